@@ -1,0 +1,164 @@
+// Package load drives messages through one queue of a broker, and accounts for each of them.
+// It is the workload of `ferry bench`, and of the comparison with other brokers.
+package load
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// A Broker is what the workload needs of a cluster. Each publisher and consumer has a connection of its own,
+// and its number says through which node: the number modulo how many there are.
+type Broker interface {
+	// DeclareQueue creates a durable, replicated queue.
+	DeclareQueue(ctx context.Context, name string) error
+	// DeleteQueue deletes the queue, and says how many messages it still held.
+	DeleteQueue(ctx context.Context, name string) (int, error)
+	// Publisher connects a publisher.
+	Publisher(ctx context.Context, queue string, number int) (Publisher, error)
+	// Consume hands over messages one at a time, and acknowledges each. When ctx ends it finishes acknowledging and returns nil.
+	Consume(ctx context.Context, queue string, consumer Consumer) error
+}
+
+// A Publisher sends messages in order.
+type Publisher interface {
+	// Publish does not wait for the confirmation, and does not keep body.
+	Publish(ctx context.Context, body []byte) (Confirmation, error)
+	Close() error
+}
+
+// A Confirmation is the broker's answer to one message.
+type Confirmation interface {
+	// Wait returns nil once the message is stored.
+	Wait(ctx context.Context) error
+}
+
+// A Consumer is the workload's side of one subscription.
+type Consumer struct {
+	Number   int
+	Prefetch int
+	// Subscribed is to be called once the subscription stands.
+	Subscribed func()
+	// Handle does not keep body.
+	Handle func(body []byte, redelivered bool)
+}
+
+// Shape describes a workload.
+type Shape struct {
+	Size        int           // Of each body, in bytes.
+	Duration    time.Duration // Of publishing. The drain comes after it.
+	Publishers  int
+	Unconfirmed int // The most messages for which one publisher awaits confirmation.
+	Consumers   int
+	Prefetch    int
+	Backlog     int           // How far the publishers, together, may run ahead of the consumers.
+	Patience    time.Duration // How long the broker may do nothing, outside Duration, before the run gives up on it.
+}
+
+// DefaultShape keeps a three-node cluster busy without letting its queue grow.
+func DefaultShape() Shape {
+	return Shape{
+		Size: 1024, Duration: 10 * time.Second,
+		Publishers: 3, Unconfirmed: 500, Consumers: 3, Prefetch: 500,
+		Backlog: 10_000, Patience: 10 * time.Second,
+	}
+}
+
+// Validate names the flag of the first setting that is out of range.
+func (s Shape) Validate() error {
+	for _, limit := range []struct {
+		flag               string
+		value, least, most int
+	}{
+		{"size", s.Size, headerSize, 16 << 20},
+		{"publishers", s.Publishers, 1, 1000},
+		{"unconfirmed", s.Unconfirmed, 1, 100_000},
+		{"consumers", s.Consumers, 1, 1000},
+		{"prefetch", s.Prefetch, 1, 65_535},
+		{"backlog", s.Backlog, 1, 1_000_000_000},
+	} {
+		if limit.value < limit.least || limit.value > limit.most {
+			return fmt.Errorf("--%s is %d; give a number from %d to %d", limit.flag, limit.value, limit.least, limit.most)
+		}
+	}
+	if s.Duration <= 0 {
+		return fmt.Errorf("--duration is %s; give a positive one, such as 10s", s.Duration)
+	}
+	return nil
+}
+
+// Result is the account of a run.
+type Result struct {
+	// Rate is how many messages a second were published, confirmed, delivered and acknowledged.
+	Rate float64 `json:"rate"`
+	// Seconds runs from the first publish to the last acknowledgement, so it includes the drain.
+	Seconds   float64 `json:"seconds"`
+	Size      int     `json:"size"`
+	Published int64   `json:"published"`
+	Confirmed int64   `json:"confirmed"`
+	// Delivered counts intact messages, each once.
+	Delivered int64 `json:"delivered"`
+	// Missing counts confirmed messages that never arrived intact.
+	Missing int64 `json:"missing"`
+	// Duplicated counts deliveries after a message's first. A broker may make them when a consumer loses its connection.
+	Duplicated int64 `json:"duplicated"`
+	// OutOfOrder counts messages that reached a consumer, unmarked, after a later one from the same publisher.
+	OutOfOrder int64 `json:"out_of_order"`
+	// Corrupt counts deliveries that are not what was published.
+	Corrupt int64 `json:"corrupt"`
+	// Left counts what the queue still held at the end. It does not count towards Rate.
+	Left int64 `json:"left"`
+	// Both latencies run from just before the publish.
+	ConfirmLatency  Latency `json:"confirm_latency_ms"`
+	DeliveryLatency Latency `json:"delivery_latency_ms"`
+}
+
+// Err reports a broken promise: a confirmed message that went missing, or a corrupt one.
+func (r Result) Err() error {
+	if r.Missing == 0 && r.Corrupt == 0 {
+		return nil
+	}
+	return fmt.Errorf("of %d confirmed messages %d went missing, and %d deliveries were corrupt; "+
+		"unless something else used the queue, the broker is at fault, so keep its logs", r.Confirmed, r.Missing, r.Corrupt)
+}
+
+// Progress is a run's counts so far.
+type Progress struct {
+	Elapsed              time.Duration
+	Confirmed, Delivered int64
+}
+
+// Run puts a workload through a queue of its own, which it deletes afterwards, even if ctx has ended.
+// It calls report once a second. An error means that the run did not finish; for its verdict, see [Result.Err].
+func Run(ctx context.Context, broker Broker, shape Shape, report func(Progress)) (Result, error) {
+	if err := shape.Validate(); err != nil {
+		return Result{}, err
+	}
+	queue := "ferry-bench-" + strings.ToLower(rand.Text()[:12])
+	// Not even an interrupt may leave it unknown whether there is a queue to delete.
+	declaring, cancel := context.WithTimeout(context.WithoutCancel(ctx), shape.Patience)
+	defer cancel()
+	if err := broker.DeclareQueue(declaring, queue); err != nil {
+		return Result{}, err
+	}
+
+	result, runErr := newRun(broker, queue, shape).execute(ctx, report)
+
+	deleting, cancel := context.WithTimeout(context.WithoutCancel(ctx), shape.Patience)
+	defer cancel()
+	left, err := broker.DeleteQueue(deleting, queue)
+	if err != nil {
+		err = fmt.Errorf("queue %q is left for you to delete: %w", queue, err)
+	}
+	if err := errors.Join(runErr, err); err != nil {
+		return Result{}, err
+	}
+	result.Left = int64(left)
+	acknowledged := max(0, result.Confirmed-max(result.Missing, result.Left))
+	result.Rate = float64(acknowledged) / result.Seconds
+	return result, nil
+}
