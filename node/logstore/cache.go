@@ -1,0 +1,52 @@
+package logstore
+
+import "github.com/hashicorp/raft"
+
+// A cache holds the newest entries of the log.
+type cache struct {
+	entries     [maxCachedEntries]cachedEntry // A ring, by index.
+	first, next uint64
+	bytes       int64
+	maxBytes    int64
+}
+
+type cachedEntry struct {
+	data []byte
+	term uint64
+	kind raft.LogType
+}
+
+func (c *cache) get(index uint64) (cachedEntry, bool) {
+	if index < c.first || index >= c.next {
+		return cachedEntry{}, false
+	}
+	return c.entries[index%maxCachedEntries], true
+}
+
+// add takes the entry after the newest. That one is kept however large it is.
+func (c *cache) add(entry *raft.Log) {
+	size := int64(len(entry.Data))
+	for c.first < c.next && (c.next-c.first == maxCachedEntries || c.bytes+size > c.maxBytes) {
+		c.release(c.first)
+		c.first++
+	}
+	if c.first == c.next {
+		c.first = entry.Index
+	}
+	c.entries[entry.Index%maxCachedEntries] = cachedEntry{entry.Data, entry.Term, entry.Type}
+	c.next = entry.Index + 1
+	c.bytes += size
+}
+
+func (c *cache) dropFrom(index uint64) {
+	for c.next > max(c.first, index) {
+		c.next--
+		c.release(c.next)
+	}
+}
+
+func (c *cache) release(index uint64) {
+	entry := &c.entries[index%maxCachedEntries]
+	c.bytes -= int64(len(entry.data))
+	*entry = cachedEntry{}
+}

@@ -1,0 +1,140 @@
+package logstore
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/ferrymq/ferry/message"
+)
+
+// FirstIndex returns where the final, unbroken run of whole entries starts, or 0 if it is empty.
+func (s *Store) FirstIndex() (uint64, error) {
+	first, _ := s.run()
+	return first, nil
+}
+
+// LastIndex returns the index of the newest entry, or 0 if there is no whole entry.
+func (s *Store) LastIndex() (uint64, error) {
+	_, last := s.run()
+	return last, nil
+}
+
+func (s *Store) run() (first, last uint64) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.last < s.first {
+		return 0, 0
+	}
+	return s.first, s.last
+}
+
+// GetLog reads an entry from FirstIndex to LastIndex. Its data must not be changed.
+//
+// Elsewhere it returns raft.ErrLogNotFound, except for an empty stand-in at an installed snapshot's index.
+// Raft needs that entry's term when a new leader overwrites the one after it, and retries for ever without.
+func (s *Store) GetLog(index uint64, entry *raft.Log) error {
+	s.mu.RLock()
+	inRun, snapshot := s.first <= index && index <= s.last, s.snapshot
+	cached, isCached := s.cache.get(index)
+	s.mu.RUnlock()
+
+	switch {
+	case inRun && isCached:
+		*entry = raft.Log{Index: index, Term: cached.term, Type: cached.kind, Data: cached.data}
+	case inRun:
+		r, data, err := s.readRecord(message.Ref{Index: index}, new([]byte))
+		if errors.Is(err, ErrGone) || r.kind == fragmentType {
+			return raft.ErrLogNotFound // It left the run just now.
+		} else if err != nil {
+			return err
+		}
+		*entry = raft.Log{Index: index, Term: r.term, Type: r.kind, Data: data}
+	case index == snapshot.Index && index > 1:
+		// A leader never sends the stand-in, since it lacks the entry before it. Entry 1 needs none before it.
+		*entry = raft.Log{Index: index, Term: snapshot.Term, Type: raft.LogNoop}
+	default:
+		return raft.ErrLogNotFound
+	}
+	return nil
+}
+
+// Has reports whether the log holds the entry at p with p's term, or a snapshot has reached p's index.
+func (s *Store) Has(p Position) bool {
+	if p.Index <= s.knownSnapshot().Index {
+		return true
+	}
+	var entry raft.Log
+	if s.GetLog(p.Index, &entry) == nil {
+		return entry.Term == p.Term
+	}
+	return p.Index <= s.knownSnapshot().Index // It may have been collected meanwhile.
+}
+
+func (s *Store) knownSnapshot() Position {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.snapshot
+}
+
+// Read returns the bytes at ref, or ErrGone. They must not be changed.
+// It reads no more than those bytes, so checking them is left to the caller.
+func (s *Store) Read(ref message.Ref) ([]byte, error) {
+	s.mu.RLock()
+	cached, ok := s.cache.get(ref.Index)
+	s.mu.RUnlock()
+	if ok && end(ref) <= uint64(len(cached.data)) {
+		return cached.data[ref.Offset:end(ref):end(ref)], nil
+	}
+
+	var data []byte
+	err := s.readDisk(ref, func(file *reader, at location) error {
+		data = make([]byte, ref.Size)
+		return file.readAt(data, at.position+recordHeaderBytes+int64(ref.Offset-at.Offset))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+// readRecord reads and checks the whole record that holds ref, using the memory of buf.
+func (s *Store) readRecord(ref message.Ref, buf *[]byte) (r record, data []byte, err error) {
+	err = s.readDisk(ref, func(file *reader, at location) error {
+		size := recordHeaderBytes + int(at.Size)
+		*buf = slices.Grow((*buf)[:0], size)[:size]
+		if err := file.readAt(*buf, at.position); err != nil {
+			return err
+		}
+		found, ok := parseRecord(*buf, file.table.salt)
+		if !ok || found.Ref != at.Ref || checksum((*buf)[recordHeaderBytes:]) != found.checksum {
+			return damaged(file.path, "entry %d, at byte %d, fails its checksum", at.Index, at.position)
+		}
+		r, data = found, (*buf)[recordHeaderBytes:]
+		return nil
+	})
+	return r, data, err
+}
+
+// readDisk calls read with the file and the record that hold ref.
+func (s *Store) readDisk(ref message.Ref, read func(*reader, location) error) error {
+	for {
+		s.mu.RLock()
+		seg, found := findSegment(s.segments, ref.Index)
+		closed := s.closed
+		s.mu.RUnlock()
+		if closed {
+			return ErrClosed
+		}
+		if !found {
+			return ErrGone
+		}
+		switch err := s.visit(seg, ref, read); {
+		case errors.Is(err, ErrDamaged):
+			return s.fail(err)
+		case !errors.Is(err, errRetired):
+			return err
+		}
+	}
+}

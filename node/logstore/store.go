@@ -1,0 +1,168 @@
+// Package logstore keeps the Raft log in segment files, and serves message bodies from it.
+//
+// docs/storage.md describes the files, and how they are recovered, collected and installed.
+package logstore
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/ferrymq/ferry/node/disk"
+)
+
+const (
+	defaultSegmentBytes = 64 << 20
+	maxEntryBytes       = 1 << 30          // Far above any real entry. It keeps offsets within 32 bits.
+	maxWriteTime        = 10 * time.Second // A leader with a hung disk would otherwise keep its lease for ever.
+	maxIdleBufferBytes  = 32 << 20         // A larger write buffer is not kept for the next write.
+	maxCachedEntries    = 1 << 14
+	maxOpenFiles        = 64
+	maxSpares           = 4
+	chunkBytes          = 1 << 20
+)
+
+var (
+	// ErrGone reports that the log does not hold the bytes at a reference, since they were collected.
+	ErrGone = errors.New("the message is no longer stored")
+	// ErrDamaged reports that stored bytes have changed or are missing.
+	ErrDamaged = errors.New("the message log is damaged")
+	// ErrClosed reports a call after Close.
+	ErrClosed = errors.New("the message log is closed")
+)
+
+func damaged(path, format string, args ...any) error {
+	return fmt.Errorf("%w: %s: %s; move this node's data folder away and restart it, so that it copies the data from its peers",
+		ErrDamaged, path, fmt.Sprintf(format, args...))
+}
+
+// A Position names an entry of the log.
+type Position struct{ Index, Term uint64 }
+
+// Options configure a Store.
+type Options struct {
+	// FS is the file system. Nil means the real one.
+	FS disk.FS
+	// SegmentBytes is the size of a segment, 64 MiB if zero. Half as much is cached in memory.
+	SegmentBytes int64
+	// Snapshot is the newest durable snapshot, or zero.
+	Snapshot Position
+	// OnFailure is called once, on a goroutine of its own, when a write or sync fails or hangs, or a read finds damage.
+	// Writes then fail for good.
+	OnFailure func(error)
+}
+
+// A Store is a Raft log that also serves parts of its entries. It is safe for concurrent use.
+type Store struct {
+	fs           disk.FS
+	root         string
+	segmentBytes int64
+	onFailure    func(error)
+	stored       chan struct{}
+	written      atomic.Int64
+	fileNumber   atomic.Uint64 // The highest that a file has been given.
+	failure      atomic.Pointer[error]
+	openFiles    openFiles
+
+	// The three locks are taken in the order that they stand in.
+
+	collectMu sync.Mutex // Held throughout a collection.
+	collected uint64     // What only earlier snapshots refer to may be gone.
+	exports   atomic.Int64
+
+	writeMu  sync.Mutex // Held throughout an append, a truncation or a step of an install.
+	tail     tail
+	staging  *staging
+	installs []Position // Sealed, but not finished.
+
+	mu          sync.RWMutex // Never held while waiting for the disk, except to replace the whole log.
+	segments    []segment    // In order of index. The last is the tail.
+	first, last uint64       // The final run of whole entries. It is empty if last is below first.
+	snapshot    Position
+	cache       cache
+	spares      []string
+	closed      bool
+}
+
+var (
+	_ raft.LogStore          = (*Store)(nil)
+	_ raft.MonotonicLogStore = (*Store)(nil)
+)
+
+// Open opens or creates the log in dir, a folder that nothing else may use.
+// It checks every entry from the snapshot on, and reads no older file.
+func Open(dir string, opts Options) (*Store, error) {
+	s := &Store{
+		fs:           cmp.Or[disk.FS](opts.FS, disk.OS{}),
+		root:         filepath.Clean(dir),
+		segmentBytes: cmp.Or(opts.SegmentBytes, defaultSegmentBytes),
+		stored:       make(chan struct{}, 1),
+		collected:    opts.Snapshot.Index,
+		snapshot:     opts.Snapshot,
+	}
+	s.cache.maxBytes = s.segmentBytes / 2
+	if err := s.recover(); err != nil {
+		_ = s.tail.close()
+		return nil, fmt.Errorf("open the message log: %w", err)
+	}
+	s.onFailure = opts.OnFailure
+	return s, nil
+}
+
+// Close waits for writes that are under way, and releases the files.
+func (s *Store) Close() error {
+	healthy := s.failure.CompareAndSwap(nil, &ErrClosed)
+	s.collectMu.Lock()
+	defer s.collectMu.Unlock()
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	s.mu.Lock()
+	s.closed = true
+	s.dropSegments()
+	s.mu.Unlock()
+
+	s.abandonStaging()
+	var err error
+	if healthy {
+		err = s.tail.markEnd()
+	}
+	return errors.Join(err, s.tail.close())
+}
+
+// Written returns how many bytes have been appended since Open.
+func (s *Store) Written() int64 { return s.written.Load() }
+
+// Stored returns a channel that is signalled after entries are stored. Signals that nobody has taken merge into one.
+func (s *Store) Stored() <-chan struct{} { return s.stored }
+
+// IsMonotonic tells Raft that the log has no gaps.
+func (s *Store) IsMonotonic() bool { return true }
+
+func (s *Store) logFolder() string { return filepath.Join(s.root, "log") }
+
+// fail stops all further writes if err is not nil, and returns it.
+// After a failed sync, nothing tells what the disk holds, so trying again is never safe.
+func (s *Store) fail(err error) error {
+	if err == nil {
+		return nil
+	}
+	first := err
+	if s.failure.CompareAndSwap(nil, &first) && s.onFailure != nil {
+		go s.onFailure(first)
+	}
+	return err
+}
+
+// failed returns the reason that writes have stopped, if they have.
+func (s *Store) failed() error {
+	if err := s.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
