@@ -3,6 +3,7 @@ package logstore
 import (
 	"errors"
 	"hash/crc32"
+	"math"
 
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
@@ -54,7 +55,7 @@ func parseChunk(chunk []byte) (header chunkHeader, fragments []fragment, err err
 		}
 		fragments, previous = append(fragments, f), f.span
 	}
-	if c.Err() != nil || header.last <= header.after || header.last > header.snapshot.Index {
+	if c.Err() != nil || header.last <= header.after || header.last > header.snapshot.Index || header.snapshot.Index > math.MaxInt64 {
 		return header, nil, errBadChunk
 	}
 	return header, fragments, nil

@@ -52,8 +52,9 @@ func (e *Export) Next(after uint64) (chunk []byte, last uint64, err error) {
 	}
 	header := chunkHeader{e.snapshot, after, e.snapshot.Index}
 	spans, size := between(e.spans, after+1, header.last), 0
+	enough := int(min(chunkBytes, e.store.segmentBytes/4))
 	for i, span := range spans {
-		if size >= chunkBytes && span.Index != spans[i-1].Index {
+		if size > enough && span.Index != spans[i-1].Index {
 			spans, header.last = spans[:i], spans[i-1].Index
 			break
 		}

@@ -190,6 +190,7 @@ func (s *Store) switchLog() error {
 	if err := s.moveInstall(); err != nil {
 		return err
 	}
+	// Loading takes mu, which is held to keep reads waiting, so it is done aside.
 	next := &Store{fs: s.fs, root: s.root, segmentBytes: s.segmentBytes, snapshot: s.snapshot}
 	next.fileNumber.Store(s.fileNumber.Load())
 	err := next.load()

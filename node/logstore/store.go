@@ -22,7 +22,6 @@ const (
 	maxEntryBytes       = 1 << 30          // Far above any real entry. It keeps offsets within 32 bits.
 	maxWriteTime        = 10 * time.Second // A leader with a hung disk would otherwise keep its lease for ever.
 	maxIdleBufferBytes  = 32 << 20         // A larger write buffer is not kept for the next write.
-	maxCachedEntries    = 1 << 14
 	maxOpenFiles        = 64
 	maxSpares           = 4
 	chunkBytes          = 1 << 20
@@ -106,7 +105,7 @@ func Open(dir string, opts Options) (*Store, error) {
 		collected:    opts.Snapshot.Index,
 		snapshot:     opts.Snapshot,
 	}
-	s.cache.maxBytes = s.segmentBytes / 2
+	s.cache = newCache(s.segmentBytes / 2)
 	if err := s.recover(); err != nil {
 		_ = s.tail.close()
 		return nil, fmt.Errorf("open the message log: %w", err)

@@ -46,10 +46,10 @@ func (w write) sectors() (parts []write) {
 	if w.resizes {
 		return []write{w}
 	}
-	for len(w.data) > 0 {
-		size := min(len(w.data), sectorBytes-w.offset%sectorBytes)
-		parts = append(parts, write{offset: w.offset, data: w.data[:size]})
-		w.offset, w.data = w.offset+size, w.data[size:]
+	for offset, rest := w.offset, w.data; len(rest) > 0; {
+		size := min(len(rest), sectorBytes-offset%sectorBytes)
+		parts = append(parts, write{offset: offset, data: rest[:size]})
+		offset, rest = offset+size, rest[size:]
 	}
 	return parts
 }
