@@ -1,0 +1,227 @@
+package fsm
+
+import (
+	"cmp"
+	"regexp"
+
+	"github.com/ferrymq/ferry/wire"
+)
+
+// This file is the one place where access is checked, for every command, query and protocol.
+// The checks run as commands are applied, so a change reaches open connections at once.
+
+// An audience is who may send a command or make a query.
+type audience uint8
+
+const (
+	nodes               audience = iota // Only a node, on its own behalf.
+	users                               // Anyone who has logged in.
+	administrators                      // Users who are administrators.
+	vhostAdministrators                 // Administrators, about a virtual host that exists.
+	vhostUsers                          // Users with permissions on the virtual host.
+)
+
+// An identity is a Caller whose names have been looked up.
+type identity struct {
+	user       *user
+	connection *connection // Nil if the call stands alone.
+	vhost      *vhost      // Nil unless the audience concerns one.
+	grant      *grant      // Set for vhostUsers.
+}
+
+func (s *State) identify(caller Caller, audience audience) (identity, error) {
+	var id identity
+	if audience == nodes {
+		if caller != (Caller{}) {
+			return id, Refuse(Forbidden, "only a node may send this command")
+		}
+		return id, nil
+	}
+	if id.user = s.users[caller.User]; id.user == nil {
+		return id, errUserDeleted(caller.User)
+	}
+	if caller.Connection != 0 {
+		if id.connection = s.connections[caller.Connection]; id.connection == nil || id.connection.user != id.user {
+			return id, Refuse(Unavailable, "connection %d has ended; connect again", caller.Connection)
+		}
+	}
+	if audience == administrators || audience == vhostAdministrators {
+		if err := id.needAdministrator(); err != nil {
+			return id, err
+		}
+	}
+	if audience == users || audience == administrators {
+		return id, nil
+	}
+	if id.vhost = s.vhosts[caller.VHost]; id.vhost == nil && id.user.administrator {
+		return id, errNoVHost(caller.VHost)
+	}
+	if id.grant = id.user.grants[caller.VHost]; id.grant == nil && audience == vhostUsers {
+		return id, errNoAccess(id.user, caller.VHost)
+	}
+	return id, nil
+}
+
+func (id identity) needAdministrator() error {
+	if !id.user.administrator {
+		return Refuse(Forbidden, "user %q is not an administrator; log in as one", id.user.name)
+	}
+	return nil
+}
+
+func errNoAccess(u *user, vhost string) error {
+	return Refuse(Forbidden, "user %q has no access to virtual host %q, or it does not exist; an administrator can give it with `ferry user grant`",
+		u.name, vhost)
+}
+
+// A right is one of the three permissions, with RabbitMQ's meanings.
+type right uint8
+
+const (
+	configure right = iota
+	write
+	read
+)
+
+var rightNames = [...]string{configure: "configure", write: "write", read: "read"}
+
+// defaultExchangeName stands for the exchange "" in permissions.
+const defaultExchangeName = "amq.default"
+
+// need refuses unless the caller has the right on the named queue or exchange.
+func (id identity) need(right right, what, name string) error {
+	if id.grant.allows(right, name) {
+		return nil
+	}
+	return Refuse(Forbidden, "user %q lacks the %s permission on %s %q in virtual host %q; an administrator can give it with `ferry user grant`",
+		id.user.name, rightNames[right], what, cmp.Or(name, defaultExchangeName), id.vhost.name)
+}
+
+// mayDecide lets a transaction's own user see and decide it, and anyone who could both publish and read the message.
+func (u *user) mayDecide(t *transaction) bool {
+	g := u.grants[t.vhost.name]
+	return g != nil && (u.name == t.user || u.administrator ||
+		g.allows(write, t.route.Exchange) && g.allows(read, t.route.Exchange))
+}
+
+// Permissions are regular expressions on names. An empty one allows nothing.
+type Permissions struct {
+	VHost                  string
+	Configure, Write, Read string
+}
+
+func (p *Permissions) patterns() [3]string {
+	return [...]string{configure: p.Configure, write: p.Write, read: p.Read}
+}
+
+func (p *Permissions) validate() error {
+	for right, pattern := range p.patterns() {
+		if err := checkLength(rightNames[right]+" pattern", pattern, maxPatternBytes); err != nil {
+			return err
+		}
+		if _, err := regexp.Compile(pattern); err != nil {
+			return Refuse(Invalid, "the %s pattern %q is not a regular expression (%q); to allow every name, use \".*\"",
+				rightNames[right], pattern, err.Error())
+		}
+	}
+	return checkName("virtual host name", p.VHost)
+}
+
+func (p *Permissions) code(c *wire.Coder) {
+	wire.String(c, &p.VHost)
+	wire.String(c, &p.Configure)
+	wire.String(c, &p.Write)
+	wire.String(c, &p.Read)
+}
+
+// A grant is Permissions, compiled.
+type grant struct {
+	Permissions
+	compiled [3]*regexp.Regexp
+}
+
+func (u *user) setGrant(p Permissions) {
+	g := &grant{Permissions: p}
+	for right, pattern := range p.patterns() {
+		if pattern != "" {
+			g.compiled[right], _ = regexp.Compile(pattern) // One that got past Validate and fails here allows nothing.
+		}
+	}
+	put(&u.grants, p.VHost, g)
+}
+
+func everything(vhost string) Permissions { return Permissions{vhost, ".*", ".*", ".*"} }
+
+func (g *grant) allows(right right, name string) bool {
+	return g != nil && g.compiled[right] != nil && g.compiled[right].MatchString(cmp.Or(name, defaultExchangeName))
+}
+
+// Grant replaces a user's permissions on one virtual host.
+type Grant struct {
+	User string
+	Permissions
+}
+
+// Validate implements Command.
+func (cmd *Grant) Validate() error { return cmp.Or(checkName("user name", cmd.User), cmd.validate()) }
+
+func (cmd *Grant) code(c *wire.Coder) {
+	wire.String(c, &cmd.User)
+	cmd.Permissions.code(c)
+}
+
+func (cmd *Grant) apply(c *call) error {
+	u, err := c.changeUser(cmd.User)
+	if err != nil {
+		return err
+	}
+	if c.vhosts[cmd.VHost] == nil {
+		return errNoVHost(cmd.VHost)
+	}
+	u.setGrant(cmd.Permissions)
+	c.enforceGrants(u)
+	return nil
+}
+
+// Revoke takes away a user's access to one virtual host.
+type Revoke struct{ User, VHost string }
+
+// Validate implements Command.
+func (cmd *Revoke) Validate() error {
+	return cmp.Or(checkName("user name", cmd.User), checkName("virtual host name", cmd.VHost))
+}
+
+func (cmd *Revoke) code(c *wire.Coder) {
+	wire.String(c, &cmd.User)
+	wire.String(c, &cmd.VHost)
+}
+
+func (cmd *Revoke) apply(c *call) error {
+	u, err := c.changeUser(cmd.User)
+	if err != nil {
+		return err
+	}
+	if c.vhosts[cmd.VHost] == nil {
+		return errNoVHost(cmd.VHost)
+	}
+	delete(u.grants, cmd.VHost)
+	c.enforceGrants(u)
+	return nil
+}
+
+// enforceGrants ends the consumers and watchers that a user may no longer have.
+func (s *State) enforceGrants(u *user) {
+	for _, consumer := range inOrder(s.consumers) {
+		if q := consumer.queue; consumer.user == u {
+			id := identity{user: u, vhost: q.vhost, grant: u.grants[q.vhost.name]}
+			if err := id.need(read, "queue", q.name); err != nil {
+				s.endConsumer(consumer, err)
+			}
+		}
+	}
+	for _, w := range inOrder(s.watchers) {
+		if w.connection.user == u && u.grants[w.vhost.name] == nil {
+			s.endWatcher(w, errNoAccess(u, w.vhost.name))
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package fsm
+
+import (
+	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/wire"
+)
+
+// An archive writes a state to a snapshot or reads one from it, with the same code for both.
+// Each concept has a method on it, in its own file.
+type archive struct {
+	*wire.Coder
+	state    *State
+	refs     []message.Ref
+	backlogs []*backlog
+}
+
+// codeAll writes each of the existing things as a record, or reads each record into a new thing and adds it.
+func codeAll[T any](a *archive, existing []*T, code, add func(*T)) {
+	codeRecords(a, len(existing), func(i int) {
+		if !a.Reading() {
+			code(existing[i])
+			return
+		}
+		read := new(T)
+		if code(read); a.Err() == nil {
+			add(read)
+		}
+	})
+}
+
+// codeValues is codeAll for things that are held by value.
+func codeValues[T any](a *archive, existing []T, code func(*T), add func(T)) {
+	var read T
+	codeRecords(a, len(existing), func(i int) {
+		if !a.Reading() {
+			code(&existing[i])
+		} else if code(&read); a.Err() == nil {
+			add(read)
+		}
+	})
+}
+
+func codeRecords(a *archive, count int, code func(i int)) {
+	wire.Count(a.Coder, &count)
+	for i := 0; i < count && a.Err() == nil; i++ {
+		record := a.Begin()
+		code(i)
+		a.End(record)
+	}
+}
+
+// link codes a pointer as the key under which an index has it.
+func link[K comparable, T any](a *archive, pointer **T, index map[K]*T, codeKey func(*wire.Coder, *K), keyOf func(*T) K) {
+	var key K
+	if !a.Reading() {
+		key = keyOf(*pointer)
+	}
+	if codeKey(a.Coder, &key); a.Reading() {
+		if *pointer = index[key]; *pointer == nil {
+			a.Fail()
+		}
+	}
+}
+
+func (a *archive) linkUser(u **user) {
+	link(a, u, a.state.users, wire.String, func(u *user) string { return u.name })
+}
+
+func (a *archive) linkConnection(conn **connection) {
+	link(a, conn, a.state.connections, wire.Uint, func(conn *connection) ConnectionID { return conn.id })
+}
+
+// ref codes a reference to a message that must stay on disk.
+func (a *archive) ref(ref *message.Ref) {
+	codeRef(a.Coder, ref)
+	a.refs = append(a.refs, *ref)
+}

@@ -1,0 +1,189 @@
+package fsm
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/routing"
+	"github.com/ferrymq/ferry/wire"
+)
+
+// A Binding leads from an exchange to either a queue or another exchange.
+type Binding struct {
+	Exchange   string
+	Queue      string
+	ToExchange string
+	Key        string
+	Headers    message.Table
+}
+
+// Validate implements Command.
+func (b *Binding) Validate() error {
+	if b.Exchange == "" {
+		return Refuse(Invalid, "the default exchange reaches every queue by its name and takes no bindings; name another exchange")
+	}
+	if (b.Queue == "") == (b.ToExchange == "") {
+		return Refuse(Invalid, "a binding leads to either a queue or an exchange; name exactly one")
+	}
+	if err := b.Headers.CheckLimits(); err != nil {
+		return Refuse(TooLarge, "%v", err)
+	}
+	if err := routing.CheckHeaders(b.Headers); err != nil {
+		return Refuse(Invalid, "%v", err)
+	}
+	return cmp.Or(
+		checkName("exchange name", b.Exchange),
+		checkName("destination name", b.Queue+b.ToExchange),
+		checkLength("binding key", b.Key, message.MaxNameBytes))
+}
+
+func (b *Binding) code(c *wire.Coder) {
+	wire.String(c, &b.Exchange)
+	wire.String(c, &b.Queue)
+	wire.String(c, &b.ToExchange)
+	wire.String(c, &b.Key)
+	headers := b.Headers.Encode()
+	if wire.Bytes(c, &headers); c.Reading() {
+		b.Headers = headers.Decode()
+	}
+}
+
+func (b Binding) compare(other Binding) int {
+	if order := cmp.Or(cmp.Compare(b.Exchange, other.Exchange), cmp.Compare(b.Queue, other.Queue),
+		cmp.Compare(b.ToExchange, other.ToExchange), cmp.Compare(b.Key, other.Key)); order != 0 {
+		return order
+	}
+	return bytes.Compare(b.Headers.Encode(), other.Headers.Encode())
+}
+
+// A binding is a Binding whose names have been looked up.
+type binding struct {
+	from *exchange
+	to   target
+	rule routing.Rule
+}
+
+// A target has one of its two fields.
+type target struct {
+	queue    *queue
+	exchange *exchange
+}
+
+// A destination is what queues and exchanges have in common as targets.
+type destination struct {
+	inbound map[binding]struct{}
+	seenAt  uint64 // The walk that last reached it.
+}
+
+func (t target) destination() *destination {
+	if t.queue != nil {
+		return &t.queue.destination
+	}
+	return &t.exchange.destination
+}
+
+func (id identity) resolve(b *Binding) (resolved binding, err error) {
+	resolved.rule = routing.NewRule(b.Key, b.Headers)
+	if resolved.from, err = id.useExchange(b.Exchange, read); err != nil {
+		return resolved, err
+	}
+	if b.Queue != "" {
+		resolved.to.queue, err = id.useQueue(b.Queue, write)
+	} else {
+		resolved.to.exchange, err = id.useExchange(b.ToExchange, write)
+	}
+	return resolved, err
+}
+
+// Bind adds a binding, unless it is there.
+type Bind struct{ Binding }
+
+func (cmd *Bind) apply(c *call) error {
+	b, err := c.resolve(&cmd.Binding)
+	if err == nil {
+		b.add()
+	}
+	return err
+}
+
+func (b binding) add() {
+	if _, exists := b.from.outbound[b]; !exists {
+		put(&b.from.outbound, b, struct{}{})
+		put(&b.to.destination().inbound, b, struct{}{})
+		b.from.router.Add(b.rule, b.to)
+	}
+}
+
+// Unbind removes a binding, if it is there.
+type Unbind struct{ Binding }
+
+func (cmd *Unbind) apply(c *call) error {
+	b, err := c.resolve(&cmd.Binding)
+	if err == nil {
+		c.vhost.removeBinding(b)
+	}
+	return unlessMissing(err)
+}
+
+func (v *vhost) removeBinding(b binding) {
+	if _, exists := b.from.outbound[b]; !exists {
+		return
+	}
+	delete(b.from.outbound, b)
+	delete(b.to.destination().inbound, b)
+	b.from.router.Remove(b.rule, b.to)
+	if b.from.AutoDelete && len(b.from.outbound) == 0 {
+		v.deleteExchange(b.from)
+	}
+}
+
+// removeBindings ends in the same state in any order.
+func (v *vhost) removeBindings(set map[binding]struct{}) {
+	for b := range set {
+		v.removeBinding(b)
+	}
+}
+
+// ListBindings lists a virtual host's bindings by exchange.
+func (s *State) ListBindings(caller Caller) ([]Binding, error) {
+	id, err := s.identify(caller, vhostUsers)
+	if err != nil {
+		return nil, err
+	}
+	return id.vhost.bindings(), nil
+}
+
+func (v *vhost) bindings() []Binding {
+	var list []Binding
+	for _, x := range v.exchanges {
+		for b := range x.outbound {
+			named := Binding{Exchange: x.name, Key: b.rule.Key, Headers: b.rule.Headers()}
+			if b.to.queue != nil {
+				named.Queue = b.to.queue.name
+			} else {
+				named.ToExchange = b.to.exchange.name
+			}
+			list = append(list, named)
+		}
+	}
+	slices.SortFunc(list, Binding.compare)
+	return list
+}
+
+func (a *archive) bindings(v *vhost) {
+	codeValues(a, v.bindings(), func(b *Binding) { b.code(a.Coder) }, func(named Binding) {
+		b := binding{from: v.exchanges[named.Exchange], rule: routing.NewRule(named.Key, named.Headers)}
+		if named.Queue != "" {
+			b.to.queue = v.queues[named.Queue]
+		} else {
+			b.to.exchange = v.exchanges[named.ToExchange]
+		}
+		if b.from == nil || b.to == (target{}) {
+			a.Fail()
+			return
+		}
+		b.add()
+	})
+}

@@ -1,0 +1,116 @@
+package fsm
+
+import "github.com/ferrymq/ferry/wire"
+
+// ConnectionID names a connection in the whole cluster.
+type ConnectionID uint64
+
+// A connection owns a client's consumers, watchers and exclusive queues. It ends with its session at the latest.
+type connection struct {
+	id        ConnectionID
+	session   *session
+	user      *user
+	resumeKey string
+
+	consumers map[ConsumerID]*consumer
+	watchers  map[ConsumerID]*watcher
+	queues    map[uint64]*queue
+}
+
+// Connect opens a connection, and answers with Connection.
+type Connect struct {
+	// ResumeKey lets a client that has lost its node carry on at once, without waiting for that node's session to
+	// expire. An earlier connection with the same key ends, and its queues are kept for the new one.
+	ResumeKey string
+}
+
+// Validate implements Command.
+func (cmd *Connect) Validate() error { return checkLength("resume key", cmd.ResumeKey, maxKeyBytes) }
+
+func (cmd *Connect) code(c *wire.Coder) { wire.String(c, &cmd.ResumeKey) }
+
+func (cmd *Connect) apply(c *call) error {
+	conn := &connection{id: ConnectionID(c.newID()), session: c.session, user: c.user, resumeKey: cmd.ResumeKey}
+	if earlier := c.resumable[conn.resumeName()]; earlier != nil {
+		conn.queues, earlier.queues = earlier.queues, nil
+		for _, q := range conn.queues {
+			q.owner = conn
+		}
+		replaced := Refuse(Unavailable, "a newer connection with the same resume key has replaced this one")
+		for _, consumer := range inOrder(earlier.consumers) {
+			c.removeConsumer(consumer, replaced) // The client is about to subscribe again, so nothing is auto-deleted.
+		}
+		c.endConnection(earlier, replaced)
+	}
+	c.addConnection(conn)
+	c.Connection = conn.id
+	return nil
+}
+
+func (conn *connection) resumeName() ownedName { return ownedName{conn.user.name, conn.resumeKey} }
+
+func (s *State) addConnection(conn *connection) {
+	s.connections[conn.id] = conn
+	if conn.resumeKey != "" {
+		s.resumable[conn.resumeName()] = conn
+	}
+}
+
+// Disconnect ends a connection.
+type Disconnect struct {
+	alwaysValid
+	Connection ConnectionID
+}
+
+func (cmd *Disconnect) code(c *wire.Coder) { wire.Uint(c, &cmd.Connection) }
+
+func (cmd *Disconnect) apply(c *call) error {
+	if conn := c.connections[cmd.Connection]; conn != nil {
+		c.endConnection(conn, errConnectionClosed)
+	}
+	return nil
+}
+
+var errConnectionClosed = Refuse(Unavailable, "the connection has been closed; connect again")
+
+func (s *State) endConnection(conn *connection, reason error) {
+	for _, consumer := range inOrder(conn.consumers) {
+		s.endConsumer(consumer, reason)
+	}
+	for _, w := range inOrder(conn.watchers) {
+		s.endWatcher(w, reason)
+	}
+	for _, q := range inOrder(conn.queues) {
+		s.deleteQueue(q)
+	}
+	delete(s.connections, conn.id)
+	delete(s.resumable, conn.resumeName())
+	s.effects.Disconnects = append(s.effects.Disconnects, Disconnected{conn.session.id, conn.id, reason})
+}
+
+// needLocalConnection refuses unless the call came through its connection's own node, which is where effects go.
+func (c *call) needLocalConnection() error {
+	if c.connection == nil || c.connection.session != c.session {
+		return Refuse(Invalid, "this call must be made on the node that holds its connection; connect to this node first")
+	}
+	return nil
+}
+
+// Resumable counts the connections of a session whose clients may yet carry on through another node.
+func (s *State) Resumable(id SessionID) (n int) {
+	for _, conn := range s.resumable {
+		if conn.session.id == id {
+			n++
+		}
+	}
+	return n
+}
+
+func (a *archive) connections() {
+	codeAll(a, inOrder(a.state.connections), func(conn *connection) {
+		wire.Uint(a.Coder, &conn.id)
+		wire.String(a.Coder, &conn.resumeKey)
+		link(a, &conn.session, a.state.sessions, wire.String, func(s *session) NodeID { return s.id.Node })
+		a.linkUser(&conn.user)
+	}, a.state.addConnection)
+}

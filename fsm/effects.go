@@ -1,0 +1,70 @@
+package fsm
+
+import "github.com/ferrymq/ferry/message"
+
+// Effects are what one entry asks of the nodes. Each names a session, and only that session's node acts on it,
+// so a replay does nothing. A node acts on the lists in the order below.
+type Effects struct {
+	Answers     []Answer
+	Deliveries  []Delivery
+	Checks      []Check
+	Stops       []ConsumerStop
+	Disconnects []Disconnected
+	// Ended lists sessions that are over. Nothing else says that their connections and consumers are, too.
+	Ended []SessionID
+}
+
+func (e *Effects) reset() {
+	clear(e.Answers)
+	*e = Effects{Answers: e.Answers[:0], Deliveries: e.Deliveries[:0]}
+}
+
+// An Answer is the outcome of a command. A session's commands are answered once each, in order.
+type Answer struct {
+	Session SessionID
+	Result
+}
+
+// A Result has Err, or the fields that its command's comment names.
+type Result struct {
+	Err        error
+	Connection ConnectionID
+	Consumer   ConsumerID
+	Count      uint64
+	Parked     bool
+	Queue      QueueInfo
+	Refusals   []Refusal
+	Deliveries []Delivery
+}
+
+// A Delivery hands a message to a consumer.
+type Delivery struct {
+	Session      SessionID
+	Consumer     ConsumerID
+	Tag          Tag
+	Ref          message.Ref
+	Redeliveries uint32
+}
+
+// A Check asks a watcher how a transaction ended.
+type Check struct {
+	Session     SessionID
+	Watcher     ConsumerID
+	Transaction TransactionInfo
+	Ref         message.Ref
+}
+
+// A ConsumerStop says that a consumer or watcher gets nothing more.
+// Err is nil if it asked to stop and may still settle; otherwise it has ended.
+type ConsumerStop struct {
+	Session  SessionID
+	Consumer ConsumerID
+	Err      error
+}
+
+// Disconnected says that a connection has ended.
+type Disconnected struct {
+	Session    SessionID
+	Connection ConnectionID
+	Err        error
+}

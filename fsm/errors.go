@@ -1,0 +1,62 @@
+package fsm
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code is the kind of a refusal, which each front door turns into its protocol's. The numbers are stored.
+type Code uint8
+
+// Every code but OutcomeUnknown means that nothing changed.
+const (
+	Invalid Code = iota + 1
+	TooLarge
+	Unauthenticated
+	Forbidden
+	NotFound
+	Conflict
+	Locked
+	Unroutable
+	Unavailable
+	OutcomeUnknown
+)
+
+// An Error is a refusal. Its text names the cause and the remedy.
+type Error struct {
+	Code Code
+	Text string
+}
+
+func (e *Error) Error() string { return e.Text }
+
+// Refuse returns an *Error with formatted text.
+func Refuse(code Code, format string, args ...any) error {
+	return &Error{code, fmt.Sprintf(format, args...)}
+}
+
+// CodeOf returns the code of the refusal in err, or zero if there is none.
+func CodeOf(err error) Code {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal.Code
+	}
+	return 0
+}
+
+// A setting is one line in the comparison of a declaration with what exists.
+type setting struct{ name, has, asked string }
+
+func compared[T comparable](name string, has, asked T) setting {
+	return setting{name, fmt.Sprint(has), fmt.Sprint(asked)}
+}
+
+// checkSame refuses a declaration that differs from what exists.
+func checkSame(what, name string, settings ...setting) error {
+	for _, s := range settings {
+		if s.has != s.asked {
+			return Refuse(Conflict, "%s %q exists with %s=%s, and the declaration has %s=%s; declare it as it is, or delete it first",
+				what, name, s.name, s.has, s.name, s.asked)
+		}
+	}
+	return nil
+}

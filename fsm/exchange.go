@@ -1,0 +1,163 @@
+package fsm
+
+import (
+	"strings"
+
+	"github.com/ferrymq/ferry/routing"
+	"github.com/ferrymq/ferry/wire"
+)
+
+// reservedPrefix begins the names that only the broker gives.
+const reservedPrefix = "amq."
+
+// ExchangeSettings must be the same in every declaration of an exchange.
+type ExchangeSettings struct {
+	Type       routing.Type
+	AutoDelete bool // It goes when its last binding does.
+	Internal   bool // Only other exchanges can publish to it.
+}
+
+func (s *ExchangeSettings) code(c *wire.Coder) {
+	record := c.Begin()
+	wire.Uint(c, &s.Type)
+	wire.Bool(c, &s.AutoDelete)
+	wire.Bool(c, &s.Internal)
+	c.End(record)
+}
+
+type exchange struct {
+	ExchangeSettings
+	destination
+	name     string
+	router   routing.Router[target]
+	outbound map[binding]struct{}
+}
+
+func (v *vhost) addExchange(x *exchange) {
+	x.router = routing.New[target](x.Type)
+	put(&v.exchanges, x.name, x)
+}
+
+// useExchange finds an exchange on which the caller has a right.
+func (id identity) useExchange(name string, right right) (*exchange, error) {
+	if err := id.need(right, "exchange", name); err != nil {
+		return nil, err
+	}
+	x := id.vhost.exchanges[name]
+	if x == nil {
+		return nil, Refuse(NotFound, "exchange %q does not exist in virtual host %q; declare it first", name, id.vhost.name)
+	}
+	return x, nil
+}
+
+func errReserved(what, name string) error {
+	return Refuse(Forbidden, "the %s name %q begins with %q, which is kept for the broker's own; use another", what, name, reservedPrefix)
+}
+
+// DeclareExchange creates an exchange, or checks that the existing one has the same settings.
+type DeclareExchange struct {
+	Name string
+	ExchangeSettings
+}
+
+// Validate implements Command.
+func (cmd *DeclareExchange) Validate() error {
+	if !cmd.Type.Valid() {
+		return Refuse(Invalid, "the exchange type is unknown; use direct, fanout, topic or headers")
+	}
+	return checkName("exchange name", cmd.Name)
+}
+
+func (cmd *DeclareExchange) code(c *wire.Coder) {
+	wire.String(c, &cmd.Name)
+	cmd.ExchangeSettings.code(c)
+}
+
+func (cmd *DeclareExchange) apply(c *call) error {
+	if err := c.need(configure, "exchange", cmd.Name); err != nil {
+		return err
+	}
+	if x := c.vhost.exchanges[cmd.Name]; x != nil {
+		return checkSame("exchange", x.name,
+			compared("type", x.Type, cmd.Type),
+			compared("auto-delete", x.AutoDelete, cmd.AutoDelete),
+			compared("internal", x.Internal, cmd.Internal))
+	}
+	if strings.HasPrefix(cmd.Name, reservedPrefix) {
+		return errReserved("exchange", cmd.Name)
+	}
+	c.vhost.addExchange(&exchange{name: cmd.Name, ExchangeSettings: cmd.ExchangeSettings})
+	return nil
+}
+
+// DeleteExchange removes an exchange and its bindings.
+type DeleteExchange struct {
+	Name     string
+	IfUnused bool
+}
+
+// Validate implements Command.
+func (cmd *DeleteExchange) Validate() error { return checkName("exchange name", cmd.Name) }
+
+func (cmd *DeleteExchange) code(c *wire.Coder) {
+	wire.String(c, &cmd.Name)
+	wire.Bool(c, &cmd.IfUnused)
+}
+
+func (cmd *DeleteExchange) apply(c *call) error {
+	x, err := c.useExchange(cmd.Name, configure)
+	if err != nil {
+		return unlessMissing(err)
+	}
+	if _, builtIn := builtInExchanges[x.name]; builtIn {
+		return Refuse(Forbidden, "exchange %q is built in and cannot be deleted; remove its bindings instead", x.name)
+	}
+	if cmd.IfUnused && len(x.outbound) > 0 {
+		return Refuse(Conflict, "exchange %q has %d bindings; remove them first, or delete it unconditionally", x.name, len(x.outbound))
+	}
+	c.vhost.deleteExchange(x)
+	return nil
+}
+
+// unlessMissing lets a removal succeed when there is nothing to remove, so that it can be repeated.
+func unlessMissing(err error) error {
+	if CodeOf(err) == NotFound {
+		return nil
+	}
+	return err
+}
+
+func (v *vhost) deleteExchange(x *exchange) {
+	if v.exchanges[x.name] != x {
+		return // Removing its bindings has led back to it.
+	}
+	delete(v.exchanges, x.name)
+	v.removeBindings(x.outbound)
+	v.removeBindings(x.inbound)
+}
+
+// ExchangeInfo describes an exchange.
+type ExchangeInfo struct {
+	Name string
+	ExchangeSettings
+}
+
+// ListExchanges lists a virtual host's exchanges by name.
+func (s *State) ListExchanges(caller Caller) ([]ExchangeInfo, error) {
+	id, err := s.identify(caller, vhostUsers)
+	if err != nil {
+		return nil, err
+	}
+	var list []ExchangeInfo
+	for _, x := range inOrder(id.vhost.exchanges) {
+		list = append(list, ExchangeInfo{x.name, x.ExchangeSettings})
+	}
+	return list, nil
+}
+
+func (a *archive) exchanges(v *vhost) {
+	codeAll(a, inOrder(v.exchanges), func(x *exchange) {
+		wire.String(a.Coder, &x.name)
+		x.ExchangeSettings.code(a.Coder)
+	}, v.addExchange)
+}

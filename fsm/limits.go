@@ -1,0 +1,95 @@
+package fsm
+
+import (
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/ferrymq/ferry/message"
+)
+
+// Limits that clients meet. docs/limits.md lists them.
+const (
+	// MaxBatchMessages bounds the work of one command.
+	MaxBatchMessages = 10_000
+	// MaxDelay is a year, leap or not.
+	MaxDelay = 366 * 24 * time.Hour
+
+	// DefaultPrefetch keeps a quick consumer busy.
+	DefaultPrefetch = 256
+	// MaxPrefetch is the most that AMQP can ask for.
+	MaxPrefetch = 65_535
+
+	// DefaultLease is how long Get lends messages unless told otherwise.
+	DefaultLease = 30 * time.Second
+	maxLease     = 12 * time.Hour
+	maxGetCount  = 1000
+	maxGetBytes  = 1 << 20
+
+	// DefaultCheckAfter leaves a local transaction time to finish before anyone is asked about it.
+	DefaultCheckAfter = 5 * time.Second
+	maxCheckAfter     = 24 * time.Hour
+	maxCheckGap       = 10 * time.Minute
+	// minUnansweredGap keeps a silent producer from making the cluster spin.
+	minUnansweredGap = time.Second
+	// Undecided half-messages keep their routes in memory. These two bound that for each virtual host.
+	maxUndecided      = 100_000
+	maxUndecidedBytes = 64 << 20
+
+	// PageSize is the most items in one page of a list, and the most ids in one command.
+	PageSize = 1000
+
+	maxKeyBytes     = 64   // A publisher's name or a resume key.
+	maxPatternBytes = 4096 // A permission's regular expression.
+)
+
+// How long, and how much, the state remembers in order to recognise repeats.
+const (
+	publisherMemory       = 15 * time.Minute
+	maxRememberedRefusals = 65_536 // For each publisher; older ones are answered "outcome unknown".
+	outcomeMemory         = time.Hour
+	maxRememberedOutcomes = 250_000
+)
+
+// maxTimersPerEntry keeps a crowd of timers from holding up everything else.
+const maxTimersPerEntry = 1024
+
+// checkLength refuses text that is too long to be the name of anything.
+func checkLength(what, text string, limit int) error {
+	if len(text) > limit {
+		return Refuse(TooLarge, "the %s has %d bytes and the limit is %d; shorten it", what, len(text), limit)
+	}
+	return nil
+}
+
+// checkName refuses a name that is missing, long or unprintable.
+func checkName(what, name string) error {
+	if err := checkLength(what, name, message.MaxNameBytes); err != nil {
+		return err
+	}
+	switch {
+	case name == "":
+		return Refuse(Invalid, "the %s is empty; give one", what)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return Refuse(Invalid, "the %s %q has a control character or is not UTF-8; use printable text", what, name)
+	}
+	return nil
+}
+
+func checkDuration(what string, d, limit time.Duration) error {
+	switch {
+	case d < 0:
+		return Refuse(Invalid, "the %s is negative (%v); give one from 0 to %v", what, d, limit)
+	case d > limit:
+		return Refuse(TooLarge, "the %s is %v and the limit is %v; shorten it", what, d, limit)
+	}
+	return nil
+}
+
+func checkCount(what string, n, limit int) error {
+	if n > limit {
+		return Refuse(TooLarge, "the %s is %d and the limit is %d; use a smaller one", what, n, limit)
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package fsm
+
+import (
+	"fmt"
+
+	"github.com/google/btree"
+
+	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/wire"
+)
+
+const snapshotFormat uint8 = 1
+
+// A Snapshot is the state at one moment. It may be used while the state moves on.
+//
+// Whatever grows with the number of stored messages is shared with the state rather than copied,
+// so taking a snapshot does not hold up the log.
+type Snapshot struct {
+	core     []byte        // All the rest, encoded.
+	coreRefs []message.Ref // The references in core.
+
+	backlogs []*backlog // In the order of core's queues.
+	delayed  *btree.BTreeG[delayed]
+	parked   *btree.BTreeG[parked]
+	outcomes []outcome
+}
+
+// Snapshot captures the state.
+func (s *State) Snapshot() *Snapshot {
+	c := wire.Writer([]byte{snapshotFormat})
+	a := archive{Coder: &c, state: s}
+	a.core()
+	return &Snapshot{c.Written(), a.refs, a.backlogs, s.delayed.Clone(), s.parked.Clone(), s.outcomes.inOrder}
+}
+
+// Encode returns the snapshot's stored form. Equal states give equal bytes.
+func (snap *Snapshot) Encode() []byte {
+	c := wire.Writer(snap.core[:len(snap.core):len(snap.core)])
+	a := archive{Coder: &c}
+	snap.codeShared(&a)
+	return c.Written()
+}
+
+// Restore returns the state that an encoded snapshot holds.
+func Restore(data []byte) (*State, error) {
+	c := wire.Reader(data)
+	var format uint8
+	if wire.Uint(&c, &format); format != snapshotFormat {
+		return nil, fmt.Errorf("the snapshot has format %d and this version reads %d; upgrade this node", format, snapshotFormat)
+	}
+	a := archive{Coder: &c, state: New()}
+	a.core()
+	(&Snapshot{backlogs: a.backlogs}).codeShared(&a)
+	if err := c.Err(); err != nil {
+		return nil, fmt.Errorf("the snapshot is damaged: %w", err)
+	}
+	return a.state, nil
+}
+
+// VisitRefs calls visit for every message that the snapshot needs, once for each place that holds it.
+func (snap *Snapshot) VisitRefs(visit func(message.Ref)) {
+	for _, ref := range snap.coreRefs {
+		visit(ref)
+	}
+	for _, b := range snap.backlogs {
+		for ref := range b.all() {
+			visit(ref)
+		}
+	}
+	snap.delayed.Ascend(func(d delayed) bool { visit(d.Ref); return true })
+	snap.parked.Ascend(func(p parked) bool { visit(p.Ref); return true })
+}
+
+// core codes things before those that point to them.
+func (a *archive) core() {
+	record := a.Begin()
+	wire.Int(a.Coder, &a.state.now)
+	wire.Int(a.Coder, &a.state.latest)
+	wire.Uint(a.Coder, &a.state.lastID)
+	wire.Bool(a.Coder, &a.state.usersFixed)
+	a.users()
+	a.sessions()
+	a.connections()
+	a.vhosts()
+	a.publishers()
+	a.End(record)
+}
+
+func (snap *Snapshot) codeShared(a *archive) {
+	for _, b := range snap.backlogs {
+		record := a.Begin()
+		b.code(a.Coder)
+		a.End(record)
+	}
+	codeValues(a, items(snap.delayed), func(d *delayed) { d.code(a.Coder) }, func(d delayed) { a.state.delayed.ReplaceOrInsert(d) })
+	codeValues(a, items(snap.parked), func(p *parked) { p.code(a.Coder) }, func(p parked) { a.state.parked.ReplaceOrInsert(p) })
+	codeValues(a, snap.outcomes, func(o *outcome) { o.code(a.Coder) }, func(o outcome) { a.state.outcomes.add(o) })
+}

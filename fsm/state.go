@@ -1,0 +1,94 @@
+// Package fsm is Ferry's replicated state machine: what every command means.
+//
+// State.Apply is a pure function of the log. It has no clock, randomness, goroutine or I/O, and map order
+// never decides an outcome. It holds references to messages, never their bodies.
+//
+// Each file has one concept with its commands, its queries and its part of a snapshot.
+package fsm
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/google/btree"
+)
+
+// State is everything that the nodes agree on. Queries may run beside each other, but not beside Apply or Snapshot.
+type State struct {
+	// now is a time that a majority's clocks have reached; latest is one that they have not passed.
+	// Deadlines count from latest and are compared with now, so that none comes early.
+	now, latest Time
+	lastID      uint64
+
+	sessions    map[NodeID]*session
+	connections map[ConnectionID]*connection
+	resumable   map[ownedName]*connection
+	consumers   map[ConsumerID]*consumer
+	watchers    map[ConsumerID]*watcher
+
+	users      map[string]*user
+	usersFixed bool // Someone has chosen the users, so Initialize no longer may.
+	vhosts     map[string]*vhost
+	vhostsByID map[vhostID]*vhost
+
+	publishers publishers
+	delayed    *btree.BTreeG[delayed]
+	parked     *btree.BTreeG[parked]
+	outcomes   outcomes
+	timers     *btree.BTreeG[timer]
+
+	// The rest lasts for one Apply.
+	effects Effects
+	touched []*queue // Queues that may have something to dispatch.
+	walk    walk
+}
+
+// ownedName is a name that one user cannot take from another.
+type ownedName struct{ user, name string }
+
+func (n ownedName) compare(other ownedName) int {
+	return cmp.Or(cmp.Compare(n.user, other.user), cmp.Compare(n.name, other.name))
+}
+
+// New returns the state before the first entry.
+func New() *State {
+	return &State{
+		sessions:    map[NodeID]*session{},
+		connections: map[ConnectionID]*connection{},
+		resumable:   map[ownedName]*connection{},
+		consumers:   map[ConsumerID]*consumer{},
+		watchers:    map[ConsumerID]*watcher{},
+		users:       map[string]*user{},
+		vhosts:      map[string]*vhost{},
+		vhostsByID:  map[vhostID]*vhost{},
+		publishers:  publishers{byName: map[ownedName]*publisher{}},
+		delayed:     btree.NewG(treeDegree, delayed.before),
+		parked:      btree.NewG(treeDegree, parked.before),
+		outcomes:    outcomes{byKey: map[transactionKey]decision{}},
+		timers:      btree.NewG(treeDegree, timer.before),
+	}
+}
+
+// newID returns a number that nothing else has had.
+func (s *State) newID() uint64 {
+	s.lastID++
+	return s.lastID
+}
+
+// inOrder returns a map's values sorted by key, for whatever must not depend on map order.
+func inOrder[K cmp.Ordered, V any](m map[K]V) []V {
+	values := make([]V, 0, len(m))
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[key])
+	}
+	return values
+}
+
+// put adds to a map that is made on first use, so that things without the feature do not pay for it.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}

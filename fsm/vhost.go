@@ -1,0 +1,156 @@
+package fsm
+
+import (
+	"github.com/ferrymq/ferry/routing"
+	"github.com/ferrymq/ferry/wire"
+)
+
+// DefaultVHost is the virtual host that a new cluster has.
+const DefaultVHost = "/"
+
+type vhostID uint64
+
+// A vhost is a namespace of exchanges, queues and transactions.
+type vhost struct {
+	id           vhostID
+	name         string
+	exchanges    map[string]*exchange
+	queues       map[string]*queue
+	transactions map[string]*transaction
+	watchers     map[string][]*watcher // By group, next to be asked first.
+
+	undecidedBytes  int
+	delayed, parked uint64
+	discarded       [discardReasons]uint64
+}
+
+// A discardReason is why a message left without being acknowledged. The numbers are stored.
+type discardReason uint8
+
+const (
+	discardUnroutable discardReason = iota
+	discardRejected
+	discardPurged
+	discardQueueDeleted
+	discardRolledBack
+	discardParked
+	discardReasons
+)
+
+var discardReasonNames = [discardReasons]string{"unroutable", "rejected", "purged", "queue_deleted", "rolled_back", "parked"}
+
+// builtInExchanges are those that AMQP promises in every virtual host.
+var builtInExchanges = map[string]routing.Type{
+	"":            routing.Direct,
+	"amq.direct":  routing.Direct,
+	"amq.fanout":  routing.Fanout,
+	"amq.topic":   routing.Topic,
+	"amq.headers": routing.Headers,
+	"amq.match":   routing.Headers,
+}
+
+func errNoVHost(name string) error {
+	return Refuse(NotFound, "virtual host %q does not exist; create it with `ferry vhost add`", name)
+}
+
+// CreateVHost adds a virtual host, and gives the caller every permission on it.
+type CreateVHost struct{ Name string }
+
+// Validate implements Command.
+func (cmd *CreateVHost) Validate() error { return checkName("virtual host name", cmd.Name) }
+
+func (cmd *CreateVHost) code(c *wire.Coder) { wire.String(c, &cmd.Name) }
+
+func (cmd *CreateVHost) apply(c *call) error {
+	if c.vhosts[cmd.Name] == nil {
+		c.createVHost(cmd.Name)
+		c.user.setGrant(everything(cmd.Name))
+	}
+	return nil
+}
+
+func (s *State) createVHost(name string) {
+	v := &vhost{id: vhostID(s.newID()), name: name}
+	for name, exchangeType := range builtInExchanges {
+		v.addExchange(&exchange{name: name, ExchangeSettings: ExchangeSettings{Type: exchangeType}})
+	}
+	s.addVHost(v)
+}
+
+func (s *State) addVHost(v *vhost) { s.vhosts[v.name], s.vhostsByID[v.id] = v, v }
+
+// DeleteVHost removes a virtual host and all that is in it.
+type DeleteVHost struct{ Name string }
+
+// Validate implements Command.
+func (cmd *DeleteVHost) Validate() error { return checkName("virtual host name", cmd.Name) }
+
+func (cmd *DeleteVHost) code(c *wire.Coder) { wire.String(c, &cmd.Name) }
+
+func (cmd *DeleteVHost) apply(c *call) error {
+	v := c.vhosts[cmd.Name]
+	if v == nil {
+		return nil
+	}
+	for _, q := range inOrder(v.queues) {
+		c.deleteQueue(q)
+	}
+	for _, w := range inOrder(c.watchers) {
+		if w.vhost == v {
+			c.endWatcher(w, errNoVHost(v.name))
+		}
+	}
+	for _, t := range v.transactions {
+		c.removeTransaction(t)
+	}
+	deleteWhere(c.delayed, func(d delayed) bool { return d.vhost == v.id })
+	deleteWhere(c.parked, func(p parked) bool { return p.vhost == v.id })
+	for _, u := range c.users {
+		delete(u.grants, v.name)
+	}
+	delete(c.vhosts, v.name)
+	delete(c.vhostsByID, v.id)
+	return nil
+}
+
+// VHostInfo describes a virtual host.
+type VHostInfo struct {
+	Name                               string
+	Queues, Delayed, Undecided, Parked uint64
+	Discarded                          map[string]uint64 // By reason.
+}
+
+// ListVHosts lists the virtual hosts by name.
+func (s *State) ListVHosts(caller Caller) ([]VHostInfo, error) {
+	if _, err := s.identify(caller, administrators); err != nil {
+		return nil, err
+	}
+	var list []VHostInfo
+	for _, v := range inOrder(s.vhosts) {
+		discarded := map[string]uint64{}
+		for reason, count := range v.discarded {
+			discarded[discardReasonNames[reason]] = count
+		}
+		list = append(list, VHostInfo{v.name, uint64(len(v.queues)), v.delayed, uint64(len(v.transactions)), v.parked, discarded})
+	}
+	return list, nil
+}
+
+func (a *archive) vhosts() {
+	codeAll(a, inOrder(a.state.vhosts), func(v *vhost) {
+		wire.Uint(a.Coder, &v.id)
+		wire.String(a.Coder, &v.name)
+		wire.Uint(a.Coder, &v.delayed)
+		wire.Uint(a.Coder, &v.parked)
+		counts := a.Begin()
+		for reason := range v.discarded {
+			wire.Uint(a.Coder, &v.discarded[reason])
+		}
+		a.End(counts)
+		a.exchanges(v)
+		a.queues(v)
+		a.bindings(v)
+		a.transactions(v)
+		a.watchers(v)
+	}, a.state.addVHost)
+}

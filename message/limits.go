@@ -1,0 +1,60 @@
+package message
+
+import "fmt"
+
+const (
+	// MaxBodyBytes is RabbitMQ's default limit. A message is replicated whole, and holds up all others meanwhile.
+	MaxBodyBytes = 16 << 20
+	// MaxHeaderBytes is what fits in one AMQP frame of the usual size.
+	MaxHeaderBytes = 128 << 10
+	// MaxHeaderDepth bounds recursion. A table with no list or table inside is 1 deep.
+	MaxHeaderDepth = 16
+	// MaxNameBytes bounds names, routing keys and properties, so that each fits in an AMQP short string.
+	MaxNameBytes = 255
+)
+
+// fieldOverhead is what a field counts towards MaxHeaderBytes beside its name and text.
+const fieldOverhead = 4
+
+// CheckLimits says which limit m is past, if any.
+func (m *Message) CheckLimits() error {
+	if len(m.Body) > MaxBodyBytes {
+		return fmt.Errorf("the body has %d bytes and the limit is %d (16 MiB); store it elsewhere and send a link",
+			len(m.Body), MaxBodyBytes)
+	}
+	for _, part := range [...]struct{ name, text string }{
+		{"exchange name", m.Exchange}, {"routing key or queue name", m.Key}, {"id", m.ID},
+		{"content type", m.ContentType}, {"correlation id", m.CorrelationID}, {"reply-to", m.ReplyTo},
+	} {
+		if len(part.text) > MaxNameBytes {
+			return fmt.Errorf("the %s has %d bytes and the limit is %d; shorten it", part.name, len(part.text), MaxNameBytes)
+		}
+	}
+	return m.Headers.CheckLimits()
+}
+
+// CheckLimits says which limit t is past, if any.
+func (t Table) CheckLimits() error {
+	size, err := t.measure(1)
+	if err == nil && size > MaxHeaderBytes {
+		return fmt.Errorf("the headers have %d bytes and the limit is %d (128 KiB); move data into the body", size, MaxHeaderBytes)
+	}
+	return err
+}
+
+func (t Table) measure(depth int) (size int, err error) {
+	for _, field := range t {
+		if depth > MaxHeaderDepth {
+			return 0, fmt.Errorf("the headers nest more than %d deep; flatten them", MaxHeaderDepth)
+		}
+		if len(field.Name) > MaxNameBytes {
+			return 0, fmt.Errorf("a header's name has %d bytes and the limit is %d; shorten it", len(field.Name), MaxNameBytes)
+		}
+		nested, err := field.Value.Fields.measure(depth + 1)
+		if err != nil {
+			return 0, err
+		}
+		size += fieldOverhead + len(field.Name) + len(field.Value.Text) + nested
+	}
+	return size, nil
+}

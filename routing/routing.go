@@ -1,0 +1,77 @@
+// Package routing decides which of an exchange's bindings a message follows.
+package routing
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ferrymq/ferry/message"
+)
+
+// Type is an exchange's way of matching. The numbers are stored.
+type Type uint8
+
+// The exchange types.
+const (
+	Direct Type = iota
+	Fanout
+	Topic
+	Headers
+)
+
+var typeNames = [...]string{Direct: "direct", Fanout: "fanout", Topic: "topic", Headers: "headers"}
+
+// Valid reports whether t is one of the exchange types.
+func (t Type) Valid() bool { return int(t) < len(typeNames) }
+
+func (t Type) String() string {
+	if !t.Valid() {
+		return fmt.Sprintf("type %d", uint8(t))
+	}
+	return typeNames[t]
+}
+
+// A Rule is a binding's condition. Rules can be compared, so the headers are held as a string.
+type Rule struct {
+	Key     string
+	headers string
+}
+
+// NewRule returns the same rule for the same headers in any order.
+func NewRule(key string, headers message.Table) Rule {
+	return Rule{key, string(message.Table(slices.SortedStableFunc(slices.Values(headers), byName)).Encode())}
+}
+
+// Headers returns the rule's headers, sorted by name.
+func (r Rule) Headers() message.Table { return message.EncodedTable(r.headers).Decode() }
+
+// A Router holds one exchange's bindings to targets of type T. It is not safe for concurrent use.
+type Router[T comparable] interface {
+	// Add adds a binding that the router does not have.
+	Add(rule Rule, target T)
+	// Remove removes a binding that the router has.
+	Remove(rule Rule, target T)
+	// Match appends the target of every binding that the route satisfies, in no promised order.
+	Match(matched []T, route message.Route) []T
+}
+
+// New returns an empty router of a valid type.
+func New[T comparable](t Type) Router[T] {
+	switch t {
+	case Fanout:
+		return &fanout[T]{}
+	case Topic:
+		return &topic[T]{}
+	case Headers:
+		return &headers[T]{}
+	default:
+		return direct[T]{}
+	}
+}
+
+// without removes one occurrence of item, and does not keep the order.
+func without[T comparable](items []T, item T) []T {
+	last := len(items) - 1
+	items[slices.Index(items, item)] = items[last]
+	return slices.Delete(items, last, last+1)
+}
