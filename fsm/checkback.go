@@ -66,7 +66,7 @@ func (s *State) endWatcher(w *watcher, reason error) {
 	}
 	delete(s.watchers, w.id)
 	delete(w.connection.watchers, w.id)
-	s.effects.Stops = append(s.effects.Stops, ConsumerStop{w.connection.session.id, w.id, reason})
+	s.effects.Stops = append(s.effects.Stops, ConsumerStop{w.id, reason})
 }
 
 // scheduleCheck moves a transaction's timer. Zero removes it.
@@ -92,7 +92,7 @@ func (t *transaction) fire(s *State) {
 	asked := watchers[i]
 	t.vhost.watchers[t.group] = append(slices.Delete(watchers, i, i+1), asked)
 	t.asked = true
-	s.effects.Checks = append(s.effects.Checks, Check{asked.connection.session.id, asked.id, t.info(), t.ref})
+	s.effects.Checks = append(s.effects.Checks, Check{asked.id, t.info(), t.ref})
 }
 
 // Postpone answers a check with "not known yet". That counts the check, and doubles the gap to the next.

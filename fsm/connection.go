@@ -85,7 +85,7 @@ func (s *State) endConnection(conn *connection, reason error) {
 	}
 	delete(s.connections, conn.id)
 	delete(s.resumable, conn.resumeName())
-	s.effects.Disconnects = append(s.effects.Disconnects, Disconnected{conn.session.id, conn.id, reason})
+	s.effects.Disconnects = append(s.effects.Disconnects, Disconnected{conn.id, reason})
 }
 
 // needLocalConnection refuses unless the call came through its connection's own node, which is where effects go.

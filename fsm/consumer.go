@@ -94,7 +94,7 @@ func (s *State) stopConsumer(stopped *consumer, reason error) {
 	if stopped.connection != nil {
 		stopped.prefetch = 0
 		stopped.updateTurn()
-		s.effects.Stops = append(s.effects.Stops, ConsumerStop{stopped.connection.session.id, stopped.id, reason})
+		s.effects.Stops = append(s.effects.Stops, ConsumerStop{stopped.id, reason})
 	}
 }
 

@@ -38,12 +38,6 @@ func (s *State) delay(v *vhost, due Time, ref message.Ref, mayDrop bool) {
 	v.delayed++
 }
 
-// NextDue returns when the first delayed message is due, or zero.
-func (s *State) NextDue() Time {
-	first, _ := s.delayed.Min()
-	return first.Due
-}
-
 // DueBy returns the first tickets that are due by a time.
 func (s *State) DueBy(now Time, limit int) []Ticket {
 	var due []Ticket
@@ -59,6 +53,7 @@ func (s *State) DueBy(now Time, limit int) []Ticket {
 
 // Release routes delayed messages that are due. The leader sends it, with the routes that it has read from disk.
 // It removes each ticket as it routes the message, so a repeat finds nothing to do.
+// An empty one only lets time advance, which fires timers.
 type Release struct {
 	alwaysValid
 	Messages []Released

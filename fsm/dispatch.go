@@ -14,9 +14,7 @@ func (s *State) dispatch() {
 		q.touched = false
 		for q.turns.Len() > 0 && q.ready.len() > 0 {
 			next := q.turns.Front().Value.(*consumer)
-			delivery := next.takeNext()
-			delivery.Session = next.connection.session.id
-			s.effects.Deliveries = append(s.effects.Deliveries, delivery)
+			s.effects.Deliveries = append(s.effects.Deliveries, next.takeNext())
 			q.turns.MoveToBack(next.turn)
 			next.updateTurn()
 		}

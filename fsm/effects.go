@@ -2,16 +2,16 @@ package fsm
 
 import "github.com/ferrymq/ferry/message"
 
-// Effects are what one entry asks of the nodes. Each names a session, and only that session's node acts on it,
-// so a replay does nothing. A node acts on the lists in the order below.
+// Effects are what one entry asks of the nodes. Each names a session, or something that one session made,
+// and only a node with that session still open acts on it, so a replay does nothing.
+// A node acts on the lists in the order below.
 type Effects struct {
 	Answers     []Answer
 	Deliveries  []Delivery
 	Checks      []Check
 	Stops       []ConsumerStop
 	Disconnects []Disconnected
-	// Ended lists sessions that are over. Nothing else says that their connections and consumers are, too.
-	Ended []SessionID
+	Ended       []SessionID
 }
 
 func (e *Effects) reset() {
@@ -39,7 +39,6 @@ type Result struct {
 
 // A Delivery hands a message to a consumer.
 type Delivery struct {
-	Session      SessionID
 	Consumer     ConsumerID
 	Tag          Tag
 	Ref          message.Ref
@@ -48,7 +47,6 @@ type Delivery struct {
 
 // A Check asks a watcher how a transaction ended.
 type Check struct {
-	Session     SessionID
 	Watcher     ConsumerID
 	Transaction TransactionInfo
 	Ref         message.Ref
@@ -57,14 +55,12 @@ type Check struct {
 // A ConsumerStop says that a consumer or watcher gets nothing more.
 // Err is nil if it asked to stop and may still settle; otherwise it has ended.
 type ConsumerStop struct {
-	Session  SessionID
 	Consumer ConsumerID
 	Err      error
 }
 
 // Disconnected says that a connection has ended.
 type Disconnected struct {
-	Session    SessionID
 	Connection ConnectionID
 	Err        error
 }

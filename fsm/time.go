@@ -28,10 +28,14 @@ func (t timer) before(other timer) bool {
 	return t.at < other.at || t.at == other.at && t.id < other.id
 }
 
-// NextTimer returns when an entry is next needed for the sake of its time alone, or zero.
-func (s *State) NextTimer() Time {
-	next, _ := s.timers.Min()
-	return next.at
+// NextDeadline returns when the next timer or delayed message is due, or zero. The leader then sends a Release.
+func (s *State) NextDeadline() Time {
+	timer, _ := s.timers.Min()
+	delayed, _ := s.delayed.Min()
+	if timer.at == 0 || delayed.Due == 0 {
+		return max(timer.at, delayed.Due)
+	}
+	return min(timer.at, delayed.Due)
 }
 
 func (s *State) advance(stamp Stamp) {

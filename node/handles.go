@@ -1,0 +1,132 @@
+package node
+
+import (
+	"context"
+	"math"
+	"sync"
+
+	"github.com/ferrymq/ferry/fsm"
+)
+
+// maxWaitingChecks bounds what a stalled watcher holds. A check that is dropped is asked again.
+const maxWaitingChecks = 4096
+
+// handles are the front doors' ends of a session's connections, consumers and watchers.
+type handles struct {
+	mu          sync.Mutex
+	connections map[fsm.ConnectionID]*Connection
+	consumers   map[fsm.ConsumerID]*Mailbox[fsm.Delivery]
+	watchers    map[fsm.ConsumerID]*Mailbox[fsm.Check]
+}
+
+func newHandles() *handles {
+	return &handles{
+		connections: map[fsm.ConnectionID]*Connection{},
+		consumers:   map[fsm.ConsumerID]*Mailbox[fsm.Delivery]{},
+		watchers:    map[fsm.ConsumerID]*Mailbox[fsm.Check]{},
+	}
+}
+
+// act needs no session's name: ids are unique in the cluster, so only this session's are in its maps.
+func (h *handles) act(effects *fsm.Effects) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for i := range effects.Deliveries {
+		if m := h.consumers[effects.Deliveries[i].Consumer]; m != nil {
+			m.put(effects.Deliveries[i], math.MaxInt) // Its prefetch is the bound.
+		}
+	}
+	for _, check := range effects.Checks {
+		if m := h.watchers[check.Watcher]; m != nil {
+			m.put(check, maxWaitingChecks)
+		}
+	}
+	for _, stop := range effects.Stops {
+		stopMailbox(h.consumers, stop)
+		stopMailbox(h.watchers, stop)
+	}
+	for _, ended := range effects.Disconnects {
+		if conn := h.connections[ended.Connection]; conn != nil {
+			conn.end(ended.Err)
+			delete(h.connections, conn.ID)
+		}
+	}
+}
+
+func stopMailbox[T any](mailboxes map[fsm.ConsumerID]*Mailbox[T], stop fsm.ConsumerStop) {
+	if m := mailboxes[stop.Consumer]; m != nil {
+		if m.stop(stop.Err); stop.Err != nil {
+			delete(mailboxes, m.ID)
+		}
+	}
+}
+
+// acquire runs a command that creates something which the caller must close, and calls register before any effect
+// can concern it. It waits for the answer whatever the caller's deadline, or the thing would have no owner.
+func (s *Session) acquire(caller fsm.Caller, cmd fsm.Command, register func(fsm.Result)) error {
+	p, err := s.submit(context.Background(), caller, cmd, func(result fsm.Result) {
+		s.handles.mu.Lock()
+		defer s.handles.mu.Unlock()
+		register(result)
+	})
+	if err == nil {
+		_, err = p.Wait(context.Background())
+	}
+	if fsm.CodeOf(err) == fsm.OutcomeUnknown {
+		return fsm.ErrSessionEnded // Whatever it made has ended with the session.
+	}
+	return err
+}
+
+// Subscribe starts a consumer on the caller's connection.
+func (s *Session) Subscribe(caller fsm.Caller, cmd *fsm.Subscribe) (*Mailbox[fsm.Delivery], error) {
+	m := &Mailbox[fsm.Delivery]{session: s, wake: newSignal()}
+	return m, s.acquire(caller, cmd, func(result fsm.Result) {
+		m.ID, m.unhook = result.Consumer, &fsm.Unsubscribe{Consumer: result.Consumer}
+		s.handles.consumers[m.ID] = m
+	})
+}
+
+// Watch offers the caller's connection for checks on a group's transactions.
+func (s *Session) Watch(caller fsm.Caller, cmd *fsm.Watch) (*Mailbox[fsm.Check], error) {
+	m := &Mailbox[fsm.Check]{session: s, wake: newSignal()}
+	return m, s.acquire(caller, cmd, func(result fsm.Result) {
+		m.ID, m.unhook = result.Consumer, &fsm.Unwatch{Watcher: result.Consumer}
+		s.handles.watchers[m.ID] = m
+	})
+}
+
+// A Connection owns a client's consumers, watchers and exclusive queues.
+type Connection struct {
+	ID fsm.ConnectionID
+
+	session *Session
+	ctx     context.Context
+	end     context.CancelCauseFunc
+}
+
+// Connect opens a connection for the caller.
+func (s *Session) Connect(caller fsm.Caller, cmd *fsm.Connect) (*Connection, error) {
+	conn := &Connection{session: s}
+	return conn, s.acquire(caller, cmd, func(result fsm.Result) {
+		conn.ID = result.Connection
+		conn.ctx, conn.end = context.WithCancelCause(s.serving)
+		s.handles.connections[conn.ID] = conn
+	})
+}
+
+// Done is closed when the connection has ended.
+func (conn *Connection) Done() <-chan struct{} { return conn.ctx.Done() }
+
+// Err says why the connection has ended.
+func (conn *Connection) Err() error {
+	if cause := context.Cause(conn.ctx); fsm.CodeOf(cause) != 0 {
+		return cause
+	}
+	return fsm.ErrSessionEnded
+}
+
+// Close ends the connection and waits until that is applied. If it cannot, the session's end does the same.
+func (conn *Connection) Close() {
+	_, _ = conn.session.Do(context.Background(), fsm.Caller{}, &fsm.Disconnect{Connection: conn.ID})
+}

@@ -1,0 +1,45 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/ferrymq/ferry/fsm"
+)
+
+// A Link connects a node to its peers. A node's Raft address is its id.
+type Link interface {
+	raft.Transport
+	raft.WithPreVote
+
+	// Forward opens a way to pass batches to a leader's Propose, in order. It closes when ctx ends.
+	Forward(ctx context.Context, leader fsm.NodeID) (send func(batches [][]byte) error, err error)
+	// AnnounceCommit tells the followers of a leader what is committed, without waiting for the next append.
+	// It does not block.
+	AnnounceCommit()
+	// Campaign makes this node stand for election now, without waiting for a timeout.
+	Campaign()
+	// Peer returns what the link has learnt about a node from its replies.
+	Peer(id fsm.NodeID) PeerState
+}
+
+// PeerState is what a node's replies have shown.
+type PeerState struct {
+	LastHeard time.Time
+	Matched   uint64 // Its log agrees with this node's up to here, in this node's current term as leader.
+	Clock     ClockReading
+}
+
+// A ClockReading is a peer's wall clock, read at some moment between Asked and Answered on the local monotonic clock.
+type ClockReading struct {
+	Wall            time.Time
+	Asked, Answered time.Time
+}
+
+// liveWithin spans several of Raft's heartbeats, even after its back-off.
+const liveWithin = 2 * time.Second
+
+// isLive reports whether a leader has heard from the peer lately.
+func (p PeerState) isLive() bool { return time.Since(p.LastHeard) < liveWithin }

@@ -1,0 +1,136 @@
+package node
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/node/folder"
+	"github.com/ferrymq/ferry/node/logstore"
+)
+
+// machine is the state machine as Raft sees it.
+type machine struct {
+	storage   *storage
+	act       func(*fsm.Effects)
+	onRestore func()
+	fail      func(error)
+
+	mu     sync.RWMutex
+	state  *fsm.State
+	broken bool // An entry could not be applied, so no later one may be.
+
+	applied     atomic.Uint64
+	nextTimeout atomic.Int64 // When the leader next has to act for time's sake: an fsm.Time.
+	timeoutMove signal
+	persisted   atomic.Pointer[persistedSnapshot]
+}
+
+type persistedSnapshot struct {
+	snapshot *fsm.Snapshot
+	bytes    int
+}
+
+func newMachine(storage *storage, act func(*fsm.Effects), onRestore func(), fail func(error)) *machine {
+	return &machine{storage: storage, act: act, onRestore: onRestore, fail: fail, state: fsm.New(), timeoutMove: newSignal()}
+}
+
+// view lends the state as this node has it now. Applying waits meanwhile, so be brief.
+func (m *machine) view(look func(*fsm.State)) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	look(m.state)
+}
+
+// Apply implements raft.FSM. Results reach their sessions as effects, on every node, so it returns none.
+func (m *machine) Apply(entry *raft.Log) any {
+	if m.broken {
+		return nil
+	}
+	m.mu.Lock()
+	effects, err := m.state.Apply(fsm.Entry{Index: entry.Index, Term: entry.Term, Data: entry.Data})
+	m.noteTimeout()
+	m.mu.Unlock()
+	if err != nil {
+		m.broken = true
+		m.fail(err)
+		return nil
+	}
+	m.applied.Store(entry.Index)
+	m.act(effects)
+	return nil
+}
+
+func (m *machine) noteTimeout() {
+	next := m.state.NextDeadline()
+	if before := fsm.Time(m.nextTimeout.Swap(int64(next))); next != 0 && (before == 0 || next < before) {
+		m.timeoutMove.raise()
+	}
+}
+
+// StoreConfiguration implements raft.ConfigurationStore, without which Raft takes no snapshot after a change of members.
+func (m *machine) StoreConfiguration(uint64, raft.Configuration) {}
+
+// Snapshot implements raft.FSM.
+func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
+	if m.broken {
+		return nil, errStopped
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return snapshotWriter{m, m.state.Snapshot()}, nil
+}
+
+type snapshotWriter struct {
+	machine  *machine
+	snapshot *fsm.Snapshot
+}
+
+func (w snapshotWriter) Persist(sink raft.SnapshotSink) error {
+	n, err := sink.Write(w.snapshot.Encode())
+	w.machine.persisted.Store(&persistedSnapshot{w.snapshot, n})
+	return err
+}
+
+func (snapshotWriter) Release() {}
+
+// Restore implements raft.FSM. Raft calls it at start-up, and during an install once the new snapshot is durable
+// and while its main loop waits: the one moment at which the log can be replaced.
+func (m *machine) Restore(source io.ReadCloser) error {
+	m.onRestore()
+	state, position, err := m.load(source)
+	if err != nil {
+		m.broken = true
+		m.fail(fmt.Errorf("restore the snapshot: %w", err))
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state = state
+	m.applied.Store(position.Index)
+	m.noteTimeout()
+	return nil
+}
+
+func (m *machine) load(source io.Reader) (*fsm.State, logstore.Position, error) {
+	position, err := m.storage.latestSnapshot()
+	if err != nil {
+		return nil, position, err
+	}
+	encoded, err := io.ReadAll(source)
+	if err != nil {
+		return nil, position, err
+	}
+	state, err := fsm.Restore(encoded)
+	if err != nil {
+		return nil, position, fmt.Errorf("%w; %s", err, folder.Remedy)
+	}
+	if err := m.storage.log.FinishInstall(position); err != nil {
+		return nil, position, err
+	}
+	return state, position, m.storage.log.Verify(liveBytes(state.Snapshot()))
+}

@@ -1,0 +1,82 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/ferrymq/ferry/fsm"
+)
+
+// ErrStopped is what Receive returns, once, after the last delivery to a consumer that asked to stop.
+var ErrStopped = errors.New("the consumer has stopped")
+
+// A Mailbox holds what the state machine has sent to one consumer or watcher, until its front door takes it.
+// It holds references, so a stalled client costs little and holds back only itself.
+type Mailbox[T any] struct {
+	ID fsm.ConsumerID
+
+	session *Session
+	unhook  fsm.Command // Ends the consumer or watcher.
+	wake    signal
+
+	mu      sync.Mutex
+	items   []T
+	stopped bool
+	ended   error
+}
+
+// put drops the item if limit items are waiting already.
+func (m *Mailbox[T]) put(item T, limit int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.items) < limit {
+		m.items = append(m.items, item)
+	}
+	if len(m.items) == 1 {
+		m.wake.raise()
+	}
+}
+
+func (m *Mailbox[T]) stop(ended error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.stopped, m.ended = true, ended
+	m.wake.raise()
+}
+
+// Receive waits for items, or for the reason why there will be no more. Pass the last result back in, for reuse.
+func (m *Mailbox[T]) Receive(ctx context.Context, spent []T) ([]T, error) {
+	for {
+		if items, err := m.take(spent); err != nil || len(items) > 0 {
+			return items, err
+		}
+		select {
+		case <-m.wake:
+		case <-m.session.Done():
+			return nil, fsm.ErrSessionEnded
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func (m *Mailbox[T]) take(spent []T) (items []T, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case m.ended != nil:
+		return nil, m.ended
+	case len(m.items) > 0:
+		items, m.items = m.items, spent[:0]
+	case m.stopped:
+		m.stopped, err = false, ErrStopped
+	}
+	return items, err
+}
+
+// Close ends the consumer or watcher, after all that the session has submitted so far. It waits until that is applied.
+func (m *Mailbox[T]) Close() error {
+	_, err := m.session.Do(context.Background(), fsm.Caller{}, m.unhook)
+	return err
+}

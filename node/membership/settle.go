@@ -1,0 +1,105 @@
+package membership
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/node/folder"
+)
+
+const (
+	settlePoll    = 20 * time.Millisecond
+	settlePatient = 3 * time.Second // How long a wait may last before it is logged.
+)
+
+// Settle returns once the node belongs to a cluster. If this node is to write that cluster's first log entry,
+// it returns the founding voters.
+//
+// A fresh node adopts the cluster that any member has. When exactly the expected number of fresh nodes see each other,
+// the lowest id makes up a cluster id, and founds the cluster once all have stored it. A node only ever stores one,
+// so two groups that overlap cannot both succeed.
+func (g *Gossip) Settle(ctx context.Context) (founders []fsm.NodeID, err error) {
+	var logged string
+	for began := time.Now(); ; {
+		record := g.folder.Record()
+		step := nextStep(record, g.config.Expect, g.Members())
+		switch {
+		case step.settled:
+			return record.Founders, g.rememberPeers()
+		case step.cluster != "":
+			if err := g.adopt(step); err != nil {
+				return nil, err
+			}
+			continue
+		case step.waiting != logged && time.Since(began) > settlePatient:
+			logged = step.waiting
+			g.config.Logger.Warn("waiting to form or join a cluster", "because", logged)
+		}
+		if err := pause(ctx, settlePoll); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (g *Gossip) adopt(step step) error {
+	if err := g.folder.Update(func(r *folder.Record) { r.Cluster, r.Founders = step.cluster, step.founders }); err != nil {
+		return err
+	}
+	if g.list != nil {
+		_ = g.list.UpdateNode(time.Millisecond) // The news spreads whether or not this waits for it.
+	}
+	return nil
+}
+
+// A step is one of: settled; store a cluster id, and perhaps its founders; or wait, for a reason.
+type step struct {
+	settled  bool
+	cluster  string
+	founders []fsm.NodeID
+	waiting  string
+}
+
+func nextStep(self folder.Record, expect int, members []Member) step {
+	if self.Cluster != "" {
+		for _, id := range self.Founders {
+			if !slices.ContainsFunc(members, func(m Member) bool { return m.ID == id && m.Cluster == self.Cluster }) {
+				return step{waiting: fmt.Sprintf("node %s has not accepted the new cluster; if it is gone for good, start again with empty data folders", id)}
+			}
+		}
+		return step{settled: true}
+	}
+	var clusters []string
+	var ids []fsm.NodeID
+	for _, m := range members {
+		if m.Cluster != "" && !slices.Contains(clusters, m.Cluster) {
+			clusters = append(clusters, m.Cluster)
+		}
+		ids = append(ids, m.ID)
+	}
+	switch {
+	case len(clusters) == 1:
+		return step{cluster: clusters[0]}
+	case len(clusters) > 1:
+		return step{waiting: "the nodes in reach belong to different clusters; give each cluster its own secret"}
+	case expect == 0:
+		return step{waiting: "no node in reach has a cluster; to found one, give every node --expect with the number of nodes"}
+	case len(members) != expect:
+		return step{waiting: fmt.Sprintf("--expect is %d and %d nodes are in reach", expect, len(members))}
+	}
+	for i, m := range members {
+		if m.Expect != expect {
+			return step{waiting: fmt.Sprintf("--expect is %d here and %d on node %s; make them equal", expect, m.Expect, m.ID)}
+		}
+		if i > 0 && folder.Name(m.ID) == folder.Name(ids[i-1]) {
+			return step{waiting: fmt.Sprintf("two nodes are named %q; start one with an empty data folder and another --name", folder.Name(m.ID))}
+		}
+	}
+	if ids[0] != self.ID {
+		return step{waiting: fmt.Sprintf("node %s is to found the cluster", ids[0])}
+	}
+	return step{cluster: rand.Text(), founders: ids}
+}

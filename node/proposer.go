@@ -1,0 +1,114 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"sync"
+
+	"github.com/ferrymq/ferry/fsm"
+)
+
+const (
+	// entryBytes is where an entry or a batch stops growing. One command may take it further.
+	entryBytes = 1 << 20
+	// entriesInFlight lets the leader write one entry while the followers write the one before.
+	entriesInFlight = 2
+)
+
+// proposer merges the batches that arrive while an entry is being written into the next one.
+// There is no timer: an idle cluster answers at once, and a busy one batches by itself.
+type proposer struct {
+	mu      sync.Mutex
+	room    sync.Cond
+	batches []byte
+	closed  bool
+	arrived signal
+}
+
+func newProposer() *proposer {
+	p := &proposer{arrived: newSignal()}
+	p.room.L = &p.mu
+	return p
+}
+
+// Propose offers a session's batch for the log, waiting while the next entry is full. It copies the batch.
+// A node that is not the leader drops it, and the session sends it again.
+func (n *Node) Propose(batch []byte) {
+	p := n.proposer
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for len(p.batches) >= entryBytes && !p.closed {
+		p.room.Wait()
+	}
+	if !p.closed {
+		p.batches = fsm.AppendBatch(p.batches, batch)
+		p.arrived.raise()
+	}
+}
+
+// take returns an entry with all that has arrived, or nil.
+func (p *proposer) take(stamp func() fsm.Stamp) []byte {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.batches) == 0 {
+		return nil
+	}
+	// Stamped under the lock, so that no delay counts from before its message arrived.
+	entry := bytes.Join([][]byte{fsm.EntryHeader(stamp()), p.batches}, nil)
+	p.batches = recycle(p.batches)
+	p.room.Broadcast()
+	return entry
+}
+
+// recycle empties a buffer for reuse, unless one large message has made it huge.
+func recycle(buf []byte) []byte {
+	if cap(buf) > 4*entryBytes {
+		return nil
+	}
+	return buf[:0]
+}
+
+func (p *proposer) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = true
+	p.room.Broadcast()
+}
+
+func (n *Node) propose(ctx context.Context) error {
+	defer n.proposer.close()
+	inFlight := make(chan struct{}, entriesInFlight)
+	stored := n.storage.log.Stored()
+	for {
+		select {
+		case <-n.proposer.arrived:
+		case <-ctx.Done():
+			return nil
+		}
+		select {
+		case inFlight <- struct{}{}:
+		case <-ctx.Done():
+			return nil
+		}
+		entry := n.proposer.take(n.stamp)
+		if entry == nil {
+			<-inFlight
+			continue
+		}
+		select {
+		case <-stored:
+		default:
+		}
+		future, finished := n.Raft().Apply(entry, 0), make(chan struct{})
+		go func() {
+			_ = future.Error() // Sessions learn the outcome from their own apply.
+			<-inFlight
+			close(finished)
+		}()
+		select {
+		case <-stored:
+		case <-finished:
+		case <-ctx.Done():
+		}
+	}
+}

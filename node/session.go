@@ -1,0 +1,169 @@
+package node
+
+import (
+	"context"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/ferrymq/ferry/fsm"
+)
+
+// publishBudget bounds the bytes of messages that a node has accepted and not yet seen applied.
+// Other commands pass freely, so acks keep flowing while publishers are held.
+const publishBudget = 32 << 20
+
+// A Session is one unbroken period in which the node serves clients. Its commands are applied exactly once and
+// in order, whatever happens to leaders. When it ends, so do its clients' connections.
+type Session struct {
+	node    *Node
+	id      fsm.SessionID
+	outbox  outbox
+	budget  *semaphore.Weighted
+	handles *handles
+	opened  atomic.Bool
+
+	ctx        context.Context // Ends with the session.
+	cancel     context.CancelFunc
+	serving    context.Context // Ends when clients must go elsewhere, which may be a little sooner.
+	closeDoors context.CancelFunc
+}
+
+func newSession(n *Node, epoch uint64) *Session {
+	id := fsm.SessionID{Node: n.id, Epoch: epoch}
+	s := &Session{
+		node: n, id: id, outbox: outbox{session: id, added: newSignal()},
+		budget: semaphore.NewWeighted(publishBudget), handles: newHandles(),
+	}
+	s.ctx, s.cancel = context.WithCancel(n.ctx)
+	s.serving, s.closeDoors = context.WithCancel(s.ctx)
+	return s
+}
+
+// Session returns the session that serves clients now, or an Unavailable refusal.
+func (n *Node) Session() (*Session, error) {
+	if s := n.session.Load(); s != nil && s.opened.Load() && s.serving.Err() == nil {
+		return s, nil
+	}
+	if n.stopping.Load() {
+		return nil, fsm.ErrSessionEnded
+	}
+	return nil, fsm.Refuse(fsm.Unavailable, "this node is starting, or cannot reach a majority of the cluster; try another node, or again shortly")
+}
+
+// Done is closed when the session no longer serves clients.
+func (s *Session) Done() <-chan struct{} { return s.serving.Done() }
+
+// A Pending is a command on its way through the log.
+type Pending struct {
+	done   chan struct{}
+	result fsm.Result
+	weight int64
+	// onAnswer runs in the apply loop, before any effect that follows the answer.
+	onAnswer func(fsm.Result)
+}
+
+// Wait returns the command's result. If ctx ends first, the command may still take effect.
+func (p *Pending) Wait(ctx context.Context) (fsm.Result, error) {
+	select {
+	case <-p.done:
+		return p.result, p.result.Err
+	case <-ctx.Done():
+		return fsm.Result{}, context.Cause(ctx)
+	}
+}
+
+// Submit validates a command and sends it to the log, after all that were submitted before. It waits only while
+// the node has too many unconfirmed messages. The command is encoded by the time it returns.
+func (s *Session) Submit(ctx context.Context, caller fsm.Caller, cmd fsm.Command) (*Pending, error) {
+	return s.submit(ctx, caller, cmd, nil)
+}
+
+// Do submits a command and waits for its result.
+func (s *Session) Do(ctx context.Context, caller fsm.Caller, cmd fsm.Command) (fsm.Result, error) {
+	p, err := s.Submit(ctx, caller, cmd)
+	if err != nil {
+		return fsm.Result{}, err
+	}
+	return p.Wait(ctx)
+}
+
+// Query lends look a state that has all that was confirmed, on any node, before the call.
+func Query[T any](ctx context.Context, s *Session, look func(*fsm.State) (T, error)) (found T, err error) {
+	if _, err = s.Do(ctx, fsm.Caller{}, &fsm.Barrier{}); err == nil {
+		s.node.machine.view(func(state *fsm.State) { found, err = look(state) })
+	}
+	return found, err
+}
+
+func (s *Session) submit(ctx context.Context, caller fsm.Caller, cmd fsm.Command, onAnswer func(fsm.Result)) (*Pending, error) {
+	if err := cmd.Validate(); err != nil {
+		return nil, err
+	}
+	p := &Pending{weight: min(messageBytes(cmd), publishBudget), onAnswer: onAnswer}
+	if p.weight > 0 {
+		if err := s.budget.Acquire(ctx, p.weight); err != nil {
+			return nil, context.Cause(ctx)
+		}
+	}
+	if s.serving.Err() != nil || !s.enqueue(caller, cmd, p) {
+		s.budget.Release(p.weight)
+		return nil, fsm.ErrSessionEnded
+	}
+	return p, nil
+}
+
+func (s *Session) enqueue(caller fsm.Caller, cmd fsm.Command, p *Pending) bool {
+	p.done = make(chan struct{})
+	return s.outbox.add(caller, cmd, p)
+}
+
+func messageBytes(cmd fsm.Command) (total int64) {
+	switch cmd := cmd.(type) {
+	case *fsm.Prepare:
+		return int64(len(cmd.Publishing.Message))
+	case *fsm.Publish:
+		for i := range cmd.Publishings {
+			total += int64(len(cmd.Publishings[i].Message))
+		}
+	}
+	return total
+}
+
+// act carries out the effects that name this session.
+func (s *Session) act(effects *fsm.Effects) {
+	for i := range effects.Answers {
+		if answer := &effects.Answers[i]; answer.Session == s.id {
+			if p := s.outbox.next(); p != nil {
+				s.answer(p, answer.Result)
+			}
+		}
+	}
+	s.handles.act(effects)
+	for _, ended := range effects.Ended {
+		if ended == s.id {
+			s.cancel()
+		}
+	}
+}
+
+func (s *Session) answer(p *Pending, result fsm.Result) {
+	if p.result = result; p.onAnswer != nil && result.Err == nil {
+		p.onAnswer(result)
+	}
+	if p.weight > 0 {
+		s.budget.Release(p.weight)
+	}
+	close(p.done)
+}
+
+var errOutcomeUnknown = fsm.Refuse(fsm.OutcomeUnknown,
+	"this node lost touch with the cluster before the call was confirmed, so it may or may not take effect; check through any node")
+
+// end fails whatever is unanswered. Nothing that comes later is acted on.
+func (s *Session) end() {
+	s.cancel()
+	for _, p := range s.outbox.close() {
+		s.answer(p, fsm.Result{Err: errOutcomeUnknown})
+	}
+}

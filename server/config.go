@@ -1,0 +1,124 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/node"
+)
+
+// Config is a node's settings. Start from Defaults. A port of 0 takes any that is free.
+type Config struct {
+	Name    string // Fixed when the data folder is made. A node in a cluster needs one.
+	DataDir string
+
+	Bind            string // Where every listener is.
+	Advertise       string // The host that peers dial, if Bind is not it.
+	ClientAdvertise string // The host or host:port that clients dial, if Advertise is not it.
+
+	Join          []string // Other nodes, as host or host:gossip-port.
+	Expect        int      // How many fresh nodes found the cluster. With Join and no Expect, the node only joins.
+	ClusterSecret string   // Without one, the node stays alone and opens no port for peers.
+
+	AdminUser, AdminPassword string // A new cluster's administrator, instead of guest.
+
+	GRPCPort, HTTPPort, PeerPort, GossipPort int
+
+	SegmentBytes int64
+	Logger       *slog.Logger
+}
+
+const (
+	defaultGossipPort = 7946
+	defaultName       = "ferry"
+	minSegmentBytes   = 64 << 10
+	maxSegmentBytes   = 1 << 30
+)
+
+// Defaults returns the settings of a single node on loopback.
+func Defaults() Config {
+	return Config{
+		DataDir: "ferry-data", Bind: "127.0.0.1",
+		GRPCPort: api.DefaultPort, HTTPPort: 15672, PeerPort: 7673, GossipPort: defaultGossipPort,
+		SegmentBytes: 64 << 20, Logger: slog.Default(),
+	}
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,62}$`)
+
+func (c *Config) validate() error {
+	clustered := len(c.Join) > 0 || c.Expect > 1
+	switch {
+	case c.DataDir == "":
+		return errors.New("--data is empty; give a folder")
+	case c.Name != "" && !validName.MatchString(c.Name):
+		return fmt.Errorf("--name %q must be 1 to 63 letters, digits, dots, dashes, underscores or @, and start with a letter or digit", c.Name)
+	case c.Expect < 0:
+		return fmt.Errorf("--expect is %d; give the number of nodes, usually 3", c.Expect)
+	case clustered && c.ClusterSecret == "":
+		return errors.New("a node in a cluster needs the cluster secret; set FERRY_CLUSTER_SECRET to the same value on every node")
+	case clustered && c.Name == "":
+		return errors.New("a node in a cluster needs a name of its own; give it one with --name")
+	case (c.AdminUser == "") != (c.AdminPassword == ""):
+		return errors.New("the first administrator needs both a name and a password; set FERRY_ADMIN_USER and FERRY_ADMIN_PASSWORD")
+	case c.SegmentBytes < minSegmentBytes || c.SegmentBytes > maxSegmentBytes:
+		return fmt.Errorf("--segment-bytes is %d; give from %d to %d", c.SegmentBytes, minSegmentBytes, maxSegmentBytes)
+	}
+	for flag, port := range map[string]int{"--grpc-port": c.GRPCPort, "--http-port": c.HTTPPort, "--peer-port": c.PeerPort, "--gossip-port": c.GossipPort} {
+		if port < 0 || port > 65535 {
+			return fmt.Errorf("%s is %d; give a port from 1 to 65535", flag, port)
+		}
+	}
+	if c.AdminUser != "" {
+		if err := cmp.Or(fsm.CheckUserName(c.AdminUser), node.CheckPassword(c.AdminPassword)); err != nil {
+			return fmt.Errorf("the first administrator: %w", err)
+		}
+	}
+	return nil
+}
+
+// expect makes a node that has nobody to join found a cluster of one.
+func (c *Config) expect() int {
+	if c.Expect == 0 && len(c.Join) == 0 {
+		return 1
+	}
+	return c.Expect
+}
+
+// seeds takes other nodes to have this one's gossip port, unless they name their own.
+func (c *Config) seeds() []string {
+	var seeds []string
+	for _, address := range c.Join {
+		if address = strings.TrimSpace(address); address != "" {
+			seeds = append(seeds, withPort(address, cmp.Or(c.GossipPort, defaultGossipPort)))
+		}
+	}
+	return seeds
+}
+
+func withPort(address string, port int) string {
+	if _, _, err := net.SplitHostPort(address); err == nil {
+		return address
+	}
+	return net.JoinHostPort(strings.Trim(address, "[]"), strconv.Itoa(port))
+}
+
+// resolve turns a host into the IP address that gossip needs.
+func resolve(flag, host string) (string, error) {
+	if host == "" {
+		return "", nil
+	}
+	address, err := net.ResolveIPAddr("ip", strings.Trim(host, "[]"))
+	if err != nil {
+		return "", fmt.Errorf("%s: %w; give an IP address or a host name, with no port", flag, err)
+	}
+	return address.String(), nil
+}

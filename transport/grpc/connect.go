@@ -1,0 +1,43 @@
+package grpc
+
+import (
+	"time"
+
+	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/fsm"
+)
+
+const connectTick = time.Second
+
+func (b *broker) Connect(req *api.ConnectRequest, stream api.Broker_ConnectServer) error {
+	c, err := begin(stream.Context(), b.node)
+	if err != nil {
+		return err
+	}
+	c.caller.Connection = 0
+	conn, err := c.session.Connect(c.caller, &fsm.Connect{ResumeKey: req.GetResumeKey()})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ticker := time.NewTicker(connectTick)
+	defer ticker.Stop()
+	for {
+		response := &api.ConnectResponse{Connection: uint64(conn.ID)}
+		for _, member := range b.node.Cluster().Nodes {
+			if member.ClientAddress != "" {
+				response.Addresses = append(response.Addresses, member.ClientAddress)
+			}
+		}
+		if err := stream.Send(response); err != nil {
+			return err
+		}
+		select {
+		case <-ticker.C:
+		case <-conn.Done():
+			return conn.Err()
+		case <-stream.Context().Done():
+			return stream.Context().Err()
+		}
+	}
+}

@@ -1,0 +1,186 @@
+package grpc
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node"
+)
+
+// responseBytes is where a response stops growing, unless it has one larger message.
+// It keeps ordinary responses under gRPC clients' default limit of 4 MiB.
+const responseBytes = 512 << 10
+
+// errFinished ends a consumer that has stopped and closed its side.
+var errFinished = errors.New("the consumer has finished")
+
+// A subscription is one Consume call.
+type subscription struct {
+	call
+	stream  api.Broker_ConsumeServer
+	mailbox *node.Mailbox[fsm.Delivery]
+	autoAck bool
+}
+
+func (b *broker) Consume(stream api.Broker_ConsumeServer) error {
+	first, err := stream.Recv()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	subscribe := first.GetSubscribe()
+	if subscribe == nil {
+		return fsm.Refuse(fsm.Invalid, "the first request of Consume must be a subscribe")
+	}
+	s := &subscription{stream: stream, autoAck: subscribe.GetAutoAck()}
+	if s.call, err = begin(stream.Context(), b.node); err != nil {
+		return err
+	}
+	release, err := s.ownConnection()
+	if err != nil {
+		return err
+	}
+	defer release()
+	if s.mailbox, err = s.session.Subscribe(s.caller, &fsm.Subscribe{Queue: subscribe.GetQueue(), Prefetch: subscribe.GetPrefetch()}); err != nil {
+		return err
+	}
+
+	ctx, end := context.WithCancelCause(stream.Context())
+	defer end(nil)
+	go func() {
+		if err := s.takeRequests(ctx); err != nil {
+			end(err)
+		}
+	}()
+	err = s.deliver(ctx)
+	if closed := s.mailbox.Close(); errors.Is(err, errFinished) {
+		return closed
+	}
+	return err
+}
+
+// takeRequests returns nil if deliveries should go on without it: the client has closed its side without a stop,
+// as grpcurl does, or the consumer has ended and the mailbox will say why.
+func (s *subscription) takeRequests(ctx context.Context) error {
+	stopped := false
+	submitted := pipeline(ctx, func() (*node.Pending, error) {
+		req, err := s.stream.Recv()
+		switch {
+		case errors.Is(err, io.EOF) && stopped:
+			return nil, errFinished
+		case err != nil:
+			return nil, err
+		case req.GetSettle() != nil:
+			return s.session.Submit(ctx, s.caller, fromSettlement(s.mailbox.ID, req.GetSettle()))
+		case req.GetStop() != nil:
+			stopped = true
+			return s.session.Submit(ctx, s.caller, &fsm.StopConsumer{Consumer: s.mailbox.ID})
+		}
+		return nil, fsm.Refuse(fsm.Invalid, "after the first, a request of Consume must be a settle or a stop")
+	})
+	for {
+		pending, err := submitted.next(s.session)
+		if err == nil {
+			_, err = pending.Wait(ctx)
+		}
+		if errors.Is(err, io.EOF) || fsm.CodeOf(err) == fsm.NotFound {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *subscription) deliver(ctx context.Context) error {
+	err := s.stream.Send(&api.ConsumeResponse{Consumer: uint64(s.mailbox.ID)})
+	var deliveries []fsm.Delivery
+	for err == nil {
+		if deliveries, err = s.mailbox.Receive(ctx, deliveries); errors.Is(err, node.ErrStopped) {
+			err = s.stream.Send(&api.ConsumeResponse{Stopped: true})
+		}
+		for rest := deliveries; len(rest) > 0 && err == nil; {
+			n := fitting(rest)
+			err, rest = s.send(ctx, rest[:n]), rest[n:]
+		}
+	}
+	return err
+}
+
+// fitting returns how many deliveries go in the next response.
+func fitting(deliveries []fsm.Delivery) int {
+	bytes := 0
+	for i, d := range deliveries {
+		if bytes += int(d.Ref.Size); bytes > responseBytes && i > 0 {
+			return i
+		}
+	}
+	return len(deliveries)
+}
+
+func (s *subscription) send(ctx context.Context, deliveries []fsm.Delivery) error {
+	loaded, err := s.load(deliveries)
+	if err == nil {
+		err = s.stream.Send(&api.ConsumeResponse{Deliveries: loaded})
+	}
+	if err == nil && s.autoAck {
+		_, err = s.session.Submit(ctx, s.caller, ackAll(s.mailbox.ID, deliveries))
+	}
+	return err
+}
+
+// load reads the messages from this node's own log.
+func (c call) load(deliveries []fsm.Delivery) ([]*api.Delivery, error) {
+	loaded := make([]*api.Delivery, len(deliveries))
+	parts := make([]struct {
+		delivery api.Delivery
+		message  api.Message
+	}, len(deliveries))
+	var m message.Message
+	for i, d := range deliveries {
+		var err error
+		if m, err = c.node.Read(d.Ref); err != nil {
+			return nil, err
+		}
+		out := &parts[i].delivery
+		out.Tag, out.Redeliveries = uint64(d.Tag), d.Redeliveries
+		out.Exchange, out.Key, out.Message = m.Exchange, m.Key, toMessage(&m, &parts[i].message)
+		loaded[i] = out
+	}
+	return loaded, nil
+}
+
+func ackAll(consumer fsm.ConsumerID, deliveries []fsm.Delivery) *fsm.Settle {
+	return &fsm.Settle{Consumer: consumer, Ack: mapped(deliveries, func(d fsm.Delivery) fsm.Tag { return d.Tag })}
+}
+
+func fromSettlement(consumer fsm.ConsumerID, s *api.Settlement) *fsm.Settle {
+	tags := func(numbers []uint64) []fsm.Tag { return mapped(numbers, func(n uint64) fsm.Tag { return fsm.Tag(n) }) }
+	return &fsm.Settle{
+		Consumer: consumer,
+		Ack:      tags(s.GetAck()), Requeue: tags(s.GetRequeue()), Reject: tags(s.GetReject()), Release: tags(s.GetRelease()),
+	}
+}
+
+func (b *broker) Get(ctx context.Context, req *api.GetRequest) (*api.GetResponse, error) {
+	c, err := begin(ctx, b.node)
+	if err != nil {
+		return nil, err
+	}
+	got, err := c.session.Do(ctx, c.caller, &fsm.Get{Queue: req.GetQueue(), Limit: req.GetLimit(), Lease: req.GetLease().AsDuration()})
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := c.load(got.Deliveries)
+	if err == nil && req.GetAutoAck() && len(loaded) > 0 {
+		_, err = c.session.Do(ctx, c.caller, ackAll(got.Consumer, got.Deliveries))
+	}
+	return &api.GetResponse{Consumer: uint64(got.Consumer), Deliveries: loaded, Remaining: got.Count}, err
+}
+
+func (b *broker) Settle(ctx context.Context, req *api.SettleRequest) (*api.SettleResponse, error) {
+	_, err := do(ctx, b.node, fromSettlement(fsm.ConsumerID(req.GetConsumer()), req.GetSettlement()))
+	return &api.SettleResponse{}, err
+}

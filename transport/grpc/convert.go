@@ -1,0 +1,99 @@
+package grpc
+
+import (
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
+)
+
+func toMessage(m *message.Message, into *api.Message) *api.Message {
+	into.Body, into.Headers = m.Body, toTable(m.Headers)
+	into.Id, into.ContentType, into.CorrelationId, into.ReplyTo = m.ID, m.ContentType, m.CorrelationID, m.ReplyTo
+	return into
+}
+
+func fromMessage(m *api.Message) message.Message {
+	return message.Message{
+		Body: m.GetBody(), Headers: fromTable(m.GetHeaders()),
+		ID: m.GetId(), ContentType: m.GetContentType(), CorrelationID: m.GetCorrelationId(), ReplyTo: m.GetReplyTo(),
+	}
+}
+
+// fromTable sorts the fields, so that the same message always has the same checksum.
+func fromTable(fields map[string]*api.Value) message.Table {
+	if len(fields) == 0 {
+		return nil
+	}
+	table := make(message.Table, 0, len(fields))
+	for name, value := range fields {
+		table = append(table, message.Field{Name: name, Value: fromValue(value)})
+	}
+	slices.SortFunc(table, func(a, b message.Field) int { return strings.Compare(a.Name, b.Name) })
+	return table
+}
+
+func fromValue(value *api.Value) message.Value {
+	switch v := value.GetKind().(type) {
+	case *api.Value_Text:
+		return message.Text(v.Text)
+	case *api.Value_Int:
+		return message.Value{Kind: message.KindInt, Number: v.Int}
+	case *api.Value_Float:
+		return message.Float(v.Float)
+	case *api.Value_Bool:
+		if v.Bool {
+			return message.Value{Kind: message.KindBool, Number: 1}
+		}
+		return message.Value{Kind: message.KindBool}
+	case *api.Value_Bytes:
+		return message.Value{Kind: message.KindBytes, Text: string(v.Bytes)}
+	case *api.Value_Time:
+		return message.Value{Kind: message.KindTime, Number: v.Time.AsTime().UnixMilli()}
+	case *api.Value_List:
+		items := mapped(v.List.GetValues(), func(item *api.Value) message.Field { return message.Field{Value: fromValue(item)} })
+		return message.Value{Kind: message.KindList, Fields: items}
+	case *api.Value_Table:
+		return message.Value{Kind: message.KindTable, Fields: fromTable(v.Table.GetFields())}
+	}
+	return message.Value{}
+}
+
+func toTable(table message.Table) map[string]*api.Value {
+	if len(table) == 0 {
+		return nil
+	}
+	fields := make(map[string]*api.Value, len(table))
+	for _, field := range table {
+		fields[field.Name] = toValue(field)
+	}
+	return fields
+}
+
+func toValue(field message.Field) *api.Value {
+	switch v := field.Value; v.Kind {
+	case message.KindText:
+		return &api.Value{Kind: &api.Value_Text{Text: v.Text}}
+	case message.KindInt:
+		return &api.Value{Kind: &api.Value_Int{Int: v.Number}}
+	case message.KindFloat:
+		return &api.Value{Kind: &api.Value_Float{Float: v.Float()}}
+	case message.KindBool:
+		return &api.Value{Kind: &api.Value_Bool{Bool: v.Number != 0}}
+	case message.KindBytes:
+		return &api.Value{Kind: &api.Value_Bytes{Bytes: []byte(v.Text)}}
+	case message.KindTime:
+		return &api.Value{Kind: &api.Value_Time{Time: toTimestamp(fsm.Time(v.Number))}}
+	case message.KindList:
+		return &api.Value{Kind: &api.Value_List{List: &api.List{Values: mapped(v.Fields, toValue)}}}
+	case message.KindTable:
+		return &api.Value{Kind: &api.Value_Table{Table: &api.Table{Fields: toTable(v.Fields)}}}
+	}
+	return &api.Value{}
+}
+
+func toTimestamp(t fsm.Time) *timestamppb.Timestamp { return timestamppb.New(t.Wall()) }

@@ -1,0 +1,133 @@
+package grpc
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+
+	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node"
+)
+
+// guard puts a login before every method of a service, and turns refusals into statuses.
+// An interceptor would run only after the request had been decoded, which strangers should not be able to cause.
+func guard(service grpc.ServiceDesc, n *node.Node) *grpc.ServiceDesc {
+	service.Methods, service.Streams = slices.Clone(service.Methods), slices.Clone(service.Streams)
+	for i, method := range service.Methods {
+		service.Methods[i].Handler = func(server any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+			ctx, err := logIn(ctx, n)
+			if err != nil {
+				return nil, toStatus(err)
+			}
+			response, err := method.Handler(server, ctx, decode, nil)
+			return response, toStatus(err)
+		}
+	}
+	for i, method := range service.Streams {
+		service.Streams[i].Handler = func(server any, stream grpc.ServerStream) error {
+			ctx, err := logIn(stream.Context(), n)
+			if err == nil {
+				err = method.Handler(server, loggedIn{stream, ctx})
+			}
+			return toStatus(err)
+		}
+	}
+	return &service
+}
+
+type loggedIn struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s loggedIn) Context() context.Context { return s.ctx }
+
+type callerKey struct{}
+
+func logIn(ctx context.Context, n *node.Node) (context.Context, error) {
+	login := http.Request{Header: http.Header{"Authorization": metadata.ValueFromIncomingContext(ctx, api.AuthorizationKey)}}
+	user, password, given := login.BasicAuth()
+	if !given {
+		return nil, fsm.Refuse(fsm.Unauthenticated, `the call has no login; send the metadata "authorization: Basic " and the base64 of user:password`)
+	}
+	from := &net.TCPAddr{}
+	if client, known := peer.FromContext(ctx); known {
+		from, _ = client.Addr.(*net.TCPAddr)
+	}
+	if err := n.Login(ctx, user, password, from.AddrPort().Addr()); err != nil {
+		return nil, err
+	}
+	caller := fsm.Caller{User: user, VHost: fsm.DefaultVHost}
+	if values := metadata.ValueFromIncomingContext(ctx, api.VHostKey); len(values) > 0 && values[0] != "" {
+		var err error
+		if caller.VHost, err = url.PathUnescape(values[0]); err != nil || len(caller.VHost) > message.MaxNameBytes {
+			return nil, fsm.Refuse(fsm.Invalid, "the %s metadata must be a percent-encoded name of at most %d bytes", api.VHostKey, message.MaxNameBytes)
+		}
+	}
+	if values := metadata.ValueFromIncomingContext(ctx, api.ConnectionKey); len(values) > 0 {
+		id, err := strconv.ParseUint(values[0], 10, 64)
+		if err != nil {
+			return nil, fsm.Refuse(fsm.Invalid, "the %s metadata must be the number that Connect gave", api.ConnectionKey)
+		}
+		caller.Connection = fsm.ConnectionID(id)
+	}
+	return context.WithValue(ctx, callerKey{}, caller), nil
+}
+
+// A call is a logged-in caller on the node's current session.
+type call struct {
+	node    *node.Node
+	session *node.Session
+	caller  fsm.Caller
+}
+
+func begin(ctx context.Context, n *node.Node) (call, error) {
+	session, err := n.Session()
+	return call{n, session, ctx.Value(callerKey{}).(fsm.Caller)}, err
+}
+
+// do runs one command for the caller.
+func do(ctx context.Context, n *node.Node, cmd fsm.Command) (fsm.Result, error) {
+	c, err := begin(ctx, n)
+	if err != nil {
+		return fsm.Result{}, err
+	}
+	return c.session.Do(ctx, c.caller, cmd)
+}
+
+// query asks the current state a question for the caller.
+func query[T any](ctx context.Context, n *node.Node, ask func(*fsm.State, fsm.Caller) (T, error)) (T, error) {
+	c, err := begin(ctx, n)
+	if err != nil {
+		var none T
+		return none, err
+	}
+	return node.Query(ctx, c.session, func(state *fsm.State) (T, error) { return ask(state, c.caller) })
+}
+
+// ownConnection gives a stream that named no connection one of its own, until release.
+func (c *call) ownConnection() (release func(), err error) {
+	if c.caller.Connection != 0 {
+		return func() {}, nil
+	}
+	conn, err := c.session.Connect(c.caller, &fsm.Connect{})
+	c.caller.Connection = conn.ID
+	return conn.Close, err
+}
+
+func mapped[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}

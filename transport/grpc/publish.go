@@ -1,0 +1,162 @@
+package grpc
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/node"
+)
+
+// An encoder turns requests into stored messages. They are valid until it is released.
+type encoder struct {
+	buf         []byte
+	publishings []fsm.Publishing
+	now         fsm.Time
+}
+
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
+
+func newEncoder() *encoder {
+	e := encoders.Get().(*encoder)
+	e.buf, e.publishings, e.now = e.buf[:0], e.publishings[:0], fsm.Ceil(time.Now())
+	return e
+}
+
+func (e *encoder) release() {
+	clear(e.publishings)
+	encoders.Put(e)
+}
+
+// encode refuses whatever is malformed or oversized, so that it never reaches the log.
+func (e *encoder) encode(req *api.PublishRequest) (fsm.Publishing, error) {
+	m := fromMessage(req.GetMessage())
+	switch m.Exchange, m.Key = req.GetExchange(), req.GetKey(); {
+	case req.GetQueue() != "" && m.Exchange == "" && m.Key == "":
+		m.Key = req.GetQueue()
+	case req.GetQueue() != "":
+		return fsm.Publishing{}, fsm.Refuse(fsm.Invalid, "the message names both a queue and an exchange or key; give one or the other")
+	case m.Exchange == "" && m.Key == "":
+		return fsm.Publishing{}, fsm.Refuse(fsm.Invalid, "the message names no queue and no exchange; give one")
+	}
+	if err := m.CheckLimits(); err != nil {
+		return fsm.Publishing{}, fsm.Refuse(fsm.TooLarge, "%v", err)
+	}
+	schedule := fsm.Schedule{Delay: req.GetDelay().AsDuration(), DropIfUnroutable: req.GetDropIfUnroutable()}
+	if at := req.GetDeliverAt(); at != nil {
+		if !at.IsValid() {
+			return fsm.Publishing{}, fsm.Refuse(fsm.Invalid, "the time of delivery is not a valid timestamp; give seconds since 1970, not milliseconds")
+		}
+		schedule.At = fsm.Ceil(at.AsTime())
+	}
+	if err := schedule.Check(e.now); err != nil {
+		return fsm.Publishing{}, err
+	}
+	start := len(e.buf)
+	e.buf = m.Append(e.buf)
+	return fsm.Publishing{Message: e.buf[start:], Schedule: schedule}, nil
+}
+
+// A submittedBatch waits for its answer.
+type submittedBatch struct {
+	pending *node.Pending
+	refused map[int]error // At the door, by position.
+}
+
+func (c call) submitBatch(ctx context.Context, requests []*api.PublishRequest, sequence *api.Sequence) (submittedBatch, error) {
+	e := newEncoder()
+	defer e.release()
+	var batch submittedBatch
+	for i, req := range requests {
+		publishing, err := e.encode(req)
+		if err != nil {
+			if batch.refused == nil {
+				batch.refused = map[int]error{}
+			}
+			batch.refused[i] = err
+		}
+		e.publishings = append(e.publishings, publishing)
+	}
+	var err error
+	batch.pending, err = c.session.Submit(ctx, c.caller, &fsm.Publish{
+		Sequence:    fsm.Sequence{Publisher: sequence.GetPublisher(), First: sequence.GetFirst(), Answered: sequence.GetAnswered()},
+		Publishings: e.publishings,
+	})
+	return batch, err
+}
+
+func (b submittedBatch) wait(ctx context.Context) ([]*api.Refusal, error) {
+	result, err := b.pending.Wait(ctx)
+	return mapped(result.Refusals, func(r fsm.Refusal) *api.Refusal {
+		if atDoor := b.refused[r.Index]; atDoor != nil {
+			r.Err = atDoor
+		}
+		return &api.Refusal{Index: uint32(r.Index), Error: toError(r.Err)}
+	}), err
+}
+
+// submitOne runs a command that carries one message.
+func submitOne(ctx context.Context, n *node.Node, req *api.PublishRequest, command func(fsm.Publishing) fsm.Command) (fsm.Result, error) {
+	e := newEncoder()
+	defer e.release()
+	publishing, err := e.encode(req)
+	if err != nil {
+		return fsm.Result{}, err
+	}
+	return do(ctx, n, command(publishing))
+}
+
+func (b *broker) Publish(ctx context.Context, req *api.PublishRequest) (*api.PublishResponse, error) {
+	result, err := submitOne(ctx, b.node, req, func(p fsm.Publishing) fsm.Command { return &fsm.Publish{Publishings: []fsm.Publishing{p}} })
+	if len(result.Refusals) > 0 {
+		err = result.Refusals[0].Err
+	}
+	return &api.PublishResponse{}, err
+}
+
+func (b *broker) PublishBatch(ctx context.Context, req *api.PublishBatchRequest) (*api.PublishBatchResponse, error) {
+	c, err := begin(ctx, b.node)
+	if err != nil {
+		return nil, err
+	}
+	batch, err := c.submitBatch(ctx, req.GetPublishes(), req.GetSequence())
+	if err != nil {
+		return nil, err
+	}
+	refusals, err := batch.wait(ctx)
+	return &api.PublishBatchResponse{Refusals: refusals}, err
+}
+
+func (b *broker) PublishStream(stream api.Broker_PublishStreamServer) error {
+	ctx := stream.Context()
+	c, err := begin(ctx, b.node)
+	if err != nil {
+		return err
+	}
+	submitted := pipeline(ctx, func() (submittedBatch, error) {
+		req, err := stream.Recv()
+		if err != nil {
+			return submittedBatch{}, err
+		}
+		return c.submitBatch(ctx, req.GetPublishes(), req.GetSequence())
+	})
+	for {
+		batch, err := submitted.next(c.session)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		refusals, err := batch.wait(ctx)
+		if err != nil {
+			return err
+		}
+		if err := stream.Send(&api.PublishStreamResponse{Refusals: refusals}); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,109 @@
+// Package grpc is the front door for Ferry's own API. It turns calls into commands, and effects into responses.
+package grpc
+
+import (
+	"context"
+	"net"
+	"runtime"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/node"
+)
+
+const (
+	// Fixed windows, since gRPC's estimator costs a ping for each burst of data.
+	streamWindow     = 4 << 20
+	connectionWindow = 16 << 20
+	socketBuffer     = 256 << 10
+	maxStreams       = 10_000
+	maxMetadataBytes = 16 << 10
+	// A client that is silent for pingAfter and then ignores a ping is dead, and its messages go back.
+	pingAfter   = 10 * time.Second
+	pingTimeout = 10 * time.Second
+
+	healthCheck = 100 * time.Millisecond
+	stopWait    = time.Second
+)
+
+// A Server serves the gRPC API for one node.
+type Server struct {
+	grpc   *grpc.Server
+	node   *node.Node
+	health *health.Server
+}
+
+// broker and admin implement the two services.
+type (
+	broker struct {
+		api.UnimplementedBrokerServer
+		node *node.Node
+	}
+	admin struct {
+		api.UnimplementedAdminServer
+		node *node.Node
+	}
+)
+
+// New returns a server that is not yet listening.
+func New(n *node.Node) *Server {
+	s := &Server{node: n, health: health.NewServer(), grpc: grpc.NewServer(
+		grpc.MaxRecvMsgSize(api.MaxRequestBytes),
+		grpc.MaxHeaderListSize(maxMetadataBytes),
+		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.ConnectionTimeout(pingTimeout),
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(connectionWindow),
+		grpc.WriteBufferSize(socketBuffer),
+		grpc.NumStreamWorkers(uint32(4*runtime.GOMAXPROCS(0))),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingTimeout}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
+	)}
+	s.grpc.RegisterService(guard(api.Broker_ServiceDesc, n), &broker{node: n})
+	s.grpc.RegisterService(guard(api.Admin_ServiceDesc, n), &admin{node: n})
+	// These two need no login: they tell only what /readyz and the .proto files do.
+	healthpb.RegisterHealthServer(s.grpc, s.health)
+	reflection.Register(s.grpc)
+	return s
+}
+
+// Serve accepts clients until Stop.
+func (s *Server) Serve(listener net.Listener) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	s.reportHealth()
+	go func() {
+		for ticker := time.NewTicker(healthCheck); ; s.reportHealth() {
+			select {
+			case <-ticker.C:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return s.grpc.Serve(listener)
+}
+
+func (s *Server) reportHealth() {
+	status := healthpb.HealthCheckResponse_SERVING
+	if s.node.Ready() != nil {
+		status = healthpb.HealthCheckResponse_NOT_SERVING
+	}
+	for _, service := range []string{"", api.Broker_ServiceDesc.ServiceName, api.Admin_ServiceDesc.ServiceName} {
+		s.health.SetServingStatus(service, status)
+	}
+}
+
+// Stop gives the calls in progress a moment to send their last words, and closes every connection.
+func (s *Server) Stop() {
+	s.health.Shutdown()
+	force := time.AfterFunc(stopWait, s.grpc.Stop)
+	defer force.Stop()
+	s.grpc.GracefulStop()
+}

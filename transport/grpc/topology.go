@@ -1,0 +1,106 @@
+package grpc
+
+import (
+	"context"
+	"crypto/rand"
+	"math"
+
+	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/routing"
+)
+
+var exchangeTypes = map[routing.Type]api.ExchangeType{
+	routing.Direct:  api.ExchangeType_EXCHANGE_TYPE_DIRECT,
+	routing.Fanout:  api.ExchangeType_EXCHANGE_TYPE_FANOUT,
+	routing.Topic:   api.ExchangeType_EXCHANGE_TYPE_TOPIC,
+	routing.Headers: api.ExchangeType_EXCHANGE_TYPE_HEADERS,
+}
+
+// fromExchangeType gives an invalid type for one that it does not know.
+func fromExchangeType(given api.ExchangeType) routing.Type {
+	for t, named := range exchangeTypes {
+		if named == given {
+			return t
+		}
+	}
+	if given == api.ExchangeType_EXCHANGE_TYPE_UNSPECIFIED {
+		return routing.Direct
+	}
+	return math.MaxUint8
+}
+
+func (b *broker) DeclareExchange(ctx context.Context, req *api.DeclareExchangeRequest) (*api.DeclareExchangeResponse, error) {
+	_, err := do(ctx, b.node, &fsm.DeclareExchange{Name: req.GetName(), ExchangeSettings: fsm.ExchangeSettings{
+		Type: fromExchangeType(req.GetType()), AutoDelete: req.GetAutoDelete(), Internal: req.GetInternal(),
+	}})
+	return &api.DeclareExchangeResponse{}, err
+}
+
+func (b *broker) DeleteExchange(ctx context.Context, req *api.DeleteExchangeRequest) (*api.DeleteExchangeResponse, error) {
+	_, err := do(ctx, b.node, &fsm.DeleteExchange{Name: req.GetName(), IfUnused: req.GetIfUnused()})
+	return &api.DeleteExchangeResponse{}, err
+}
+
+func (b *broker) ListExchanges(ctx context.Context, _ *api.ListExchangesRequest) (*api.ListExchangesResponse, error) {
+	exchanges, err := query(ctx, b.node, (*fsm.State).ListExchanges)
+	return &api.ListExchangesResponse{Exchanges: mapped(exchanges, func(x fsm.ExchangeInfo) *api.Exchange {
+		return &api.Exchange{Name: x.Name, Type: exchangeTypes[x.Type], AutoDelete: x.AutoDelete, Internal: x.Internal}
+	})}, err
+}
+
+func toQueue(q fsm.QueueInfo) *api.Queue {
+	return &api.Queue{Name: q.Name, Exclusive: q.Exclusive, AutoDelete: q.AutoDelete, Ready: q.Ready, Unacked: q.Unacked, Consumers: q.Consumers}
+}
+
+func (b *broker) DeclareQueue(ctx context.Context, req *api.DeclareQueueRequest) (*api.DeclareQueueResponse, error) {
+	cmd := &fsm.DeclareQueue{Name: req.GetName(), QueueSettings: fsm.QueueSettings{Exclusive: req.GetExclusive(), AutoDelete: req.GetAutoDelete()}}
+	if cmd.Name == "" {
+		cmd.Name = fsm.GeneratedPrefix + rand.Text()
+	}
+	result, err := do(ctx, b.node, cmd)
+	return &api.DeclareQueueResponse{Queue: toQueue(result.Queue)}, err
+}
+
+func (b *broker) GetQueue(ctx context.Context, req *api.GetQueueRequest) (*api.GetQueueResponse, error) {
+	q, err := query(ctx, b.node, func(state *fsm.State, caller fsm.Caller) (fsm.QueueInfo, error) {
+		return state.DescribeQueue(caller, req.GetName())
+	})
+	return &api.GetQueueResponse{Queue: toQueue(q)}, err
+}
+
+func (b *broker) ListQueues(ctx context.Context, _ *api.ListQueuesRequest) (*api.ListQueuesResponse, error) {
+	queues, err := query(ctx, b.node, (*fsm.State).ListQueues)
+	return &api.ListQueuesResponse{Queues: mapped(queues, toQueue)}, err
+}
+
+func (b *broker) PurgeQueue(ctx context.Context, req *api.PurgeQueueRequest) (*api.PurgeQueueResponse, error) {
+	result, err := do(ctx, b.node, &fsm.PurgeQueue{Name: req.GetName()})
+	return &api.PurgeQueueResponse{Discarded: result.Count}, err
+}
+
+func (b *broker) DeleteQueue(ctx context.Context, req *api.DeleteQueueRequest) (*api.DeleteQueueResponse, error) {
+	result, err := do(ctx, b.node, &fsm.DeleteQueue{Name: req.GetName(), IfUnused: req.GetIfUnused(), IfEmpty: req.GetIfEmpty()})
+	return &api.DeleteQueueResponse{Discarded: result.Count}, err
+}
+
+func fromBinding(b *api.Binding) fsm.Binding {
+	return fsm.Binding{Exchange: b.GetExchange(), Queue: b.GetQueue(), ToExchange: b.GetToExchange(), Key: b.GetKey(), Headers: fromTable(b.GetHeaders())}
+}
+
+func (b *broker) Bind(ctx context.Context, req *api.BindRequest) (*api.BindResponse, error) {
+	_, err := do(ctx, b.node, &fsm.Bind{Binding: fromBinding(req.GetBinding())})
+	return &api.BindResponse{}, err
+}
+
+func (b *broker) Unbind(ctx context.Context, req *api.UnbindRequest) (*api.UnbindResponse, error) {
+	_, err := do(ctx, b.node, &fsm.Unbind{Binding: fromBinding(req.GetBinding())})
+	return &api.UnbindResponse{}, err
+}
+
+func (b *broker) ListBindings(ctx context.Context, _ *api.ListBindingsRequest) (*api.ListBindingsResponse, error) {
+	bindings, err := query(ctx, b.node, (*fsm.State).ListBindings)
+	return &api.ListBindingsResponse{Bindings: mapped(bindings, func(b fsm.Binding) *api.Binding {
+		return &api.Binding{Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, Headers: toTable(b.Headers)}
+	})}, err
+}

@@ -1,0 +1,76 @@
+package grpc
+
+import (
+	"context"
+	"crypto/rand"
+
+	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/fsm"
+)
+
+func (b *broker) Prepare(ctx context.Context, req *api.PrepareRequest) (*api.PrepareResponse, error) {
+	id := req.GetId()
+	if id == "" {
+		id = rand.Text()
+	}
+	_, err := submitOne(ctx, b.node, req.GetPublish(), func(p fsm.Publishing) fsm.Command {
+		return &fsm.Prepare{ID: id, Group: req.GetGroup(), CheckAfter: req.GetCheckAfter().AsDuration(), Publishing: p}
+	})
+	return &api.PrepareResponse{Id: id}, err
+}
+
+func (b *broker) Commit(ctx context.Context, req *api.CommitRequest) (*api.CommitResponse, error) {
+	result, err := do(ctx, b.node, &fsm.Decide{ID: req.GetId(), Commit: true})
+	return &api.CommitResponse{Parked: result.Parked}, err
+}
+
+func (b *broker) Rollback(ctx context.Context, req *api.RollbackRequest) (*api.RollbackResponse, error) {
+	_, err := do(ctx, b.node, &fsm.Decide{ID: req.GetId()})
+	return &api.RollbackResponse{}, err
+}
+
+func (b *broker) Postpone(ctx context.Context, req *api.PostponeRequest) (*api.PostponeResponse, error) {
+	_, err := do(ctx, b.node, &fsm.Postpone{ID: req.GetId()})
+	return &api.PostponeResponse{}, err
+}
+
+func toTransaction(t fsm.TransactionInfo) *api.Transaction {
+	return &api.Transaction{Id: t.ID, Group: t.Group, Exchange: t.Exchange, Key: t.Key, PreparedAt: toTimestamp(t.Prepared), Checks: t.Checks}
+}
+
+func (b *broker) ListTransactions(ctx context.Context, req *api.ListTransactionsRequest) (*api.ListTransactionsResponse, error) {
+	page, err := query(ctx, b.node, func(state *fsm.State, caller fsm.Caller) ([]fsm.TransactionInfo, error) {
+		return state.ListTransactions(caller, req.GetAfter())
+	})
+	return &api.ListTransactionsResponse{Transactions: mapped(page, toTransaction)}, err
+}
+
+func (b *broker) WatchChecks(req *api.WatchChecksRequest, stream api.Broker_WatchChecksServer) error {
+	c, err := begin(stream.Context(), b.node)
+	if err != nil {
+		return err
+	}
+	release, err := c.ownConnection()
+	if err != nil {
+		return err
+	}
+	defer release()
+	mailbox, err := c.session.Watch(c.caller, &fsm.Watch{Group: req.GetGroup()})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = mailbox.Close() }() // Failing that, the session's end removes the watcher.
+
+	err = stream.Send(&api.WatchChecksResponse{})
+	var checks []fsm.Check
+	for err == nil {
+		checks, err = mailbox.Receive(stream.Context(), checks)
+		for i := 0; i < len(checks) && err == nil; i++ {
+			// One that cannot be read has been decided since, or will be asked about again.
+			if m, gone := b.node.Read(checks[i].Ref); gone == nil {
+				err = stream.Send(&api.WatchChecksResponse{Transaction: toTransaction(checks[i].Transaction), Message: toMessage(&m, &api.Message{})})
+			}
+		}
+	}
+	return err
+}
