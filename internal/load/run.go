@@ -72,7 +72,7 @@ func (r *run) execute(ctx context.Context, report func(Progress)) (Result, error
 		work(func() error {
 			return r.broker.Consume(consuming, r.queue, Consumer{
 				Number: number, Prefetch: r.shape.Prefetch,
-				Subscribed: sync.OnceFunc(func() { close(subscribed) }),
+				Subscribed: func() { close(subscribed) },
 				Handle:     func(body []byte, redelivered bool) { r.receive(receiver, body, redelivered) },
 			})
 		})

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferrymq/ferry/client"
+)
+
+func (c *cli) exchangeCommand() *cobra.Command {
+	exchange := func(conn *client.Conn, name string) bindable { return conn.Exchange(name) }
+	return group("exchange", "Declare, bind, list and delete exchanges",
+		c.exchangeDeclareCommand(),
+		c.bindCommand("bind EXCHANGE SOURCE [KEY]", "Have the source exchange route to another", exchangeNames, exchange, bindable.Bind),
+		c.bindCommand("unbind EXCHANGE SOURCE [KEY]", "Remove a binding to an exchange", exchangeNames, exchange, bindable.Unbind),
+		&cobra.Command{
+			Use:   "list",
+			Short: "List exchanges",
+			RunE: c.run(func(ctx context.Context, conn *client.Conn, _ []string) error {
+				exchanges, err := conn.Exchanges(ctx)
+				if err != nil {
+					return err
+				}
+				return printList(c, exchanges, "NAME,TYPE,AUTO-DELETE,INTERNAL", func(x client.ExchangeInfo) []string {
+					return []string{exchangeLabel(x.Name), x.Type.String(), yesNo(x.AutoDelete), yesNo(x.Internal)}
+				})
+			}),
+		},
+		c.exchangeDeleteCommand(),
+	)
+}
+
+func exchangeLabel(name string) string {
+	if name == "" {
+		return "(default)"
+	}
+	return name
+}
+
+func (c *cli) exchangeDeclareCommand() *cobra.Command {
+	var typeName string
+	var autoDelete, internal bool
+	cmd := &cobra.Command{
+		Use:     "declare EXCHANGE",
+		Short:   "Create an exchange, unless it exists",
+		Example: "  ferry exchange declare shop --type topic",
+		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+			exchangeType, err := client.ParseExchangeType(typeName)
+			if err != nil {
+				return fmt.Errorf("--type: %w", err)
+			}
+			options := append(when[client.ExchangeOption](autoDelete, client.AutoDelete()), when[client.ExchangeOption](internal, client.Internal())...)
+			_, err = conn.DeclareExchange(ctx, args[0], exchangeType, options...)
+			return err
+		}),
+	}
+	cmd.Flags().StringVar(&typeName, "type", "direct", "how it routes: direct, fanout, topic or headers")
+	cmd.Flags().BoolVar(&autoDelete, "auto-delete", false, "delete the exchange when its last binding goes")
+	cmd.Flags().BoolVar(&internal, "internal", false, "take messages only from other exchanges")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("type",
+		cobra.FixedCompletions([]string{"direct", "fanout", "topic", "headers"}, cobra.ShellCompDirectiveNoFileComp)))
+	return cmd
+}
+
+func (c *cli) exchangeDeleteCommand() *cobra.Command {
+	var ifUnused bool
+	cmd := &cobra.Command{
+		Use:               "delete EXCHANGE",
+		Short:             "Delete an exchange, with its bindings",
+		ValidArgsFunction: c.completeArgs(exchangeNames),
+		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+			return conn.Exchange(args[0]).Delete(ctx, when(ifUnused, client.IfUnused())...)
+		}),
+	}
+	cmd.Flags().BoolVar(&ifUnused, "if-unused", false, "refuse if the exchange has bindings")
+	return cmd
+}

@@ -1,0 +1,53 @@
+// Command ferry runs a Ferry node, and talks to a cluster of them.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"strings"
+	"syscall"
+)
+
+var errInterrupted = errors.New("interrupted")
+
+func main() {
+	// A write to a closed pipe then fails like any other, and consume can hand its message back.
+	signal.Ignore(syscall.SIGPIPE)
+
+	err := rootCommand().ExecuteContext(untilInterrupted())
+	if err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, errorPrefix+oneLine(err))
+	if errors.Is(err, errInterrupted) {
+		os.Exit(130)
+	}
+	os.Exit(1)
+}
+
+// untilInterrupted ends at the first SIGINT or SIGTERM. A second one kills the process.
+func untilInterrupted() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		signal.Stop(signals)
+		cancel(errInterrupted)
+	}()
+	return ctx
+}
+
+const errorPrefix = "ferry: "
+
+// urlPassword finds the password of a URL that was typed in the wrong place, and so is quoted in an error.
+var urlPassword = regexp.MustCompile(`(://[^:/\s]*):\S*@`)
+
+func oneLine(err error) string {
+	text := strings.ReplaceAll(err.Error(), "\n", "; ")
+	return printable(urlPassword.ReplaceAllString(text, "$1:***@"))
+}

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferrymq/ferry/client"
+)
+
+func (c *cli) parkedCommand() *cobra.Command {
+	return group("parked", "List, retry and discard messages that fell due or were committed with nowhere to go",
+		&cobra.Command{
+			Use:   "list",
+			Short: "List parked messages",
+			RunE: c.run(func(ctx context.Context, conn *client.Conn, _ []string) error {
+				parked, err := conn.Admin().Parked(ctx)
+				if err != nil {
+					return err
+				}
+				return printList(c, parked, "ID,EXCHANGE,KEY,MESSAGE-ID,PARKED", func(p client.Parked) []string {
+					return []string{p.ID, exchangeLabel(p.Exchange), p.Key, p.MessageID, timestamp(p.ParkedAt)}
+				})
+			}),
+		},
+		c.onParked("retry [ID...]", "Route parked messages again; those that still have nowhere to go are parked again",
+			func(ctx context.Context, conn *client.Conn, ids []string) error {
+				count, err := conn.Admin().RetryParked(ctx, ids...)
+				if err != nil {
+					return err
+				}
+				return c.print(map[string]int{"retried": count}, "Retried "+counted(count, "message")+".")
+			}),
+		c.onParked("discard [ID...]", "Discard parked messages",
+			func(ctx context.Context, conn *client.Conn, ids []string) error {
+				return c.printDiscarded(conn.Admin().DiscardParked(ctx, ids...))
+			}),
+	)
+}
+
+// onParked makes a command that acts on the ids in its arguments, or with --all on every parked message.
+func (c *cli) onParked(use, short string, act action) *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{Use: use, Short: short}
+	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, ids []string) error {
+		if all == (len(ids) > 0) {
+			return misuse(cmd, "give either ids or --all")
+		}
+		if all {
+			parked, err := conn.Admin().Parked(ctx)
+			if err != nil {
+				return err
+			}
+			ids = mapped(parked, func(p client.Parked) string { return p.ID })
+		}
+		return act(ctx, conn, ids)
+	})
+	cmd.Flags().BoolVar(&all, "all", false, "every parked message of the virtual host")
+	return cmd
+}

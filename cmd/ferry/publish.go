@@ -1,0 +1,170 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferrymq/ferry/client"
+)
+
+func (c *cli) publishCommand() *cobra.Command {
+	var message messageFlags
+	var lines bool
+	cmd := &cobra.Command{
+		Use:   "publish [BODY]",
+		Short: "Send a message, or one for each line of input",
+		Long: `Send a message, and wait until a majority of nodes has it on disk.
+Its body is the argument, or else all of standard input.`,
+		Example: `  ferry publish --queue orders 'one order'
+  ferry publish --exchange shop --key orders.asia.china --delay 5s < order.json
+  ferry publish --queue orders --lines < orders.txt`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			to, err := message.envelope()
+			if err != nil {
+				return err
+			}
+			if lines {
+				if len(args) > 0 {
+					return errors.New("--lines reads standard input, so it takes no argument; use < FILE or a pipe")
+				}
+				return c.connect(cmd.Context(), args, func(ctx context.Context, conn *client.Conn, _ []string) error {
+					return c.publishLines(ctx, conn, to)
+				})
+			}
+			body, err := readBody(cmd.Context(), args)
+			if err != nil {
+				return err
+			}
+			return c.request(cmd.Context(), args, func(ctx context.Context, conn *client.Conn, _ []string) error {
+				if err := conn.Exchange(to.exchange).Publish(ctx, to.key, body, to.options...); err != nil {
+					return err
+				}
+				return c.print(map[string]int{"published": 1})
+			})
+		},
+	}
+	c.addMessageFlags(cmd, &message)
+	cmd.Flags().BoolVar(&lines, "lines", false, "send each line of standard input as a message, in order")
+	return cmd
+}
+
+// linesInFlight is the most lines that await confirmation. The client bounds their bytes.
+const linesInFlight = 8192
+
+// publishLines sends lines as they come, and stops reading at the first failure or interrupt.
+// Either way it waits for the lines that are under way, so that it can say what became of them.
+func (c *cli) publishLines(ctx context.Context, conn *client.Conn, to envelope) error {
+	reading, stopReading := context.WithCancelCause(ctx)
+	defer stopReading(nil)
+	waiting, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer giveUp(nil)
+
+	sent := make(chan *client.Confirmation, linesInFlight)
+	var readErr error
+	go func() {
+		defer close(sent)
+		exchange := conn.Exchange(to.exchange)
+		readErr = eachLine(text(stdin(reading)), func(line []byte) error {
+			if reading.Err() != nil {
+				return context.Cause(reading)
+			}
+			sent <- exchange.PublishAsync(waiting, to.key, line, to.options...)
+			return nil
+		})
+	}()
+
+	var outcome linesOutcome
+	stopProgress := showProgress(func() string { return counted(int(outcome.stored.Load()), "line") + " stored" })
+	patience := time.AfterFunc(c.timeout, func() { giveUp(c.timedOut()) })
+	patience.Stop()
+	for confirmation := range sent {
+		patience.Reset(c.timeout)
+		err := confirmation.Wait(waiting)
+		patience.Stop()
+		if err != nil {
+			err = explain(waiting, err)
+			stopReading(err)
+		}
+		outcome.record(err)
+	}
+	stopProgress()
+	if readErr != nil && outcome.failure == nil {
+		outcome.record(readErr)
+	}
+	if outcome.failure != nil {
+		return outcome.err()
+	}
+	return c.print(map[string]int{"published": outcome.lines})
+}
+
+var errLongLine = errors.New("it is longer than the 16 MiB that a body may be")
+
+// eachLine calls visit with each line of r, without its LF or CRLF. A line that a read error cuts short is left out.
+func eachLine(r io.Reader, visit func(line []byte) error) error {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(make([]byte, 64<<10), maxBodyBytes+len("\r\n"))
+	searched := 0 // ScanLines alone would search a long line from its start after every read.
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	})
+	for lines.Scan() && lines.Err() == nil {
+		if len(lines.Bytes()) > maxBodyBytes {
+			return errLongLine
+		}
+		if err := visit(lines.Bytes()); err != nil {
+			return err
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return errLongLine
+	}
+	return lines.Err()
+}
+
+// linesOutcome is the account of lines, recorded in order.
+type linesOutcome struct {
+	lines      int
+	stored     atomic.Int64
+	unknown    int
+	failure    error // The first.
+	failedLine int
+}
+
+func (o *linesOutcome) record(err error) {
+	o.lines++
+	if err == nil {
+		o.stored.Add(1)
+		return
+	}
+	if o.failure == nil {
+		o.failure, o.failedLine = err, o.lines
+	}
+	if errors.Is(err, client.ErrOutcomeUnknown) {
+		o.unknown++
+	}
+}
+
+func (o *linesOutcome) err() error {
+	stored := int(o.stored.Load())
+	account := counted(stored, "line") + " stored"
+	if later := stored - (o.failedLine - 1); later > 0 {
+		account += fmt.Sprintf(", %d of them after this one", later)
+	}
+	if o.unknown > 0 {
+		account += fmt.Sprintf(", and up to %d more may be", o.unknown)
+	}
+	return fmt.Errorf("line %d: %w (%s)", o.failedLine, o.failure, account)
+}

@@ -1,0 +1,157 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// cli holds the flags that all client commands share.
+type cli struct {
+	url     string
+	vhost   string
+	timeout time.Duration
+	json    bool
+}
+
+func rootCommand() *cobra.Command {
+	c := &cli{}
+	root := &cobra.Command{
+		Use:   "ferry",
+		Short: "Ferry is a message broker that never loses a confirmed message",
+		Example: `  ferry dev
+  ferry queue declare orders
+  ferry publish --queue orders 'one order'
+  ferry consume orders --count 1`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			flags := cmd.Root().PersistentFlags()
+			if _, err := fromEnvironment(flags.Lookup("url"), flags.Lookup("vhost"), flags.Lookup("timeout")); err != nil {
+				return err
+			}
+			if c.timeout <= 0 {
+				return fmt.Errorf("--timeout (or FERRY_TIMEOUT) is %s; give a positive one, such as 10s", c.timeout)
+			}
+			return nil
+		},
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&c.url, "url", "", "the cluster, as ferry://USER:PASSWORD@HOST,HOST/VHOST (FERRY_URL; default: guest on localhost)")
+	flags.StringVar(&c.vhost, "vhost", "", "the virtual host, in place of the URL's (FERRY_VHOST)")
+	flags.DurationVar(&c.timeout, "timeout", 10*time.Second, "how long to wait for the cluster to answer (FERRY_TIMEOUT)")
+	flags.BoolVar(&c.json, "json", false, "print JSON, for scripts")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%w", err) })
+
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	section("Run a broker:", serveCommand(), devCommand())
+	section("Send and receive:", c.publishCommand(), c.consumeCommand(), c.getCommand(), c.txCommand(), c.benchCommand())
+	section("Manage:", c.queueCommand(), c.exchangeCommand(), c.bindingCommand(), c.parkedCommand(),
+		c.userCommand(), c.vhostCommand(), c.clusterCommand())
+	root.AddCommand(c.versionCommand())
+	root.InitDefaultCompletionCmd()
+	checkArguments(root)
+	return root
+}
+
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// checkArguments gives every command in the tree its check of arguments.
+func checkArguments(cmd *cobra.Command) {
+	if cmd.HasSubCommands() {
+		// Cobra would answer an unknown subcommand with help and success.
+		cmd.Args = knownSubcommand
+		cmd.SuggestionsMinimumDistance = 2
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	} else {
+		cmd.Args = asInUse
+		if cmd.ValidArgsFunction == nil {
+			cmd.ValidArgsFunction = cobra.NoFileCompletions
+		}
+	}
+	for _, child := range cmd.Commands() {
+		checkArguments(child)
+	}
+}
+
+func knownSubcommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean `%s %s`?", args[0], cmd.CommandPath(), similar[0])
+	}
+	return misuse(cmd, "unknown command %q", args[0])
+}
+
+// asInUse counts arguments against the command's Use line, in which they are REQUIRED, [OPTIONAL] or [MANY...].
+// It quotes none of them, since a stray one may be a password.
+func asInUse(cmd *cobra.Command, args []string) error {
+	names := strings.Fields(cmd.Use)[1:]
+	least, most := len(names)-strings.Count(cmd.Use, "["), len(names)
+	if strings.Contains(cmd.Use, "...") {
+		most = math.MaxInt
+	}
+	form := cmd.Parent().CommandPath() + " " + cmd.Use
+	switch {
+	case len(args) < least:
+		return misuse(cmd, "%s is missing from `%s`", names[len(args)], form)
+	case len(args) > most:
+		return misuse(cmd, "too many arguments for `%s`", form)
+	}
+	return nil
+}
+
+func misuse(cmd *cobra.Command, format string, args ...any) error {
+	return fmt.Errorf("%w; see `%s --help`", fmt.Errorf(format, args...), cmd.CommandPath())
+}
+
+// optional is the argument at index i, or "" if it was left out.
+func optional(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return ""
+}
+
+// withoutClientFlags keeps the client's flags out of the help of a command that is no client.
+func withoutClientFlags(cmd *cobra.Command) *cobra.Command {
+	cmd.SetUsageTemplate("Usage:\n  {{.UseLine}}\n\nExamples:\n{{.Example}}\n\nFlags:\n{{.LocalFlags.FlagUsages}}")
+	return cmd
+}
+
+func (c *cli) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print this program's version",
+		RunE: func(*cobra.Command, []string) error {
+			platform := runtime.GOOS + "/" + runtime.GOARCH
+			return c.print(map[string]string{"version": version(), "go": runtime.Version(), "platform": platform},
+				fmt.Sprintf("ferry %s (%s, %s)", version(), runtime.Version(), platform))
+		},
+	}
+}
+
+// version is what the Go toolchain stamped from the repository's tags.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

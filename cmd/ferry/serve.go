@@ -1,0 +1,146 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"regexp"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ferrymq/ferry/server"
+)
+
+// serveFlags is what `ferry serve` is told.
+type serveFlags struct {
+	config            server.Config
+	clusterSecretFile string
+	adminPasswordFile string
+	logLevel          slog.Level
+	supervised        bool
+}
+
+func serveCommand() *cobra.Command {
+	f := serveFlags{config: server.Defaults()}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run one node",
+		Long: `Run one node, alone or as a member of a cluster.
+
+Every flag is also an environment variable: --grpc-port is FERRY_GRPC_PORT. A flag wins over its variable.
+Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_PASSWORD, or in files.`,
+		Example: `  ferry serve
+  FERRY_CLUSTER_SECRET=... ferry serve --name n1 --bind 10.0.0.1 --join 10.0.0.1,10.0.0.2,10.0.0.3 --expect 3`,
+	}
+	flags, config := cmd.Flags(), &f.config
+	flags.SortFlags = false
+	flags.StringVar(&config.Name, "name", config.Name, "the node's name, which no other member has")
+	flags.StringVar(&config.DataDir, "data", config.DataDir, "the folder for the node's data")
+	flags.StringVar(&config.Bind, "bind", config.Bind, "the address on which every listener binds")
+	flags.StringVar(&config.Advertise, "advertise", config.Advertise, "the address that other nodes dial (default: --bind)")
+	flags.StringVar(&config.ClientAdvertise, "client-advertise", config.ClientAdvertise, "the host or host:port that clients dial (default: --advertise)")
+	flags.StringSliceVar(&config.Join, "join", config.Join, "nodes to look for, each as host or host:gossip-port")
+	flags.IntVar(&config.Expect, "expect", config.Expect, "how many fresh nodes form a new cluster")
+	flags.StringVar(&f.clusterSecretFile, "cluster-secret-file", "", "a file with the secret that all nodes share, in place of FERRY_CLUSTER_SECRET")
+	flags.StringVar(&config.AdminUser, "admin-user", config.AdminUser, "a new cluster's administrator, in place of guest")
+	flags.StringVar(&f.adminPasswordFile, "admin-password-file", "", "a file with that user's password, in place of FERRY_ADMIN_PASSWORD")
+	flags.IntVar(&config.GRPCPort, "grpc-port", config.GRPCPort, "the port for clients")
+	flags.IntVar(&config.HTTPPort, "http-port", config.HTTPPort, "the port for health checks and the HTTP API")
+	flags.IntVar(&config.PeerPort, "peer-port", config.PeerPort, "the port for replication between nodes")
+	flags.IntVar(&config.GossipPort, "gossip-port", config.GossipPort, "the port, TCP and UDP, on which nodes find each other")
+	flags.Int64Var(&config.SegmentBytes, "segment-bytes", config.SegmentBytes, "the size of each file of the log")
+	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	var settings []*pflag.Flag
+	flags.VisitAll(func(flag *pflag.Flag) { settings = append(settings, flag) })
+
+	flags.BoolVar(&f.supervised, "supervised", false, "for ferry dev: print the HTTP address once listening, and stop when standard input closes")
+	flags.Lookup("supervised").Hidden = true
+
+	// This replaces the root's hook, so that a client's variables cannot stop a node.
+	var inherited []*pflag.Flag
+	cmd.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
+		inherited, err = fromEnvironment(settings...)
+		return err
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		node, err := f.start()
+		if err != nil {
+			return nameVariables(err, inherited)
+		}
+		return f.serve(cmd.Context(), node)
+	}
+	return withoutClientFlags(cmd)
+}
+
+// nameVariables adds, for each flag that err speaks of, the variable from which it had its value.
+func nameVariables(err error, inherited []*pflag.Flag) error {
+	for _, flag := range inherited {
+		if regexp.MustCompile(`--` + flag.Name + `($|[^a-z-])`).MatchString(err.Error()) {
+			err = fmt.Errorf("%w (%s sets --%s)", err, variableFor(flag), flag.Name)
+		}
+	}
+	return err
+}
+
+func (f *serveFlags) start() (*server.Server, error) {
+	var err error
+	if f.config.ClusterSecret, err = secret(f.clusterSecretFile, "FERRY_CLUSTER_SECRET"); err != nil {
+		return nil, fmt.Errorf("--cluster-secret-file: %w", err)
+	}
+	if f.config.AdminPassword, err = secret(f.adminPasswordFile, "FERRY_ADMIN_PASSWORD"); err != nil {
+		return nil, fmt.Errorf("--admin-password-file: %w", err)
+	}
+	f.config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.logLevel}))
+	return server.Start(f.config)
+}
+
+// secret comes from the file, if one is named, and otherwise from the variable.
+func secret(path, variable string) (string, error) {
+	if path == "" {
+		return os.Getenv(variable), nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close() //nolint:errcheck // It is only read.
+	secret, err := readSecret(file)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return secret, nil
+}
+
+// serve waits until the node fails or is asked to stop, and stops it.
+func (f *serveFlags) serve(ctx context.Context, node *server.Server) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if f.supervised {
+		fmt.Println(node.HTTPAddress())
+		// The pipe closes however the supervisor ends, even by SIGKILL.
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin)
+			stop()
+		}()
+	}
+	for ready := node.Ready(); ; {
+		select {
+		case <-ready:
+			f.config.Logger.Info("ready", "grpc", node.GRPCAddress(), "http", node.HTTPAddress(), "version", version())
+			ready = nil
+		case <-node.Failed():
+			cause := node.Err()
+			if err := node.Stop(); err != nil && !errors.Is(err, cause) {
+				f.config.Logger.Error("stopping after a failure", "error", err)
+			}
+			return cause
+		case <-ctx.Done():
+			f.config.Logger.Info("stopping")
+			return node.Stop()
+		}
+	}
+}
