@@ -1,0 +1,93 @@
+package server_test
+
+import (
+	"context"
+	"encoding/base64"
+	"io/fs"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/server"
+)
+
+// smallSegments makes snapshots and collection happen within a few hundred messages.
+func smallSegments(c *server.Config) { c.SegmentBytes = 256 << 10 }
+
+// testContext carries guest's login for plain stubs, and ends if the test hangs.
+func testContext(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	t.Cleanup(cancel)
+	return metadata.AppendToOutgoingContext(ctx, api.AuthorizationKey, "Basic "+base64.StdEncoding.EncodeToString([]byte("guest:guest")))
+}
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		check(t, err)
+		return value
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func dial(t *testing.T, url string) *client.Conn {
+	t.Helper()
+	conn := must(client.Dial(t.Context(), url))(t)
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+// stub talks to one node, with none of the Go client's reconnecting and resending.
+func stub(t *testing.T, address string) api.BrokerClient {
+	t.Helper()
+	conn := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))(t)
+	t.Cleanup(func() { _ = conn.Close() })
+	return api.NewBrokerClient(conn)
+}
+
+func subscribe(ctx context.Context, t *testing.T, broker api.BrokerClient, request *api.Subscribe) api.Broker_ConsumeClient {
+	t.Helper()
+	stream := must(broker.Consume(ctx))(t)
+	check(t, stream.Send(&api.ConsumeRequest{Request: &api.ConsumeRequest_Subscribe{Subscribe: request}}))
+	must(stream.Recv())(t)
+	return stream
+}
+
+// drain takes every ready message of a queue through one node, and so from that node's own disk.
+func drain(ctx context.Context, t *testing.T, broker api.BrokerClient, queue string) (bodies []string) {
+	t.Helper()
+	for {
+		got := must(broker.Get(ctx, &api.GetRequest{Queue: queue, Limit: 1000, AutoAck: true}))(t)
+		if len(got.GetDeliveries()) == 0 {
+			return bodies
+		}
+		for _, d := range got.GetDeliveries() {
+			bodies = append(bodies, string(d.GetMessage().GetBody()))
+		}
+	}
+}
+
+func folderBytes(dir string) (total int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil // Collection has just removed it.
+		}
+		if info, err := entry.Info(); err == nil {
+			total += info.Size()
+		}
+		return nil
+	})
+	return total
+}
