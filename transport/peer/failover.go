@@ -14,7 +14,7 @@ import (
 )
 
 // Fast failover. A follower suspects its leader when the leader's port refuses a redial, or after a short silence.
-// It then polls the other voters. Once a majority suspects the leader in one term, the one among them with the best
+// It then polls the other voters. Once a majority suspects the leader in one term, the follower with the best
 // log stands for election at once. Without the poll, votes would split and healthy leaders would be deposed.
 // Raft's own timeouts remain as the fallback.
 const (
@@ -26,7 +26,8 @@ const (
 
 // leaderWatch is what this node knows of the leader that last called it.
 type leaderWatch struct {
-	hungUp chan struct{} // A connection from the leader has closed.
+	patience time.Duration // How long the leader may be silent.
+	hungUp   chan struct{} // A connection from the leader has closed.
 
 	mu        sync.Mutex
 	id        fsm.NodeID
@@ -63,7 +64,7 @@ func (w *leaderWatch) current() (id fsm.NodeID, term uint64, grace time.Duration
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.gone {
-		grace = suspiciousSilence - time.Since(w.lastHeard)
+		grace = w.patience - time.Since(w.lastHeard)
 	}
 	return w.id, w.term, grace
 }
@@ -73,7 +74,7 @@ type opinion struct {
 	from     fsm.NodeID
 	term     uint64
 	suspects bool
-	last     logstore.Position
+	last     logstore.Position // Zero unless it follows that term's leader.
 }
 
 func (o *opinion) code(c *wire.Coder) {
@@ -89,21 +90,24 @@ func (o opinion) outranks(other opinion) bool {
 }
 
 func (l *Link) opinion() opinion {
-	r := l.host.Raft()
 	leader, term, grace := l.leader.current()
 	o := opinion{from: l.config.ID, term: term}
-	if leader == "" || grace > 0 || r.CurrentTerm() != term || r.State() != raft.Follower {
-		return o
-	}
 	var last raft.Log
-	o.suspects = l.host.Log().GetLog(r.LastIndex(), &last) == nil
-	o.last = logstore.Position{Index: last.Index, Term: last.Term}
+	if l.follows(leader, term) && l.host.Log().GetLog(l.host.Raft().LastIndex(), &last) == nil {
+		o.suspects, o.last = grace <= 0, logstore.Position{Index: last.Index, Term: last.Term}
+	}
 	return o
+}
+
+// follows reports whether the leader that last called is still this node's.
+func (l *Link) follows(leader fsm.NodeID, term uint64) bool {
+	r := l.host.Raft()
+	return leader != "" && r.CurrentTerm() == term && r.State() == raft.Follower
 }
 
 func (l *Link) watchLeader() {
 	var campaignedIn uint64
-	gap, wait := firstPollGap, suspiciousSilence
+	gap, wait := firstPollGap, maxPollGap
 	for {
 		select {
 		case <-l.ctx.Done():
@@ -113,7 +117,7 @@ func (l *Link) watchLeader() {
 		case <-time.After(wait):
 		}
 		leader, term, grace := l.leader.current()
-		if grace > 0 || leader == "" || term == campaignedIn || !l.opinion().suspects {
+		if grace > 0 || term == campaignedIn || !l.opinion().suspects {
 			if gap, wait = firstPollGap, grace; grace <= 0 {
 				wait = maxPollGap
 			}
@@ -128,13 +132,14 @@ func (l *Link) watchLeader() {
 	}
 }
 
+// probeLeader ends in a hang-up itself, so only a follower probes: a leader and its predecessor would never stop.
 func (l *Link) probeLeader() {
 	leader, term, _ := l.leader.current()
-	ctx, cancel := context.WithCancel(l.ctx)
-	defer cancel()
-	if l.config.Directory.LinkAddress(leader) == "" {
+	if !l.follows(leader, term) || l.config.Directory.LinkAddress(leader) == "" {
 		return
 	}
+	ctx, cancel := context.WithCancel(l.ctx)
+	defer cancel()
 	if _, err := l.remote(leader).dial(ctx, pollTimeout); err != nil && !isTimeout(err) {
 		l.leader.noteGone(term)
 	}
@@ -171,13 +176,16 @@ func (l *Link) isChosen(leader fsm.NodeID) bool {
 }
 
 // chosen takes one opinion for each voter, own among them.
+// It gives way even to a follower that has no suspicion yet, which could otherwise stand a moment later and split the vote.
 func chosen(own opinion, opinions []opinion) bool {
 	suspecting := 0
 	for _, o := range opinions {
-		if o.suspects && o.term == own.term {
-			if suspecting++; o.outranks(own) {
-				return false
-			}
+		switch {
+		case o.term != own.term:
+		case o.outranks(own):
+			return false
+		case o.suspects:
+			suspecting++
 		}
 	}
 	return own.suspects && suspecting > len(opinions)/2

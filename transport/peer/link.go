@@ -67,7 +67,8 @@ var _ node.Link = (*Link)(nil)
 
 // New returns a link that does nothing until Serve.
 func New(config Config) *Link {
-	l := &Link{config: config, rpcs: make(chan raft.RPC, raftQueue), leader: leaderWatch{hungUp: make(chan struct{}, 1)}}
+	l := &Link{config: config, rpcs: make(chan raft.RPC, raftQueue)}
+	l.leader = leaderWatch{patience: suspiciousSilence, hungUp: make(chan struct{}, 1)}
 	l.remotes.Store(&map[fsm.NodeID]*remote{})
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l

@@ -35,9 +35,6 @@ func isHeartbeat(req *raft.AppendEntriesRequest) bool {
 // would make Raft back off for up to ten seconds, and catch the peer up that much later.
 func (l *Link) AppendEntries(id raft.ServerID, _ raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	r := l.remote(fsm.NodeID(id))
-	if isHeartbeat(req) {
-		return r.call(request{kind: kindAppend, head: appendRequest(req, nil), timeout: briefCall}, appendResponse(resp))
-	}
 	last := logstore.Position{Index: req.PrevLogEntry, Term: req.PrevLogTerm}
 	data := make([][]byte, len(req.Entries))
 	for i, entry := range req.Entries {
@@ -45,6 +42,9 @@ func (l *Link) AppendEntries(id raft.ServerID, _ raft.ServerAddress, req *raft.A
 	}
 	// Raft's follower commits up to the end of its own log, which beyond this append may not be the leader's.
 	req.LeaderCommitIndex = min(req.LeaderCommitIndex, last.Index)
+	if isHeartbeat(req) {
+		return r.call(request{kind: kindAppend, head: appendRequest(req, nil), timeout: briefCall}, appendResponse(resp))
+	}
 	err := l.whileLeading(id, req.Term, func() error {
 		return r.call(request{kindAppend, appendRequest(req, nil), data, bulkCall}, appendResponse(resp))
 	})

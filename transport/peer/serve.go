@@ -139,6 +139,10 @@ func relay[Response any](l *Link, f frame, req raft.WithRPCHeader, decode head, 
 }
 
 func askRaft[Response any](l *Link, rpc raft.RPC) (*Response, error) {
+	if l.ctx.Err() != nil {
+		// An earlier caller may have left its request with Raft and let go of the appending lock.
+		return nil, net.ErrClosed
+	}
 	answers := make(chan raft.RPCResponse, 1)
 	rpc.RespChan = answers
 	select {
