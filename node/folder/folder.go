@@ -11,10 +11,12 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/node/disk"
@@ -53,8 +55,8 @@ type Folder struct {
 	dir string
 	db  *raftboltdb.BoltStore
 
-	mu     sync.Mutex
-	record Record
+	updating sync.Mutex
+	record   atomic.Pointer[Record] // Reading takes no lock, so that a slow disk delays neither gossip nor the link.
 }
 
 // Open opens or creates a data folder. An empty name takes the folder's own, or fallback for a new folder.
@@ -66,12 +68,16 @@ func Open(dir, name, fallback string) (*Folder, error) {
 		Path:        filepath.Join(dir, "node.db"),
 		BoltOptions: &bbolt.Options{Timeout: lockWait},
 	})
-	if errors.Is(err, bbolt.ErrTimeout) {
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, fmt.Errorf("data folder %s is in use by another process; stop that one, or give --data another folder", dir)
-	} else if err != nil {
+	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum):
+		return nil, fmt.Errorf("data folder %s: %w", dir, damaged(err))
+	case err != nil:
 		return nil, fmt.Errorf("open data folder %s: %w; give --data a folder that this user can write", dir, err)
 	}
 	f := &Folder{dir: dir, db: db}
+	f.record.Store(&Record{})
 	if err := f.load(name, fallback); err != nil {
 		return nil, errors.Join(fmt.Errorf("data folder %s: %w", dir, err), db.Close())
 	}
@@ -89,10 +95,10 @@ func (f *Folder) load(name, fallback string) error {
 	if err := json.Unmarshal(stored, &header); err == nil && header.Format != format {
 		return fmt.Errorf("it has format %d and this version reads %d; run the version that wrote it, or a newer one", header.Format, format)
 	}
-	if err := json.Unmarshal(stored, &f.record); err != nil {
-		return fmt.Errorf("node.db is damaged: %w; %s", err, Remedy)
+	if err := json.Unmarshal(stored, f.record.Load()); err != nil {
+		return damaged(err)
 	}
-	if own := Name(f.record.ID); name != "" && name != own {
+	if own := Name(f.Record().ID); name != "" && name != own {
 		return fmt.Errorf("it belongs to node %q, not %q; use --name %s, or give --data another folder", own, name, own)
 	}
 	return nil
@@ -100,6 +106,8 @@ func (f *Folder) load(name, fallback string) error {
 
 // Remedy is what to do about a data folder that is beyond repair.
 const Remedy = "if a majority of the nodes is healthy, move this data folder away and start the node again, and it will copy from them"
+
+func damaged(cause error) error { return fmt.Errorf("node.db is damaged: %w; %s", cause, Remedy) }
 
 func (f *Folder) create(name string) error {
 	if _, err := os.Stat(f.MessagesDir()); err == nil {
@@ -109,7 +117,7 @@ func (f *Folder) create(name string) error {
 	if err := f.Update(func(r *Record) { *r = Record{Format: format, ID: id} }); err != nil {
 		return err
 	}
-	return errors.Join(disk.OS{}.SyncFolder(f.dir), disk.OS{}.SyncFolder(filepath.Dir(f.dir)))
+	return errors.Join(disk.OS{}.SyncFolder(f.dir), disk.OS{}.SyncFolder(filepath.Join(f.dir, "..")))
 }
 
 // Name returns the name in a node's id.
@@ -125,17 +133,13 @@ func (f *Folder) Dir() string { return f.dir }
 func (f *Folder) MessagesDir() string { return filepath.Join(f.dir, "messages") }
 
 // Record returns the record, whose map and slice must not be changed.
-func (f *Folder) Record() Record {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.record
-}
+func (f *Folder) Record() Record { return *f.record.Load() }
 
 // Update changes the record, and returns once that is durable. The change must replace a map or slice, not edit it.
 func (f *Folder) Update(change func(*Record)) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	changed := f.record
+	f.updating.Lock()
+	defer f.updating.Unlock()
+	changed := f.Record()
 	change(&changed)
 	encoded, err := json.Marshal(changed)
 	if err == nil {
@@ -144,7 +148,7 @@ func (f *Folder) Update(change func(*Record)) error {
 	if err != nil {
 		return fmt.Errorf("write node.db: %w", err)
 	}
-	f.record = changed
+	f.record.Store(&changed)
 	return nil
 }
 

@@ -22,31 +22,44 @@ func (g *Gossip) Rejoin(ctx context.Context) error {
 	if g.list == nil {
 		return nil
 	}
-	reported := map[string]string{}
+	reported := map[string]bool{}
 	for gap := firstRejoinGap; ; gap = min(gap*3/2, maxRejoinGap) {
 		if err := g.rememberPeers(); err != nil {
 			return err
 		}
-		missing := g.missing()
-		failures := make([]error, len(missing))
-		var calls sync.WaitGroup
-		for i, address := range missing {
-			calls.Go(func() { _, failures[i] = g.list.Join([]string{address}) })
-		}
-		calls.Wait()
-		for i, address := range missing {
-			if failures[i] == nil {
+		for address, err := range g.callMissing() {
+			if err == nil {
 				delete(reported, address)
-			} else if gap == maxRejoinGap && reported[address] == "" {
-				reported[address] = failures[i].Error()
+			} else if gap == maxRejoinGap && !reported[address] {
+				reported[address] = true
 				g.config.Logger.Warn("cannot reach a node; check that it runs, and has the same cluster secret",
-					"address", address, "cause", failures[i])
+					"address", address, "cause", err)
 			}
 		}
 		if pause(ctx, gap) != nil {
 			return nil
 		}
 	}
+}
+
+// callMissing tries each missing address once, and returns how it went.
+func (g *Gossip) callMissing() map[string]error {
+	results := map[string]error{}
+	if g.list == nil {
+		return results
+	}
+	var mu sync.Mutex
+	var calls sync.WaitGroup
+	for _, address := range g.missing() {
+		calls.Go(func() {
+			_, err := g.list.Join([]string{address})
+			mu.Lock()
+			defer mu.Unlock()
+			results[address] = err
+		})
+	}
+	calls.Wait()
+	return results
 }
 
 // missing returns the seeds and remembered addresses at which no live member is known.
@@ -65,10 +78,16 @@ func (g *Gossip) missing() []string {
 func (g *Gossip) rememberPeers() error {
 	record := g.folder.Record()
 	peers := map[fsm.NodeID]folder.Addresses{}
-	maps.Copy(peers, record.Peers)
+	names := map[string]bool{}
 	for _, m := range g.Members() {
 		if m.ID != record.ID && m.Cluster != "" && m.Cluster == record.Cluster {
-			peers[m.ID] = m.addresses
+			peers[m.ID], names[folder.Name(m.ID)] = m.addresses, true
+		}
+	}
+	// A node whose name a live one has taken is forgotten, or its address would be called for ever.
+	for id, addresses := range record.Peers {
+		if !names[folder.Name(id)] {
+			peers[id] = addresses
 		}
 	}
 	if maps.Equal(peers, record.Peers) {

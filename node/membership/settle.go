@@ -24,12 +24,18 @@ const (
 // so two groups that overlap cannot both succeed.
 func (g *Gossip) Settle(ctx context.Context) (founders []fsm.NodeID, err error) {
 	var logged string
+	var seedsCalled bool
 	for began := time.Now(); ; {
 		record := g.folder.Record()
 		step := nextStep(record, g.config.Expect, g.Members())
 		switch {
 		case step.settled:
 			return record.Founders, g.rememberPeers()
+		case step.founders != nil && !seedsCalled:
+			// Wiped nodes may find each other, or expect nobody, before they have heard of the cluster that they had.
+			g.callMissing()
+			seedsCalled = true
+			continue
 		case step.cluster != "":
 			if err := g.adopt(step); err != nil {
 				return nil, err
