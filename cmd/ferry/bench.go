@@ -37,21 +37,13 @@ The command fails if a confirmed message goes missing or arrives corrupt.`,
 }
 
 func (c *cli) bench(ctx context.Context, conn *client.Conn, shape load.Shape) error {
-	cluster, err := c.clusterStatus(ctx)
+	urls, err := c.nodeURLs(ctx)
 	if err != nil {
 		return err
 	}
-	broker := load.Ferry{Control: conn}
-	for _, node := range cluster.Nodes {
-		if node.Alive && node.Voter {
-			broker.NodeURLs = append(broker.NodeURLs, c.target(node.Address))
-		}
-	}
-	if len(broker.NodeURLs) == 0 {
-		return errors.New("no node is ready; see `ferry cluster status`")
-	}
+	broker := load.Ferry{Control: conn, NodeURLs: urls}
 	fmt.Fprintf(os.Stderr, "%s and %s on %s, with %d-byte messages for %s\n", counted(shape.Publishers, "publisher"),
-		counted(shape.Consumers, "consumer"), counted(len(broker.NodeURLs), "node"), shape.Size, shape.Duration)
+		counted(shape.Consumers, "consumer"), counted(len(urls), "node"), shape.Size, shape.Duration)
 
 	var last load.Progress
 	result, err := load.Run(ctx, broker, shape, func(now load.Progress) {
@@ -71,6 +63,30 @@ func (c *cli) bench(ctx context.Context, conn *client.Conn, shape load.Shape) er
 		"Confirm    "+formatLatency(result.ConfirmLatency),
 		"Delivery   "+formatLatency(result.DeliveryLatency),
 	))
+}
+
+// nodeURLs has a URL for each node that answers at the address it advertises.
+// Behind a load balancer or mapped ports none may, and the user's URL then stands for them all.
+func (c *cli) nodeURLs(ctx context.Context) ([]string, error) {
+	const probeLimit = 3 * time.Second
+	cluster, err := c.clusterStatus(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var urls []string
+	for _, node := range cluster.Nodes {
+		if node.Alive && node.Voter && node.Address != "" {
+			probe, cancel := context.WithTimeout(ctx, probeLimit)
+			if _, err := client.ClusterStatus(probe, c.target(node.Address)); err == nil {
+				urls = append(urls, c.target(node.Address))
+			}
+			cancel()
+		}
+	}
+	if len(urls) == 0 {
+		return []string{c.target()}, nil
+	}
+	return urls, nil
 }
 
 func formatLatency(l load.Latency) string {

@@ -25,7 +25,7 @@ func (c *cli) target(hosts ...string) string {
 		parts[2] = strings.Join(hosts, ",")
 	}
 	if c.vhost != "" {
-		parts[3] = "/" + url.PathEscape(c.vhost)
+		parts[3] = "/" + strings.ReplaceAll(url.PathEscape(c.vhost), "@", "%40")
 	}
 	return strings.Join(parts[1:], "")
 }

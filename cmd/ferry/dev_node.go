@@ -37,7 +37,7 @@ func (n *devNode) supervise(ctx context.Context, firstReady chan<- struct{}) err
 		if ctx.Err() != nil {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("%s cannot start: %w", n.name, err)
+			return fmt.Errorf("%s cannot start: %w (`ferry dev` itself takes --port-offset and --data)", n.name, err)
 		}
 		fmt.Printf("%s has stopped (%s), and starts again in %s.\n", n.name, printable(ending), restartDelay)
 		if wasReady {

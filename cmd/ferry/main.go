@@ -44,10 +44,15 @@ func untilInterrupted() context.Context {
 
 const errorPrefix = "ferry: "
 
-// urlPassword finds the password of a URL that was typed in the wrong place, and so is quoted in an error.
-var urlPassword = regexp.MustCompile(`(://[^:/\s]*):\S*@`)
+var urlLogin = regexp.MustCompile(`(://[^:/]*):.*@`)
 
+// oneLine also hides the password of a URL that was typed in the wrong place, and so is quoted in the error.
 func oneLine(err error) string {
-	text := strings.ReplaceAll(err.Error(), "\n", "; ")
-	return printable(urlPassword.ReplaceAllString(text, "$1:***@"))
+	text := err.Error()
+	for _, arg := range os.Args {
+		if login := urlLogin.FindStringSubmatch(arg); login != nil {
+			text = strings.ReplaceAll(text, login[0], login[1]+":***@")
+		}
+	}
+	return printable(strings.ReplaceAll(text, "\n", "; "))
 }

@@ -38,13 +38,13 @@ Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_P
 	}
 	flags, config := cmd.Flags(), &f.config
 	flags.SortFlags = false
-	flags.StringVar(&config.Name, "name", config.Name, "the node's name, which no other member has")
+	flags.StringVar(&config.Name, "name", config.Name, "the node's name, which a member of a cluster needs")
 	flags.StringVar(&config.DataDir, "data", config.DataDir, "the folder for the node's data")
 	flags.StringVar(&config.Bind, "bind", config.Bind, "the address on which every listener binds")
 	flags.StringVar(&config.Advertise, "advertise", config.Advertise, "the address that other nodes dial (default: --bind)")
 	flags.StringVar(&config.ClientAdvertise, "client-advertise", config.ClientAdvertise, "the host or host:port that clients dial (default: --advertise)")
 	flags.StringSliceVar(&config.Join, "join", config.Join, "nodes to look for, each as host or host:gossip-port")
-	flags.IntVar(&config.Expect, "expect", config.Expect, "how many fresh nodes form a new cluster")
+	flags.IntVar(&config.Expect, "expect", config.Expect, "how many fresh nodes found a new cluster; without it, a node with --join only joins")
 	flags.StringVar(&f.clusterSecretFile, "cluster-secret-file", "", "a file with the secret that all nodes share, in place of FERRY_CLUSTER_SECRET")
 	flags.StringVar(&config.AdminUser, "admin-user", config.AdminUser, "a new cluster's administrator, in place of guest")
 	flags.StringVar(&f.adminPasswordFile, "admin-password-file", "", "a file with that user's password, in place of FERRY_ADMIN_PASSWORD")

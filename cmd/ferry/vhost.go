@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/spf13/cobra"
 
@@ -34,6 +35,7 @@ func (c *cli) vhostCommand() *cobra.Command {
 					return err
 				}
 				return printList(c, vhosts, "NAME,QUEUES,DELAYED,UNDECIDED,PARKED,DISCARDED", func(v client.VHost) []string {
+					maps.DeleteFunc(v.Discarded, func(_ string, count uint64) bool { return count == 0 })
 					return []string{v.Name, fmt.Sprint(v.Queues), fmt.Sprint(v.Delayed), fmt.Sprint(v.Undecided), fmt.Sprint(v.Parked), formatPairs(v.Discarded)}
 				})
 			}),

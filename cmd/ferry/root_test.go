@@ -1,0 +1,80 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestMisuseIsOneLineAndAFailure(t *testing.T) {
+	s := withoutBroker(t)
+	for line, want := range map[string]string{
+		"nonsense":                             `unknown command "nonsense"`,
+		"queue lst":                            "did you mean `ferry queue list`",
+		"completion nonsense":                  `unknown command "nonsense"`,
+		"queue list --nonsense":                "unknown flag.*ferry queue list --help",
+		"queue bind q":                         "EXCHANGE is missing",
+		"queue list --timeout 0":               "--timeout",
+		"publish hello":                        "give --queue, or --exchange",
+		"publish --queue q --exchange x hello": "one way or the other",
+		"publish --queue q --lines hello":      "takes no argument",
+		"publish --queue q --header bare x":    "name=value",
+		"publish --queue q --at 2030-01-01 x":  "RFC 3339",
+		"publish --queue q --delay -1s x":      "--delay",
+		"tx prepare --queue q x":               "--group",
+		"consume q --count 0":                  "--count",
+		"bench --size 3":                       "--size is 3",
+		"dev --port-offset 60000":              "--port-offset",
+		"user add alice":                       "password.*empty",
+	} {
+		s.fails(want, strings.Fields(line)...)
+	}
+	s.with("FERRY_TIMEOUT=soon").fails("FERRY_TIMEOUT", "queue", "list")
+}
+
+func TestPasswordsAreNeverPrinted(t *testing.T) {
+	s := withoutBroker(t).as("alice", "hunter2")
+	for _, out := range []string{
+		s.ok("--help"),
+		s.ok("queue", "list", "--help"),
+		s.fails("no answer within 200ms.*127.0.0.1", "queue", "list", "--timeout", "200ms"),
+		s.fails("bad URL", "queue", "list", "--url", "ferry://alice:hunter2@127.0.0.1:port"),
+		s.fails("unknown command", s.url),
+		s.fails("too many arguments", "user", "add", "alice", "hunter2"),
+	} {
+		if strings.Contains(out, "hunter2") {
+			t.Errorf("the password is in %q", out)
+		}
+	}
+}
+
+func TestVersion(t *testing.T) {
+	s := withoutBroker(t)
+	version := decode[map[string]string](s, "version")["version"]
+	if out := s.ok("version"); version == "" || !strings.HasPrefix(out, "ferry "+version) {
+		t.Errorf("got %q, and %q in JSON", out, version)
+	}
+}
+
+func TestCompletion(t *testing.T) {
+	s := withBroker(t)
+	s.declare("orders")
+	s.declare("refunds")
+	s.ok("exchange", "declare", "shop")
+	s.prints("orders\n:4\n", "__complete", "consume", "o")
+	s.prints("shop\n:4\n", "__complete", "queue", "bind", "orders", "s")
+	s.prints("orders\nrefunds\n:4\n", "__complete", "publish", "--queue", "")
+	s.prints(":4\n", "__complete", "consume", "--timeout", "1h", "--url", "ferry://"+listen(t, "127.0.0.1:0").Addr().String(), "")
+	if script := s.ok("completion", "bash"); !strings.Contains(script, "__start_ferry") {
+		t.Errorf("the script for bash is %.200q", script)
+	}
+}
+
+func TestTextCannotSteerATerminal(t *testing.T) {
+	const hostile = "é\x1b[2J\t\n\u009b\u202e\xff"
+	if got, want := printable(hostile), `é\x1b[2J\t\n\u009b\u202e\xff`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got, err := jsonLine("£\x1b\u009b<"); err != nil || string(got) != `"£\u001b\u009b<"`+"\n" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
