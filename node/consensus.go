@@ -81,7 +81,7 @@ func (c *consensus) start(founders []fsm.NodeID) error {
 	if err := c.run(); err != nil {
 		return err
 	}
-	if voters := c.voters(); len(voters) == 1 && voters[0] == c.id {
+	if voters := c.voters(); len(founders) > 0 || len(voters) == 1 && voters[0] == c.id {
 		c.config.Link.Campaign() // There is no leader to wait for.
 	}
 	return nil

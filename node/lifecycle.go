@@ -52,10 +52,8 @@ func (s *Session) open() error {
 	if err := s.initializeCluster(); err != nil {
 		return err
 	}
-	if !n.config.Folder.Record().HasLog {
-		if err := n.config.Folder.Update(func(r *folder.Record) { r.HasLog = true }); err != nil {
-			return err
-		}
+	if err := n.storage.checkLogIsKept(n.config.Folder); err != nil {
+		return err
 	}
 	s.opened.Store(true)
 	return nil

@@ -24,7 +24,11 @@ type storage struct {
 func openStorage(config Config, fail func(error)) (*storage, error) {
 	dir := config.Folder.Dir()
 	s := &storage{}
-	var err error
+	// Raft would make this folder readable by all, and snapshots hold the password hashes.
+	err := disk.OS{}.MakeFolder(filepath.Join(dir, "snapshots"))
+	if err != nil {
+		return nil, err
+	}
 	if s.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 1, raftLogger(config.Logger)); err != nil {
 		return nil, fmt.Errorf("data folder %s: %w", dir, err)
 	}
@@ -41,11 +45,22 @@ func openStorage(config Config, fail func(error)) (*storage, error) {
 	if err != nil {
 		return nil, err
 	}
-	if last, _ := s.log.LastIndex(); last == 0 && snapshot.Index == 0 && config.Folder.Record().HasLog {
-		// Voting with a forgotten log could elect a leader that lacks confirmed messages.
-		return nil, errors.Join(fmt.Errorf("data folder %s has lost its messages; %s", dir, folder.Remedy), s.log.Close())
+	if err := s.checkLogIsKept(config.Folder); err != nil {
+		return nil, errors.Join(err, s.log.Close())
 	}
 	return s, nil
+}
+
+// checkLogIsKept notes that the node has a log, and fails if it once had one and now has none.
+// Voting with a forgotten log could elect a leader that lacks confirmed messages.
+func (s *storage) checkLogIsKept(f *folder.Folder) error {
+	switch has, had := s.log.Has(logstore.Position{Index: 1, Term: 1}), f.Record().HasLog; {
+	case had && !has:
+		return fmt.Errorf("data folder %s has lost its messages; %s", f.Dir(), folder.Remedy)
+	case has && !had:
+		return f.Update(func(r *folder.Record) { r.HasLog = true })
+	}
+	return nil
 }
 
 func removeUnfinishedSnapshots(dir string) error {
@@ -78,24 +93,28 @@ func (n *Node) Log() *logstore.Store { return n.storage.log }
 
 // Read returns a stored message, which shares memory with the log and must not be changed.
 // It fails with Unavailable if the message has been settled and collected since it was referred to.
-func (n *Node) Read(ref message.Ref) (message.Message, error) {
-	_, m, err := n.read(ref)
-	return m, err
+func (n *Node) Read(ref message.Ref) (found message.Message, err error) {
+	err = n.ReadAll([]message.Ref{ref}, func(_ int, m *message.Message) { found = *m })
+	return found, err
 }
 
-func (n *Node) read(ref message.Ref) (message.Encoded, message.Message, error) {
-	encoded, err := n.storage.log.Read(ref)
-	if errors.Is(err, logstore.ErrGone) {
-		return nil, message.Message{}, fsm.Refuse(fsm.Unavailable, "message %v is no longer on this node; try again", ref)
-	}
+// ReadAll is Read for many messages, and much quicker from disk. The pointer is valid only during the visit.
+func (n *Node) ReadAll(refs []message.Ref, visit func(i int, m *message.Message)) error {
 	var m message.Message
-	if err == nil {
-		m, err = message.Encoded(encoded).Decode()
+	err := n.storage.log.ReadAll(refs, func(i int, encoded []byte) (err error) {
+		if m, err = message.Encoded(encoded).Decode(); err != nil {
+			return fmt.Errorf("message %v in %s: %w; %s", refs[i], n.config.Folder.MessagesDir(), err, folder.Remedy)
+		}
+		visit(i, &m)
+		return nil
+	})
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, logstore.ErrGone):
+		return fsm.Refuse(fsm.Unavailable, "a message is no longer on this node; try again")
 	}
-	if err != nil {
-		// Damage is never delivered and never skipped. Stopping gives the message to a node with a good copy.
-		n.Fail(fmt.Errorf("read message %v in %s: %w; %s", ref, n.config.Folder.MessagesDir(), err, folder.Remedy))
-		return nil, m, fsm.ErrSessionEnded
-	}
-	return encoded, m, nil
+	// Damage is never delivered and never skipped. Stopping gives the message to a node with a good copy.
+	n.Fail(err)
+	return fsm.ErrSessionEnded
 }

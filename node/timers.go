@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
 )
 
 const (
@@ -49,16 +50,16 @@ func (n *Node) release(ctx context.Context, now fsm.Time) error {
 	}
 	var tickets []fsm.Ticket
 	n.machine.view(func(state *fsm.State) { tickets = state.DueBy(now, maxReleaseCount) })
-	cmd, bytes := &fsm.Release{}, 0
-	for _, ticket := range tickets {
-		encoded, _, err := n.read(ticket.Ref)
-		if err != nil {
-			return err
-		}
-		cmd.Messages = append(cmd.Messages, fsm.Released{Ticket: ticket, Route: encoded.Route()})
-		if bytes += len(encoded); bytes >= maxReleaseBytes {
-			break
-		}
+	var refs []message.Ref
+	for bytes := 0; len(refs) < len(tickets) && bytes < maxReleaseBytes; bytes += int(refs[len(refs)-1].Size) {
+		refs = append(refs, tickets[len(refs)].Ref)
+	}
+	cmd := &fsm.Release{Messages: make([]fsm.Released, len(refs))}
+	if err := n.ReadAll(refs, func(i int, m *message.Message) {
+		route := message.Route{Exchange: m.Exchange, Key: m.Key, Headers: m.Headers.Encode()}
+		cmd.Messages[i] = fsm.Released{Ticket: tickets[i], Route: route}
+	}); err != nil {
+		return err
 	}
 	_, err = s.Do(ctx, fsm.Caller{}, cmd)
 	return err

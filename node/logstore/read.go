@@ -99,6 +99,25 @@ func (s *Store) Read(ref message.Ref) ([]byte, error) {
 	return data, nil
 }
 
+// ReadAll calls visit with the bytes at each reference, in order. Neighbours in one entry cost a single read.
+func (s *Store) ReadAll(refs []message.Ref, visit func(i int, data []byte) error) error {
+	for i := 0; i < len(refs); {
+		span, next := refs[i], i+1
+		for next < len(refs) && join(&span, refs[next]) {
+			next++
+		}
+		data, err := s.Read(span)
+		for ; i < next && err == nil; i++ {
+			start := refs[i].Offset - span.Offset
+			err = visit(i, data[start:start+refs[i].Size:start+refs[i].Size])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // readRecord reads and checks the whole record that holds ref, using the memory of buf.
 func (s *Store) readRecord(ref message.Ref, buf *[]byte) (r record, data []byte, err error) {
 	err = s.readDisk(ref, func(file *reader, at location) error {

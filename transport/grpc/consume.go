@@ -138,18 +138,13 @@ func (c call) load(deliveries []fsm.Delivery) ([]*api.Delivery, error) {
 		delivery api.Delivery
 		message  api.Message
 	}, len(deliveries))
-	var m message.Message
-	for i, d := range deliveries {
-		var err error
-		if m, err = c.node.Read(d.Ref); err != nil {
-			return nil, err
-		}
+	refs := mapped(deliveries, func(d fsm.Delivery) message.Ref { return d.Ref })
+	return loaded, c.node.ReadAll(refs, func(i int, m *message.Message) {
 		out := &parts[i].delivery
-		out.Tag, out.Redeliveries = uint64(d.Tag), d.Redeliveries
-		out.Exchange, out.Key, out.Message = m.Exchange, m.Key, toMessage(&m, &parts[i].message)
+		out.Tag, out.Redeliveries = uint64(deliveries[i].Tag), deliveries[i].Redeliveries
+		out.Exchange, out.Key, out.Message = m.Exchange, m.Key, toMessage(m, &parts[i].message)
 		loaded[i] = out
-	}
-	return loaded, nil
+	})
 }
 
 func ackAll(consumer fsm.ConsumerID, deliveries []fsm.Delivery) *fsm.Settle {

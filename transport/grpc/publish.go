@@ -68,9 +68,9 @@ type submittedBatch struct {
 }
 
 func (c call) submitBatch(ctx context.Context, requests []*api.PublishRequest, sequence *api.Sequence) (submittedBatch, error) {
+	var batch submittedBatch
 	e := newEncoder()
 	defer e.release()
-	var batch submittedBatch
 	for i, req := range requests {
 		publishing, err := e.encode(req)
 		if err != nil {

@@ -54,6 +54,7 @@ type (
 // New returns a server that is not yet listening.
 func New(n *node.Node) *Server {
 	s := &Server{node: n, health: health.NewServer(), grpc: grpc.NewServer(
+		grpc.ForceServerCodecV2(&codec{}),
 		grpc.MaxRecvMsgSize(api.MaxRequestBytes),
 		grpc.MaxHeaderListSize(maxMetadataBytes),
 		grpc.MaxConcurrentStreams(maxStreams),

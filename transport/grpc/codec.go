@@ -1,0 +1,65 @@
+package grpc
+
+import (
+	"fmt"
+
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/ferrymq/ferry/internal/bufpool"
+)
+
+const (
+	// maxParts bounds the protobuf messages inside one request. Each takes as little as two bytes on the wire,
+	// and a hundred times that once decoded.
+	maxParts = 1 << 20
+	// maxNesting is well above what the deepest headers need, so that those get the clearer refusal.
+	maxNesting = 200
+)
+
+// codec is protobuf with cheaper buffers, and with a bound on what a request may cost to decode.
+type codec struct{ buffers bufpool.Pool }
+
+func (*codec) Name() string { return "proto" }
+
+func (c *codec) Marshal(v any) (mem.BufferSlice, error) {
+	m := v.(proto.Message)
+	size := proto.Size(m)
+	if mem.IsBelowBufferPoolingThreshold(size) {
+		encoded, err := proto.MarshalOptions{UseCachedSize: true}.Marshal(m)
+		return mem.BufferSlice{mem.SliceBuffer(encoded)}, err
+	}
+	buffer := c.buffers.Get(size)
+	_, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend((*buffer)[:0], m)
+	return mem.BufferSlice{mem.NewBuffer(buffer, &c.buffers)}, err
+}
+
+func (c *codec) Unmarshal(data mem.BufferSlice, v any) error {
+	m := v.(proto.Message)
+	whole := data.MaterializeToBuffer(&c.buffers)
+	defer whole.Free()
+	encoded := whole.ReadOnlyData()
+	if len(encoded) > 2*maxParts && countParts(encoded, m.ProtoReflect().Descriptor(), maxNesting) > maxParts {
+		return fmt.Errorf("the request has over %d parts (messages, headers and values); send less at once", maxParts)
+	}
+	return proto.UnmarshalOptions{RecursionLimit: maxNesting, DiscardUnknown: true}.Unmarshal(encoded, m)
+}
+
+// countParts stops at anything malformed or too deep, which decoding then refuses.
+func countParts(encoded []byte, of protoreflect.MessageDescriptor, depth int) (parts int) {
+	for len(encoded) > 0 && depth > 0 && parts <= maxParts {
+		number, wireType, size := protowire.ConsumeField(encoded)
+		if size < 0 {
+			break
+		}
+		if field := of.Fields().ByNumber(number); field != nil && field.Message() != nil && wireType == protowire.BytesType {
+			_, _, tagSize := protowire.ConsumeTag(encoded)
+			inner, _ := protowire.ConsumeBytes(encoded[tagSize:])
+			parts += 1 + countParts(inner, field.Message(), depth-1)
+		}
+		encoded = encoded[size:]
+	}
+	return parts
+}
