@@ -53,9 +53,8 @@ func (c *cli) consume(ctx context.Context, queue client.Queue, count, prefetch i
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var seen activity
-	if !isTerminal(os.Stdout) {
-		defer showProgress(func() string { return counted(int(seen.written.Load()), "message") })()
-	}
+	// The far end of a pipe usually prints too.
+	defer showProgress(!isFile(os.Stdout), func() string { return counted(int(seen.written.Load()), "message") })()
 	subscribed := func() {}
 	if idle > 0 {
 		subscribed = func() { go func() { stop(c.awaitIdle(ctx, queue, idle, &seen)) }() }

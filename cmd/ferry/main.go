@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
+
+	"github.com/ferrymq/ferry/client"
 )
 
 var errInterrupted = errors.New("interrupted")
@@ -22,7 +24,7 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, errorPrefix+oneLine(err))
+	fmt.Fprintln(os.Stderr, errorPrefix+oneLine(err)+hint(err))
 	if errors.Is(err, errInterrupted) {
 		os.Exit(130)
 	}
@@ -55,4 +57,17 @@ func oneLine(err error) string {
 		}
 	}
 	return printable(strings.ReplaceAll(text, "\n", "; "))
+}
+
+// hint puts the broker's remedy in the command line's terms.
+func hint(err error) string {
+	switch {
+	case errors.Is(err, client.ErrUnroutable):
+		return " (see --drop-unroutable)"
+	case errors.Is(err, client.ErrUnauthenticated):
+		return " (the login is in FERRY_URL or --url)"
+	case errors.Is(err, client.ErrParked):
+		return " (see `ferry parked`)"
+	}
+	return ""
 }

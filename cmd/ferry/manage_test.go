@@ -48,7 +48,7 @@ func TestExchangesAndBindings(t *testing.T) {
 	s.ok("publish", "--exchange", "shop", "--key", "orders.europe", "--header", "speed=fast", "in a hurry")
 	s.prints("one order\n", "consume", "asia", "--count", "10", "--idle", "100ms")
 	s.prints("in a hurry\n", "get", "urgent")
-	s.fails("orders.europe", "publish", "--exchange", "shop", "--key", "orders.europe", "lost")
+	s.fails("orders.europe.*--drop-unroutable", "publish", "--exchange", "shop", "--key", "orders.europe", "lost")
 	s.ok("publish", "--exchange", "shop", "--key", "orders.europe", "--drop-unroutable", "dropped")
 
 	s.fails("shop", "exchange", "delete", "shop", "--if-unused")

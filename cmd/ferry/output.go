@@ -19,6 +19,11 @@ import (
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
+func isFile(file *os.File) bool {
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular()
+}
+
 // printable spells out, as Go escapes, whatever a terminal might obey rather than show.
 func printable(s string) string {
 	var out strings.Builder
@@ -115,8 +120,9 @@ func counted(n int, noun string) string {
 const eraseLine = "\r\x1b[K"
 
 // showProgress keeps a line of status on standard error, if that is a terminal, until it is stopped.
-func showProgress(status func() string) (stop func()) {
-	if !isTerminal(os.Stderr) {
+// It shows nothing if the terminal is busy with text that the line would garble.
+func showProgress(busy bool, status func() string) (stop func()) {
+	if busy || !isTerminal(os.Stderr) {
 		return func() {}
 	}
 	stopped := make(chan struct{})

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -82,7 +83,7 @@ func (c *cli) publishLines(ctx context.Context, conn *client.Conn, to envelope) 
 	}()
 
 	var outcome linesOutcome
-	stopProgress := showProgress(func() string { return counted(int(outcome.stored.Load()), "line") + " stored" })
+	stopProgress := showProgress(isTerminal(os.Stdin), func() string { return counted(int(outcome.stored.Load()), "line") + " stored" })
 	patience := time.AfterFunc(c.timeout, func() { giveUp(c.timedOut()) })
 	patience.Stop()
 	for confirmation := range sent {

@@ -91,7 +91,7 @@ func TestLinesStopAtAFailureThoughThePipeIsOpen(t *testing.T) {
 	j, pipe := pipeInto(s, s.declare("q"))
 	s.ok("queue", "delete", "q")
 	fmt.Fprint(pipe, "b\n")
-	j.exits(1).await(&j.stderr, `^ferry: line 2: .*"q".*\(1 line stored\)\n$`)
+	j.exits(1).await(&j.stderr, `^ferry: line 2: .*"q".*\(1 line stored\).*\n$`)
 }
 
 func TestAnInterruptSendsNoHalfLine(t *testing.T) {

@@ -63,6 +63,10 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(c.versionCommand())
 	root.InitDefaultCompletionCmd()
 	checkArguments(root)
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = knownTopic
+	}
 	return root
 }
 
@@ -98,6 +102,14 @@ func knownSubcommand(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("unknown command %q; did you mean `%s %s`?", args[0], cmd.CommandPath(), similar[0])
 	}
 	return misuse(cmd, "unknown command %q", args[0])
+}
+
+func knownTopic(help *cobra.Command, args []string) error {
+	topic, rest, err := help.Root().Find(args)
+	if err != nil {
+		return err
+	}
+	return knownSubcommand(topic, rest)
 }
 
 // asInUse counts arguments against the command's Use line, in which they are REQUIRED, [OPTIONAL] or [MANY...].

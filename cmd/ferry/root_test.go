@@ -9,6 +9,7 @@ func TestMisuseIsOneLineAndAFailure(t *testing.T) {
 	s := withoutBroker(t)
 	for line, want := range map[string]string{
 		"nonsense":                             `unknown command "nonsense"`,
+		"help queue lst":                       "did you mean `ferry queue list`",
 		"queue lst":                            "did you mean `ferry queue list`",
 		"completion nonsense":                  `unknown command "nonsense"`,
 		"queue list --nonsense":                "unknown flag.*ferry queue list --help",

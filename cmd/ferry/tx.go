@@ -19,11 +19,7 @@ func (c *cli) txCommand() *cobra.Command {
 			Use:   "commit ID",
 			Short: "Publish a half-message, exactly once",
 			RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
-				err := conn.Commit(ctx, client.TxID(args[0]))
-				if errors.Is(err, client.ErrParked) {
-					return fmt.Errorf("%w; see `ferry parked --help`", err)
-				}
-				return err
+				return conn.Commit(ctx, client.TxID(args[0]))
 			}),
 		},
 		&cobra.Command{
