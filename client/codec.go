@@ -1,0 +1,63 @@
+package client
+
+import (
+	"slices"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/ferrymq/ferry/api"
+)
+
+// An encodedBatch is a PublishStreamRequest whose publishes are encoded already. It carries one reference to them,
+// which gRPC frees once they are written, so a buffer is never reused while a dying link still reads it.
+type encodedBatch struct {
+	publishes mem.Buffer
+	sequence  *api.Sequence
+}
+
+// streamCodec is protobuf for the two streams that carry bodies in bulk. It sends a batch without copying it.
+type streamCodec struct{}
+
+var useStreamCodec = grpc.ForceCodecV2(streamCodec{})
+
+func (streamCodec) Name() string { return "proto" }
+
+func (streamCodec) Marshal(v any) (mem.BufferSlice, error) {
+	var parts mem.BufferSlice
+	if b, ok := v.(encodedBatch); ok {
+		// Protobuf reads two encodings, one after the other, as one message with the fields of both.
+		parts, v = append(parts, b.publishes), &api.PublishStreamRequest{Sequence: b.sequence}
+	}
+	encoded, err := proto.Marshal(v.(proto.Message))
+	return append(parts, mem.SliceBuffer(encoded)), err
+}
+
+func (streamCodec) Unmarshal(data mem.BufferSlice, v any) error {
+	whole := data.MaterializeToBuffer(&buffers)
+	defer whole.Free()
+	return proto.Unmarshal(whole.ReadOnlyData(), v.(proto.Message))
+}
+
+// A bufferPool is a mem.BufferPool whose buffers may grow. Unlike gRPC's own, it does not clear them.
+type bufferPool struct{ pool sync.Pool }
+
+var buffers bufferPool
+
+func (p *bufferPool) Get(length int) *[]byte {
+	buffer, ok := p.pool.Get().(*[]byte)
+	if !ok {
+		buffer = new([]byte)
+	}
+	*buffer = slices.Grow((*buffer)[:0], length)[:length]
+	return buffer
+}
+
+// Put drops a buffer that one large message has stretched, lest a window of small batches hold many such.
+func (p *bufferPool) Put(buffer *[]byte) {
+	if cap(*buffer) <= 2*maxBatchBytes {
+		p.pool.Put(buffer)
+	}
+}

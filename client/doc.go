@@ -1,0 +1,12 @@
+// Package client connects Go programs to Ferry.
+//
+// [Dial] gives a [Conn], which is safe for concurrent use and rides out the loss of its node: it reconnects through
+// another, restores its temporary queues and its consumers, and sends its unconfirmed messages again, so that each is
+// stored once and in order. Calls wait for that under their context.
+//
+// [Queue] and [Exchange] are handles for publishing, binding and consuming. A [Producer] ties a message to a local
+// transaction, and [Admin] manages users and virtual hosts.
+//
+// Errors match the Err values of this package with [errors.Is]. Only [ErrOutcomeUnknown] leaves open whether a call
+// took effect.
+package client

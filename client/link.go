@@ -1,0 +1,112 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net/url"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/ferrymq/ferry/api"
+)
+
+const (
+	// silenceLimit is how long a node may miss its ticks, which come every second, before it counts as frozen.
+	silenceLimit = 3 * time.Second
+	// Fixed windows spare gRPC's probing, and are wide enough that prefetch and the publish window are the only brakes.
+	streamWindowBytes = 16 << 20
+	linkWindowBytes   = 64 << 20
+	socketBufferBytes = 256 << 10
+)
+
+// A link is a gRPC channel to one node. A Conn replaces its link rather than repair it.
+type link struct {
+	api.BrokerClient
+	api.AdminClient
+	address string
+	channel *grpc.ClientConn
+
+	// ctx ends, with the reason, when the link is given up. Its Connect call lasts until close.
+	ctx    context.Context
+	giveUp context.CancelCauseFunc
+
+	connection string // The node's number for the connection. It is set before the link is shared.
+}
+
+// newLink does no I/O. The first call fails if the node does not shake hands in time.
+func newLink(ctx context.Context, address string, handshake time.Duration) (*link, error) {
+	pace := backoff.DefaultConfig
+	pace.BaseDelay = handshake
+	channel, err := grpc.NewClient("passthrough:///"+url.PathEscape(address),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithNoProxy(), // HTTPS_PROXY is meant for the web, and must not see the login.
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: pace, MinConnectTimeout: handshake}),
+		grpc.WithStaticStreamWindowSize(streamWindowBytes),
+		grpc.WithStaticConnWindowSize(linkWindowBytes),
+		grpc.WithReadBufferSize(socketBufferBytes),
+		grpc.WithWriteBufferSize(socketBufferBytes),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+	)
+	if err != nil {
+		return nil, failf(ErrUnavailable, "%v", err)
+	}
+	l := &link{
+		BrokerClient: api.NewBrokerClient(channel),
+		AdminClient:  api.NewAdminClient(channel),
+		address:      address,
+		channel:      channel,
+	}
+	l.ctx, l.giveUp = context.WithCancelCause(ctx)
+	return l, nil
+}
+
+// callContext ends with ctx or with the link. Its metadata replaces any that ctx carries for other services.
+func (l *link) callContext(ctx context.Context, who login) (context.Context, context.CancelFunc) {
+	md := who.metadata()
+	if l.connection != "" {
+		md.Set(api.ConnectionKey, l.connection)
+	}
+	ctx, cancel := context.WithCancel(metadata.NewOutgoingContext(ctx, md))
+	stop := context.AfterFunc(l.ctx, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
+// lostTo reports whether err calls for a new link, and gives this one up if so.
+// A refused login does, since connecting again is what shows whether it is still valid.
+func (l *link) lostTo(err error) bool {
+	lost := nodeFailed(err) || errors.Is(err, ErrUnauthenticated)
+	if lost {
+		l.giveUp(err)
+	}
+	return lost
+}
+
+// listen passes on the node's ticks, and gives the link up when they end or stall.
+func (l *link) listen(ticks grpc.ServerStreamingClient[api.ConnectResponse], learn func(addresses []string)) {
+	silence := time.AfterFunc(silenceLimit, func() {
+		l.giveUp(failf(ErrUnavailable, "silent for %v", silenceLimit))
+	})
+	defer silence.Stop()
+	for {
+		tick, err := ticks.Recv()
+		if err != nil {
+			l.giveUp(errorFromRPC(err))
+			return
+		}
+		silence.Reset(silenceLimit)
+		learn(tick.GetAddresses())
+	}
+}
+
+func (l *link) close() {
+	l.giveUp(ErrClosed)
+	_ = l.channel.Close() // It fails only if it is closed already.
+}

@@ -1,0 +1,95 @@
+package client
+
+import (
+	"context"
+
+	"github.com/ferrymq/ferry/api"
+)
+
+// A Queue is a handle to a queue, which hands each message to one consumer. Every queue is durable and replicated.
+type Queue struct {
+	conn *Conn
+	name string
+}
+
+// QueueInfo is a queue's settings and counts.
+type QueueInfo struct {
+	Name       string `json:"name"`
+	Exclusive  bool   `json:"exclusive"`
+	AutoDelete bool   `json:"auto_delete"`
+	// Ready counts the messages that wait for a consumer.
+	Ready int `json:"ready"`
+	// Unacked counts the messages that are delivered and not yet settled.
+	Unacked   int `json:"unacked"`
+	Consumers int `json:"consumers"`
+}
+
+// Queue returns a handle to a queue, without checking that it exists.
+func (c *Conn) Queue(name string) Queue { return Queue{c, name} }
+
+// DeclareQueue creates a queue, or checks that the existing one has these settings and fails with [ErrConflict] if not.
+// If name is empty, Ferry makes one up.
+//
+// After a reconnect, the Conn declares its exclusive, auto-delete and server-named queues again, with the same names
+// and bindings. If one was deleted meanwhile, it comes back empty.
+func (c *Conn) DeclareQueue(ctx context.Context, name string, opts ...QueueOption) (Queue, error) {
+	request := &api.DeclareQueueRequest{Name: name}
+	for _, opt := range opts {
+		opt.applyToQueue(request)
+	}
+	effect := idempotent
+	if name == "" && !request.GetExclusive() {
+		effect = unrepeatable // A second attempt would leave the first one's queue behind for good.
+	}
+	response, err := call(ctx, c, effect, noted(c, (*link).DeclareQueue, func(response *api.DeclareQueueResponse) {
+		if q := response.GetQueue(); name == "" || q.GetExclusive() || q.GetAutoDelete() {
+			c.temporary.addQueue(q)
+		}
+	}), request)
+	return c.Queue(response.GetQueue().GetName()), err
+}
+
+// Queues lists the virtual host's queues by name.
+func (c *Conn) Queues(ctx context.Context) ([]QueueInfo, error) {
+	response, err := call(ctx, c, readOnly, (*link).ListQueues, &api.ListQueuesRequest{})
+	return convert(response.GetQueues(), queueFromAPI), err
+}
+
+// Name returns the queue's name.
+func (q Queue) Name() string { return q.name }
+
+// Info describes the queue. It counts every message that was confirmed before the call.
+func (q Queue) Info(ctx context.Context) (QueueInfo, error) {
+	response, err := call(ctx, q.conn, readOnly, (*link).GetQueue, &api.GetQueueRequest{Name: q.name})
+	return queueFromAPI(response.GetQueue()), err
+}
+
+// Purge discards the queue's ready messages, and returns how many. Unsettled deliveries stay.
+func (q Queue) Purge(ctx context.Context) (int, error) {
+	response, err := call(ctx, q.conn, unrepeatable, (*link).PurgeQueue, &api.PurgeQueueRequest{Name: q.name})
+	return int(response.GetDiscarded()), err
+}
+
+// Delete deletes the queue and its bindings, ends its consumers, and returns how many messages it discarded.
+// Deleting a missing queue succeeds, so the count may be 0 if a reconnect repeated the call.
+func (q Queue) Delete(ctx context.Context, opts ...DeleteQueueOption) (int, error) {
+	request := &api.DeleteQueueRequest{Name: q.name}
+	for _, opt := range opts {
+		opt.applyToDeleteQueue(request)
+	}
+	response, err := call(ctx, q.conn, idempotent, noted(q.conn, (*link).DeleteQueue, func(*api.DeleteQueueResponse) {
+		q.conn.temporary.removeQueue(q.name)
+	}), request)
+	return int(response.GetDiscarded()), err
+}
+
+func queueFromAPI(q *api.Queue) QueueInfo {
+	return QueueInfo{
+		Name:       q.GetName(),
+		Exclusive:  q.GetExclusive(),
+		AutoDelete: q.GetAutoDelete(),
+		Ready:      int(q.GetReady()),
+		Unacked:    int(q.GetUnacked()),
+		Consumers:  int(q.GetConsumers()),
+	}
+}
