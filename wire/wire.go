@@ -52,12 +52,15 @@ func (c *Coder) Err() error {
 	return nil
 }
 
-// Uint codes an unsigned number as a varint.
+// Uint codes an unsigned number as a varint. Reading one that T cannot hold fails.
 func Uint[T ~uint8 | ~uint16 | ~uint32 | ~uint64](c *Coder, v *T) {
-	if c.reading {
-		*v = T(c.readUint())
-	} else {
+	if !c.reading {
 		c.buf = binary.AppendUvarint(c.buf, uint64(*v))
+		return
+	}
+	read := c.readUint()
+	if *v = T(read); uint64(*v) != read {
+		c.failed, *v = true, 0
 	}
 }
 

@@ -1,0 +1,156 @@
+package message
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var everyKind = Table{
+	{"null", Value{}},
+	{"bool", Value{Kind: KindBool, Number: 1}},
+	{"int", Value{Kind: KindInt, Number: math.MinInt64}},
+	{"float", Float(math.NaN())},
+	{"time", Value{Kind: KindTime, Number: -1}},
+	{"text", Text("héllo")},
+	{"bytes", Value{Kind: KindBytes, Text: "\x00\xff"}},
+	{"list", Value{Kind: KindList, Fields: Table{{"", Text("")}, {"", Value{}}}}},
+	{"table", Value{Kind: KindTable, Fields: Table{{"empty", Value{Kind: KindTable}}}}},
+}
+
+var full = Message{"shop", "orders.asia", everyKind, "id", "text/plain", "request", "replies", []byte("body")}
+
+// nested returns a table that is depth deep.
+func nested(depth int) Table {
+	if depth == 1 {
+		return Table{{"leaf", Text("x")}}
+	}
+	return Table{{"inner", Value{Kind: KindTable, Fields: nested(depth - 1)}}}
+}
+
+func sealed(content []byte) Encoded {
+	return append(binary.LittleEndian.AppendUint32(nil, crc32.Checksum(content, crc32.MakeTable(crc32.Castagnoli))), content...)
+}
+
+func TestStoredForm(t *testing.T) {
+	m := Message{"x", "k", Table{{"h", Text("v")}}, "i", "t", "c", "r", []byte("b")}
+	want := sealed([]byte("\x01x\x01k" + "\x05\x01h\x05\x01v" + "\x08\x01i\x01t\x01c\x01r" + "\x01b"))
+	if got := m.Append(nil); !bytes.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	for number, field := range everyKind {
+		if int(field.Value.Kind) != number {
+			t.Errorf("%s is stored as %d, want %d", field.Name, field.Value.Kind, number)
+		}
+	}
+}
+
+func TestRoundTrip(t *testing.T) {
+	for i, want := range []Message{{}, full, {Headers: nested(MaxHeaderDepth)}, {Body: make([]byte, 1<<20)}} {
+		encoded := Encoded(want.Append([]byte("before"))[len("before"):])
+		if got, err := encoded.Decode(); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("message %d is read back as another (%v)", i, err)
+		}
+		if r := encoded.Route(); r.Exchange != want.Exchange || r.Key != want.Key || !reflect.DeepEqual(r.Headers.Decode(), want.Headers) {
+			t.Errorf("message %d has route %+v", i, r)
+		}
+	}
+}
+
+func TestDamageIsNoticed(t *testing.T) {
+	whole := Encoded(full.Append(nil))
+	for i := range whole {
+		changed := slices.Clone(whole)
+		changed[i] ^= 0x10
+		for _, damaged := range []Encoded{changed, whole[:i]} {
+			if _, err := damaged.Decode(); !errors.Is(err, ErrDamaged) {
+				t.Fatalf("damage at byte %d gives %v", i, err)
+			}
+		}
+	}
+}
+
+func TestUnreadableHeaders(t *testing.T) {
+	for name, headers := range map[string]Table{"too deep": nested(MaxHeaderDepth + 1), "a newer kind": {{"h", Value{Kind: KindTable + 1}}}} {
+		if _, err := Encoded((&Message{Headers: headers}).Append(nil)).Decode(); err == nil {
+			t.Errorf("%s: the message was decoded", name)
+		}
+		if got := headers.Encode().Decode(); got != nil {
+			t.Errorf("%s: the table reads as %v", name, got)
+		}
+	}
+}
+
+func TestClonedRouteSharesNothing(t *testing.T) {
+	encoded := Encoded(full.Append(nil))
+	route := encoded.Route().Clone()
+	if clear(encoded); !reflect.DeepEqual(route, Route{full.Exchange, full.Key, everyKind.Encode()}) {
+		t.Errorf("the route has become %q", route)
+	}
+}
+
+func TestLimits(t *testing.T) {
+	text := func(n int) string { return strings.Repeat("x", n) }
+	for cause, overBy := range map[string]func(int) Message{
+		"the body":           func(n int) Message { return Message{Body: make([]byte, 16<<20+n)} },
+		"the exchange name":  func(n int) Message { return Message{Exchange: text(255 + n)} },
+		"the routing key":    func(n int) Message { return Message{Key: text(255 + n)} },
+		"the id":             func(n int) Message { return Message{ID: text(255 + n)} },
+		"the content type":   func(n int) Message { return Message{ContentType: text(255 + n)} },
+		"the correlation id": func(n int) Message { return Message{CorrelationID: text(255 + n)} },
+		"the reply-to":       func(n int) Message { return Message{ReplyTo: text(255 + n)} },
+		"a header's name":    func(n int) Message { return Message{Headers: Table{{Name: text(255 + n)}}} },
+		"the headers nest":   func(n int) Message { return Message{Headers: nested(16 + n)} },
+		"the headers have": func(n int) Message {
+			return Message{Headers: Table{{"", Value{Kind: KindList, Fields: Table{{"", Text(text(128<<10 - 2*fieldOverhead + n))}}}}}}
+		},
+	} {
+		at, past := overBy(0), overBy(1)
+		if err := at.CheckLimits(); err != nil {
+			t.Errorf("at the limit: %v", err)
+		}
+		if err := past.CheckLimits(); err == nil || !strings.HasPrefix(err.Error(), cause) {
+			t.Errorf("past the limit, got %v, want an error that begins %q", err, cause)
+		}
+	}
+}
+
+func TestRefNames(t *testing.T) {
+	want := Ref{Index: math.MaxUint64, Offset: math.MaxUint32, Size: 9}
+	if got, err := ParseRef(want.String()); err != nil || got.Compare(want) != 0 {
+		t.Errorf("%v is read back as %v (%v)", want, got, err)
+	}
+	for _, name := range []string{"", "12", "1-", "1-2-3", "-1-2", "01-2", "1-2x", "1-4294967296"} {
+		if got, err := ParseRef(name); err == nil {
+			t.Errorf("%q is read as %v", name, got)
+		}
+	}
+}
+
+// FuzzDecode also gives its input a right checksum, to reach the code behind it.
+func FuzzDecode(f *testing.F) {
+	f.Add(full.Append(nil)[checksumBytes:])
+	f.Add((&Message{Headers: nested(MaxHeaderDepth)}).Append(nil)[checksumBytes:])
+	f.Fuzz(func(t *testing.T, content []byte) {
+		for _, encoded := range []Encoded{content, sealed(content)} {
+			route := encoded.Route()
+			headers := route.Headers.Decode()
+			m, err := encoded.Decode()
+			if err != nil {
+				continue
+			}
+			if route.Exchange != m.Exchange || route.Key != m.Key || !reflect.DeepEqual(headers, m.Headers) {
+				t.Errorf("%+v has route %+v", m, route)
+			}
+			if again, err := Encoded(m.Append(nil)).Decode(); err != nil || !reflect.DeepEqual(again, m) {
+				t.Errorf("%+v is read back as %+v (%v)", m, again, err)
+			}
+		}
+	})
+}
