@@ -3,16 +3,21 @@ package routing
 import "github.com/ferrymq/ferry/message"
 
 // direct matches the bindings whose key equals the message's.
-type direct[T comparable] map[string][]T
+type direct[T comparable] struct {
+	byKey  map[string]bindings[T]
+	places places[T]
+}
 
-func (d direct[T]) Add(rule Rule, target T) { d[rule.Key] = append(d[rule.Key], target) }
+func (d *direct[T]) Add(rule Rule, target T) {
+	d.byKey[rule.Key] = d.places.add(d.byKey[rule.Key], binding[T]{rule, target})
+}
 
-func (d direct[T]) Remove(rule Rule, target T) {
-	if d[rule.Key] = without(d[rule.Key], target); len(d[rule.Key]) == 0 {
-		delete(d, rule.Key)
+func (d *direct[T]) Remove(rule Rule, target T) {
+	if d.byKey[rule.Key] = d.places.remove(d.byKey[rule.Key], binding[T]{rule, target}); len(d.byKey[rule.Key]) == 0 {
+		delete(d.byKey, rule.Key)
 	}
 }
 
-func (d direct[T]) Match(matched []T, route message.Route) []T {
-	return append(matched, d[route.Key]...)
+func (d *direct[T]) Match(matched []T, route message.Route) []T {
+	return d.byKey[route.Key].appendTargets(matched)
 }

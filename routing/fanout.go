@@ -3,10 +3,15 @@ package routing
 import "github.com/ferrymq/ferry/message"
 
 // fanout matches every binding.
-type fanout[T comparable] struct{ targets []T }
+type fanout[T comparable] struct {
+	all    bindings[T]
+	places places[T]
+}
 
-func (f *fanout[T]) Add(_ Rule, target T) { f.targets = append(f.targets, target) }
+func (f *fanout[T]) Add(rule Rule, target T) { f.all = f.places.add(f.all, binding[T]{rule, target}) }
 
-func (f *fanout[T]) Remove(_ Rule, target T) { f.targets = without(f.targets, target) }
+func (f *fanout[T]) Remove(rule Rule, target T) {
+	f.all = f.places.remove(f.all, binding[T]{rule, target})
+}
 
-func (f *fanout[T]) Match(matched []T, _ message.Route) []T { return append(matched, f.targets...) }
+func (f *fanout[T]) Match(matched []T, _ message.Route) []T { return f.all.appendTargets(matched) }

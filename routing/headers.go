@@ -14,11 +14,9 @@ const matchHeader = "x-match"
 // headers matches a message's headers against each binding's, by RabbitMQ's rules:
 // a null value asks only that the header be present, and names that begin with "x-" are skipped
 // unless x-match ends in "-with-x".
-type headers[T comparable] struct{ bindings []headersBinding[T] }
+type headers[T comparable] map[binding[T]]headersCondition
 
-type headersBinding[T comparable] struct {
-	rule   Rule
-	target T
+type headersCondition struct {
 	wanted message.Table
 	any    bool
 }
@@ -33,40 +31,38 @@ func CheckHeaders(table message.Table) error {
 	return nil
 }
 
-func (h *headers[T]) Add(rule Rule, target T) {
+func (h headers[T]) Add(rule Rule, target T) {
 	table := rule.Headers()
 	mode, _ := lookUp(table, matchHeader)
 	withX := strings.HasSuffix(mode.Text, "-with-x")
 	wanted := slices.DeleteFunc(table, func(f message.Field) bool {
 		return f.Name == matchHeader || strings.HasPrefix(f.Name, "x-") && !withX
 	})
-	h.bindings = append(h.bindings, headersBinding[T]{rule, target, wanted, strings.HasPrefix(mode.Text, "any")})
+	h[binding[T]{rule, target}] = headersCondition{wanted, strings.HasPrefix(mode.Text, "any")}
 }
 
-func (h *headers[T]) Remove(rule Rule, target T) {
-	h.bindings = slices.DeleteFunc(h.bindings, func(b headersBinding[T]) bool { return b.target == target && b.rule == rule })
-}
+func (h headers[T]) Remove(rule Rule, target T) { delete(h, binding[T]{rule, target}) }
 
-func (h *headers[T]) Match(matched []T, route message.Route) []T {
+func (h headers[T]) Match(matched []T, route message.Route) []T {
 	given := route.Headers.Decode()
 	slices.SortStableFunc(given, byName)
-	for i := range h.bindings {
-		if b := &h.bindings[i]; b.matches(given) {
+	for b, condition := range h {
+		if condition.matches(given) {
 			matched = append(matched, b.target)
 		}
 	}
 	return matched
 }
 
-func (b *headersBinding[T]) matches(given message.Table) bool {
-	for _, want := range b.wanted {
+func (c headersCondition) matches(given message.Table) bool {
+	for _, want := range c.wanted {
 		value, present := lookUp(given, want.Name)
 		equal := present && (want.Value.Kind == message.KindNull || want.Value.Equal(value))
-		if equal == b.any {
+		if equal == c.any {
 			return equal // One hit settles "any", and one miss settles "all".
 		}
 	}
-	return !b.any
+	return !c.any
 }
 
 func byName(a, b message.Field) int { return strings.Compare(a.Name, b.Name) }

@@ -59,19 +59,12 @@ type Router[T comparable] interface {
 func New[T comparable](t Type) Router[T] {
 	switch t {
 	case Fanout:
-		return &fanout[T]{}
+		return &fanout[T]{places: places[T]{}}
 	case Topic:
-		return &topic[T]{}
+		return &topic[T]{places: places[T]{}}
 	case Headers:
-		return &headers[T]{}
+		return headers[T]{}
 	default:
-		return direct[T]{}
+		return &direct[T]{byKey: map[string]bindings[T]{}, places: places[T]{}}
 	}
-}
-
-// without removes one occurrence of item, and does not keep the order.
-func without[T comparable](items []T, item T) []T {
-	last := len(items) - 1
-	items[slices.Index(items, item)] = items[last]
-	return slices.Delete(items, last, last+1)
 }

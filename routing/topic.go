@@ -17,13 +17,14 @@ const (
 // Backtracking would take exponential time on a pattern such as #.#.#.#.x.
 type topic[T comparable] struct {
 	root          topicNode[T]
+	places        places[T]
 	step          uint64
 	current, next []*topicNode[T] // Scratch space for Match.
 }
 
 type topicNode[T comparable] struct {
 	children map[string]*topicNode[T]
-	targets  []T
+	bindings bindings[T]
 	repeats  bool   // The node is a #, so it can also take the next word.
 	seenAt   uint64 // The step that last reached the node.
 }
@@ -47,18 +48,20 @@ func (t *topic[T]) Add(rule Rule, target T) {
 		}
 		node = node.children[word]
 	}
-	node.targets = append(node.targets, target)
+	node.bindings = t.places.add(node.bindings, binding[T]{rule, target})
 }
 
-func (t *topic[T]) Remove(rule Rule, target T) { t.root.remove(words(rule.Key), target) }
+func (t *topic[T]) Remove(rule Rule, target T) {
+	t.remove(&t.root, words(rule.Key), binding[T]{rule, target})
+}
 
-func (n *topicNode[T]) remove(path []string, target T) {
+func (t *topic[T]) remove(n *topicNode[T], path []string, b binding[T]) {
 	if len(path) == 0 {
-		n.targets = without(n.targets, target)
+		n.bindings = t.places.remove(n.bindings, b)
 		return
 	}
 	child := n.children[path[0]]
-	if child.remove(path[1:], target); len(child.targets) == 0 && len(child.children) == 0 {
+	if t.remove(child, path[1:], b); len(child.bindings) == 0 && len(child.children) == 0 {
 		delete(n.children, path[0])
 	}
 }
@@ -79,7 +82,7 @@ func (t *topic[T]) Match(matched []T, route message.Route) []T {
 		}
 	}
 	for _, node := range t.next {
-		matched = append(matched, node.targets...)
+		matched = node.bindings.appendTargets(matched)
 	}
 	return matched
 }
