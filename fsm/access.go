@@ -100,8 +100,8 @@ func (id identity) need(right right, what, name string) error {
 // mayDecide lets a transaction's own user see and decide it, and anyone who could both publish and read the message.
 func (u *user) mayDecide(t *transaction) bool {
 	g := u.grants[t.vhost.name]
-	return g != nil && (u.name == t.user || u.administrator ||
-		g.allows(write, t.route.Exchange) && g.allows(read, t.route.Exchange))
+	readFrom := cmp.Or(t.route.Exchange, t.route.Key) // The default exchange takes no bindings, so only the queue can be read.
+	return g != nil && (u.name == t.user || u.administrator || g.allows(write, t.route.Exchange) && g.allows(read, readFrom))
 }
 
 // Permissions are regular expressions on names. An empty one allows nothing.
@@ -171,7 +171,7 @@ func (cmd *Grant) code(c *wire.Coder) {
 }
 
 func (cmd *Grant) apply(c *call) error {
-	u, err := c.changeUser(cmd.User)
+	u, err := c.findUser(cmd.User)
 	if err != nil {
 		return err
 	}
@@ -179,6 +179,7 @@ func (cmd *Grant) apply(c *call) error {
 		return errNoVHost(cmd.VHost)
 	}
 	u.setGrant(cmd.Permissions)
+	c.usersFixed = true
 	c.enforceGrants(u)
 	return nil
 }
@@ -197,7 +198,7 @@ func (cmd *Revoke) code(c *wire.Coder) {
 }
 
 func (cmd *Revoke) apply(c *call) error {
-	u, err := c.changeUser(cmd.User)
+	u, err := c.findUser(cmd.User)
 	if err != nil {
 		return err
 	}
@@ -205,6 +206,7 @@ func (cmd *Revoke) apply(c *call) error {
 		return errNoVHost(cmd.VHost)
 	}
 	delete(u.grants, cmd.VHost)
+	c.usersFixed = true
 	c.enforceGrants(u)
 	return nil
 }

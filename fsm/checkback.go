@@ -1,7 +1,7 @@
 package fsm
 
 import (
-	"slices"
+	"container/list"
 
 	"github.com/ferrymq/ferry/wire"
 )
@@ -12,6 +12,7 @@ type watcher struct {
 	vhost      *vhost
 	group      string
 	connection *connection
+	turn       *list.Element // Its place in its group.
 }
 
 // Watch makes the caller's connection a watcher of a group, and answers with its id as Consumer.
@@ -26,7 +27,7 @@ func (cmd *Watch) apply(c *call) error {
 	if err := c.needLocalConnection(); err != nil {
 		return err
 	}
-	if len(c.vhost.watchers[cmd.Group]) == 0 {
+	if c.vhost.watchers[cmd.Group] == nil {
 		for _, t := range c.vhost.transactions {
 			if t.group == cmd.Group && t.nextCheck == 0 {
 				c.scheduleCheck(t, c.latest)
@@ -41,7 +42,10 @@ func (cmd *Watch) apply(c *call) error {
 func (s *State) addWatcher(v *vhost, w *watcher) {
 	w.vhost, s.watchers[w.id] = v, w
 	put(&w.connection.watchers, w.id, w)
-	put(&v.watchers, w.group, append(v.watchers[w.group], w))
+	if v.watchers[w.group] == nil {
+		put(&v.watchers, w.group, list.New())
+	}
+	w.turn = v.watchers[w.group].PushBack(w)
 }
 
 // Unwatch ends a watcher.
@@ -60,9 +64,9 @@ func (cmd *Unwatch) apply(c *call) error {
 }
 
 func (s *State) endWatcher(w *watcher, reason error) {
-	groups := w.vhost.watchers
-	if groups[w.group] = slices.DeleteFunc(groups[w.group], func(other *watcher) bool { return other == w }); len(groups[w.group]) == 0 {
-		delete(groups, w.group)
+	group := w.vhost.watchers[w.group]
+	if group.Remove(w.turn); group.Len() == 0 {
+		delete(w.vhost.watchers, w.group)
 	}
 	delete(s.watchers, w.id)
 	delete(w.connection.watchers, w.id)
@@ -79,20 +83,20 @@ func (s *State) scheduleCheck(t *transaction, at Time) {
 
 // fire asks the group's next watcher about the transaction. The check does not count until it is answered.
 func (t *transaction) fire(s *State) {
-	watchers := t.vhost.watchers[t.group]
-	if len(watchers) == 0 {
+	group := t.vhost.watchers[t.group]
+	if group == nil {
 		s.scheduleCheck(t, 0)
 		return
 	}
 	s.scheduleCheck(t, s.latest.add(max(t.gap, minUnansweredGap)))
-	i := slices.IndexFunc(watchers, func(w *watcher) bool { return w.connection.user.mayDecide(t) })
-	if i < 0 {
-		return
+	for turn := group.Front(); turn != nil; turn = turn.Next() {
+		if w := turn.Value.(*watcher); w.connection.user.mayDecide(t) {
+			group.MoveToBack(turn)
+			t.asked = true
+			s.effects.Checks = append(s.effects.Checks, Check{w.id, t.info(), t.ref})
+			return
+		}
 	}
-	asked := watchers[i]
-	t.vhost.watchers[t.group] = append(slices.Delete(watchers, i, i+1), asked)
-	t.asked = true
-	s.effects.Checks = append(s.effects.Checks, Check{asked.id, t.info(), t.ref})
 }
 
 // Postpone answers a check with "not known yet". That counts the check, and doubles the gap to the next.
@@ -115,7 +119,13 @@ func (cmd *Postpone) apply(c *call) error {
 }
 
 func (a *archive) watchers(v *vhost) {
-	codeAll(a, slices.Concat(inOrder(v.watchers)...), func(w *watcher) {
+	var ordered []*watcher
+	for _, group := range inOrder(v.watchers) {
+		for turn := group.Front(); turn != nil; turn = turn.Next() {
+			ordered = append(ordered, turn.Value.(*watcher))
+		}
+	}
+	codeAll(a, ordered, func(w *watcher) {
 		wire.Uint(a.Coder, &w.id)
 		wire.String(a.Coder, &w.group)
 		a.linkConnection(&w.connection)

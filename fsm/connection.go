@@ -32,19 +32,27 @@ func (cmd *Connect) code(c *wire.Coder) { wire.String(c, &cmd.ResumeKey) }
 func (cmd *Connect) apply(c *call) error {
 	conn := &connection{id: ConnectionID(c.newID()), session: c.session, user: c.user, resumeKey: cmd.ResumeKey}
 	if earlier := c.resumable[conn.resumeName()]; earlier != nil {
-		conn.queues, earlier.queues = earlier.queues, nil
-		for _, q := range conn.queues {
-			q.owner = conn
-		}
-		replaced := Refuse(Unavailable, "a newer connection with the same resume key has replaced this one")
-		for _, consumer := range inOrder(earlier.consumers) {
-			c.removeConsumer(consumer, replaced) // The client is about to subscribe again, so nothing is auto-deleted.
-		}
-		c.endConnection(earlier, replaced)
+		c.replaceConnection(earlier, conn)
 	}
 	c.addConnection(conn)
 	c.Connection = conn.id
 	return nil
+}
+
+var errConnectionReplaced = Refuse(Unavailable, "a newer connection with the same resume key has replaced this one")
+
+// replaceConnection deletes no queue, since the client is about to subscribe again.
+func (s *State) replaceConnection(earlier, later *connection) {
+	for _, q := range earlier.queues {
+		q.setOwner(later)
+	}
+	for _, consumer := range inOrder(earlier.consumers) {
+		s.removeConsumer(consumer, errConnectionReplaced)
+		if q := consumer.queue; q.AutoDelete && q.subscribers == 0 {
+			q.setOwner(later)
+		}
+	}
+	s.endConnection(earlier, errConnectionReplaced)
 }
 
 func (conn *connection) resumeName() ownedName { return ownedName{conn.user.name, conn.resumeKey} }

@@ -45,6 +45,9 @@ func (cmd *Subscribe) apply(c *call) error {
 	if err = cmp.Or(err, c.needLocalConnection()); err != nil {
 		return err
 	}
+	if !q.Exclusive {
+		q.setOwner(nil)
+	}
 	c.Consumer = ConsumerID(c.newID())
 	c.addConsumer(&consumer{
 		id: c.Consumer, queue: q, user: c.user, connection: c.connection, prefetch: cmp.Or(cmd.Prefetch, DefaultPrefetch),
@@ -56,6 +59,7 @@ func (cmd *Subscribe) apply(c *call) error {
 func (s *State) addConsumer(added *consumer) {
 	s.consumers[added.id] = added
 	put(&added.queue.holders, added.id, added)
+	added.queue.unacked += uint64(added.held.len())
 	if added.connection == nil {
 		s.timers.ReplaceOrInsert(added.timer())
 		return
@@ -132,6 +136,7 @@ func (s *State) removeConsumer(removed *consumer, reason error) {
 	for _, unsettled := range removed.held.sweep() {
 		q.requeue(unsettled.item)
 	}
+	q.unacked -= uint64(removed.held.len())
 	s.touch(q)
 	delete(s.consumers, removed.id)
 	delete(q.holders, removed.id)

@@ -17,35 +17,67 @@ func (t *Ticket) code(c *wire.Coder) {
 }
 
 // A delayed message is routed when it falls due. Its route stays on disk until then, so it takes little memory.
+//
+// It is packed into 28 bytes. A tree that is filled in order has half-empty nodes, so each byte costs two.
 type delayed struct {
-	Ticket
-	vhost   vhostID
-	mayDrop bool
+	due, index  halves
+	offset      uint32
+	sizeAndDrop uint32 // The message's size, above one bit that says whether it may be dropped.
+	vhost       vhostID
 }
 
+// halves is 64 bits that need no padding beside 32-bit fields.
+type halves struct{ high, low uint32 }
+
+func halve(n uint64) halves { return halves{uint32(n >> 32), uint32(n)} }
+
+func (h halves) whole() uint64 { return uint64(h.high)<<32 | uint64(h.low) }
+
+func newDelayed(t Ticket, vhost vhostID, mayDrop bool) delayed {
+	d := delayed{halve(uint64(t.Due)), halve(t.Ref.Index), t.Ref.Offset, t.Ref.Size << 1, vhost}
+	if mayDrop {
+		d.sizeAndDrop |= 1
+	}
+	return d
+}
+
+func (d delayed) ticket() Ticket {
+	return Ticket{Time(d.due.whole()), message.Ref{Index: d.index.whole(), Offset: d.offset, Size: d.sizeAndDrop >> 1}}
+}
+
+func (d delayed) mayDrop() bool { return d.sizeAndDrop&1 != 0 }
+
 func (d delayed) before(other delayed) bool {
-	return d.Due < other.Due || d.Due == other.Due && d.Ref.Compare(other.Ref) < 0
+	a, b := d.ticket(), other.ticket()
+	return a.Due < b.Due || a.Due == b.Due && a.Ref.Compare(b.Ref) < 0
 }
 
 func (d *delayed) code(c *wire.Coder) {
-	d.Ticket.code(c)
+	ticket, mayDrop := d.ticket(), d.mayDrop()
+	ticket.code(c)
 	wire.Uint(c, &d.vhost)
-	wire.Bool(c, &d.mayDrop)
+	wire.Bool(c, &mayDrop)
+	*d = newDelayed(ticket, d.vhost, mayDrop)
 }
 
 func (s *State) delay(v *vhost, due Time, ref message.Ref, mayDrop bool) {
-	s.delayed.ReplaceOrInsert(delayed{Ticket{due, ref}, v.id, mayDrop})
+	s.delayed.ReplaceOrInsert(newDelayed(Ticket{due, ref}, v.id, mayDrop))
 	v.delayed++
+}
+
+func (s *State) hasDelayedBy(t Time) bool {
+	first, ok := s.delayed.Min()
+	return ok && first.ticket().Due <= t
 }
 
 // DueBy returns the first tickets that are due by a time.
 func (s *State) DueBy(now Time, limit int) []Ticket {
 	var due []Ticket
 	s.delayed.Ascend(func(d delayed) bool {
-		if d.Due > now || len(due) == limit {
+		if d.ticket().Due > now || len(due) == limit {
 			return false
 		}
-		due = append(due, d.Ticket)
+		due = append(due, d.ticket())
 		return true
 	})
 	return due
@@ -76,13 +108,13 @@ func (cmd *Release) apply(c *call) error {
 	for _, m := range cmd.Messages {
 		// Only the first may go, so that none overtakes a message that the leader had not yet seen.
 		first, ok := c.delayed.Min()
-		if !ok || first.Ticket != m.Ticket || first.Due > c.now {
+		if !ok || first.ticket() != m.Ticket || m.Ticket.Due > c.now {
 			continue
 		}
 		c.delayed.DeleteMin()
 		v := c.vhostsByID[first.vhost]
 		v.delayed--
-		c.place(v, c.walk.queuesFor(v, m.Route), first.Ref, first.mayDrop)
+		c.place(v, c.walk.queuesFor(v, m.Route), m.Ticket.Ref, first.mayDrop())
 	}
 	return nil
 }

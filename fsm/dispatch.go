@@ -25,6 +25,7 @@ func (s *State) dispatch() {
 
 func (c *consumer) takeNext() Delivery {
 	it := c.queue.ready.pop()
+	c.queue.unacked++
 	return Delivery{Consumer: c.id, Tag: c.held.add(it), Ref: it.ref, Redeliveries: it.redeliveries}
 }
 

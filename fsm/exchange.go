@@ -158,6 +158,6 @@ func (s *State) ListExchanges(caller Caller) ([]ExchangeInfo, error) {
 func (a *archive) exchanges(v *vhost) {
 	codeAll(a, inOrder(v.exchanges), func(x *exchange) {
 		wire.String(a.Coder, &x.name)
-		x.ExchangeSettings.code(a.Coder)
+		x.code(a.Coder)
 	}, v.addExchange)
 }

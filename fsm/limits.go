@@ -52,6 +52,9 @@ const (
 	maxRememberedOutcomes = 250_000
 )
 
+// maxClockJitter is how far honest stamps may disagree about a time that the clocks have not passed.
+const maxClockJitter = time.Second
+
 // maxTimersPerEntry keeps a crowd of timers from holding up everything else.
 const maxTimersPerEntry = 1024
 

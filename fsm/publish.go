@@ -48,7 +48,7 @@ func (s *State) due(schedule Schedule) Time {
 	switch {
 	case schedule.Delay > 0:
 		return s.latest.add(schedule.Delay)
-	case schedule.At > s.now:
+	case schedule.At > s.now, schedule.At > 0 && s.hasDelayedBy(schedule.At): // A late one must not overtake.
 		return schedule.At
 	}
 	return 0
@@ -88,7 +88,7 @@ func (cmd *Publish) code(c *wire.Coder) {
 }
 
 func (cmd *Publish) apply(c *call) error {
-	publisher, err := c.publishers.resume(c.user.name, cmd.Sequence, c.now)
+	publisher, err := c.publishers.resume(c.user.name, cmd.Sequence, c.latest)
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ type publishers struct {
 }
 
 // resume returns the publisher of a batch, ready for it.
-func (all *publishers) resume(user string, q Sequence, now Time) (*publisher, error) {
+func (all *publishers) resume(user string, q Sequence, latest Time) (*publisher, error) {
 	if q.Publisher == "" {
 		return nil, nil
 	}
@@ -63,7 +63,7 @@ func (all *publishers) resume(user string, q Sequence, now Time) (*publisher, er
 		return nil, Refuse(Invalid, "the batch starts at number %d and the publisher's next is %d; send the missing messages first", q.First, expected)
 	}
 	p.forgetBefore(q.Answered + 1)
-	p.lastUsed = now
+	p.lastUsed = latest
 	return p, nil
 }
 

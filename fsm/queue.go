@@ -31,19 +31,29 @@ type queue struct {
 	id    uint64
 	name  string
 	vhost *vhost
-	owner *connection // Set if it is exclusive.
+	// owner takes the queue with it when it ends. An exclusive queue has one, and so does an auto-delete queue
+	// while it waits for a resumed connection to subscribe again.
+	owner *connection
 
 	ready       ready
 	holders     map[ConsumerID]*consumer // Subscribers and leases.
 	subscribers uint32
+	unacked     uint64    // What the holders hold.
 	turns       list.List // Subscribers with room, the next to be served first.
 	touched     bool
 }
 
 func (v *vhost) addQueue(q *queue) {
 	put(&v.queues, q.name, q)
+	q.setOwner(q.owner)
+}
+
+func (q *queue) setOwner(owner *connection) {
 	if q.owner != nil {
-		put(&q.owner.queues, q.id, q)
+		delete(q.owner.queues, q.id)
+	}
+	if q.owner = owner; owner != nil {
+		put(&owner.queues, q.id, q)
 	}
 }
 
@@ -61,7 +71,7 @@ func (id identity) useQueue(name string, right right) (*queue, error) {
 		return nil, err
 	}
 	q, err := id.vhost.findQueue(name)
-	if err == nil && q.owner != nil && q.owner != id.connection {
+	if err == nil && q.Exclusive && q.owner != id.connection {
 		return nil, Refuse(Locked, "queue %q is exclusive to another connection; use another name, or wait for that one to close", name)
 	}
 	return q, err
@@ -89,10 +99,13 @@ func (cmd *DeclareQueue) apply(c *call) error {
 	if err != nil {
 		return err
 	}
-	c.Queue = q.info()
-	return checkSame("queue", q.name,
+	err = checkSame("queue", q.name,
 		compared("exclusive", q.Exclusive, cmd.Exclusive),
 		compared("auto-delete", q.AutoDelete, cmd.AutoDelete))
+	if err == nil {
+		c.Queue = q.info()
+	}
+	return err
 }
 
 func (cmd *DeclareQueue) create(c *call) (*queue, error) {
@@ -164,12 +177,11 @@ func (cmd *DeleteQueue) apply(c *call) error {
 }
 
 func (s *State) deleteQueue(q *queue) (discarded uint64) {
+	deleted := Refuse(NotFound, "queue %q has been deleted; declare it again to go on consuming", q.name)
 	for _, holder := range inOrder(q.holders) {
-		s.removeConsumer(holder, Refuse(NotFound, "queue %q has been deleted; declare it again to go on consuming", q.name))
+		s.removeConsumer(holder, deleted)
 	}
-	if q.owner != nil {
-		delete(q.owner.queues, q.id)
-	}
+	q.setOwner(nil)
 	delete(q.vhost.queues, q.name)
 	q.vhost.removeBindings(q.inbound)
 	return q.discardReady(discardQueueDeleted)
@@ -184,11 +196,7 @@ type QueueInfo struct {
 }
 
 func (q *queue) info() QueueInfo {
-	info := QueueInfo{Name: q.name, QueueSettings: q.QueueSettings, Ready: q.ready.len(), Consumers: q.subscribers}
-	for _, holder := range q.holders {
-		info.Unacked += uint64(holder.held.len())
-	}
-	return info
+	return QueueInfo{q.name, q.QueueSettings, q.ready.len(), q.unacked, q.subscribers}
 }
 
 // DescribeQueue describes one queue.
@@ -224,11 +232,12 @@ func (a *archive) queues(v *vhost) {
 	codeAll(a, inOrder(v.queues), func(q *queue) {
 		wire.Uint(a.Coder, &q.id)
 		wire.String(a.Coder, &q.name)
-		q.QueueSettings.code(a.Coder)
+		q.code(a.Coder)
 		if a.Reading() {
 			q.vhost = v
 		}
-		if q.Exclusive {
+		owned := q.owner != nil
+		if wire.Bool(a.Coder, &owned); owned {
 			a.linkConnection(&q.owner)
 		}
 		a.ready(&q.ready)

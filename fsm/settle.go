@@ -45,6 +45,7 @@ func (cmd *Settle) apply(c *call) error {
 	settle := func(tags []Tag, then func(item)) {
 		for _, tag := range tags {
 			if it, ok := holder.held.take(tag); ok {
+				q.unacked--
 				then(it)
 			}
 		}

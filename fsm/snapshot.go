@@ -1,7 +1,11 @@
 package fsm
 
 import (
+	"bytes"
+	"encoding/binary"
+	"errors"
 	"fmt"
+	"hash/crc32"
 
 	"github.com/google/btree"
 
@@ -9,6 +13,7 @@ import (
 	"github.com/ferrymq/ferry/wire"
 )
 
+// An encoded snapshot is a format number, the core, what was shared, and a checksum.
 const snapshotFormat uint8 = 1
 
 // A Snapshot is the state at one moment. It may be used while the state moves on.
@@ -38,16 +43,24 @@ func (snap *Snapshot) Encode() []byte {
 	c := wire.Writer(snap.core[:len(snap.core):len(snap.core)])
 	a := archive{Coder: &c}
 	snap.codeShared(&a)
-	return c.Written()
+	return append(c.Written(), checksum(c.Written())...)
+}
+
+// checksum guards against a snapshot that was cut short, which would otherwise read as one with fewer messages.
+func checksum(data []byte) []byte {
+	return binary.LittleEndian.AppendUint32(nil, crc32.ChecksumIEEE(data))
 }
 
 // Restore returns the state that an encoded snapshot holds.
 func Restore(data []byte) (*State, error) {
-	c := wire.Reader(data)
-	var format uint8
-	if wire.Uint(&c, &format); format != snapshotFormat {
-		return nil, fmt.Errorf("the snapshot has format %d and this version reads %d; upgrade this node", format, snapshotFormat)
+	if len(data) > 0 && data[0] > snapshotFormat {
+		return nil, fmt.Errorf("the snapshot has format %d and this version reads %d; upgrade this node", data[0], snapshotFormat)
 	}
+	end := len(data) - crc32.Size
+	if end < 1 || !bytes.Equal(data[end:], checksum(data[:end])) {
+		return nil, errors.New("the snapshot is damaged: it does not match its checksum")
+	}
+	c := wire.Reader(data[1:end])
 	a := archive{Coder: &c, state: New()}
 	a.core()
 	(&Snapshot{backlogs: a.backlogs}).codeShared(&a)
@@ -67,7 +80,7 @@ func (snap *Snapshot) VisitRefs(visit func(message.Ref)) {
 			visit(ref)
 		}
 	}
-	snap.delayed.Ascend(func(d delayed) bool { visit(d.Ref); return true })
+	snap.delayed.Ascend(func(d delayed) bool { visit(d.ticket().Ref); return true })
 	snap.parked.Ascend(func(p parked) bool { visit(p.Ref); return true })
 }
 
@@ -77,6 +90,7 @@ func (a *archive) core() {
 	wire.Int(a.Coder, &a.state.now)
 	wire.Int(a.Coder, &a.state.latest)
 	wire.Uint(a.Coder, &a.state.lastID)
+	wire.Uint(a.Coder, &a.state.lastVHost)
 	wire.Bool(a.Coder, &a.state.usersFixed)
 	a.users()
 	a.sessions()

@@ -20,6 +20,7 @@ type State struct {
 	// Deadlines count from latest and are compared with now, so that none comes early.
 	now, latest Time
 	lastID      uint64
+	lastVHost   vhostID
 
 	sessions    map[NodeID]*session
 	connections map[ConnectionID]*connection

@@ -32,15 +32,21 @@ func (t timer) before(other timer) bool {
 func (s *State) NextDeadline() Time {
 	timer, _ := s.timers.Min()
 	delayed, _ := s.delayed.Min()
-	if timer.at == 0 || delayed.Due == 0 {
-		return max(timer.at, delayed.Due)
+	due := delayed.ticket().Due
+	if timer.at == 0 || due == 0 {
+		return max(timer.at, due)
 	}
-	return min(timer.at, delayed.Due)
+	return min(timer.at, due)
 }
 
 func (s *State) advance(stamp Stamp) {
 	s.now = max(s.now, stamp.Reached)
-	s.latest = max(s.latest, stamp.NotPassed, s.now)
+	// Jitter must not move latest back, or equal delays would end out of order. But a leader that has yet to hear
+	// from a majority stamps its own clock, and if that is wrong, it must not make every later deadline late.
+	latest := max(stamp.NotPassed, s.now)
+	if latest > s.latest || stamp.Reached != 0 && s.latest > latest.add(maxClockJitter) {
+		s.latest = latest
+	}
 	for range maxTimersPerEntry {
 		next, ok := s.timers.Min()
 		if !ok || next.at > s.now {

@@ -52,13 +52,16 @@ func (cmd *Prepare) code(c *wire.Coder) {
 
 func (cmd *Prepare) apply(c *call) error {
 	v, p := c.vhost, &cmd.Publishing
+	route := p.Message.Route()
+	if err := c.need(write, "exchange", route.Exchange); err != nil {
+		return err
+	}
 	if repeat, err := cmd.repeats(c); repeat {
 		return err
 	}
 	if _, err := (&gate{call: c}).admit(p); err != nil {
 		return err
 	}
-	route := p.Message.Route()
 	if len(v.transactions) >= maxUndecided || v.undecidedBytes+route.Size() > maxUndecidedBytes {
 		return Refuse(TooLarge, "virtual host %q has %d undecided half-messages, and the limit is %d or 64 MiB of their headers; "+
 			"decide some (see `ferry tx list`)", v.name, len(v.transactions), maxUndecided)
@@ -106,7 +109,7 @@ func (s *State) removeTransaction(t *transaction) {
 func (id identity) useTransaction(name string) (*transaction, error) {
 	t := id.vhost.transactions[name]
 	if t != nil && !id.user.mayDecide(t) {
-		return nil, Refuse(Forbidden, "transaction %q belongs to another user; deciding it takes the write and read permissions on its exchange", name)
+		return nil, Refuse(Forbidden, "transaction %q belongs to another user; deciding it takes the permissions to publish and to read its message", name)
 	}
 	return t, nil
 }
@@ -144,7 +147,7 @@ func (cmd *Decide) apply(c *call) error {
 	default:
 		c.Parked = c.place(c.vhost, c.walk.queuesFor(c.vhost, t.route), t.ref, t.schedule.DropIfUnroutable)
 	}
-	c.outcomes.add(outcome{key, c.now, decision{t.checksum, cmd.Commit, c.Parked}})
+	c.outcomes.add(outcome{key, c.latest, decision{t.checksum, cmd.Commit, c.Parked}})
 	return nil
 }
 

@@ -18,10 +18,16 @@ func items[T any](tree *btree.BTreeG[T]) []T {
 	return all
 }
 
-func deleteWhere[T any](tree *btree.BTreeG[T], doomed func(T) bool) {
-	for _, item := range items(tree) {
+// deleteWhere looks no further once it has found count items.
+func deleteWhere[T any](tree *btree.BTreeG[T], count uint64, doomed func(T) bool) {
+	var found []T
+	tree.Ascend(func(item T) bool {
 		if doomed(item) {
-			tree.Delete(item)
+			found = append(found, item)
 		}
+		return uint64(len(found)) < count
+	})
+	for _, item := range found {
+		tree.Delete(item)
 	}
 }

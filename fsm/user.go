@@ -29,13 +29,11 @@ func CheckUserName(name string) error {
 	return checkName("user name", name)
 }
 
-// changeUser finds a user who is about to be changed.
-func (s *State) changeUser(name string) (*user, error) {
+func (s *State) findUser(name string) (*user, error) {
 	u := s.users[name]
 	if u == nil {
 		return nil, Refuse(NotFound, "user %q does not exist; create it with `ferry user add`", name)
 	}
-	s.usersFixed = true
 	return u, nil
 }
 
@@ -140,7 +138,7 @@ func (cmd *UpdateUser) apply(c *call) error {
 			return err
 		}
 	}
-	u, err := c.changeUser(cmd.Name)
+	u, err := c.findUser(cmd.Name)
 	if err != nil {
 		return err
 	}
@@ -150,7 +148,7 @@ func (cmd *UpdateUser) apply(c *call) error {
 		}
 		u.administrator = cmd.Administrator
 	}
-	u.hash = cmp.Or(cmd.Hash, u.hash)
+	u.hash, c.usersFixed = cmp.Or(cmd.Hash, u.hash), true
 	return nil
 }
 

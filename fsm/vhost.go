@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"container/list"
+
 	"github.com/ferrymq/ferry/routing"
 	"github.com/ferrymq/ferry/wire"
 )
@@ -8,7 +10,8 @@ import (
 // DefaultVHost is the virtual host that a new cluster has.
 const DefaultVHost = "/"
 
-type vhostID uint64
+// A vhostID is never reused. It has its own counter, to stay small enough to keep with each delayed message.
+type vhostID uint32
 
 // A vhost is a namespace of exchanges, queues and transactions.
 type vhost struct {
@@ -17,7 +20,7 @@ type vhost struct {
 	exchanges    map[string]*exchange
 	queues       map[string]*queue
 	transactions map[string]*transaction
-	watchers     map[string][]*watcher // By group, next to be asked first.
+	watchers     map[string]*list.List // By group, next to be asked first. None is empty.
 
 	undecidedBytes  int
 	delayed, parked uint64
@@ -70,7 +73,8 @@ func (cmd *CreateVHost) apply(c *call) error {
 }
 
 func (s *State) createVHost(name string) {
-	v := &vhost{id: vhostID(s.newID()), name: name}
+	s.lastVHost++
+	v := &vhost{id: s.lastVHost, name: name}
 	for name, exchangeType := range builtInExchanges {
 		v.addExchange(&exchange{name: name, ExchangeSettings: ExchangeSettings{Type: exchangeType}})
 	}
@@ -103,8 +107,8 @@ func (cmd *DeleteVHost) apply(c *call) error {
 	for _, t := range v.transactions {
 		c.removeTransaction(t)
 	}
-	deleteWhere(c.delayed, func(d delayed) bool { return d.vhost == v.id })
-	deleteWhere(c.parked, func(p parked) bool { return p.vhost == v.id })
+	deleteWhere(c.delayed, v.delayed, func(d delayed) bool { return d.vhost == v.id })
+	deleteWhere(c.parked, v.parked, func(p parked) bool { return p.vhost == v.id })
 	for _, u := range c.users {
 		delete(u.grants, v.name)
 	}

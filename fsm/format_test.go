@@ -1,0 +1,172 @@
+package fsm
+
+import (
+	"bytes"
+	"hash/crc32"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/wire"
+)
+
+func encode[T any](value *T, code func(*wire.Coder, *T)) []byte {
+	c := wire.Writer(nil)
+	code(&c, value)
+	return c.Written()
+}
+
+func TestStoredNumbersStay(t *testing.T) {
+	commands := []Command{
+		0: &Barrier{}, 1: &Announce{}, 2: &Initialize{}, 3: &EndSession{}, 4: &Release{}, 5: &Disconnect{},
+		6: &Unsubscribe{}, 7: &Unwatch{}, 8: &Connect{}, 9: &UpdateUser{}, 10: &CreateVHost{}, 11: &DeleteVHost{},
+		12: &CreateUser{}, 13: &DeleteUser{}, 14: &Grant{}, 15: &Revoke{}, 16: &RetryParked{}, 17: &DiscardParked{},
+		18: &DeclareExchange{}, 19: &DeleteExchange{}, 20: &DeclareQueue{}, 21: &PurgeQueue{}, 22: &DeleteQueue{},
+		23: &Bind{}, 24: &Unbind{}, 25: &Publish{}, 26: &Subscribe{}, 27: &StopConsumer{}, 28: &Get{}, 29: &Settle{},
+		30: &Prepare{}, 31: &Decide{}, 32: &Postpone{}, 33: &Watch{},
+	}
+	if len(commands) != len(kinds) {
+		t.Errorf("there are %d kinds of command, and %d are pinned here", len(kinds), len(commands))
+	}
+	for number, cmd := range commands {
+		if int(kindOf(cmd)) != number {
+			t.Errorf("%T is stored as %d, want %d", cmd, kindOf(cmd), number)
+		}
+	}
+	codes := []Code{Invalid, TooLarge, Unauthenticated, Forbidden, NotFound, Conflict, Locked, Unroutable, Unavailable, OutcomeUnknown}
+	if !slices.Equal(codes, []Code{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}) {
+		t.Errorf("the codes are stored as %v", codes)
+	}
+	reasons := []discardReason{discardUnroutable, discardRejected, discardPurged, discardQueueDeleted, discardRolledBack, discardParked}
+	if !slices.Equal(reasons, []discardReason{0, 1, 2, 3, 4, 5}) {
+		t.Errorf("the reasons for discards are stored as %v", reasons)
+	}
+}
+
+// fillFields gives every exported field a value that is not zero, and numbers one that no other has.
+func fillFields(v reflect.Value, count *uint8) {
+	*count++
+	switch {
+	case v.Kind() == reflect.Struct:
+		for i := range v.NumField() {
+			// Headers have their own rules, and their own tests.
+			if field := v.Type().Field(i); field.IsExported() && field.Type != reflect.TypeOf(Binding{}.Headers) {
+				fillFields(v.Field(i), count)
+			}
+		}
+	case v.Kind() == reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fillFields(v.Index(0), count)
+	case v.Kind() == reflect.String:
+		v.SetString(strings.Repeat("x", int(*count)))
+	case v.Kind() == reflect.Bool:
+		v.SetBool(true)
+	default:
+		v.Set(reflect.ValueOf(*count).Convert(v.Type()))
+	}
+}
+
+func TestEveryFieldOfEveryCommandIsStored(t *testing.T) {
+	for _, info := range kinds {
+		want, got := info.make(), info.make()
+		fillFields(reflect.ValueOf(want).Elem(), new(uint8))
+		w := wire.Writer(nil)
+		want.code(&w)
+		r := wire.Reader(w.Written())
+		got.code(&r)
+		switch got := got.(type) {
+		case *Publish:
+			got.Publishings[0].offset = 0
+		case *Prepare:
+			got.Publishing.offset = 0
+		}
+		if r.Err() != nil || r.More() || !reflect.DeepEqual(got, want) {
+			t.Errorf("read %#v (%v), want %#v", got, r.Err(), want)
+		}
+	}
+}
+
+func TestUnreadableEntryIsAnError(t *testing.T) {
+	withCommand := func(record ...byte) []byte {
+		return AppendBatch(EntryHeader(Stamp{}), append(StartBatch(nil, SessionID{"n1", 1}, 1), record...))
+	}
+	for name, data := range map[string][]byte{
+		"empty":                  nil,
+		"a newer format":         {entryFormat + 1},
+		"a newer command":        withCommand(1, byte(len(kinds))),
+		"a kind beyond one byte": withCommand(2, 0x80, 2),
+		"a command cut short":    withCommand(5, 0),
+	} {
+		if _, err := New().Apply(Entry{Index: 7, Data: data}); err == nil || !strings.Contains(err.Error(), "entry 7") {
+			t.Errorf("%s: got %v, want an error that names the entry", name, err)
+		}
+	}
+}
+
+// busyCluster has run some random commands.
+func busyCluster(tb testing.TB, seed uint64) generator {
+	g := newGenerator(newCluster(tb), seed)
+	for range 100 {
+		g.disturb()
+		g.commit(g.crowd()...)
+	}
+	return g
+}
+
+func TestDamagedSnapshotIsAnError(t *testing.T) {
+	whole := busyCluster(t, 1).state.Snapshot().Encode()
+	for i := range whole {
+		if _, err := Restore(whole[:i]); err == nil {
+			t.Fatalf("the first %d of %d bytes were restored", i, len(whole))
+		}
+		changed := bytes.Clone(whole)
+		changed[i] ^= 1
+		if _, err := Restore(changed); err == nil {
+			t.Fatalf("a snapshot with byte %d changed was restored", i)
+		}
+	}
+	if _, err := Restore([]byte{snapshotFormat + 1}); err == nil || !strings.Contains(err.Error(), "upgrade") {
+		t.Errorf("a newer format gives %v, want advice to upgrade", err)
+	}
+}
+
+// FuzzApply applies any entry to a busy state, which must stay sound.
+func FuzzApply(f *testing.F) {
+	g := busyCluster(f, 1)
+	start := g.state.Snapshot().Encode()
+	for range 100 {
+		r, _ := g.request()
+		f.Add(AppendBatch(EntryHeader(g.stamp), AppendCommand(StartBatch(nil, SessionID{"new", 1}, 1), r.caller, r.cmd)))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		s, err := Restore(start)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := s.Apply(Entry{Index: 1000, Term: 1, Data: data}); err == nil {
+			restored(t, s)
+			for _, v := range s.vhosts {
+				for _, q := range v.queues {
+					checkQueue(t, s, q, func(message.Ref) {})
+				}
+			}
+		}
+	})
+}
+
+// FuzzRestore gives its input a right checksum, to reach the code behind it.
+func FuzzRestore(f *testing.F) {
+	for seed := range uint64(4) {
+		whole := busyCluster(f, seed).state.Snapshot().Encode()
+		f.Add(whole[:len(whole)-crc32.Size])
+	}
+	f.Fuzz(func(_ *testing.T, data []byte) {
+		if s, err := Restore(slices.Concat(data, checksum(data))); err == nil {
+			snap := s.Snapshot()
+			snap.VisitRefs(func(message.Ref) {})
+			snap.Encode()
+		}
+	})
+}
