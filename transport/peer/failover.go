@@ -74,7 +74,7 @@ type opinion struct {
 	from     fsm.NodeID
 	term     uint64
 	suspects bool
-	last     logstore.Position // Zero unless it follows that term's leader.
+	last     logstore.Position // Given even once it has become a candidate, so that nobody worse stands too.
 }
 
 func (o *opinion) code(c *wire.Coder) {
@@ -93,8 +93,8 @@ func (l *Link) opinion() opinion {
 	leader, term, grace := l.leader.current()
 	o := opinion{from: l.config.ID, term: term}
 	var last raft.Log
-	if l.follows(leader, term) && l.host.Log().GetLog(l.host.Raft().LastIndex(), &last) == nil {
-		o.suspects, o.last = grace <= 0, logstore.Position{Index: last.Index, Term: last.Term}
+	if leader != "" && l.host.Log().GetLog(l.host.Raft().LastIndex(), &last) == nil {
+		o.suspects, o.last = grace <= 0 && l.follows(leader, term), logstore.Position{Index: last.Index, Term: last.Term}
 	}
 	return o
 }
@@ -117,7 +117,7 @@ func (l *Link) watchLeader() {
 		case <-time.After(wait):
 		}
 		leader, term, grace := l.leader.current()
-		if grace > 0 || term == campaignedIn || !l.opinion().suspects {
+		if grace > 0 || term == campaignedIn || !l.follows(leader, term) {
 			if gap, wait = firstPollGap, grace; grace <= 0 {
 				wait = maxPollGap
 			}

@@ -81,6 +81,25 @@ func TestOnlyTheBestLogStands(t *testing.T) {
 	}
 }
 
+func TestNobodyStandsWhileABetterCandidatesRequestsAreOnTheirWay(t *testing.T) {
+	c := newCluster(t, 5, timing{})
+	leader, candidate, others := c.members[0], c.members[1], c.members[2:]
+	term := leader.Raft().CurrentTerm()
+	c.warmUp()
+	for _, m := range c.members {
+		c.cable(candidate, m).silence()
+	}
+	candidate.link.Campaign()
+	eventually(t, "it stands", func() bool { return candidate.Raft().CurrentTerm() > term })
+	leader.stop()
+	for _, m := range others {
+		eventually(t, "the follower suspects the leader", func() bool { return m.link.opinion().suspects || m.Raft().CurrentTerm() > term })
+	}
+	if others[0].link.isChosen(leader.id) || others[0].Raft().CurrentTerm() > term {
+		t.Fatal("a second candidate was chosen")
+	}
+}
+
 func TestAMinoritysSuspicionDeposesNobody(t *testing.T) {
 	t.Parallel()
 	for _, size := range []int{3, 5} {

@@ -139,7 +139,7 @@ func TestAStaleLogLongerThanTheSnapshotCatchesUp(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3, timing{commit: testWait / 500})
 	stale, leader := c.members[0], c.members[1]
-	c.around(stale, (*cable).cut)
+	c.around(stale, (*cable).silence)
 	stale.strand(2 * backlogEntries)
 	c.elect(leader)
 	leader.outrun()

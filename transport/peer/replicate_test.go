@@ -124,7 +124,7 @@ func TestAnAppendCommitsNothingPastItsLastEntry(t *testing.T) {
 func TestASlowDiskDoesNotDelayHeartbeats(t *testing.T) {
 	t.Parallel()
 	const lease = time.Second
-	c := newCluster(t, 2, timing{heartbeat: lease})
+	c := newCluster(t, 2, timing{heartbeat: lease, commit: lease / 4})
 	leader, follower := c.members[0], c.members[1]
 	term := leader.Raft().CurrentTerm()
 	release := follower.disk.stall(t)
