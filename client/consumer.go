@@ -58,19 +58,23 @@ func (c *consumer) staySubscribed() error {
 	if err := checkRequest(subscribe); err != nil {
 		return err
 	}
+	var unconfirmed error // Set from the loss of a subscription that handled messages until the next one starts.
 	for {
 		l, err := c.queue.conn.await(c.ctx)
 		if c.ctx.Err() != nil {
-			return nil
+			return unconfirmed
 		} else if err != nil {
 			return err
 		}
 		s := newSubscription(c)
 		if err := s.run(l, subscribe); err == nil || !l.lostTo(err) {
 			return err
-		} else if c.ctx.Err() != nil && s.handled {
-			return failf(ErrOutcomeUnknown, "lost %s before it confirmed the last acknowledgements (%v); their messages may come again",
-				l.address, context.Cause(l.ctx))
+		}
+		if s.handled {
+			unconfirmed = failf(ErrOutcomeUnknown, "lost %s before it confirmed the last acknowledgements (%v); "+
+				"their messages may come again", l.address, context.Cause(l.ctx))
+		} else if s.started {
+			unconfirmed = nil
 		}
 	}
 }

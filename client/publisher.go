@@ -18,7 +18,7 @@ const (
 	windowBytes    = 32 << 20
 	windowMessages = 100_000
 
-	// While this many batches are in flight, the next one gathers messages, so load makes batches and no timer need.
+	// While this many batches are in flight, the next one gathers messages, so load makes batches without a timer.
 	gatherAt = 3
 	// Batches that are full gain nothing by waiting, and go until this many are in flight.
 	maxInFlight = 8

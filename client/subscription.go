@@ -31,6 +31,7 @@ type subscription struct {
 	running int
 	paused  map[uint64]pausedDelivery // By tag.
 	unsent  *api.Settlement           // Nil if there is nothing to send.
+	started bool                      // Whether the node has answered Subscribe.
 	handled bool                      // Whether any delivery reached a handler.
 	stopped bool                      // Whether the node has answered Stop.
 }
@@ -87,7 +88,7 @@ func (s *subscription) receive(stream consumeStream) error {
 		c.started()
 		c.mu.Lock()
 		s.ready = append(s.ready, response.GetDeliveries()...)
-		s.stopped = s.stopped || response.GetStopped()
+		s.started, s.stopped = true, s.stopped || response.GetStopped()
 		c.mu.Unlock()
 		for range min(len(response.GetDeliveries()), c.concurrency) {
 			c.arrived.Signal()

@@ -3,7 +3,6 @@ package client
 import (
 	"encoding/base64"
 	"net"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -22,7 +21,8 @@ const (
 	guest  = "guest"
 )
 
-var hostName = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
+// hostForm is a name or an IPv4 address, or an IPv6 address and perhaps its zone.
+var hostForm = regexp.MustCompile(`^([\w.-]+|[[:xdigit:].]*:[[:xdigit:].:]+(%[\w.-]+)?)$`)
 
 // A target is what a URL says.
 type target struct {
@@ -113,7 +113,7 @@ func parseAddress(raw string) (string, error) {
 	if host, err = unescape(host); err != nil {
 		return "", err
 	}
-	if _, err := netip.ParseAddr(host); err != nil && !hostName.MatchString(host) {
+	if !hostForm.MatchString(host) {
 		return "", badURL("a host is missing, or is neither a name nor an IP address")
 	}
 	return net.JoinHostPort(host, strconv.FormatUint(number, 10)), nil
