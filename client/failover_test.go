@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"encoding/binary"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -35,7 +36,7 @@ func TestEachMessageIsStoredOnceAndInOrderAcrossTheLossOfItsNode(t *testing.T) {
 
 // streamThrough publishes and consumes numbered messages, and strikes while some are unconfirmed.
 func streamThrough(t *testing.T, conn *client.Conn, q client.Queue, strike func()) {
-	const total = 6000
+	const total, unconfirmed = 12_000, 200
 	ctx := bounded(t)
 	var next atomic.Uint64
 	running := consume(t, q, func(_ context.Context, msg *client.Message) error {
@@ -56,16 +57,24 @@ func streamThrough(t *testing.T, conn *client.Conn, q client.Queue, strike func(
 	ok(t, copied.Bind(ctx, x.Name(), ""))
 
 	confirmations, body := make([]*client.Confirmation, total), make([]byte, 256)
-	for n := range confirmations {
-		binary.BigEndian.PutUint64(body, uint64(n))
-		confirmations[n] = x.PublishAsync(ctx, "", body)
-		if n%50 == 0 && n >= 500 && n <= total/2 {
-			ok(t, confirmations[n-500].Wait(ctx))
+	halfway := make(chan struct{})
+	var publisher sync.WaitGroup
+	publisher.Go(func() {
+		for n := range confirmations {
+			binary.BigEndian.PutUint64(body, uint64(n))
+			confirmations[n] = x.PublishAsync(ctx, "", body)
+			if n >= unconfirmed {
+				_ = confirmations[n-unconfirmed].Wait(ctx) // Checked below.
+			}
+			if n == total/2 {
+				close(halfway)
+			}
 		}
-		if n == total/2 {
-			strike()
-		}
-	}
+	})
+	receive(t, halfway)
+	eventually(t, "half are stored", func() bool { return info(t, copied).Ready >= total/2 })
+	strike()
+	publisher.Wait()
 	for _, confirmation := range confirmations {
 		ok(t, confirmation.Wait(ctx))
 	}
