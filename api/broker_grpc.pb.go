@@ -69,6 +69,7 @@ type BrokerClient interface {
 	// Takes the messages that are ready now.
 	Get(ctx context.Context, in *GetRequest, opts ...grpc.CallOption) (*GetResponse, error)
 	// Fails with NOT_FOUND if the consumer has ended or its lease has run out, so that its messages have gone back.
+	// A lease also ends when all of its messages are settled, so repeating its last Settle gives NOT_FOUND too.
 	Settle(ctx context.Context, in *SettleRequest, opts ...grpc.CallOption) (*SettleResponse, error)
 	// Stores a half-message.
 	Prepare(ctx context.Context, in *PrepareRequest, opts ...grpc.CallOption) (*PrepareResponse, error)
@@ -405,6 +406,7 @@ type BrokerServer interface {
 	// Takes the messages that are ready now.
 	Get(context.Context, *GetRequest) (*GetResponse, error)
 	// Fails with NOT_FOUND if the consumer has ended or its lease has run out, so that its messages have gone back.
+	// A lease also ends when all of its messages are settled, so repeating its last Settle gives NOT_FOUND too.
 	Settle(context.Context, *SettleRequest) (*SettleResponse, error)
 	// Stores a half-message.
 	Prepare(context.Context, *PrepareRequest) (*PrepareResponse, error)

@@ -1,14 +1,12 @@
 package client
 
 import (
-	"slices"
-	"sync"
-
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/bufpool"
 )
 
 // An encodedBatch is a PublishStreamRequest whose publishes are encoded already. It carries one reference to them,
@@ -41,23 +39,4 @@ func (streamCodec) Unmarshal(data mem.BufferSlice, v any) error {
 	return proto.Unmarshal(whole.ReadOnlyData(), v.(proto.Message))
 }
 
-// A bufferPool is a mem.BufferPool whose buffers may grow. Unlike gRPC's own, it does not clear them.
-type bufferPool struct{ pool sync.Pool }
-
-var buffers bufferPool
-
-func (p *bufferPool) Get(length int) *[]byte {
-	buffer, ok := p.pool.Get().(*[]byte)
-	if !ok {
-		buffer = new([]byte)
-	}
-	*buffer = slices.Grow((*buffer)[:0], length)[:length]
-	return buffer
-}
-
-// Put drops a buffer that one large message has stretched, lest a window of small batches hold many such.
-func (p *bufferPool) Put(buffer *[]byte) {
-	if cap(*buffer) <= 2*maxBatchBytes {
-		p.pool.Put(buffer)
-	}
-}
+var buffers bufpool.Pool

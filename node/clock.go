@@ -23,9 +23,10 @@ func (n *Node) stamp() fsm.Stamp {
 }
 
 // majorityTime bounds the latest time that a quorum of the clocks has reached, so that one wrong clock decides nothing.
+// With too few readings it returns the zero Stamp.
 func majorityTime(readings []ClockReading, quorum int, now time.Time) fsm.Stamp {
 	if len(readings) < quorum {
-		return fsm.Stamp{NotPassed: fsm.Ceil(now)}
+		return fsm.Stamp{}
 	}
 	var atLeast, atMost []fsm.Time
 	for _, r := range readings {

@@ -20,7 +20,7 @@ func TestMajorityTime(t *testing.T) {
 		"one clock is slow":        {[]ClockReading{exact(-time.Hour), exact(0), exact(time.Second)}, fsm.Stamp{Reached: 1_000_000, NotPassed: 1_000_000}},
 		"one is fast, one unheard": {[]ClockReading{exact(time.Hour), exact(0)}, fsm.Stamp{Reached: 1_000_000, NotPassed: 1_000_000}},
 		"round trips widen it":     {[]ClockReading{exact(0), vague, vague}, fsm.Stamp{Reached: 999_990, NotPassed: 1_000_010}},
-		"no majority is heard":     {[]ClockReading{exact(0)}, fsm.Stamp{NotPassed: 1_000_000}},
+		"no majority is heard":     {[]ClockReading{exact(0)}, fsm.Stamp{}},
 	} {
 		if got := majorityTime(c.readings, 2, now); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)

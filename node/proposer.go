@@ -47,14 +47,17 @@ func (n *Node) Propose(batch []byte) {
 }
 
 // take returns an entry with all that has arrived, or nil.
-func (p *proposer) take(stamp func() fsm.Stamp) []byte {
+func (p *proposer) take(readClocks func() fsm.Stamp) (entry []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.batches) == 0 {
 		return nil
 	}
 	// Stamped under the lock, so that no delay counts from before its message arrived.
-	entry := bytes.Join([][]byte{fsm.EntryHeader(stamp()), p.batches}, nil)
+	// A node that has not heard a majority's clocks has not won their votes either, and drops the batches.
+	if stamp := readClocks(); stamp != (fsm.Stamp{}) {
+		entry = bytes.Join([][]byte{fsm.EntryHeader(stamp), p.batches}, nil)
+	}
 	p.batches = recycle(p.batches)
 	p.room.Broadcast()
 	return entry
