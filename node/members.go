@@ -26,7 +26,10 @@ func (n *Node) admitMembers(ctx context.Context) error {
 			finished := make(chan error, 1)
 			go func() { finished <- change.Error() }()
 			select {
-			case <-finished: // The next tick sees how it went.
+			case err := <-finished:
+				if err != nil {
+					n.logger.Warn("could not change the members, and will try again", "cause", err)
+				}
 			case <-l.ctx.Done():
 			}
 		}

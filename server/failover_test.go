@@ -12,8 +12,8 @@ import (
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
-func publishTo(queue, body string) *api.PublishRequest {
-	return &api.PublishRequest{Queue: queue, Message: &api.Message{Body: []byte(body)}}
+func toQ(body string) *api.PublishRequest {
+	return &api.PublishRequest{Queue: "q", Message: &api.Message{Body: []byte(body)}}
 }
 
 func TestClientsOfSurvivingNodesSeeNoErrorDuplicateOrReordering(t *testing.T) {
@@ -36,7 +36,7 @@ func TestClientsOfSurvivingNodesSeeNoErrorDuplicateOrReordering(t *testing.T) {
 					lose(c, leader)
 				}
 				if sent < total {
-					check(t, publishes.Send(&api.PublishStreamRequest{Publishes: []*api.PublishRequest{publishTo("q", numbered("m", sent))}}))
+					check(t, publishes.Send(&api.PublishStreamRequest{Publishes: []*api.PublishRequest{toQ(numbered("m", sent))}}))
 				}
 				if sent >= window {
 					if refusals := must(publishes.Recv())(t).GetRefusals(); len(refusals) > 0 {
@@ -44,7 +44,7 @@ func TestClientsOfSurvivingNodesSeeNoErrorDuplicateOrReordering(t *testing.T) {
 					}
 				}
 			}
-			must(producer.Publish(ctx, publishTo("q", "end")))(t)
+			must(producer.Publish(ctx, toQ("end")))(t)
 			for len(got) == 0 || got[len(got)-1] != "end" {
 				for _, d := range must(deliveries.Recv())(t).GetDeliveries() {
 					got = append(got, string(d.GetMessage().GetBody()))
@@ -66,7 +66,7 @@ func TestADeadNodesDeliveriesReturnInOrderAndMarked(t *testing.T) {
 	must(survivor.DeclareQueue(ctx, &api.DeclareQueueRequest{Name: "q"}))(t)
 	subscribe(ctx, t, stub(t, c.GRPCAddress(doomed)), &api.Subscribe{Queue: "q", Prefetch: 2})
 	for _, body := range []string{"a", "b", "c"} {
-		must(survivor.Publish(ctx, publishTo("q", body)))(t)
+		must(survivor.Publish(ctx, toQ(body)))(t)
 	}
 	c.Kill(doomed)
 	proctest.Await(t, "the deliveries have returned", func() bool {
@@ -91,7 +91,7 @@ func TestANodeWithoutAMajorityConfirmsNothingAndSendsClientsAway(t *testing.T) {
 	c.Kill((alone + 1) % 3)
 	c.Kill((alone + 2) % 3)
 
-	_, err := broker.Publish(ctx, publishTo("q", "in doubt"))
+	_, err := broker.Publish(ctx, toQ("in doubt"))
 	if details := status.Convert(err).Details(); len(details) != 1 || details[0].(*api.Error).GetCode() != api.ErrorCode_ERROR_CODE_OUTCOME_UNKNOWN {
 		t.Errorf("a publish without a majority gave %v, want an unknown outcome", err)
 	}
@@ -105,7 +105,7 @@ func TestANodeWithoutAMajorityConfirmsNothingAndSendsClientsAway(t *testing.T) {
 	}
 
 	c.StartAll()
-	must(broker.Publish(ctx, publishTo("q", "back")))(t)
+	must(broker.Publish(ctx, toQ("back")))(t)
 }
 
 func TestAThawedLeaderEndsNobodyElsesSession(t *testing.T) {
@@ -126,7 +126,7 @@ func TestAThawedLeaderEndsNobodyElsesSession(t *testing.T) {
 		t.Errorf("the expired consumer got %v, want to be sent away", err)
 	}
 	c.AwaitReady(frozen)
-	must(stub(t, c.GRPCAddress(frozen)).Publish(ctx, publishTo("q", "after")))(t)
+	must(stub(t, c.GRPCAddress(frozen)).Publish(ctx, toQ("after")))(t)
 	if got := must(deliveries.Recv())(t).GetDeliveries(); string(got[0].GetMessage().GetBody()) != "after" {
 		t.Errorf("got %v", got)
 	}
