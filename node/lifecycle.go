@@ -111,6 +111,7 @@ func (n *Node) interruptSession() {
 
 // drain sends clients away, lets them take their temporary queues along, and then ends the session for the whole cluster.
 func (s *Session) drain() {
+	defer s.end() // Without a majority, calls would otherwise go on waiting for their answers.
 	s.closeDoors()
 	if !s.opened.Load() {
 		return
