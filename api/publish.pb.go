@@ -367,6 +367,7 @@ type Sequence struct {
 	// The number of the batch's first message. Numbers start at 1 and leave no gaps.
 	First uint64 `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
 	// The publisher has the answer for every message up to this number, so Ferry may forget those answers.
+	// A publisher that Ferry has forgotten carries on from here.
 	Answered      uint64 `protobuf:"varint,3,opt,name=answered,proto3" json:"answered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -56,12 +56,12 @@ func (all *publishers) resume(user string, q Sequence, latest Time) (*publisher,
 	name := ownedName{user, q.Publisher}
 	p := all.byName[name]
 	if p == nil {
-		p = &publisher{name: name, known: q.First, next: q.First}
-		all.byName[name] = p
+		p = &publisher{name: name, known: q.Answered + 1, next: q.Answered + 1}
 	}
 	if expected := max(p.next, q.Answered+1); q.First > expected {
 		return nil, Refuse(Invalid, "the batch starts at number %d and the publisher's next is %d; send the missing messages first", q.First, expected)
 	}
+	all.byName[name] = p
 	p.forgetBefore(q.Answered + 1)
 	p.lastUsed = latest
 	return p, nil

@@ -16,7 +16,7 @@ const (
 	// silentTicks of silence end a session, from either side. Counting ticks rather than time
 	// means that a process which was itself paused blames nobody else.
 	silentTicks = 16
-	// stuckTicks is how long a node with a leader waits for any progress before it sends its clients elsewhere.
+	// stuckTicks is how long a node with a leader waits for any answer before it sends its clients elsewhere.
 	stuckTicks = 40
 	// drainWait bounds each step of a clean stop.
 	drainWait = time.Second
@@ -79,15 +79,14 @@ func (s *Session) initializeCluster() error {
 // watch returns when the session has ended, or should because the node is cut off.
 func (s *Session) watch() {
 	var leaderless, stuck int
-	var lastApplied uint64
+	var lastAnswered uint64
 	err := every(s.ctx, livenessTick, func() error {
 		if leaderless++; s.node.consensus.leadership.Load().leader != "" {
 			leaderless = 0
 		}
-		_, waiting := s.outbox.progress()
-		applied := s.node.machine.applied.Load()
-		if stuck++; !waiting || applied != lastApplied {
-			stuck, lastApplied = 0, applied
+		answered, waiting := s.outbox.progress()
+		if stuck++; !waiting || answered != lastAnswered {
+			stuck, lastAnswered = 0, answered
 		}
 		if leaderless >= silentTicks || stuck >= stuckTicks {
 			return errors.New("no majority is in reach")

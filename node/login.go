@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -15,10 +16,14 @@ import (
 // guest is the default user, whose password everyone knows.
 const guest = "guest"
 
+// maxWaitingLogins bounds what callers who have proved nothing can make the node hold.
+const maxWaitingLogins = 1024
+
 // logins checks passwords. Slow hashes run one at a time, so that wrong guesses cannot take the cores from
 // message traffic, and a password that has passed once is recognised quickly afterwards.
 type logins struct {
 	hashing *semaphore.Weighted
+	waiting atomic.Int64
 	pepper  string
 
 	mu     sync.RWMutex
@@ -36,6 +41,10 @@ func (l *logins) check(ctx context.Context, user, password string, hash fsm.Pass
 	given := fingerprint(sha256.Sum256([]byte(l.pepper + string(hash) + "\x00" + password)))
 	if l.hasPassed(user, given) {
 		return true, nil
+	}
+	defer l.waiting.Add(-1)
+	if l.waiting.Add(1) > maxWaitingLogins {
+		return false, fsm.Refuse(fsm.Unavailable, "over %d logins are waiting for their passwords to be checked; try again shortly", maxWaitingLogins)
 	}
 	if err := l.hashing.Acquire(ctx, 1); err != nil {
 		return false, err

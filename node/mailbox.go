@@ -75,6 +75,16 @@ func (m *Mailbox[T]) take(spent []T) (items []T, err error) {
 	return items, err
 }
 
+// Err returns why the consumer or watcher has ended, or nil while it lasts.
+func (m *Mailbox[T]) Err() error {
+	if m.session.serving.Err() != nil {
+		return fsm.ErrSessionEnded
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.ended
+}
+
 // Close ends the consumer or watcher, after all that the session has submitted so far. It waits until that is applied.
 func (m *Mailbox[T]) Close() error {
 	_, err := m.session.Do(context.Background(), fsm.Caller{}, m.unhook)

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,7 +12,10 @@ import (
 	"github.com/ferrymq/ferry/node/folder"
 )
 
-const memberChangeTimeout = 5 * time.Second
+const (
+	memberChangeTimeout = 5 * time.Second
+	namesakeSeconds     = 15
+)
 
 // admitMembers is the leader's duty to bring Raft's members in line with the nodes that have joined by gossip.
 // A node starts as a non-voter. Once it has caught up, its former self is removed if it had one, and it is promoted.
@@ -61,6 +65,33 @@ func (n *Node) nextMemberChange(l *leadership, caughtUpAt uint64) raft.Future {
 		case members[i].Suffrage != raft.Voter:
 			n.logger.Info("promoting a node to voter", "node", found.ID)
 			return n.Raft().AddVoter(id, address, 0, memberChangeTimeout)
+		}
+	}
+	return nil
+}
+
+// yieldToNamesake stops a node that no leader lets in while a live node has its name. Left waiting, it would be
+// taken for that one's replacement at its next restart. A wiped node's former self leaves gossip well within the wait.
+func (n *Node) yieldToNamesake(ctx context.Context) error {
+	ticks := 0
+	return every(ctx, time.Second, func() error {
+		clash := n.nameClash()
+		if ticks++; clash == nil {
+			ticks = 0
+		} else if ticks >= namesakeSeconds {
+			return clash
+		}
+		return nil
+	})
+}
+
+func (n *Node) nameClash() error {
+	if n.consensus.leadership.Load().leader != "" {
+		return nil
+	}
+	for _, other := range n.config.Gossip.Members() {
+		if other.ID != n.id && folder.Name(other.ID) == folder.Name(n.id) {
+			return fmt.Errorf("live node %s has this node's name; stop it, or start this one with an empty data folder and another --name", other.ID)
 		}
 	}
 	return nil

@@ -69,6 +69,7 @@ func Open(config Config) (*Node, error) {
 // Start joins or founds the cluster, in the background.
 func (n *Node) Start() {
 	n.work(n.config.Gossip.Rejoin)
+	n.work(n.yieldToNamesake)
 	n.work(func(ctx context.Context) error {
 		founders, err := n.config.Gossip.Settle(ctx)
 		if err == nil {

@@ -46,7 +46,7 @@ func (n *Node) Cluster() Cluster {
 // Ready returns nil if the node is a caught-up voter that can serve, and otherwise why not.
 func (n *Node) Ready() error {
 	if _, err := n.Session(); err != nil {
-		return err
+		return cmp.Or(n.nameClash(), err)
 	}
 	_, hasFormer := formerSelf(n.consensus.members(), n.id)
 	switch {

@@ -70,3 +70,18 @@ func TestFiveNodesSurviveTheLossOfTwo(t *testing.T) {
 	}
 	sameMessages(t, drain(ctx, t, stub(t, c.GRPCAddress(c.Leader())), "q"), sequence("m", 3))
 }
+
+func TestANodeWithALiveMembersNameExitsSayingSo(t *testing.T) {
+	t.Parallel()
+	c := proctest.NewCluster(t, 2, func(n *server.Config) { n.Expect, n.Name = 0, "n1" })
+	c.Nodes[0].Expect = 1
+	c.Start(0)
+	c.AwaitReady(0)
+	c.Start(1)
+	if code := c.AwaitExit(1); code == 0 || !strings.Contains(c.Log(1), "has this node's name") {
+		t.Errorf("the namesake exited with code %d", code)
+	}
+	if now := members(t, c, 0); len(now) != 1 {
+		t.Errorf("the members are %+v, want only the first n1", now)
+	}
+}

@@ -7,7 +7,11 @@ import (
 	"github.com/ferrymq/ferry/fsm"
 )
 
-const connectTick = time.Second
+const (
+	connectTick = time.Second
+	// abandonedGrace is how long a connection outlasts a caller that gave up before it opened.
+	abandonedGrace = 10 * time.Second
+)
 
 func (b *broker) Connect(req *api.ConnectRequest, stream api.Broker_ConnectServer) error {
 	c, err := begin(stream.Context(), b.node)
@@ -20,6 +24,13 @@ func (b *broker) Connect(req *api.ConnectRequest, stream api.Broker_ConnectServe
 		return err
 	}
 	defer conn.Close()
+	if req.GetResumeKey() != "" && stream.Context().Err() != nil {
+		// It may have just taken over the client's exclusive queues, which its next attempt will want.
+		select {
+		case <-conn.Done():
+		case <-time.After(abandonedGrace):
+		}
+	}
 	ticker := time.NewTicker(connectTick)
 	defer ticker.Stop()
 	for {

@@ -121,6 +121,9 @@ func fitting(deliveries []fsm.Delivery) int {
 }
 
 func (s *subscription) send(ctx context.Context, deliveries []fsm.Delivery) error {
+	if err := s.mailbox.Err(); err != nil {
+		return err // They have gone back to the queue, and the user may have lost the right to them.
+	}
 	loaded, err := s.load(deliveries)
 	if err == nil {
 		err = s.stream.Send(&api.ConsumeResponse{Deliveries: loaded})

@@ -97,3 +97,10 @@ func toValue(field message.Field) *api.Value {
 }
 
 func toTimestamp(t fsm.Time) *timestamppb.Timestamp { return timestamppb.New(t.Wall()) }
+
+// hasInvalidTime finds a time that a consumer's protobuf library would refuse.
+func hasInvalidTime(table message.Table) bool {
+	return slices.ContainsFunc(table, func(f message.Field) bool {
+		return f.Value.Kind == message.KindTime && !toTimestamp(fsm.Time(f.Value.Number)).IsValid() || hasInvalidTime(f.Value.Fields)
+	})
+}

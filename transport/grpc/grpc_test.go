@@ -154,6 +154,7 @@ func TestABadMessageIsRefusedAndSparesItsNeighbours(t *testing.T) {
 	const invalid, tooLarge = api.ErrorCode_ERROR_CODE_INVALID, api.ErrorCode_ERROR_CODE_TOO_LARGE
 	d := open(t)
 	hugeHeader := map[string]*api.Value{"h": {Kind: &api.Value_Bytes{Bytes: make([]byte, 128<<10)}}}
+	badTime := map[string]*api.Value{"t": {Kind: &api.Value_Time{Time: &timestamppb.Timestamp{Seconds: time.Now().UnixMilli()}}}}
 	cases := []struct {
 		request *api.PublishRequest
 		code    api.ErrorCode
@@ -164,6 +165,7 @@ func TestABadMessageIsRefusedAndSparesItsNeighbours(t *testing.T) {
 		{&api.PublishRequest{Queue: "q", Delay: durationpb.New(-time.Second)}, invalid, "negative"},
 		{&api.PublishRequest{Queue: "q", Delay: durationpb.New(time.Second), DeliverAt: timestamppb.Now()}, invalid, "both a delay and a time"},
 		{&api.PublishRequest{Queue: "q", DeliverAt: &timestamppb.Timestamp{Seconds: time.Now().UnixMilli()}}, invalid, "not milliseconds"},
+		{&api.PublishRequest{Queue: "q", Message: &api.Message{Headers: badTime}}, invalid, "a header is not a valid timestamp"},
 		{&api.PublishRequest{Queue: "q", Delay: durationpb.New(367 * 24 * time.Hour)}, tooLarge, "366 days"},
 		{&api.PublishRequest{Queue: "q", Delay: &durationpb.Duration{Seconds: 1 << 62}}, tooLarge, "366 days"},
 		{&api.PublishRequest{Queue: "q", DeliverAt: timestamppb.New(time.Now().AddDate(2, 0, 0))}, tooLarge, "366 days"},

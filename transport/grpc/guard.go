@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -22,11 +23,21 @@ import (
 // An interceptor would run only after the request had been decoded, which strangers should not be able to cause.
 func guard(service grpc.ServiceDesc, n *node.Node) *grpc.ServiceDesc {
 	service.Methods, service.Streams = slices.Clone(service.Methods), slices.Clone(service.Streams)
+	gates := &turnstiles{byClient: map[netip.AddrPort]*turnstile{}}
 	for i, method := range service.Methods {
+		carriesMessages := slices.Contains([]string{"Publish", "PublishBatch", "Prepare"}, method.MethodName)
 		service.Methods[i].Handler = func(server any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 			ctx, err := logIn(ctx, n)
 			if err != nil {
 				return nil, toStatus(err)
+			}
+			if carriesMessages {
+				leave, err := gates.enter(ctx, clientOf(ctx))
+				if err != nil {
+					return nil, toStatus(err)
+				}
+				defer leave()
+				ctx = context.WithValue(ctx, leaveKey{}, leave)
 			}
 			response, err := method.Handler(server, ctx, decode, nil)
 			return response, toStatus(err)
@@ -51,6 +62,15 @@ type loggedIn struct {
 
 func (s loggedIn) Context() context.Context { return s.ctx }
 
+// clientOf returns where a call comes from. The zero address, for an unknown one, is not loopback.
+func clientOf(ctx context.Context) netip.AddrPort {
+	var from *net.TCPAddr
+	if client, known := peer.FromContext(ctx); known {
+		from, _ = client.Addr.(*net.TCPAddr)
+	}
+	return from.AddrPort()
+}
+
 type callerKey struct{}
 
 func logIn(ctx context.Context, n *node.Node) (context.Context, error) {
@@ -59,11 +79,7 @@ func logIn(ctx context.Context, n *node.Node) (context.Context, error) {
 	if !given {
 		return nil, fsm.Refuse(fsm.Unauthenticated, `the call has no login; send the metadata "authorization: Basic " and the base64 of user:password`)
 	}
-	from := &net.TCPAddr{}
-	if client, known := peer.FromContext(ctx); known {
-		from, _ = client.Addr.(*net.TCPAddr)
-	}
-	if err := n.Login(ctx, user, password, from.AddrPort().Addr()); err != nil {
+	if err := n.Login(ctx, user, password, clientOf(ctx).Addr()); err != nil {
 		return nil, err
 	}
 	caller := fsm.Caller{User: user, VHost: fsm.DefaultVHost}

@@ -46,6 +46,9 @@ func (e *encoder) encode(req *api.PublishRequest) (fsm.Publishing, error) {
 	if err := m.CheckLimits(); err != nil {
 		return fsm.Publishing{}, fsm.Refuse(fsm.TooLarge, "%v", err)
 	}
+	if hasInvalidTime(m.Headers) {
+		return fsm.Publishing{}, fsm.Refuse(fsm.Invalid, "a header is not a valid timestamp; give seconds since 1970, not milliseconds")
+	}
 	schedule := fsm.Schedule{Delay: req.GetDelay().AsDuration(), DropIfUnroutable: req.GetDropIfUnroutable()}
 	if at := req.GetDeliverAt(); at != nil {
 		if !at.IsValid() {
@@ -63,12 +66,14 @@ func (e *encoder) encode(req *api.PublishRequest) (fsm.Publishing, error) {
 
 // A submittedBatch waits for its answer.
 type submittedBatch struct {
-	pending *node.Pending
-	refused map[int]error // At the door, by position.
+	pending   *node.Pending
+	refused   map[int]error // At the door, by position.
+	size      int
+	sequenced bool
 }
 
 func (c call) submitBatch(ctx context.Context, requests []*api.PublishRequest, sequence *api.Sequence) (submittedBatch, error) {
-	var batch submittedBatch
+	batch := submittedBatch{size: len(requests), sequenced: sequence.GetPublisher() != ""}
 	e := newEncoder()
 	defer e.release()
 	for i, req := range requests {
@@ -99,15 +104,39 @@ func (b submittedBatch) wait(ctx context.Context) ([]*api.Refusal, error) {
 	}), err
 }
 
+// waitInStream refuses each message rather than the whole batch, if the batches behind it might yet be stored:
+// ending the stream would leave those unanswered, under a code that says that nothing was.
+func (b submittedBatch) waitInStream(ctx context.Context) ([]*api.Refusal, error) {
+	refusals, err := b.wait(ctx)
+	switch code := fsm.CodeOf(err); {
+	case code == fsm.Invalid:
+	case (code == fsm.Forbidden || code == fsm.NotFound) && !b.sequenced: // In a sequence, the gap stops the rest.
+	default:
+		return refusals, err
+	}
+	for i := range b.size {
+		refusals = append(refusals, &api.Refusal{Index: uint32(i), Error: toError(err)})
+	}
+	return refusals, nil
+}
+
 // submitOne runs a command that carries one message.
 func submitOne(ctx context.Context, n *node.Node, req *api.PublishRequest, command func(fsm.Publishing) fsm.Command) (fsm.Result, error) {
-	e := newEncoder()
-	defer e.release()
-	publishing, err := e.encode(req)
+	c, err := begin(ctx, n)
 	if err != nil {
 		return fsm.Result{}, err
 	}
-	return do(ctx, n, command(publishing))
+	e := newEncoder()
+	var pending *node.Pending
+	publishing, err := e.encode(req)
+	if err == nil {
+		pending, err = c.session.Submit(ctx, c.caller, command(publishing))
+	}
+	e.release()
+	if leaveTurnstile(ctx); err != nil {
+		return fsm.Result{}, err
+	}
+	return pending.Wait(ctx)
 }
 
 func (b *broker) Publish(ctx context.Context, req *api.PublishRequest) (*api.PublishResponse, error) {
@@ -124,7 +153,7 @@ func (b *broker) PublishBatch(ctx context.Context, req *api.PublishBatchRequest)
 		return nil, err
 	}
 	batch, err := c.submitBatch(ctx, req.GetPublishes(), req.GetSequence())
-	if err != nil {
+	if leaveTurnstile(ctx); err != nil {
 		return nil, err
 	}
 	refusals, err := batch.wait(ctx)
@@ -137,6 +166,12 @@ func (b *broker) PublishStream(stream api.Broker_PublishStreamServer) error {
 	if err != nil {
 		return err
 	}
+	// With a connection, the stream ends with its user, even if the name is used again.
+	release, err := c.ownConnection()
+	if err != nil {
+		return err
+	}
+	defer release()
 	submitted := pipeline(ctx, func() (submittedBatch, error) {
 		req, err := stream.Recv()
 		if err != nil {
@@ -151,7 +186,7 @@ func (b *broker) PublishStream(stream api.Broker_PublishStreamServer) error {
 		} else if err != nil {
 			return err
 		}
-		refusals, err := batch.wait(ctx)
+		refusals, err := batch.waitInStream(ctx)
 		if err != nil {
 			return err
 		}

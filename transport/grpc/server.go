@@ -19,7 +19,8 @@ import (
 
 const (
 	// Fixed windows, since gRPC's estimator costs a ping for each burst of data.
-	streamWindow     = 4 << 20
+	// A stream's is what each waiting call can make the node buffer; gRPC widens it for a message that is being read.
+	streamWindow     = 256 << 10
 	connectionWindow = 16 << 20
 	socketBuffer     = 256 << 10
 	maxStreams       = 10_000

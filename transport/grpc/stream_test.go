@@ -1,0 +1,89 @@
+package grpc_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/ferrymq/ferry/api"
+)
+
+// addBob returns the login of a new user who may do anything in the virtual host.
+func (d door) addBob(password string) context.Context {
+	d.Helper()
+	admin := api.NewAdminClient(d.conn)
+	_, err := admin.CreateUser(d.guest, &api.CreateUserRequest{Name: "bob", Password: password})
+	d.check(err)
+	_, err = admin.Grant(d.guest, &api.GrantRequest{User: "bob", Permissions: &api.Permissions{Vhost: "/", Configure: ".*", Write: ".*", Read: ".*"}})
+	d.check(err)
+	return d.as("bob:" + password)
+}
+
+func (d door) deleteBob() {
+	d.Helper()
+	_, err := api.NewAdminClient(d.conn).DeleteUser(d.guest, &api.DeleteUserRequest{Name: "bob"})
+	d.check(err)
+}
+
+func TestAStreamAnswersTheBatchesBehindOneThatIsRefused(t *testing.T) {
+	d := open(t)
+	stream, err := d.PublishStream(d.guest)
+	d.check(err)
+	// The first batch has overtaken the second, and is refused for the gap.
+	two := []*api.PublishRequest{text("q", "a"), text("q", "b")}
+	for _, first := range []uint64{3, 1, 3} {
+		d.check(stream.Send(&api.PublishStreamRequest{Publishes: two, Sequence: &api.Sequence{Publisher: "p", First: first}}))
+	}
+	for i, want := range []int{2, 0, 0} {
+		response, err := stream.Recv()
+		if d.check(err); len(response.GetRefusals()) != want {
+			t.Errorf("batch %d has the refusals %v, want %d", i, response.GetRefusals(), want)
+		}
+	}
+	if got := d.queue().GetReady(); got != 4 {
+		t.Errorf("%d messages are stored, want 4", got)
+	}
+}
+
+func TestADeletedUsersStreamStaysDeadWhenTheNameIsUsedAgain(t *testing.T) {
+	d := open(t)
+	stream, err := d.PublishStream(d.addBob("old"))
+	d.check(err)
+	batch := &api.PublishStreamRequest{Publishes: []*api.PublishRequest{text("q", "a")}}
+	d.check(stream.Send(batch))
+	_, err = stream.Recv()
+	d.check(err)
+
+	d.deleteBob()
+	d.addBob("new")
+	d.check(stream.Send(batch))
+	if _, err := stream.Recv(); err == nil || d.queue().GetReady() != 1 {
+		t.Errorf("the old login got %v, and the queue is %v", err, d.queue())
+	}
+}
+
+func TestAnEndedConsumerGetsOnlyWhatWasAlreadyOnItsWay(t *testing.T) {
+	d := open(t)
+	const total = 40
+	_, err := d.PublishBatch(d.guest, &api.PublishBatchRequest{Publishes: slices.Repeat([]*api.PublishRequest{text("q", strings.Repeat("x", 400_000))}, total)})
+	d.check(err)
+	// Small, fixed windows keep the rest of the deliveries on the node.
+	slow, err := grpc.NewClient(d.conn.Target(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithStaticStreamWindowSize(64<<10))
+	d.check(err)
+	defer func() { d.check(slow.Close()) }()
+	bob := door{T: t, BrokerClient: api.NewBrokerClient(slow), guest: d.addBob("secret")}
+	stream, _ := bob.subscribe(&api.Subscribe{Queue: "q"})
+
+	d.deleteBob()
+	received := 0
+	for response, err := stream.Recv(); err == nil; response, err = stream.Recv() {
+		received += len(response.GetDeliveries())
+	}
+	if received > 4 || d.queue().GetReady() != total {
+		t.Errorf("the deleted user received %d of %d messages, and the queue is %v", received, total, d.queue())
+	}
+}
