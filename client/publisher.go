@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -32,7 +33,7 @@ const (
 type publisher struct {
 	conn        *Conn
 	answerLimit time.Duration
-	work        signal // There may be something to send.
+	work        wake.Signal // There may be something to send.
 
 	mu          sync.Mutex
 	batches     []*batch // Oldest first. Those that were ever sent come before the rest.
@@ -49,20 +50,8 @@ type publisher struct {
 	abandoned error // What was unanswered when the Conn ended. Read it once run has returned.
 }
 
-// A signal wakes one goroutine. Many that come before it wakes count as one.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) notify() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 func newPublisher(conn *Conn, answerLimit time.Duration) *publisher {
-	return &publisher{conn: conn, answerLimit: answerLimit, work: newSignal(), closeStream: func() {}}
+	return &publisher{conn: conn, answerLimit: answerLimit, work: wake.New(), closeStream: func() {}}
 }
 
 // add takes a message into the window, waiting for room.
@@ -75,7 +64,7 @@ func (p *publisher) add(ctx context.Context, r *api.PublishRequest) (Confirmatio
 	}
 	if len(p.batches) == 0 || !p.batches[len(p.batches)-1].accepts(size) {
 		p.batches = append(p.batches, newBatch(p.conn))
-		p.work.notify()
+		p.work.Raise()
 	}
 	b := p.batches[len(p.batches)-1]
 	before := b.size
@@ -177,7 +166,7 @@ func (p *publisher) answer(stream context.Context, refusals []*api.Refusal) {
 	p.batches[0].noteRefusals(refusals)
 	p.finish(0, nil)
 	if p.inFlight--; p.inFlight < len(p.batches) {
-		p.work.notify()
+		p.work.Raise()
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // A failed message is held for a pause that doubles with each redelivery, within these bounds.
@@ -24,7 +25,7 @@ type consumeStream = grpc.BidiStreamingClient[api.ConsumeRequest, api.ConsumeRes
 // A subscription is one Consume stream. Tags mean nothing outside it, so its deliveries and settlements end with it.
 type subscription struct {
 	consumer *consumer
-	changed  signal // There may be something to send.
+	changed  wake.Signal // There may be something to send.
 
 	// The consumer's mutex guards the rest.
 	ready   []*api.Delivery
@@ -42,7 +43,7 @@ type pausedDelivery struct {
 }
 
 func newSubscription(c *consumer) *subscription {
-	return &subscription{consumer: c, changed: newSignal(), paused: map[uint64]pausedDelivery{}}
+	return &subscription{consumer: c, changed: wake.New(), paused: map[uint64]pausedDelivery{}}
 }
 
 // run returns nil if the stream drained.
@@ -94,7 +95,7 @@ func (s *subscription) receive(stream consumeStream) error {
 			c.arrived.Signal()
 		}
 		if c.ctx.Err() != nil {
-			s.changed.notify()
+			s.changed.Raise()
 		}
 	}
 }
@@ -199,7 +200,7 @@ func (s *subscription) pause(tag uint64, redeliveries uint32, release bool) {
 		defer s.consumer.mu.Unlock()
 		s.resume(tag)
 	})}
-	s.changed.notify() // A drain does not wait for the pause.
+	s.changed.Raise() // A drain does not wait for the pause.
 }
 
 func (s *subscription) resume(tag uint64) {
@@ -228,7 +229,7 @@ func (s *subscription) giveBack(tag uint64, release bool) {
 func (s *subscription) gathering() *api.Settlement {
 	if s.unsent == nil {
 		s.unsent = &api.Settlement{}
-		s.changed.notify()
+		s.changed.Raise()
 	}
 	return s.unsent
 }

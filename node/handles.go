@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // maxWaitingChecks bounds what a stalled watcher holds. A check that is dropped is asked again.
@@ -80,7 +81,7 @@ func (s *Session) acquire(caller fsm.Caller, cmd fsm.Command, register func(fsm.
 
 // Subscribe starts a consumer on the caller's connection.
 func (s *Session) Subscribe(caller fsm.Caller, cmd *fsm.Subscribe) (*Mailbox[fsm.Delivery], error) {
-	m := &Mailbox[fsm.Delivery]{session: s, wake: newSignal()}
+	m := &Mailbox[fsm.Delivery]{session: s, wake: wake.New()}
 	return m, s.acquire(caller, cmd, func(result fsm.Result) {
 		m.ID, m.unhook = result.Consumer, &fsm.Unsubscribe{Consumer: result.Consumer}
 		s.handles.consumers[m.ID] = m
@@ -89,7 +90,7 @@ func (s *Session) Subscribe(caller fsm.Caller, cmd *fsm.Subscribe) (*Mailbox[fsm
 
 // Watch offers the caller's connection for checks on a group's transactions.
 func (s *Session) Watch(caller fsm.Caller, cmd *fsm.Watch) (*Mailbox[fsm.Check], error) {
-	m := &Mailbox[fsm.Check]{session: s, wake: newSignal()}
+	m := &Mailbox[fsm.Check]{session: s, wake: wake.New()}
 	return m, s.acquire(caller, cmd, func(result fsm.Result) {
 		m.ID, m.unhook = result.Consumer, &fsm.Unwatch{Watcher: result.Consumer}
 		s.handles.watchers[m.ID] = m

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/node/folder"
 	"github.com/ferrymq/ferry/node/logstore"
 )
@@ -26,7 +27,7 @@ type machine struct {
 
 	applied     atomic.Uint64
 	nextTimeout atomic.Int64 // When the leader next has to act for time's sake: an fsm.Time.
-	timeoutMove signal
+	timeoutMove wake.Signal
 	persisted   atomic.Pointer[persistedSnapshot]
 }
 
@@ -36,7 +37,7 @@ type persistedSnapshot struct {
 }
 
 func newMachine(storage *storage, act func(*fsm.Effects), onRestore func(), fail func(error)) *machine {
-	return &machine{storage: storage, act: act, onRestore: onRestore, fail: fail, state: fsm.New(), timeoutMove: newSignal()}
+	return &machine{storage: storage, act: act, onRestore: onRestore, fail: fail, state: fsm.New(), timeoutMove: wake.New()}
 }
 
 // view lends the state as this node has it now. Applying waits meanwhile, so be brief.
@@ -68,7 +69,7 @@ func (m *machine) Apply(entry *raft.Log) any {
 func (m *machine) noteTimeout() {
 	next := m.state.NextDeadline()
 	if before := fsm.Time(m.nextTimeout.Swap(int64(next))); next != 0 && (before == 0 || next < before) {
-		m.timeoutMove.raise()
+		m.timeoutMove.Raise()
 	}
 }
 

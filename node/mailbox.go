@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // ErrStopped is what Receive returns, once, after the last delivery to a consumer that asked to stop.
@@ -18,7 +19,7 @@ type Mailbox[T any] struct {
 
 	session *Session
 	unhook  fsm.Command // Ends the consumer or watcher.
-	wake    signal
+	wake    wake.Signal
 
 	mu      sync.Mutex
 	items   []T
@@ -34,7 +35,7 @@ func (m *Mailbox[T]) put(item T, limit int) {
 		m.items = append(m.items, item)
 	}
 	if len(m.items) == 1 {
-		m.wake.raise()
+		m.wake.Raise()
 	}
 }
 
@@ -42,7 +43,7 @@ func (m *Mailbox[T]) stop(ended error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.stopped, m.ended = true, ended
-	m.wake.raise()
+	m.wake.Raise()
 }
 
 // Receive waits for items, or for the reason why there will be no more. Pass the last result back in, for reuse.

@@ -155,15 +155,3 @@ func every(ctx context.Context, interval time.Duration, do func() error) error {
 		}
 	}
 }
-
-// A signal wakes one goroutine, and never blocks the sender.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}

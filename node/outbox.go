@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 // An outbox gathers a session's commands into numbered batches, and keeps each until it has been applied.
 type outbox struct {
 	session fsm.SessionID
-	added   signal
+	added   wake.Signal
 
 	mu        sync.Mutex
 	batches   []batch // Oldest first. Only the sender removes any.
@@ -55,7 +56,7 @@ func (o *outbox) add(caller fsm.Caller, cmd fsm.Command, p *Pending) bool {
 	o.pending = append(o.pending, p)
 	last := &o.batches[len(o.batches)-1]
 	last.data, last.end = fsm.AppendCommand(last.data, caller, cmd), o.answered+uint64(len(o.pending))
-	o.added.raise()
+	o.added.Raise()
 	return true
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -22,11 +23,11 @@ type proposer struct {
 	room    sync.Cond
 	batches []byte
 	closed  bool
-	arrived signal
+	arrived wake.Signal
 }
 
 func newProposer() *proposer {
-	p := &proposer{arrived: newSignal()}
+	p := &proposer{arrived: wake.New()}
 	p.room.L = &p.mu
 	return p
 }
@@ -42,7 +43,7 @@ func (n *Node) Propose(batch []byte) {
 	}
 	if !p.closed {
 		p.batches = fsm.AppendBatch(p.batches, batch)
-		p.arrived.raise()
+		p.arrived.Raise()
 	}
 }
 

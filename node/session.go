@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // publishBudget bounds the bytes of messages that a node has accepted and not yet seen applied.
@@ -32,7 +33,7 @@ type Session struct {
 func newSession(n *Node, epoch uint64) *Session {
 	id := fsm.SessionID{Node: n.id, Epoch: epoch}
 	s := &Session{
-		node: n, id: id, outbox: outbox{session: id, added: newSignal()},
+		node: n, id: id, outbox: outbox{session: id, added: wake.New()},
 		budget: semaphore.NewWeighted(publishBudget), handles: newHandles(),
 	}
 	s.ctx, s.cancel = context.WithCancel(n.ctx)

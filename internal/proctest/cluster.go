@@ -165,9 +165,6 @@ func (c *Cluster) Freeze(i int) { c.signal(i, syscall.SIGSTOP) }
 // Thaw sends a node SIGCONT.
 func (c *Cluster) Thaw(i int) { c.signal(i, syscall.SIGCONT) }
 
-// PID returns a running node's process id.
-func (c *Cluster) PID(i int) int { return c.process(i).cmd.Process.Pid }
-
 func (c *Cluster) end(i int, signal syscall.Signal) (exitCode int) {
 	c.signal(i, signal)
 	c.Thaw(i)

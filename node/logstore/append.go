@@ -37,10 +37,7 @@ func (s *Store) StoreLogs(entries []*raft.Log) error {
 		return err
 	}
 	s.written.Add(size)
-	select {
-	case s.stored <- struct{}{}:
-	default:
-	}
+	s.stored.Raise()
 	return nil
 }
 

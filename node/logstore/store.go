@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/node/disk"
 )
 
@@ -63,7 +64,7 @@ type Store struct {
 	root         string
 	segmentBytes int64
 	onFailure    func(error)
-	stored       chan struct{}
+	stored       wake.Signal
 	written      atomic.Int64
 	fileNumber   atomic.Uint64 // The highest that a file has been given.
 	failure      atomic.Pointer[error]
@@ -101,7 +102,7 @@ func Open(dir string, opts Options) (*Store, error) {
 		fs:           cmp.Or[disk.FS](opts.FS, disk.OS{}),
 		root:         filepath.Clean(dir),
 		segmentBytes: cmp.Or(opts.SegmentBytes, defaultSegmentBytes),
-		stored:       make(chan struct{}, 1),
+		stored:       wake.New(),
 		collected:    opts.Snapshot.Index,
 		snapshot:     opts.Snapshot,
 	}

@@ -35,15 +35,12 @@ func (b *broker) Consume(stream api.Broker_ConsumeServer) error {
 	if subscribe == nil {
 		return fsm.Refuse(fsm.Invalid, "the first request of Consume must be a subscribe")
 	}
-	s := &subscription{stream: stream, autoAck: subscribe.GetAutoAck()}
-	if s.call, err = begin(stream.Context(), b.node); err != nil {
-		return err
-	}
-	release, err := s.ownConnection()
+	c, release, err := beginStream(stream.Context(), b.node)
 	if err != nil {
 		return err
 	}
 	defer release()
+	s := &subscription{call: c, stream: stream, autoAck: subscribe.GetAutoAck()}
 	if s.mailbox, err = s.session.Subscribe(s.caller, &fsm.Subscribe{Queue: subscribe.GetQueue(), Prefetch: subscribe.GetPrefetch()}); err != nil {
 		return err
 	}

@@ -130,14 +130,15 @@ func query[T any](ctx context.Context, n *node.Node, ask func(*fsm.State, fsm.Ca
 	return node.Query(ctx, c.session, func(state *fsm.State) (T, error) { return ask(state, c.caller) })
 }
 
-// ownConnection gives a stream that named no connection one of its own, until release.
-func (c *call) ownConnection() (release func(), err error) {
-	if c.caller.Connection != 0 {
-		return func() {}, nil
+// beginStream is begin, and gives a stream that named no connection one of its own, until release.
+// With a connection, a stream ends with its user, even if the name is used again.
+func beginStream(ctx context.Context, n *node.Node) (c call, release func(), err error) {
+	if c, err = begin(ctx, n); err != nil || c.caller.Connection != 0 {
+		return c, func() {}, err
 	}
 	conn, err := c.session.Connect(c.caller, &fsm.Connect{})
 	c.caller.Connection = conn.ID
-	return conn.Close, err
+	return c, conn.Close, err
 }
 
 func mapped[From, To any](items []From, convert func(From) To) []To {

@@ -162,12 +162,7 @@ func (b *broker) PublishBatch(ctx context.Context, req *api.PublishBatchRequest)
 
 func (b *broker) PublishStream(stream api.Broker_PublishStreamServer) error {
 	ctx := stream.Context()
-	c, err := begin(ctx, b.node)
-	if err != nil {
-		return err
-	}
-	// With a connection, the stream ends with its user, even if the name is used again.
-	release, err := c.ownConnection()
+	c, release, err := beginStream(ctx, b.node)
 	if err != nil {
 		return err
 	}

@@ -46,11 +46,7 @@ func (b *broker) ListTransactions(ctx context.Context, req *api.ListTransactions
 }
 
 func (b *broker) WatchChecks(req *api.WatchChecksRequest, stream api.Broker_WatchChecksServer) error {
-	c, err := begin(stream.Context(), b.node)
-	if err != nil {
-		return err
-	}
-	release, err := c.ownConnection()
+	c, release, err := beginStream(stream.Context(), b.node)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/node/logstore"
 	"github.com/ferrymq/ferry/wire"
 )
@@ -27,7 +28,7 @@ const (
 // leaderWatch is what this node knows of the leader that last called it.
 type leaderWatch struct {
 	patience time.Duration // How long the leader may be silent.
-	hungUp   chan struct{} // A connection from the leader has closed.
+	hungUp   wake.Signal   // A connection from the leader has closed.
 
 	mu        sync.Mutex
 	id        fsm.NodeID
@@ -46,10 +47,7 @@ func (w *leaderWatch) heard(id fsm.NodeID, term uint64) {
 
 func (w *leaderWatch) noteHangUp(from fsm.NodeID) {
 	if id, _, _ := w.current(); id == from {
-		select {
-		case w.hungUp <- struct{}{}:
-		default:
-		}
+		w.hungUp.Raise()
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/node/logstore"
 )
@@ -68,7 +69,7 @@ var _ node.Link = (*Link)(nil)
 // New returns a link that does nothing until Serve.
 func New(config Config) *Link {
 	l := &Link{config: config, rpcs: make(chan raft.RPC, raftQueue)}
-	l.leader = leaderWatch{patience: suspiciousSilence, hungUp: make(chan struct{}, 1)}
+	l.leader = leaderWatch{patience: suspiciousSilence, hungUp: wake.New()}
 	l.remotes.Store(&map[fsm.NodeID]*remote{})
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -31,7 +32,7 @@ type remote struct {
 	link *Link
 	id   fsm.NodeID
 	// announce wakes the goroutine that sends commit notices.
-	announce chan struct{}
+	announce wake.Signal
 
 	mu        sync.Mutex
 	idle      []*conn
@@ -48,7 +49,7 @@ func (l *Link) remote(id fsm.NodeID) *remote {
 	defer l.remotesMu.Unlock()
 	remotes := maps.Clone(*l.remotes.Load())
 	if remotes[id] == nil {
-		remotes[id] = &remote{link: l, id: id, announce: make(chan struct{}, 1)}
+		remotes[id] = &remote{link: l, id: id, announce: wake.New()}
 		l.workers.Go(remotes[id].announceCommits)
 		l.remotes.Store(&remotes)
 	}

@@ -92,7 +92,7 @@ func (r *remote) matched(m match) {
 	}
 	r.mu.Unlock()
 	if m.committed < min(m.entry.Index, r.link.host.Raft().CommitIndex()) {
-		r.wakeAnnouncer()
+		r.announce.Raise()
 	}
 }
 
@@ -100,15 +100,8 @@ func (r *remote) matched(m match) {
 func (l *Link) AnnounceCommit() {
 	if r := l.host.Raft(); r != nil && r.State() == raft.Leader {
 		for _, follower := range *l.remotes.Load() {
-			follower.wakeAnnouncer()
+			follower.announce.Raise()
 		}
-	}
-}
-
-func (r *remote) wakeAnnouncer() {
-	select {
-	case r.announce <- struct{}{}:
-	default:
 	}
 }
 
