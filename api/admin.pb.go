@@ -204,9 +204,10 @@ type VHost struct {
 	Delayed uint64 `protobuf:"varint,3,opt,name=delayed,proto3" json:"delayed,omitempty"`
 	// Half-messages that are not yet decided.
 	Undecided uint64 `protobuf:"varint,4,opt,name=undecided,proto3" json:"undecided,omitempty"`
-	// Messages with nowhere to go.
+	// Messages that wait for an operator.
 	Parked uint64 `protobuf:"varint,5,opt,name=parked,proto3" json:"parked,omitempty"`
-	// Messages discarded so far, by reason: "unroutable", "rejected", "purged", "queue_deleted", "rolled_back", "parked".
+	// Messages discarded so far, by reason: "unroutable", "rejected", "purged", "queue_deleted", "rolled_back", "parked",
+	// "expired", "maxlen", "cycle", "duplicate", "cancelled", "retention".
 	Discarded     map[string]uint64 `protobuf:"bytes,6,rep,name=discarded,proto3" json:"discarded,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1207,7 +1208,7 @@ func (*RevokeResponse) Descriptor() ([]byte, []int) {
 	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
-// A message with nowhere to go.
+// A message that waits for an operator: it has nowhere to go, or is past its delivery limit.
 type Parked struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1215,8 +1216,12 @@ type Parked struct {
 	Exchange string `protobuf:"bytes,2,opt,name=exchange,proto3" json:"exchange,omitempty"`
 	Key      string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	// The publisher's Message.id.
-	MessageId     string                 `protobuf:"bytes,4,opt,name=message_id,json=messageId,proto3" json:"message_id,omitempty"`
-	ParkedAt      *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=parked_at,json=parkedAt,proto3" json:"parked_at,omitempty"`
+	MessageId string                 `protobuf:"bytes,4,opt,name=message_id,json=messageId,proto3" json:"message_id,omitempty"`
+	ParkedAt  *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=parked_at,json=parkedAt,proto3" json:"parked_at,omitempty"`
+	// The queue that gave it up. Empty if it never reached one, or that one is gone.
+	Queue string `protobuf:"bytes,6,opt,name=queue,proto3" json:"queue,omitempty"`
+	// "unroutable", or why the queue gave it up, as in Death.
+	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1286,6 +1291,20 @@ func (x *Parked) GetParkedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Parked) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *Parked) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Asks for a page of parked messages.
 type ListParkedRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1332,7 +1351,7 @@ func (x *ListParkedRequest) GetAfter() string {
 	return ""
 }
 
-// At most 1,000, in the order published. An empty page is the end.
+// At most 1,000, by queue and then in the order parked. An empty page is the end.
 type ListParkedResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Parked        []*Parked              `protobuf:"bytes,1,rep,name=parked,proto3" json:"parked,omitempty"`
@@ -1561,7 +1580,7 @@ var File_ferry_v1_admin_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14ferry/v1/admin.proto\x12\bferry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x13\n" +
+	"\x14ferry/v1/admin.proto\x12\bferry.v1\x1a\x17ferry/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x13\n" +
 	"\x11GetClusterRequest\"R\n" +
 	"\x12GetClusterResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12$\n" +
@@ -1625,14 +1644,16 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\rRevokeRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05vhost\x18\x02 \x01(\tR\x05vhost\"\x10\n" +
-	"\x0eRevokeResponse\"\x9e\x01\n" +
+	"\x0eRevokeResponse\"\xcc\x01\n" +
 	"\x06Parked\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bexchange\x18\x02 \x01(\tR\bexchange\x12\x10\n" +
 	"\x03key\x18\x03 \x01(\tR\x03key\x12\x1d\n" +
 	"\n" +
 	"message_id\x18\x04 \x01(\tR\tmessageId\x127\n" +
-	"\tparked_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\bparkedAt\")\n" +
+	"\tparked_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\bparkedAt\x12\x14\n" +
+	"\x05queue\x18\x06 \x01(\tR\x05queue\x12\x16\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\")\n" +
 	"\x11ListParkedRequest\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\tR\x05after\">\n" +
 	"\x12ListParkedResponse\x12(\n" +
@@ -1644,7 +1665,7 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\x14DiscardParkedRequest\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\"5\n" +
 	"\x15DiscardParkedResponse\x12\x1c\n" +
-	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded2\xb0\a\n" +
+	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded2\x94\t\n" +
 	"\x05Admin\x12G\n" +
 	"\n" +
 	"GetCluster\x12\x1b.ferry.v1.GetClusterRequest\x1a\x1c.ferry.v1.GetClusterResponse\x12J\n" +
@@ -1660,7 +1681,10 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"DeleteUser\x12\x1b.ferry.v1.DeleteUserRequest\x1a\x1c.ferry.v1.DeleteUserResponse\x12D\n" +
 	"\tListUsers\x12\x1a.ferry.v1.ListUsersRequest\x1a\x1b.ferry.v1.ListUsersResponse\x128\n" +
 	"\x05Grant\x12\x16.ferry.v1.GrantRequest\x1a\x17.ferry.v1.GrantResponse\x12;\n" +
-	"\x06Revoke\x12\x17.ferry.v1.RevokeRequest\x1a\x18.ferry.v1.RevokeResponse\x12G\n" +
+	"\x06Revoke\x12\x17.ferry.v1.RevokeRequest\x1a\x18.ferry.v1.RevokeResponse\x12D\n" +
+	"\tSetPolicy\x12\x1a.ferry.v1.SetPolicyRequest\x1a\x1b.ferry.v1.SetPolicyResponse\x12M\n" +
+	"\fDeletePolicy\x12\x1d.ferry.v1.DeletePolicyRequest\x1a\x1e.ferry.v1.DeletePolicyResponse\x12M\n" +
+	"\fListPolicies\x12\x1d.ferry.v1.ListPoliciesRequest\x1a\x1e.ferry.v1.ListPoliciesResponse\x12G\n" +
 	"\n" +
 	"ListParked\x12\x1b.ferry.v1.ListParkedRequest\x1a\x1c.ferry.v1.ListParkedResponse\x12J\n" +
 	"\vRetryParked\x12\x1c.ferry.v1.RetryParkedRequest\x1a\x1d.ferry.v1.RetryParkedResponse\x12P\n" +
@@ -1713,6 +1737,12 @@ var file_ferry_v1_admin_proto_goTypes = []any{
 	(*DiscardParkedResponse)(nil), // 30: ferry.v1.DiscardParkedResponse
 	nil,                           // 31: ferry.v1.VHost.DiscardedEntry
 	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
+	(*SetPolicyRequest)(nil),      // 33: ferry.v1.SetPolicyRequest
+	(*DeletePolicyRequest)(nil),   // 34: ferry.v1.DeletePolicyRequest
+	(*ListPoliciesRequest)(nil),   // 35: ferry.v1.ListPoliciesRequest
+	(*SetPolicyResponse)(nil),     // 36: ferry.v1.SetPolicyResponse
+	(*DeletePolicyResponse)(nil),  // 37: ferry.v1.DeletePolicyResponse
+	(*ListPoliciesResponse)(nil),  // 38: ferry.v1.ListPoliciesResponse
 }
 var file_ferry_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: ferry.v1.GetClusterResponse.nodes:type_name -> ferry.v1.Node
@@ -1733,24 +1763,30 @@ var file_ferry_v1_admin_proto_depIdxs = []int32{
 	18, // 15: ferry.v1.Admin.ListUsers:input_type -> ferry.v1.ListUsersRequest
 	20, // 16: ferry.v1.Admin.Grant:input_type -> ferry.v1.GrantRequest
 	22, // 17: ferry.v1.Admin.Revoke:input_type -> ferry.v1.RevokeRequest
-	25, // 18: ferry.v1.Admin.ListParked:input_type -> ferry.v1.ListParkedRequest
-	27, // 19: ferry.v1.Admin.RetryParked:input_type -> ferry.v1.RetryParkedRequest
-	29, // 20: ferry.v1.Admin.DiscardParked:input_type -> ferry.v1.DiscardParkedRequest
-	1,  // 21: ferry.v1.Admin.GetCluster:output_type -> ferry.v1.GetClusterResponse
-	5,  // 22: ferry.v1.Admin.CreateVHost:output_type -> ferry.v1.CreateVHostResponse
-	7,  // 23: ferry.v1.Admin.DeleteVHost:output_type -> ferry.v1.DeleteVHostResponse
-	9,  // 24: ferry.v1.Admin.ListVHosts:output_type -> ferry.v1.ListVHostsResponse
-	13, // 25: ferry.v1.Admin.CreateUser:output_type -> ferry.v1.CreateUserResponse
-	15, // 26: ferry.v1.Admin.UpdateUser:output_type -> ferry.v1.UpdateUserResponse
-	17, // 27: ferry.v1.Admin.DeleteUser:output_type -> ferry.v1.DeleteUserResponse
-	19, // 28: ferry.v1.Admin.ListUsers:output_type -> ferry.v1.ListUsersResponse
-	21, // 29: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
-	23, // 30: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
-	26, // 31: ferry.v1.Admin.ListParked:output_type -> ferry.v1.ListParkedResponse
-	28, // 32: ferry.v1.Admin.RetryParked:output_type -> ferry.v1.RetryParkedResponse
-	30, // 33: ferry.v1.Admin.DiscardParked:output_type -> ferry.v1.DiscardParkedResponse
-	21, // [21:34] is the sub-list for method output_type
-	8,  // [8:21] is the sub-list for method input_type
+	33, // 18: ferry.v1.Admin.SetPolicy:input_type -> ferry.v1.SetPolicyRequest
+	34, // 19: ferry.v1.Admin.DeletePolicy:input_type -> ferry.v1.DeletePolicyRequest
+	35, // 20: ferry.v1.Admin.ListPolicies:input_type -> ferry.v1.ListPoliciesRequest
+	25, // 21: ferry.v1.Admin.ListParked:input_type -> ferry.v1.ListParkedRequest
+	27, // 22: ferry.v1.Admin.RetryParked:input_type -> ferry.v1.RetryParkedRequest
+	29, // 23: ferry.v1.Admin.DiscardParked:input_type -> ferry.v1.DiscardParkedRequest
+	1,  // 24: ferry.v1.Admin.GetCluster:output_type -> ferry.v1.GetClusterResponse
+	5,  // 25: ferry.v1.Admin.CreateVHost:output_type -> ferry.v1.CreateVHostResponse
+	7,  // 26: ferry.v1.Admin.DeleteVHost:output_type -> ferry.v1.DeleteVHostResponse
+	9,  // 27: ferry.v1.Admin.ListVHosts:output_type -> ferry.v1.ListVHostsResponse
+	13, // 28: ferry.v1.Admin.CreateUser:output_type -> ferry.v1.CreateUserResponse
+	15, // 29: ferry.v1.Admin.UpdateUser:output_type -> ferry.v1.UpdateUserResponse
+	17, // 30: ferry.v1.Admin.DeleteUser:output_type -> ferry.v1.DeleteUserResponse
+	19, // 31: ferry.v1.Admin.ListUsers:output_type -> ferry.v1.ListUsersResponse
+	21, // 32: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
+	23, // 33: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
+	36, // 34: ferry.v1.Admin.SetPolicy:output_type -> ferry.v1.SetPolicyResponse
+	37, // 35: ferry.v1.Admin.DeletePolicy:output_type -> ferry.v1.DeletePolicyResponse
+	38, // 36: ferry.v1.Admin.ListPolicies:output_type -> ferry.v1.ListPoliciesResponse
+	26, // 37: ferry.v1.Admin.ListParked:output_type -> ferry.v1.ListParkedResponse
+	28, // 38: ferry.v1.Admin.RetryParked:output_type -> ferry.v1.RetryParkedResponse
+	30, // 39: ferry.v1.Admin.DiscardParked:output_type -> ferry.v1.DiscardParkedResponse
+	24, // [24:40] is the sub-list for method output_type
+	8,  // [8:24] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -1761,6 +1797,7 @@ func file_ferry_v1_admin_proto_init() {
 	if File_ferry_v1_admin_proto != nil {
 		return
 	}
+	file_ferry_v1_settings_proto_init()
 	file_ferry_v1_admin_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -127,7 +127,7 @@ var File_ferry_v1_broker_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_broker_proto_rawDesc = "" +
 	"\n" +
-	"\x15ferry/v1/broker.proto\x12\bferry.v1\x1a\x16ferry/v1/consume.proto\x1a\x16ferry/v1/publish.proto\x1a\x17ferry/v1/topology.proto\x1a\x1aferry/v1/transaction.proto\"/\n" +
+	"\x15ferry/v1/broker.proto\x12\bferry.v1\x1a\x16ferry/v1/consume.proto\x1a\x16ferry/v1/inspect.proto\x1a\x16ferry/v1/publish.proto\x1a\x17ferry/v1/settings.proto\x1a\x17ferry/v1/topology.proto\x1a\x1aferry/v1/transaction.proto\"/\n" +
 	"\x0eConnectRequest\x12\x1d\n" +
 	"\n" +
 	"resume_key\x18\x01 \x01(\tR\tresumeKey\"O\n" +
@@ -135,14 +135,21 @@ const file_ferry_v1_broker_proto_rawDesc = "" +
 	"\n" +
 	"connection\x18\x01 \x01(\x04R\n" +
 	"connection\x12\x1c\n" +
-	"\taddresses\x18\x02 \x03(\tR\taddresses2\xc2\r\n" +
+	"\taddresses\x18\x02 \x03(\tR\taddresses2\x80\x12\n" +
 	"\x06Broker\x12>\n" +
 	"\aPublish\x12\x18.ferry.v1.PublishRequest\x1a\x19.ferry.v1.PublishResponse\x12M\n" +
 	"\fPublishBatch\x12\x1d.ferry.v1.PublishBatchRequest\x1a\x1e.ferry.v1.PublishBatchResponse\x12T\n" +
 	"\rPublishStream\x12\x1e.ferry.v1.PublishStreamRequest\x1a\x1f.ferry.v1.PublishStreamResponse(\x010\x01\x12B\n" +
 	"\aConsume\x12\x18.ferry.v1.ConsumeRequest\x1a\x19.ferry.v1.ConsumeResponse(\x010\x01\x122\n" +
 	"\x03Get\x12\x14.ferry.v1.GetRequest\x1a\x15.ferry.v1.GetResponse\x12;\n" +
-	"\x06Settle\x12\x17.ferry.v1.SettleRequest\x1a\x18.ferry.v1.SettleResponse\x12>\n" +
+	"\x06Settle\x12\x17.ferry.v1.SettleRequest\x1a\x18.ferry.v1.SettleResponse\x12;\n" +
+	"\x06Extend\x12\x17.ferry.v1.ExtendRequest\x1a\x18.ferry.v1.ExtendResponse\x125\n" +
+	"\x04Peek\x12\x15.ferry.v1.PeekRequest\x1a\x16.ferry.v1.PeekResponse\x12@\n" +
+	"\aRedrive\x12\x18.ferry.v1.RedriveRequest\x1a\x19.ferry.v1.RedriveResponse0\x01\x12P\n" +
+	"\rListScheduled\x12\x1e.ferry.v1.ListScheduledRequest\x1a\x1f.ferry.v1.ListScheduledResponse\x12V\n" +
+	"\x0fCancelScheduled\x12 .ferry.v1.CancelScheduledRequest\x1a!.ferry.v1.CancelScheduledResponse\x12G\n" +
+	"\n" +
+	"Reschedule\x12\x1b.ferry.v1.RescheduleRequest\x1a\x1c.ferry.v1.RescheduleResponse\x12>\n" +
 	"\aPrepare\x12\x18.ferry.v1.PrepareRequest\x1a\x19.ferry.v1.PrepareResponse\x12;\n" +
 	"\x06Commit\x12\x17.ferry.v1.CommitRequest\x1a\x18.ferry.v1.CommitResponse\x12A\n" +
 	"\bRollback\x12\x19.ferry.v1.RollbackRequest\x1a\x1a.ferry.v1.RollbackResponse\x12A\n" +
@@ -155,7 +162,10 @@ const file_ferry_v1_broker_proto_rawDesc = "" +
 	"\fDeclareQueue\x12\x1d.ferry.v1.DeclareQueueRequest\x1a\x1e.ferry.v1.DeclareQueueResponse\x12A\n" +
 	"\bGetQueue\x12\x19.ferry.v1.GetQueueRequest\x1a\x1a.ferry.v1.GetQueueResponse\x12G\n" +
 	"\n" +
-	"ListQueues\x12\x1b.ferry.v1.ListQueuesRequest\x1a\x1c.ferry.v1.ListQueuesResponse\x12G\n" +
+	"ListQueues\x12\x1b.ferry.v1.ListQueuesRequest\x1a\x1c.ferry.v1.ListQueuesResponse\x12J\n" +
+	"\vUpdateQueue\x12\x1c.ferry.v1.UpdateQueueRequest\x1a\x1d.ferry.v1.UpdateQueueResponse\x12G\n" +
+	"\n" +
+	"PauseQueue\x12\x1b.ferry.v1.PauseQueueRequest\x1a\x1c.ferry.v1.PauseQueueResponse\x12G\n" +
 	"\n" +
 	"PurgeQueue\x12\x1b.ferry.v1.PurgeQueueRequest\x1a\x1c.ferry.v1.PurgeQueueResponse\x12J\n" +
 	"\vDeleteQueue\x12\x1c.ferry.v1.DeleteQueueRequest\x1a\x1d.ferry.v1.DeleteQueueResponse\x125\n" +
@@ -186,46 +196,62 @@ var file_ferry_v1_broker_proto_goTypes = []any{
 	(*ConsumeRequest)(nil),           // 5: ferry.v1.ConsumeRequest
 	(*GetRequest)(nil),               // 6: ferry.v1.GetRequest
 	(*SettleRequest)(nil),            // 7: ferry.v1.SettleRequest
-	(*PrepareRequest)(nil),           // 8: ferry.v1.PrepareRequest
-	(*CommitRequest)(nil),            // 9: ferry.v1.CommitRequest
-	(*RollbackRequest)(nil),          // 10: ferry.v1.RollbackRequest
-	(*PostponeRequest)(nil),          // 11: ferry.v1.PostponeRequest
-	(*WatchChecksRequest)(nil),       // 12: ferry.v1.WatchChecksRequest
-	(*ListTransactionsRequest)(nil),  // 13: ferry.v1.ListTransactionsRequest
-	(*DeclareExchangeRequest)(nil),   // 14: ferry.v1.DeclareExchangeRequest
-	(*DeleteExchangeRequest)(nil),    // 15: ferry.v1.DeleteExchangeRequest
-	(*ListExchangesRequest)(nil),     // 16: ferry.v1.ListExchangesRequest
-	(*DeclareQueueRequest)(nil),      // 17: ferry.v1.DeclareQueueRequest
-	(*GetQueueRequest)(nil),          // 18: ferry.v1.GetQueueRequest
-	(*ListQueuesRequest)(nil),        // 19: ferry.v1.ListQueuesRequest
-	(*PurgeQueueRequest)(nil),        // 20: ferry.v1.PurgeQueueRequest
-	(*DeleteQueueRequest)(nil),       // 21: ferry.v1.DeleteQueueRequest
-	(*BindRequest)(nil),              // 22: ferry.v1.BindRequest
-	(*UnbindRequest)(nil),            // 23: ferry.v1.UnbindRequest
-	(*ListBindingsRequest)(nil),      // 24: ferry.v1.ListBindingsRequest
-	(*PublishResponse)(nil),          // 25: ferry.v1.PublishResponse
-	(*PublishBatchResponse)(nil),     // 26: ferry.v1.PublishBatchResponse
-	(*PublishStreamResponse)(nil),    // 27: ferry.v1.PublishStreamResponse
-	(*ConsumeResponse)(nil),          // 28: ferry.v1.ConsumeResponse
-	(*GetResponse)(nil),              // 29: ferry.v1.GetResponse
-	(*SettleResponse)(nil),           // 30: ferry.v1.SettleResponse
-	(*PrepareResponse)(nil),          // 31: ferry.v1.PrepareResponse
-	(*CommitResponse)(nil),           // 32: ferry.v1.CommitResponse
-	(*RollbackResponse)(nil),         // 33: ferry.v1.RollbackResponse
-	(*PostponeResponse)(nil),         // 34: ferry.v1.PostponeResponse
-	(*WatchChecksResponse)(nil),      // 35: ferry.v1.WatchChecksResponse
-	(*ListTransactionsResponse)(nil), // 36: ferry.v1.ListTransactionsResponse
-	(*DeclareExchangeResponse)(nil),  // 37: ferry.v1.DeclareExchangeResponse
-	(*DeleteExchangeResponse)(nil),   // 38: ferry.v1.DeleteExchangeResponse
-	(*ListExchangesResponse)(nil),    // 39: ferry.v1.ListExchangesResponse
-	(*DeclareQueueResponse)(nil),     // 40: ferry.v1.DeclareQueueResponse
-	(*GetQueueResponse)(nil),         // 41: ferry.v1.GetQueueResponse
-	(*ListQueuesResponse)(nil),       // 42: ferry.v1.ListQueuesResponse
-	(*PurgeQueueResponse)(nil),       // 43: ferry.v1.PurgeQueueResponse
-	(*DeleteQueueResponse)(nil),      // 44: ferry.v1.DeleteQueueResponse
-	(*BindResponse)(nil),             // 45: ferry.v1.BindResponse
-	(*UnbindResponse)(nil),           // 46: ferry.v1.UnbindResponse
-	(*ListBindingsResponse)(nil),     // 47: ferry.v1.ListBindingsResponse
+	(*ExtendRequest)(nil),            // 8: ferry.v1.ExtendRequest
+	(*PeekRequest)(nil),              // 9: ferry.v1.PeekRequest
+	(*RedriveRequest)(nil),           // 10: ferry.v1.RedriveRequest
+	(*ListScheduledRequest)(nil),     // 11: ferry.v1.ListScheduledRequest
+	(*CancelScheduledRequest)(nil),   // 12: ferry.v1.CancelScheduledRequest
+	(*RescheduleRequest)(nil),        // 13: ferry.v1.RescheduleRequest
+	(*PrepareRequest)(nil),           // 14: ferry.v1.PrepareRequest
+	(*CommitRequest)(nil),            // 15: ferry.v1.CommitRequest
+	(*RollbackRequest)(nil),          // 16: ferry.v1.RollbackRequest
+	(*PostponeRequest)(nil),          // 17: ferry.v1.PostponeRequest
+	(*WatchChecksRequest)(nil),       // 18: ferry.v1.WatchChecksRequest
+	(*ListTransactionsRequest)(nil),  // 19: ferry.v1.ListTransactionsRequest
+	(*DeclareExchangeRequest)(nil),   // 20: ferry.v1.DeclareExchangeRequest
+	(*DeleteExchangeRequest)(nil),    // 21: ferry.v1.DeleteExchangeRequest
+	(*ListExchangesRequest)(nil),     // 22: ferry.v1.ListExchangesRequest
+	(*DeclareQueueRequest)(nil),      // 23: ferry.v1.DeclareQueueRequest
+	(*GetQueueRequest)(nil),          // 24: ferry.v1.GetQueueRequest
+	(*ListQueuesRequest)(nil),        // 25: ferry.v1.ListQueuesRequest
+	(*UpdateQueueRequest)(nil),       // 26: ferry.v1.UpdateQueueRequest
+	(*PauseQueueRequest)(nil),        // 27: ferry.v1.PauseQueueRequest
+	(*PurgeQueueRequest)(nil),        // 28: ferry.v1.PurgeQueueRequest
+	(*DeleteQueueRequest)(nil),       // 29: ferry.v1.DeleteQueueRequest
+	(*BindRequest)(nil),              // 30: ferry.v1.BindRequest
+	(*UnbindRequest)(nil),            // 31: ferry.v1.UnbindRequest
+	(*ListBindingsRequest)(nil),      // 32: ferry.v1.ListBindingsRequest
+	(*PublishResponse)(nil),          // 33: ferry.v1.PublishResponse
+	(*PublishBatchResponse)(nil),     // 34: ferry.v1.PublishBatchResponse
+	(*PublishStreamResponse)(nil),    // 35: ferry.v1.PublishStreamResponse
+	(*ConsumeResponse)(nil),          // 36: ferry.v1.ConsumeResponse
+	(*GetResponse)(nil),              // 37: ferry.v1.GetResponse
+	(*SettleResponse)(nil),           // 38: ferry.v1.SettleResponse
+	(*ExtendResponse)(nil),           // 39: ferry.v1.ExtendResponse
+	(*PeekResponse)(nil),             // 40: ferry.v1.PeekResponse
+	(*RedriveResponse)(nil),          // 41: ferry.v1.RedriveResponse
+	(*ListScheduledResponse)(nil),    // 42: ferry.v1.ListScheduledResponse
+	(*CancelScheduledResponse)(nil),  // 43: ferry.v1.CancelScheduledResponse
+	(*RescheduleResponse)(nil),       // 44: ferry.v1.RescheduleResponse
+	(*PrepareResponse)(nil),          // 45: ferry.v1.PrepareResponse
+	(*CommitResponse)(nil),           // 46: ferry.v1.CommitResponse
+	(*RollbackResponse)(nil),         // 47: ferry.v1.RollbackResponse
+	(*PostponeResponse)(nil),         // 48: ferry.v1.PostponeResponse
+	(*WatchChecksResponse)(nil),      // 49: ferry.v1.WatchChecksResponse
+	(*ListTransactionsResponse)(nil), // 50: ferry.v1.ListTransactionsResponse
+	(*DeclareExchangeResponse)(nil),  // 51: ferry.v1.DeclareExchangeResponse
+	(*DeleteExchangeResponse)(nil),   // 52: ferry.v1.DeleteExchangeResponse
+	(*ListExchangesResponse)(nil),    // 53: ferry.v1.ListExchangesResponse
+	(*DeclareQueueResponse)(nil),     // 54: ferry.v1.DeclareQueueResponse
+	(*GetQueueResponse)(nil),         // 55: ferry.v1.GetQueueResponse
+	(*ListQueuesResponse)(nil),       // 56: ferry.v1.ListQueuesResponse
+	(*UpdateQueueResponse)(nil),      // 57: ferry.v1.UpdateQueueResponse
+	(*PauseQueueResponse)(nil),       // 58: ferry.v1.PauseQueueResponse
+	(*PurgeQueueResponse)(nil),       // 59: ferry.v1.PurgeQueueResponse
+	(*DeleteQueueResponse)(nil),      // 60: ferry.v1.DeleteQueueResponse
+	(*BindResponse)(nil),             // 61: ferry.v1.BindResponse
+	(*UnbindResponse)(nil),           // 62: ferry.v1.UnbindResponse
+	(*ListBindingsResponse)(nil),     // 63: ferry.v1.ListBindingsResponse
 }
 var file_ferry_v1_broker_proto_depIdxs = []int32{
 	2,  // 0: ferry.v1.Broker.Publish:input_type -> ferry.v1.PublishRequest
@@ -234,50 +260,66 @@ var file_ferry_v1_broker_proto_depIdxs = []int32{
 	5,  // 3: ferry.v1.Broker.Consume:input_type -> ferry.v1.ConsumeRequest
 	6,  // 4: ferry.v1.Broker.Get:input_type -> ferry.v1.GetRequest
 	7,  // 5: ferry.v1.Broker.Settle:input_type -> ferry.v1.SettleRequest
-	8,  // 6: ferry.v1.Broker.Prepare:input_type -> ferry.v1.PrepareRequest
-	9,  // 7: ferry.v1.Broker.Commit:input_type -> ferry.v1.CommitRequest
-	10, // 8: ferry.v1.Broker.Rollback:input_type -> ferry.v1.RollbackRequest
-	11, // 9: ferry.v1.Broker.Postpone:input_type -> ferry.v1.PostponeRequest
-	12, // 10: ferry.v1.Broker.WatchChecks:input_type -> ferry.v1.WatchChecksRequest
-	13, // 11: ferry.v1.Broker.ListTransactions:input_type -> ferry.v1.ListTransactionsRequest
-	14, // 12: ferry.v1.Broker.DeclareExchange:input_type -> ferry.v1.DeclareExchangeRequest
-	15, // 13: ferry.v1.Broker.DeleteExchange:input_type -> ferry.v1.DeleteExchangeRequest
-	16, // 14: ferry.v1.Broker.ListExchanges:input_type -> ferry.v1.ListExchangesRequest
-	17, // 15: ferry.v1.Broker.DeclareQueue:input_type -> ferry.v1.DeclareQueueRequest
-	18, // 16: ferry.v1.Broker.GetQueue:input_type -> ferry.v1.GetQueueRequest
-	19, // 17: ferry.v1.Broker.ListQueues:input_type -> ferry.v1.ListQueuesRequest
-	20, // 18: ferry.v1.Broker.PurgeQueue:input_type -> ferry.v1.PurgeQueueRequest
-	21, // 19: ferry.v1.Broker.DeleteQueue:input_type -> ferry.v1.DeleteQueueRequest
-	22, // 20: ferry.v1.Broker.Bind:input_type -> ferry.v1.BindRequest
-	23, // 21: ferry.v1.Broker.Unbind:input_type -> ferry.v1.UnbindRequest
-	24, // 22: ferry.v1.Broker.ListBindings:input_type -> ferry.v1.ListBindingsRequest
-	0,  // 23: ferry.v1.Broker.Connect:input_type -> ferry.v1.ConnectRequest
-	25, // 24: ferry.v1.Broker.Publish:output_type -> ferry.v1.PublishResponse
-	26, // 25: ferry.v1.Broker.PublishBatch:output_type -> ferry.v1.PublishBatchResponse
-	27, // 26: ferry.v1.Broker.PublishStream:output_type -> ferry.v1.PublishStreamResponse
-	28, // 27: ferry.v1.Broker.Consume:output_type -> ferry.v1.ConsumeResponse
-	29, // 28: ferry.v1.Broker.Get:output_type -> ferry.v1.GetResponse
-	30, // 29: ferry.v1.Broker.Settle:output_type -> ferry.v1.SettleResponse
-	31, // 30: ferry.v1.Broker.Prepare:output_type -> ferry.v1.PrepareResponse
-	32, // 31: ferry.v1.Broker.Commit:output_type -> ferry.v1.CommitResponse
-	33, // 32: ferry.v1.Broker.Rollback:output_type -> ferry.v1.RollbackResponse
-	34, // 33: ferry.v1.Broker.Postpone:output_type -> ferry.v1.PostponeResponse
-	35, // 34: ferry.v1.Broker.WatchChecks:output_type -> ferry.v1.WatchChecksResponse
-	36, // 35: ferry.v1.Broker.ListTransactions:output_type -> ferry.v1.ListTransactionsResponse
-	37, // 36: ferry.v1.Broker.DeclareExchange:output_type -> ferry.v1.DeclareExchangeResponse
-	38, // 37: ferry.v1.Broker.DeleteExchange:output_type -> ferry.v1.DeleteExchangeResponse
-	39, // 38: ferry.v1.Broker.ListExchanges:output_type -> ferry.v1.ListExchangesResponse
-	40, // 39: ferry.v1.Broker.DeclareQueue:output_type -> ferry.v1.DeclareQueueResponse
-	41, // 40: ferry.v1.Broker.GetQueue:output_type -> ferry.v1.GetQueueResponse
-	42, // 41: ferry.v1.Broker.ListQueues:output_type -> ferry.v1.ListQueuesResponse
-	43, // 42: ferry.v1.Broker.PurgeQueue:output_type -> ferry.v1.PurgeQueueResponse
-	44, // 43: ferry.v1.Broker.DeleteQueue:output_type -> ferry.v1.DeleteQueueResponse
-	45, // 44: ferry.v1.Broker.Bind:output_type -> ferry.v1.BindResponse
-	46, // 45: ferry.v1.Broker.Unbind:output_type -> ferry.v1.UnbindResponse
-	47, // 46: ferry.v1.Broker.ListBindings:output_type -> ferry.v1.ListBindingsResponse
-	1,  // 47: ferry.v1.Broker.Connect:output_type -> ferry.v1.ConnectResponse
-	24, // [24:48] is the sub-list for method output_type
-	0,  // [0:24] is the sub-list for method input_type
+	8,  // 6: ferry.v1.Broker.Extend:input_type -> ferry.v1.ExtendRequest
+	9,  // 7: ferry.v1.Broker.Peek:input_type -> ferry.v1.PeekRequest
+	10, // 8: ferry.v1.Broker.Redrive:input_type -> ferry.v1.RedriveRequest
+	11, // 9: ferry.v1.Broker.ListScheduled:input_type -> ferry.v1.ListScheduledRequest
+	12, // 10: ferry.v1.Broker.CancelScheduled:input_type -> ferry.v1.CancelScheduledRequest
+	13, // 11: ferry.v1.Broker.Reschedule:input_type -> ferry.v1.RescheduleRequest
+	14, // 12: ferry.v1.Broker.Prepare:input_type -> ferry.v1.PrepareRequest
+	15, // 13: ferry.v1.Broker.Commit:input_type -> ferry.v1.CommitRequest
+	16, // 14: ferry.v1.Broker.Rollback:input_type -> ferry.v1.RollbackRequest
+	17, // 15: ferry.v1.Broker.Postpone:input_type -> ferry.v1.PostponeRequest
+	18, // 16: ferry.v1.Broker.WatchChecks:input_type -> ferry.v1.WatchChecksRequest
+	19, // 17: ferry.v1.Broker.ListTransactions:input_type -> ferry.v1.ListTransactionsRequest
+	20, // 18: ferry.v1.Broker.DeclareExchange:input_type -> ferry.v1.DeclareExchangeRequest
+	21, // 19: ferry.v1.Broker.DeleteExchange:input_type -> ferry.v1.DeleteExchangeRequest
+	22, // 20: ferry.v1.Broker.ListExchanges:input_type -> ferry.v1.ListExchangesRequest
+	23, // 21: ferry.v1.Broker.DeclareQueue:input_type -> ferry.v1.DeclareQueueRequest
+	24, // 22: ferry.v1.Broker.GetQueue:input_type -> ferry.v1.GetQueueRequest
+	25, // 23: ferry.v1.Broker.ListQueues:input_type -> ferry.v1.ListQueuesRequest
+	26, // 24: ferry.v1.Broker.UpdateQueue:input_type -> ferry.v1.UpdateQueueRequest
+	27, // 25: ferry.v1.Broker.PauseQueue:input_type -> ferry.v1.PauseQueueRequest
+	28, // 26: ferry.v1.Broker.PurgeQueue:input_type -> ferry.v1.PurgeQueueRequest
+	29, // 27: ferry.v1.Broker.DeleteQueue:input_type -> ferry.v1.DeleteQueueRequest
+	30, // 28: ferry.v1.Broker.Bind:input_type -> ferry.v1.BindRequest
+	31, // 29: ferry.v1.Broker.Unbind:input_type -> ferry.v1.UnbindRequest
+	32, // 30: ferry.v1.Broker.ListBindings:input_type -> ferry.v1.ListBindingsRequest
+	0,  // 31: ferry.v1.Broker.Connect:input_type -> ferry.v1.ConnectRequest
+	33, // 32: ferry.v1.Broker.Publish:output_type -> ferry.v1.PublishResponse
+	34, // 33: ferry.v1.Broker.PublishBatch:output_type -> ferry.v1.PublishBatchResponse
+	35, // 34: ferry.v1.Broker.PublishStream:output_type -> ferry.v1.PublishStreamResponse
+	36, // 35: ferry.v1.Broker.Consume:output_type -> ferry.v1.ConsumeResponse
+	37, // 36: ferry.v1.Broker.Get:output_type -> ferry.v1.GetResponse
+	38, // 37: ferry.v1.Broker.Settle:output_type -> ferry.v1.SettleResponse
+	39, // 38: ferry.v1.Broker.Extend:output_type -> ferry.v1.ExtendResponse
+	40, // 39: ferry.v1.Broker.Peek:output_type -> ferry.v1.PeekResponse
+	41, // 40: ferry.v1.Broker.Redrive:output_type -> ferry.v1.RedriveResponse
+	42, // 41: ferry.v1.Broker.ListScheduled:output_type -> ferry.v1.ListScheduledResponse
+	43, // 42: ferry.v1.Broker.CancelScheduled:output_type -> ferry.v1.CancelScheduledResponse
+	44, // 43: ferry.v1.Broker.Reschedule:output_type -> ferry.v1.RescheduleResponse
+	45, // 44: ferry.v1.Broker.Prepare:output_type -> ferry.v1.PrepareResponse
+	46, // 45: ferry.v1.Broker.Commit:output_type -> ferry.v1.CommitResponse
+	47, // 46: ferry.v1.Broker.Rollback:output_type -> ferry.v1.RollbackResponse
+	48, // 47: ferry.v1.Broker.Postpone:output_type -> ferry.v1.PostponeResponse
+	49, // 48: ferry.v1.Broker.WatchChecks:output_type -> ferry.v1.WatchChecksResponse
+	50, // 49: ferry.v1.Broker.ListTransactions:output_type -> ferry.v1.ListTransactionsResponse
+	51, // 50: ferry.v1.Broker.DeclareExchange:output_type -> ferry.v1.DeclareExchangeResponse
+	52, // 51: ferry.v1.Broker.DeleteExchange:output_type -> ferry.v1.DeleteExchangeResponse
+	53, // 52: ferry.v1.Broker.ListExchanges:output_type -> ferry.v1.ListExchangesResponse
+	54, // 53: ferry.v1.Broker.DeclareQueue:output_type -> ferry.v1.DeclareQueueResponse
+	55, // 54: ferry.v1.Broker.GetQueue:output_type -> ferry.v1.GetQueueResponse
+	56, // 55: ferry.v1.Broker.ListQueues:output_type -> ferry.v1.ListQueuesResponse
+	57, // 56: ferry.v1.Broker.UpdateQueue:output_type -> ferry.v1.UpdateQueueResponse
+	58, // 57: ferry.v1.Broker.PauseQueue:output_type -> ferry.v1.PauseQueueResponse
+	59, // 58: ferry.v1.Broker.PurgeQueue:output_type -> ferry.v1.PurgeQueueResponse
+	60, // 59: ferry.v1.Broker.DeleteQueue:output_type -> ferry.v1.DeleteQueueResponse
+	61, // 60: ferry.v1.Broker.Bind:output_type -> ferry.v1.BindResponse
+	62, // 61: ferry.v1.Broker.Unbind:output_type -> ferry.v1.UnbindResponse
+	63, // 62: ferry.v1.Broker.ListBindings:output_type -> ferry.v1.ListBindingsResponse
+	1,  // 63: ferry.v1.Broker.Connect:output_type -> ferry.v1.ConnectResponse
+	32, // [32:64] is the sub-list for method output_type
+	0,  // [0:32] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -289,7 +331,9 @@ func file_ferry_v1_broker_proto_init() {
 		return
 	}
 	file_ferry_v1_consume_proto_init()
+	file_ferry_v1_inspect_proto_init()
 	file_ferry_v1_publish_proto_init()
+	file_ferry_v1_settings_proto_init()
 	file_ferry_v1_topology_proto_init()
 	file_ferry_v1_transaction_proto_init()
 	type x struct{}

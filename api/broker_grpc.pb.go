@@ -25,6 +25,12 @@ const (
 	Broker_Consume_FullMethodName          = "/ferry.v1.Broker/Consume"
 	Broker_Get_FullMethodName              = "/ferry.v1.Broker/Get"
 	Broker_Settle_FullMethodName           = "/ferry.v1.Broker/Settle"
+	Broker_Extend_FullMethodName           = "/ferry.v1.Broker/Extend"
+	Broker_Peek_FullMethodName             = "/ferry.v1.Broker/Peek"
+	Broker_Redrive_FullMethodName          = "/ferry.v1.Broker/Redrive"
+	Broker_ListScheduled_FullMethodName    = "/ferry.v1.Broker/ListScheduled"
+	Broker_CancelScheduled_FullMethodName  = "/ferry.v1.Broker/CancelScheduled"
+	Broker_Reschedule_FullMethodName       = "/ferry.v1.Broker/Reschedule"
 	Broker_Prepare_FullMethodName          = "/ferry.v1.Broker/Prepare"
 	Broker_Commit_FullMethodName           = "/ferry.v1.Broker/Commit"
 	Broker_Rollback_FullMethodName         = "/ferry.v1.Broker/Rollback"
@@ -37,6 +43,8 @@ const (
 	Broker_DeclareQueue_FullMethodName     = "/ferry.v1.Broker/DeclareQueue"
 	Broker_GetQueue_FullMethodName         = "/ferry.v1.Broker/GetQueue"
 	Broker_ListQueues_FullMethodName       = "/ferry.v1.Broker/ListQueues"
+	Broker_UpdateQueue_FullMethodName      = "/ferry.v1.Broker/UpdateQueue"
+	Broker_PauseQueue_FullMethodName       = "/ferry.v1.Broker/PauseQueue"
 	Broker_PurgeQueue_FullMethodName       = "/ferry.v1.Broker/PurgeQueue"
 	Broker_DeleteQueue_FullMethodName      = "/ferry.v1.Broker/DeleteQueue"
 	Broker_Bind_FullMethodName             = "/ferry.v1.Broker/Bind"
@@ -71,6 +79,18 @@ type BrokerClient interface {
 	// Fails with NOT_FOUND if the consumer has ended or its lease has run out, so that its messages have gone back.
 	// A lease also ends when all of its messages are settled, so repeating its last Settle gives NOT_FOUND too.
 	Settle(ctx context.Context, in *SettleRequest, opts ...grpc.CallOption) (*SettleResponse, error)
+	// Keeps deliveries for longer. Fails as Settle does.
+	Extend(ctx context.Context, in *ExtendRequest, opts ...grpc.CallOption) (*ExtendResponse, error)
+	// Shows a queue's messages, and changes nothing.
+	Peek(ctx context.Context, in *PeekRequest, opts ...grpc.CallOption) (*PeekResponse, error)
+	// Moves dead letters or parked messages back, and reports its progress.
+	Redrive(ctx context.Context, in *RedriveRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RedriveResponse], error)
+	// Lists delayed messages.
+	ListScheduled(ctx context.Context, in *ListScheduledRequest, opts ...grpc.CallOption) (*ListScheduledResponse, error)
+	// Discards delayed messages.
+	CancelScheduled(ctx context.Context, in *CancelScheduledRequest, opts ...grpc.CallOption) (*CancelScheduledResponse, error)
+	// Changes when delayed messages are due.
+	Reschedule(ctx context.Context, in *RescheduleRequest, opts ...grpc.CallOption) (*RescheduleResponse, error)
 	// Stores a half-message.
 	Prepare(ctx context.Context, in *PrepareRequest, opts ...grpc.CallOption) (*PrepareResponse, error)
 	// Publishes a half-message, exactly once.
@@ -95,6 +115,10 @@ type BrokerClient interface {
 	GetQueue(ctx context.Context, in *GetQueueRequest, opts ...grpc.CallOption) (*GetQueueResponse, error)
 	// Lists queues.
 	ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error)
+	// Changes a queue's or a stream's settings. It takes the configure permission.
+	UpdateQueue(ctx context.Context, in *UpdateQueueRequest, opts ...grpc.CallOption) (*UpdateQueueResponse, error)
+	// Pauses or resumes a queue. It takes the configure permission.
+	PauseQueue(ctx context.Context, in *PauseQueueRequest, opts ...grpc.CallOption) (*PauseQueueResponse, error)
 	// Empties a queue.
 	PurgeQueue(ctx context.Context, in *PurgeQueueRequest, opts ...grpc.CallOption) (*PurgeQueueResponse, error)
 	// Deletes a queue.
@@ -184,6 +208,75 @@ func (c *brokerClient) Settle(ctx context.Context, in *SettleRequest, opts ...gr
 	return out, nil
 }
 
+func (c *brokerClient) Extend(ctx context.Context, in *ExtendRequest, opts ...grpc.CallOption) (*ExtendResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExtendResponse)
+	err := c.cc.Invoke(ctx, Broker_Extend_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *brokerClient) Peek(ctx context.Context, in *PeekRequest, opts ...grpc.CallOption) (*PeekResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PeekResponse)
+	err := c.cc.Invoke(ctx, Broker_Peek_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *brokerClient) Redrive(ctx context.Context, in *RedriveRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RedriveResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Broker_ServiceDesc.Streams[2], Broker_Redrive_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RedriveRequest, RedriveResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Broker_RedriveClient = grpc.ServerStreamingClient[RedriveResponse]
+
+func (c *brokerClient) ListScheduled(ctx context.Context, in *ListScheduledRequest, opts ...grpc.CallOption) (*ListScheduledResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListScheduledResponse)
+	err := c.cc.Invoke(ctx, Broker_ListScheduled_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *brokerClient) CancelScheduled(ctx context.Context, in *CancelScheduledRequest, opts ...grpc.CallOption) (*CancelScheduledResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CancelScheduledResponse)
+	err := c.cc.Invoke(ctx, Broker_CancelScheduled_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *brokerClient) Reschedule(ctx context.Context, in *RescheduleRequest, opts ...grpc.CallOption) (*RescheduleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RescheduleResponse)
+	err := c.cc.Invoke(ctx, Broker_Reschedule_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *brokerClient) Prepare(ctx context.Context, in *PrepareRequest, opts ...grpc.CallOption) (*PrepareResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(PrepareResponse)
@@ -226,7 +319,7 @@ func (c *brokerClient) Postpone(ctx context.Context, in *PostponeRequest, opts .
 
 func (c *brokerClient) WatchChecks(ctx context.Context, in *WatchChecksRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchChecksResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Broker_ServiceDesc.Streams[2], Broker_WatchChecks_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Broker_ServiceDesc.Streams[3], Broker_WatchChecks_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -313,6 +406,26 @@ func (c *brokerClient) ListQueues(ctx context.Context, in *ListQueuesRequest, op
 	return out, nil
 }
 
+func (c *brokerClient) UpdateQueue(ctx context.Context, in *UpdateQueueRequest, opts ...grpc.CallOption) (*UpdateQueueResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UpdateQueueResponse)
+	err := c.cc.Invoke(ctx, Broker_UpdateQueue_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *brokerClient) PauseQueue(ctx context.Context, in *PauseQueueRequest, opts ...grpc.CallOption) (*PauseQueueResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PauseQueueResponse)
+	err := c.cc.Invoke(ctx, Broker_PauseQueue_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *brokerClient) PurgeQueue(ctx context.Context, in *PurgeQueueRequest, opts ...grpc.CallOption) (*PurgeQueueResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(PurgeQueueResponse)
@@ -365,7 +478,7 @@ func (c *brokerClient) ListBindings(ctx context.Context, in *ListBindingsRequest
 
 func (c *brokerClient) Connect(ctx context.Context, in *ConnectRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ConnectResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Broker_ServiceDesc.Streams[3], Broker_Connect_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Broker_ServiceDesc.Streams[4], Broker_Connect_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -408,6 +521,18 @@ type BrokerServer interface {
 	// Fails with NOT_FOUND if the consumer has ended or its lease has run out, so that its messages have gone back.
 	// A lease also ends when all of its messages are settled, so repeating its last Settle gives NOT_FOUND too.
 	Settle(context.Context, *SettleRequest) (*SettleResponse, error)
+	// Keeps deliveries for longer. Fails as Settle does.
+	Extend(context.Context, *ExtendRequest) (*ExtendResponse, error)
+	// Shows a queue's messages, and changes nothing.
+	Peek(context.Context, *PeekRequest) (*PeekResponse, error)
+	// Moves dead letters or parked messages back, and reports its progress.
+	Redrive(*RedriveRequest, grpc.ServerStreamingServer[RedriveResponse]) error
+	// Lists delayed messages.
+	ListScheduled(context.Context, *ListScheduledRequest) (*ListScheduledResponse, error)
+	// Discards delayed messages.
+	CancelScheduled(context.Context, *CancelScheduledRequest) (*CancelScheduledResponse, error)
+	// Changes when delayed messages are due.
+	Reschedule(context.Context, *RescheduleRequest) (*RescheduleResponse, error)
 	// Stores a half-message.
 	Prepare(context.Context, *PrepareRequest) (*PrepareResponse, error)
 	// Publishes a half-message, exactly once.
@@ -432,6 +557,10 @@ type BrokerServer interface {
 	GetQueue(context.Context, *GetQueueRequest) (*GetQueueResponse, error)
 	// Lists queues.
 	ListQueues(context.Context, *ListQueuesRequest) (*ListQueuesResponse, error)
+	// Changes a queue's or a stream's settings. It takes the configure permission.
+	UpdateQueue(context.Context, *UpdateQueueRequest) (*UpdateQueueResponse, error)
+	// Pauses or resumes a queue. It takes the configure permission.
+	PauseQueue(context.Context, *PauseQueueRequest) (*PauseQueueResponse, error)
 	// Empties a queue.
 	PurgeQueue(context.Context, *PurgeQueueRequest) (*PurgeQueueResponse, error)
 	// Deletes a queue.
@@ -473,6 +602,24 @@ func (UnimplementedBrokerServer) Get(context.Context, *GetRequest) (*GetResponse
 func (UnimplementedBrokerServer) Settle(context.Context, *SettleRequest) (*SettleResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Settle not implemented")
 }
+func (UnimplementedBrokerServer) Extend(context.Context, *ExtendRequest) (*ExtendResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Extend not implemented")
+}
+func (UnimplementedBrokerServer) Peek(context.Context, *PeekRequest) (*PeekResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Peek not implemented")
+}
+func (UnimplementedBrokerServer) Redrive(*RedriveRequest, grpc.ServerStreamingServer[RedriveResponse]) error {
+	return status.Error(codes.Unimplemented, "method Redrive not implemented")
+}
+func (UnimplementedBrokerServer) ListScheduled(context.Context, *ListScheduledRequest) (*ListScheduledResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListScheduled not implemented")
+}
+func (UnimplementedBrokerServer) CancelScheduled(context.Context, *CancelScheduledRequest) (*CancelScheduledResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CancelScheduled not implemented")
+}
+func (UnimplementedBrokerServer) Reschedule(context.Context, *RescheduleRequest) (*RescheduleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Reschedule not implemented")
+}
 func (UnimplementedBrokerServer) Prepare(context.Context, *PrepareRequest) (*PrepareResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Prepare not implemented")
 }
@@ -508,6 +655,12 @@ func (UnimplementedBrokerServer) GetQueue(context.Context, *GetQueueRequest) (*G
 }
 func (UnimplementedBrokerServer) ListQueues(context.Context, *ListQueuesRequest) (*ListQueuesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListQueues not implemented")
+}
+func (UnimplementedBrokerServer) UpdateQueue(context.Context, *UpdateQueueRequest) (*UpdateQueueResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateQueue not implemented")
+}
+func (UnimplementedBrokerServer) PauseQueue(context.Context, *PauseQueueRequest) (*PauseQueueResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PauseQueue not implemented")
 }
 func (UnimplementedBrokerServer) PurgeQueue(context.Context, *PurgeQueueRequest) (*PurgeQueueResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method PurgeQueue not implemented")
@@ -630,6 +783,107 @@ func _Broker_Settle_Handler(srv interface{}, ctx context.Context, dec func(inter
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(BrokerServer).Settle(ctx, req.(*SettleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Broker_Extend_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExtendRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BrokerServer).Extend(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Broker_Extend_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BrokerServer).Extend(ctx, req.(*ExtendRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Broker_Peek_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PeekRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BrokerServer).Peek(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Broker_Peek_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BrokerServer).Peek(ctx, req.(*PeekRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Broker_Redrive_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RedriveRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(BrokerServer).Redrive(m, &grpc.GenericServerStream[RedriveRequest, RedriveResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Broker_RedriveServer = grpc.ServerStreamingServer[RedriveResponse]
+
+func _Broker_ListScheduled_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListScheduledRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BrokerServer).ListScheduled(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Broker_ListScheduled_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BrokerServer).ListScheduled(ctx, req.(*ListScheduledRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Broker_CancelScheduled_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CancelScheduledRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BrokerServer).CancelScheduled(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Broker_CancelScheduled_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BrokerServer).CancelScheduled(ctx, req.(*CancelScheduledRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Broker_Reschedule_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RescheduleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BrokerServer).Reschedule(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Broker_Reschedule_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BrokerServer).Reschedule(ctx, req.(*RescheduleRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -843,6 +1097,42 @@ func _Broker_ListQueues_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Broker_UpdateQueue_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateQueueRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BrokerServer).UpdateQueue(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Broker_UpdateQueue_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BrokerServer).UpdateQueue(ctx, req.(*UpdateQueueRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Broker_PauseQueue_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PauseQueueRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BrokerServer).PauseQueue(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Broker_PauseQueue_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BrokerServer).PauseQueue(ctx, req.(*PauseQueueRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Broker_PurgeQueue_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(PurgeQueueRequest)
 	if err := dec(in); err != nil {
@@ -968,6 +1258,26 @@ var Broker_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Broker_Settle_Handler,
 		},
 		{
+			MethodName: "Extend",
+			Handler:    _Broker_Extend_Handler,
+		},
+		{
+			MethodName: "Peek",
+			Handler:    _Broker_Peek_Handler,
+		},
+		{
+			MethodName: "ListScheduled",
+			Handler:    _Broker_ListScheduled_Handler,
+		},
+		{
+			MethodName: "CancelScheduled",
+			Handler:    _Broker_CancelScheduled_Handler,
+		},
+		{
+			MethodName: "Reschedule",
+			Handler:    _Broker_Reschedule_Handler,
+		},
+		{
 			MethodName: "Prepare",
 			Handler:    _Broker_Prepare_Handler,
 		},
@@ -1012,6 +1322,14 @@ var Broker_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Broker_ListQueues_Handler,
 		},
 		{
+			MethodName: "UpdateQueue",
+			Handler:    _Broker_UpdateQueue_Handler,
+		},
+		{
+			MethodName: "PauseQueue",
+			Handler:    _Broker_PauseQueue_Handler,
+		},
+		{
 			MethodName: "PurgeQueue",
 			Handler:    _Broker_PurgeQueue_Handler,
 		},
@@ -1044,6 +1362,11 @@ var Broker_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _Broker_Consume_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "Redrive",
+			Handler:       _Broker_Redrive_Handler,
+			ServerStreams: true,
 		},
 		{
 			StreamName:    "WatchChecks",

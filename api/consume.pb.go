@@ -32,7 +32,9 @@ type Delivery struct {
 	Key      string   `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	Message  *Message `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// How often the message was delivered before. Above 0, it may have been handled already.
-	Redeliveries  uint32 `protobuf:"varint,5,opt,name=redeliveries,proto3" json:"redeliveries,omitempty"`
+	Redeliveries uint32 `protobuf:"varint,5,opt,name=redeliveries,proto3" json:"redeliveries,omitempty"`
+	// A dead letter's history, the latest first.
+	Deaths        []*Death `protobuf:"bytes,6,rep,name=deaths,proto3" json:"deaths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -102,17 +104,28 @@ func (x *Delivery) GetRedeliveries() uint32 {
 	return 0
 }
 
+func (x *Delivery) GetDeaths() []*Death {
+	if x != nil {
+		return x.Deaths
+	}
+	return nil
+}
+
 // What becomes of deliveries, by tag. A tag that is already settled is ignored.
 type Settlement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Handled: Ferry forgets them.
 	Ack []uint64 `protobuf:"varint,1,rep,packed,name=ack,proto3" json:"ack,omitempty"`
-	// Failed: they regain their places in the queue, marked as redelivered.
+	// Failed: they regain their places, marked as redelivered. That is at once, unless the queue has a retry_delay.
 	Requeue []uint64 `protobuf:"varint,2,rep,packed,name=requeue,proto3" json:"requeue,omitempty"`
-	// Hopeless: Ferry discards and counts them.
+	// Hopeless: Ferry dead-letters them, or discards and counts them.
 	Reject []uint64 `protobuf:"varint,3,rep,packed,name=reject,proto3" json:"reject,omitempty"`
 	// Never shown to the application: they regain their places, unmarked.
-	Release       []uint64 `protobuf:"varint,4,rep,packed,name=release,proto3" json:"release,omitempty"`
+	Release []uint64 `protobuf:"varint,4,rep,packed,name=release,proto3" json:"release,omitempty"`
+	// Failed: as requeue, but always after a wait.
+	Retry []uint64 `protobuf:"varint,5,rep,packed,name=retry,proto3" json:"retry,omitempty"`
+	// That wait, at most 366 days. By default it doubles with each failure, from the queue's retry_delay.
+	RetryAfter    *durationpb.Duration `protobuf:"bytes,6,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -175,7 +188,21 @@ func (x *Settlement) GetRelease() []uint64 {
 	return nil
 }
 
-// The first request of a stream subscribes, and later ones settle or stop.
+func (x *Settlement) GetRetry() []uint64 {
+	if x != nil {
+		return x.Retry
+	}
+	return nil
+}
+
+func (x *Settlement) GetRetryAfter() *durationpb.Duration {
+	if x != nil {
+		return x.RetryAfter
+	}
+	return nil
+}
+
+// The first request of a stream subscribes, and later ones settle, extend or stop.
 type ConsumeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Request:
@@ -183,6 +210,7 @@ type ConsumeRequest struct {
 	//	*ConsumeRequest_Subscribe
 	//	*ConsumeRequest_Settle
 	//	*ConsumeRequest_Stop
+	//	*ConsumeRequest_Extend
 	Request       isConsumeRequest_Request `protobuf_oneof:"request"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -252,6 +280,15 @@ func (x *ConsumeRequest) GetStop() *Stop {
 	return nil
 }
 
+func (x *ConsumeRequest) GetExtend() *Extend {
+	if x != nil {
+		if x, ok := x.Request.(*ConsumeRequest_Extend); ok {
+			return x.Extend
+		}
+	}
+	return nil
+}
+
 type isConsumeRequest_Request interface {
 	isConsumeRequest_Request()
 }
@@ -268,11 +305,17 @@ type ConsumeRequest_Stop struct {
 	Stop *Stop `protobuf:"bytes,3,opt,name=stop,proto3,oneof"`
 }
 
+type ConsumeRequest_Extend struct {
+	Extend *Extend `protobuf:"bytes,4,opt,name=extend,proto3,oneof"`
+}
+
 func (*ConsumeRequest_Subscribe) isConsumeRequest_Request() {}
 
 func (*ConsumeRequest_Settle) isConsumeRequest_Request() {}
 
 func (*ConsumeRequest_Stop) isConsumeRequest_Request() {}
+
+func (*ConsumeRequest_Extend) isConsumeRequest_Request() {}
 
 // Starts a consumer.
 type Subscribe struct {
@@ -281,7 +324,14 @@ type Subscribe struct {
 	// The most deliveries that the consumer holds unsettled: 256 by default, 65,535 at most.
 	Prefetch uint32 `protobuf:"varint,2,opt,name=prefetch,proto3" json:"prefetch,omitempty"`
 	// Acknowledges each message once it is sent, so those in transit are lost if the consumer dies.
-	AutoAck       bool `protobuf:"varint,3,opt,name=auto_ack,json=autoAck,proto3" json:"auto_ack,omitempty"`
+	AutoAck bool `protobuf:"varint,3,opt,name=auto_ack,json=autoAck,proto3" json:"auto_ack,omitempty"`
+	// Consumers get messages only while all those of a higher priority are full.
+	Priority int32 `protobuf:"zigzag32,4,opt,name=priority,proto3" json:"priority,omitempty"`
+	// Refuses with LOCKED if the queue has a consumer, and keeps others out.
+	Exclusive bool `protobuf:"varint,5,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	// In place of a queue: a random secret of at most 64 bytes, to receive replies without declaring anything.
+	// The same secret always gives the same address. Replies wait only while the consumer, or its resumed connection, lasts.
+	Inbox         string `protobuf:"bytes,6,opt,name=inbox,proto3" json:"inbox,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -337,6 +387,64 @@ func (x *Subscribe) GetAutoAck() bool {
 	return false
 }
 
+func (x *Subscribe) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Subscribe) GetExclusive() bool {
+	if x != nil {
+		return x.Exclusive
+	}
+	return false
+}
+
+func (x *Subscribe) GetInbox() string {
+	if x != nil {
+		return x.Inbox
+	}
+	return ""
+}
+
+// Says that the consumer is still working, which starts the queue's consumer_timeout again for all that it holds.
+type Extend struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Extend) Reset() {
+	*x = Extend{}
+	mi := &file_ferry_v1_consume_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Extend) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Extend) ProtoMessage() {}
+
+func (x *Extend) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_consume_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Extend.ProtoReflect.Descriptor instead.
+func (*Extend) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{4}
+}
+
 // Asks for no more deliveries. Settle the rest, then close the sending side:
 // the call ends with OK once every settlement is stored.
 type Stop struct {
@@ -347,7 +455,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_ferry_v1_consume_proto_msgTypes[4]
+	mi := &file_ferry_v1_consume_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +467,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_consume_proto_msgTypes[4]
+	mi := &file_ferry_v1_consume_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +480,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{4}
+	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{5}
 }
 
 // The first response has no deliveries, and says that the consumer has started.
@@ -382,14 +490,18 @@ type ConsumeResponse struct {
 	Consumer   uint64      `protobuf:"varint,1,opt,name=consumer,proto3" json:"consumer,omitempty"`
 	Deliveries []*Delivery `protobuf:"bytes,2,rep,name=deliveries,proto3" json:"deliveries,omitempty"`
 	// Answers Stop: no delivery follows this response.
-	Stopped       bool `protobuf:"varint,3,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	Stopped bool `protobuf:"varint,3,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	// Half of the queue's consumer_timeout has passed for a delivery. Settle it, or send Extend.
+	ExtendSoon bool `protobuf:"varint,4,opt,name=extend_soon,json=extendSoon,proto3" json:"extend_soon,omitempty"`
+	// For an inbox, in the first response: the value for a request's reply_to. Responders publish to it as to a queue.
+	Address       string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ConsumeResponse) Reset() {
 	*x = ConsumeResponse{}
-	mi := &file_ferry_v1_consume_proto_msgTypes[5]
+	mi := &file_ferry_v1_consume_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -401,7 +513,7 @@ func (x *ConsumeResponse) String() string {
 func (*ConsumeResponse) ProtoMessage() {}
 
 func (x *ConsumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_consume_proto_msgTypes[5]
+	mi := &file_ferry_v1_consume_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -414,7 +526,7 @@ func (x *ConsumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumeResponse.ProtoReflect.Descriptor instead.
 func (*ConsumeResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{5}
+	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ConsumeResponse) GetConsumer() uint64 {
@@ -438,6 +550,20 @@ func (x *ConsumeResponse) GetStopped() bool {
 	return false
 }
 
+func (x *ConsumeResponse) GetExtendSoon() bool {
+	if x != nil {
+		return x.ExtendSoon
+	}
+	return false
+}
+
+func (x *ConsumeResponse) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
 // Takes messages without waiting for any.
 type GetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -454,7 +580,7 @@ type GetRequest struct {
 
 func (x *GetRequest) Reset() {
 	*x = GetRequest{}
-	mi := &file_ferry_v1_consume_proto_msgTypes[6]
+	mi := &file_ferry_v1_consume_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -466,7 +592,7 @@ func (x *GetRequest) String() string {
 func (*GetRequest) ProtoMessage() {}
 
 func (x *GetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_consume_proto_msgTypes[6]
+	mi := &file_ferry_v1_consume_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -479,7 +605,7 @@ func (x *GetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRequest.ProtoReflect.Descriptor instead.
 func (*GetRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{6}
+	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetRequest) GetQueue() string {
@@ -524,7 +650,7 @@ type GetResponse struct {
 
 func (x *GetResponse) Reset() {
 	*x = GetResponse{}
-	mi := &file_ferry_v1_consume_proto_msgTypes[7]
+	mi := &file_ferry_v1_consume_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -536,7 +662,7 @@ func (x *GetResponse) String() string {
 func (*GetResponse) ProtoMessage() {}
 
 func (x *GetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_consume_proto_msgTypes[7]
+	mi := &file_ferry_v1_consume_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -549,7 +675,7 @@ func (x *GetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetResponse.ProtoReflect.Descriptor instead.
 func (*GetResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{7}
+	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetResponse) GetConsumer() uint64 {
@@ -584,7 +710,7 @@ type SettleRequest struct {
 
 func (x *SettleRequest) Reset() {
 	*x = SettleRequest{}
-	mi := &file_ferry_v1_consume_proto_msgTypes[8]
+	mi := &file_ferry_v1_consume_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +722,7 @@ func (x *SettleRequest) String() string {
 func (*SettleRequest) ProtoMessage() {}
 
 func (x *SettleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_consume_proto_msgTypes[8]
+	mi := &file_ferry_v1_consume_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +735,7 @@ func (x *SettleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettleRequest.ProtoReflect.Descriptor instead.
 func (*SettleRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{8}
+	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SettleRequest) GetConsumer() uint64 {
@@ -635,7 +761,7 @@ type SettleResponse struct {
 
 func (x *SettleResponse) Reset() {
 	*x = SettleResponse{}
-	mi := &file_ferry_v1_consume_proto_msgTypes[9]
+	mi := &file_ferry_v1_consume_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -647,7 +773,7 @@ func (x *SettleResponse) String() string {
 func (*SettleResponse) ProtoMessage() {}
 
 func (x *SettleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_consume_proto_msgTypes[9]
+	mi := &file_ferry_v1_consume_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -660,42 +786,145 @@ func (x *SettleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettleResponse.ProtoReflect.Descriptor instead.
 func (*SettleResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{9}
+	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{10}
+}
+
+// Keeps the deliveries of Get or Consume for longer, through any node.
+type ExtendRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Consumer uint64                 `protobuf:"varint,1,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	// For Get: the new lease, counted from now. 30 s by default, 12 hours at most.
+	Lease         *durationpb.Duration `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExtendRequest) Reset() {
+	*x = ExtendRequest{}
+	mi := &file_ferry_v1_consume_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExtendRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExtendRequest) ProtoMessage() {}
+
+func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_consume_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExtendRequest.ProtoReflect.Descriptor instead.
+func (*ExtendRequest) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ExtendRequest) GetConsumer() uint64 {
+	if x != nil {
+		return x.Consumer
+	}
+	return 0
+}
+
+func (x *ExtendRequest) GetLease() *durationpb.Duration {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+// The extension is stored.
+type ExtendResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExtendResponse) Reset() {
+	*x = ExtendResponse{}
+	mi := &file_ferry_v1_consume_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExtendResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExtendResponse) ProtoMessage() {}
+
+func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_consume_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExtendResponse.ProtoReflect.Descriptor instead.
+func (*ExtendResponse) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_consume_proto_rawDescGZIP(), []int{12}
 }
 
 var File_ferry_v1_consume_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_consume_proto_rawDesc = "" +
 	"\n" +
-	"\x16ferry/v1/consume.proto\x12\bferry.v1\x1a\x16ferry/v1/message.proto\x1a\x1egoogle/protobuf/duration.proto\"\x9b\x01\n" +
+	"\x16ferry/v1/consume.proto\x12\bferry.v1\x1a\x16ferry/v1/message.proto\x1a\x1egoogle/protobuf/duration.proto\"\xc4\x01\n" +
 	"\bDelivery\x12\x10\n" +
 	"\x03tag\x18\x01 \x01(\x04R\x03tag\x12\x1a\n" +
 	"\bexchange\x18\x02 \x01(\tR\bexchange\x12\x10\n" +
 	"\x03key\x18\x03 \x01(\tR\x03key\x12+\n" +
 	"\amessage\x18\x04 \x01(\v2\x11.ferry.v1.MessageR\amessage\x12\"\n" +
-	"\fredeliveries\x18\x05 \x01(\rR\fredeliveries\"j\n" +
+	"\fredeliveries\x18\x05 \x01(\rR\fredeliveries\x12'\n" +
+	"\x06deaths\x18\x06 \x03(\v2\x0f.ferry.v1.DeathR\x06deaths\"\xbc\x01\n" +
 	"\n" +
 	"Settlement\x12\x10\n" +
 	"\x03ack\x18\x01 \x03(\x04R\x03ack\x12\x18\n" +
 	"\arequeue\x18\x02 \x03(\x04R\arequeue\x12\x16\n" +
 	"\x06reject\x18\x03 \x03(\x04R\x06reject\x12\x18\n" +
-	"\arelease\x18\x04 \x03(\x04R\arelease\"\xa6\x01\n" +
+	"\arelease\x18\x04 \x03(\x04R\arelease\x12\x14\n" +
+	"\x05retry\x18\x05 \x03(\x04R\x05retry\x12:\n" +
+	"\vretry_after\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"retryAfter\"\xd2\x01\n" +
 	"\x0eConsumeRequest\x123\n" +
 	"\tsubscribe\x18\x01 \x01(\v2\x13.ferry.v1.SubscribeH\x00R\tsubscribe\x12.\n" +
 	"\x06settle\x18\x02 \x01(\v2\x14.ferry.v1.SettlementH\x00R\x06settle\x12$\n" +
-	"\x04stop\x18\x03 \x01(\v2\x0e.ferry.v1.StopH\x00R\x04stopB\t\n" +
-	"\arequest\"X\n" +
+	"\x04stop\x18\x03 \x01(\v2\x0e.ferry.v1.StopH\x00R\x04stop\x12*\n" +
+	"\x06extend\x18\x04 \x01(\v2\x10.ferry.v1.ExtendH\x00R\x06extendB\t\n" +
+	"\arequest\"\xa8\x01\n" +
 	"\tSubscribe\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x1a\n" +
 	"\bprefetch\x18\x02 \x01(\rR\bprefetch\x12\x19\n" +
-	"\bauto_ack\x18\x03 \x01(\bR\aautoAck\"\x06\n" +
-	"\x04Stop\"{\n" +
+	"\bauto_ack\x18\x03 \x01(\bR\aautoAck\x12\x1a\n" +
+	"\bpriority\x18\x04 \x01(\x11R\bpriority\x12\x1c\n" +
+	"\texclusive\x18\x05 \x01(\bR\texclusive\x12\x14\n" +
+	"\x05inbox\x18\x06 \x01(\tR\x05inbox\"\b\n" +
+	"\x06Extend\"\x06\n" +
+	"\x04Stop\"\xb6\x01\n" +
 	"\x0fConsumeResponse\x12\x1a\n" +
 	"\bconsumer\x18\x01 \x01(\x04R\bconsumer\x122\n" +
 	"\n" +
 	"deliveries\x18\x02 \x03(\v2\x12.ferry.v1.DeliveryR\n" +
 	"deliveries\x12\x18\n" +
-	"\astopped\x18\x03 \x01(\bR\astopped\"\x84\x01\n" +
+	"\astopped\x18\x03 \x01(\bR\astopped\x12\x1f\n" +
+	"\vextend_soon\x18\x04 \x01(\bR\n" +
+	"extendSoon\x12\x18\n" +
+	"\aaddress\x18\x05 \x01(\tR\aaddress\"\x84\x01\n" +
 	"\n" +
 	"GetRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x14\n" +
@@ -713,7 +942,11 @@ const file_ferry_v1_consume_proto_rawDesc = "" +
 	"\n" +
 	"settlement\x18\x02 \x01(\v2\x14.ferry.v1.SettlementR\n" +
 	"settlement\"\x10\n" +
-	"\x0eSettleResponseB\x1eZ\x1cgithub.com/ferrymq/ferry/apib\x06proto3"
+	"\x0eSettleResponse\"\\\n" +
+	"\rExtendRequest\x12\x1a\n" +
+	"\bconsumer\x18\x01 \x01(\x04R\bconsumer\x12/\n" +
+	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"\x10\n" +
+	"\x0eExtendResponseB\x1eZ\x1cgithub.com/ferrymq/ferry/apib\x06proto3"
 
 var (
 	file_ferry_v1_consume_proto_rawDescOnce sync.Once
@@ -727,35 +960,43 @@ func file_ferry_v1_consume_proto_rawDescGZIP() []byte {
 	return file_ferry_v1_consume_proto_rawDescData
 }
 
-var file_ferry_v1_consume_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_ferry_v1_consume_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_ferry_v1_consume_proto_goTypes = []any{
 	(*Delivery)(nil),            // 0: ferry.v1.Delivery
 	(*Settlement)(nil),          // 1: ferry.v1.Settlement
 	(*ConsumeRequest)(nil),      // 2: ferry.v1.ConsumeRequest
 	(*Subscribe)(nil),           // 3: ferry.v1.Subscribe
-	(*Stop)(nil),                // 4: ferry.v1.Stop
-	(*ConsumeResponse)(nil),     // 5: ferry.v1.ConsumeResponse
-	(*GetRequest)(nil),          // 6: ferry.v1.GetRequest
-	(*GetResponse)(nil),         // 7: ferry.v1.GetResponse
-	(*SettleRequest)(nil),       // 8: ferry.v1.SettleRequest
-	(*SettleResponse)(nil),      // 9: ferry.v1.SettleResponse
-	(*Message)(nil),             // 10: ferry.v1.Message
-	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
+	(*Extend)(nil),              // 4: ferry.v1.Extend
+	(*Stop)(nil),                // 5: ferry.v1.Stop
+	(*ConsumeResponse)(nil),     // 6: ferry.v1.ConsumeResponse
+	(*GetRequest)(nil),          // 7: ferry.v1.GetRequest
+	(*GetResponse)(nil),         // 8: ferry.v1.GetResponse
+	(*SettleRequest)(nil),       // 9: ferry.v1.SettleRequest
+	(*SettleResponse)(nil),      // 10: ferry.v1.SettleResponse
+	(*ExtendRequest)(nil),       // 11: ferry.v1.ExtendRequest
+	(*ExtendResponse)(nil),      // 12: ferry.v1.ExtendResponse
+	(*Message)(nil),             // 13: ferry.v1.Message
+	(*Death)(nil),               // 14: ferry.v1.Death
+	(*durationpb.Duration)(nil), // 15: google.protobuf.Duration
 }
 var file_ferry_v1_consume_proto_depIdxs = []int32{
-	10, // 0: ferry.v1.Delivery.message:type_name -> ferry.v1.Message
-	3,  // 1: ferry.v1.ConsumeRequest.subscribe:type_name -> ferry.v1.Subscribe
-	1,  // 2: ferry.v1.ConsumeRequest.settle:type_name -> ferry.v1.Settlement
-	4,  // 3: ferry.v1.ConsumeRequest.stop:type_name -> ferry.v1.Stop
-	0,  // 4: ferry.v1.ConsumeResponse.deliveries:type_name -> ferry.v1.Delivery
-	11, // 5: ferry.v1.GetRequest.lease:type_name -> google.protobuf.Duration
-	0,  // 6: ferry.v1.GetResponse.deliveries:type_name -> ferry.v1.Delivery
-	1,  // 7: ferry.v1.SettleRequest.settlement:type_name -> ferry.v1.Settlement
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	13, // 0: ferry.v1.Delivery.message:type_name -> ferry.v1.Message
+	14, // 1: ferry.v1.Delivery.deaths:type_name -> ferry.v1.Death
+	15, // 2: ferry.v1.Settlement.retry_after:type_name -> google.protobuf.Duration
+	3,  // 3: ferry.v1.ConsumeRequest.subscribe:type_name -> ferry.v1.Subscribe
+	1,  // 4: ferry.v1.ConsumeRequest.settle:type_name -> ferry.v1.Settlement
+	5,  // 5: ferry.v1.ConsumeRequest.stop:type_name -> ferry.v1.Stop
+	4,  // 6: ferry.v1.ConsumeRequest.extend:type_name -> ferry.v1.Extend
+	0,  // 7: ferry.v1.ConsumeResponse.deliveries:type_name -> ferry.v1.Delivery
+	15, // 8: ferry.v1.GetRequest.lease:type_name -> google.protobuf.Duration
+	0,  // 9: ferry.v1.GetResponse.deliveries:type_name -> ferry.v1.Delivery
+	1,  // 10: ferry.v1.SettleRequest.settlement:type_name -> ferry.v1.Settlement
+	15, // 11: ferry.v1.ExtendRequest.lease:type_name -> google.protobuf.Duration
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_ferry_v1_consume_proto_init() }
@@ -768,6 +1009,7 @@ func file_ferry_v1_consume_proto_init() {
 		(*ConsumeRequest_Subscribe)(nil),
 		(*ConsumeRequest_Settle)(nil),
 		(*ConsumeRequest_Stop)(nil),
+		(*ConsumeRequest_Extend)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -775,7 +1017,7 @@ func file_ferry_v1_consume_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ferry_v1_consume_proto_rawDesc), len(file_ferry_v1_consume_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

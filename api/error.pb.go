@@ -21,7 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Every code but OUTCOME_UNKNOWN means that nothing was stored or changed.
+// Every code but OUTCOME_UNKNOWN and FULL means that nothing was stored or changed.
 type ErrorCode int32
 
 const (
@@ -38,7 +38,7 @@ const (
 	ErrorCode_ERROR_CODE_NOT_FOUND ErrorCode = 5
 	// The request contradicts what exists, such as a queue's settings. gRPC status: FAILED_PRECONDITION.
 	ErrorCode_ERROR_CODE_CONFLICT ErrorCode = 6
-	// The queue is exclusive to another connection. gRPC status: FAILED_PRECONDITION.
+	// The queue is exclusive to another connection or consumer. gRPC status: FAILED_PRECONDITION.
 	ErrorCode_ERROR_CODE_LOCKED ErrorCode = 7
 	// No queue would receive the message. gRPC status: FAILED_PRECONDITION.
 	ErrorCode_ERROR_CODE_UNROUTABLE ErrorCode = 8
@@ -46,6 +46,11 @@ const (
 	ErrorCode_ERROR_CODE_UNAVAILABLE ErrorCode = 9
 	// The node lost touch with the cluster during the call, which may yet take effect. gRPC status: UNAVAILABLE.
 	ErrorCode_ERROR_CODE_OUTCOME_UNKNOWN ErrorCode = 10
+	// The queues that the text names are at their length limit and refused the message. Any others that it was routed to
+	// have it, unless it was part of an atomic commit. gRPC status: RESOURCE_EXHAUSTED.
+	ErrorCode_ERROR_CODE_FULL ErrorCode = 11
+	// The consumer held a delivery past its queue's consumer_timeout, and has ended. gRPC status: ABORTED.
+	ErrorCode_ERROR_CODE_TIMED_OUT ErrorCode = 12
 )
 
 // Enum value maps for ErrorCode.
@@ -62,6 +67,8 @@ var (
 		8:  "ERROR_CODE_UNROUTABLE",
 		9:  "ERROR_CODE_UNAVAILABLE",
 		10: "ERROR_CODE_OUTCOME_UNKNOWN",
+		11: "ERROR_CODE_FULL",
+		12: "ERROR_CODE_TIMED_OUT",
 	}
 	ErrorCode_value = map[string]int32{
 		"ERROR_CODE_UNSPECIFIED":     0,
@@ -75,6 +82,8 @@ var (
 		"ERROR_CODE_UNROUTABLE":      8,
 		"ERROR_CODE_UNAVAILABLE":     9,
 		"ERROR_CODE_OUTCOME_UNKNOWN": 10,
+		"ERROR_CODE_FULL":            11,
+		"ERROR_CODE_TIMED_OUT":       12,
 	}
 )
 
@@ -166,7 +175,7 @@ const file_ferry_v1_error_proto_rawDesc = "" +
 	"\x14ferry/v1/error.proto\x12\bferry.v1\"J\n" +
 	"\x05Error\x12'\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x13.ferry.v1.ErrorCodeR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage*\xb4\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage*\xe3\x02\n" +
 	"\tErrorCode\x12\x1a\n" +
 	"\x16ERROR_CODE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12ERROR_CODE_INVALID\x10\x01\x12\x18\n" +
@@ -179,7 +188,9 @@ const file_ferry_v1_error_proto_rawDesc = "" +
 	"\x15ERROR_CODE_UNROUTABLE\x10\b\x12\x1a\n" +
 	"\x16ERROR_CODE_UNAVAILABLE\x10\t\x12\x1e\n" +
 	"\x1aERROR_CODE_OUTCOME_UNKNOWN\x10\n" +
-	"B\x1eZ\x1cgithub.com/ferrymq/ferry/apib\x06proto3"
+	"\x12\x13\n" +
+	"\x0fERROR_CODE_FULL\x10\v\x12\x18\n" +
+	"\x14ERROR_CODE_TIMED_OUT\x10\fB\x1eZ\x1cgithub.com/ferrymq/ferry/apib\x06proto3"
 
 var (
 	file_ferry_v1_error_proto_rawDescOnce sync.Once

@@ -9,6 +9,7 @@ package api
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -29,14 +30,21 @@ type Message struct {
 	Body []byte `protobuf:"bytes,1,opt,name=body,proto3" json:"body,omitempty"`
 	// At most 128 KiB in all, nested at most 16 deep. Headers exchanges route on them.
 	Headers map[string]*Value `protobuf:"bytes,2,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The application's own name for the message. This and the fields below hold at most 255 bytes each.
+	// The application's own name for the message, which de-duplication and scheduling use.
+	// This and the text fields below hold at most 255 bytes each.
 	Id string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
 	// The body's media type, such as "application/json".
 	ContentType string `protobuf:"bytes,4,opt,name=content_type,json=contentType,proto3" json:"content_type,omitempty"`
 	// Ties a reply to its request.
 	CorrelationId string `protobuf:"bytes,5,opt,name=correlation_id,json=correlationId,proto3" json:"correlation_id,omitempty"`
 	// The queue to which a reply should go.
-	ReplyTo       string `protobuf:"bytes,6,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
+	ReplyTo string `protobuf:"bytes,6,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
+	// A queue delivers the messages that share this one at a time and in order, and a stream keeps them in one partition.
+	OrderKey string `protobuf:"bytes,7,opt,name=order_key,json=orderKey,proto3" json:"order_key,omitempty"`
+	// From 0 to 255. It counts in queues that have a max_priority.
+	Priority uint32 `protobuf:"varint,8,opt,name=priority,proto3" json:"priority,omitempty"`
+	// How long it may wait in a queue, at most 10 years. The shorter of this and the queue's counts.
+	Ttl           *durationpb.Duration `protobuf:"bytes,9,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -113,6 +121,178 @@ func (x *Message) GetReplyTo() string {
 	return ""
 }
 
+func (x *Message) GetOrderKey() string {
+	if x != nil {
+		return x.OrderKey
+	}
+	return ""
+}
+
+func (x *Message) GetPriority() uint32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Message) GetTtl() *durationpb.Duration {
+	if x != nil {
+		return x.Ttl
+	}
+	return nil
+}
+
+// How often a message was dead-lettered from one queue for one reason. The other fields describe the first such time.
+type Death struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	// "rejected", "expired", "maxlen" or "delivery_limit".
+	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Count  uint64                 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	Time   *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
+	// Where it had been published.
+	Exchange string `protobuf:"bytes,5,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	Key      string `protobuf:"bytes,6,opt,name=key,proto3" json:"key,omitempty"`
+	// Its own TTL, which dead-lettering takes off.
+	Ttl           *durationpb.Duration `protobuf:"bytes,7,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Death) Reset() {
+	*x = Death{}
+	mi := &file_ferry_v1_message_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Death) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Death) ProtoMessage() {}
+
+func (x *Death) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_message_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Death.ProtoReflect.Descriptor instead.
+func (*Death) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_message_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Death) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *Death) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Death) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Death) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Death) GetExchange() string {
+	if x != nil {
+		return x.Exchange
+	}
+	return ""
+}
+
+func (x *Death) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Death) GetTtl() *durationpb.Duration {
+	if x != nil {
+		return x.Ttl
+	}
+	return nil
+}
+
+// Picks messages by their headers. With both fields, both must hold.
+type Selector struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "a || b": the header TAGS is one of these.
+	Tags string `protobuf:"bytes,1,opt,name=tags,proto3" json:"tags,omitempty"`
+	// An SQL92 condition, such as "age >= 18 AND name IN ('x', 'y')".
+	Sql           string `protobuf:"bytes,2,opt,name=sql,proto3" json:"sql,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Selector) Reset() {
+	*x = Selector{}
+	mi := &file_ferry_v1_message_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Selector) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Selector) ProtoMessage() {}
+
+func (x *Selector) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_message_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Selector.ProtoReflect.Descriptor instead.
+func (*Selector) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_message_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Selector) GetTags() string {
+	if x != nil {
+		return x.Tags
+	}
+	return ""
+}
+
+func (x *Selector) GetSql() string {
+	if x != nil {
+		return x.Sql
+	}
+	return ""
+}
+
 // A header's value. With no kind set, it is null.
 type Value struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -133,7 +313,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_ferry_v1_message_proto_msgTypes[1]
+	mi := &file_ferry_v1_message_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -145,7 +325,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_message_proto_msgTypes[1]
+	mi := &file_ferry_v1_message_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -158,7 +338,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_message_proto_rawDescGZIP(), []int{1}
+	return file_ferry_v1_message_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Value) GetKind() isValue_Kind {
@@ -303,7 +483,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_ferry_v1_message_proto_msgTypes[2]
+	mi := &file_ferry_v1_message_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -315,7 +495,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_message_proto_msgTypes[2]
+	mi := &file_ferry_v1_message_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -328,7 +508,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_message_proto_rawDescGZIP(), []int{2}
+	return file_ferry_v1_message_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *List) GetValues() []*Value {
@@ -348,7 +528,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_ferry_v1_message_proto_msgTypes[3]
+	mi := &file_ferry_v1_message_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -360,7 +540,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_message_proto_msgTypes[3]
+	mi := &file_ferry_v1_message_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -373,7 +553,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_message_proto_rawDescGZIP(), []int{3}
+	return file_ferry_v1_message_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Table) GetFields() map[string]*Value {
@@ -387,17 +567,31 @@ var File_ferry_v1_message_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_message_proto_rawDesc = "" +
 	"\n" +
-	"\x16ferry/v1/message.proto\x12\bferry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x02\n" +
+	"\x16ferry/v1/message.proto\x12\bferry.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xff\x02\n" +
 	"\aMessage\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\fR\x04body\x128\n" +
 	"\aheaders\x18\x02 \x03(\v2\x1e.ferry.v1.Message.HeadersEntryR\aheaders\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\tR\x02id\x12!\n" +
 	"\fcontent_type\x18\x04 \x01(\tR\vcontentType\x12%\n" +
 	"\x0ecorrelation_id\x18\x05 \x01(\tR\rcorrelationId\x12\x19\n" +
-	"\breply_to\x18\x06 \x01(\tR\areplyTo\x1aK\n" +
+	"\breply_to\x18\x06 \x01(\tR\areplyTo\x12\x1b\n" +
+	"\torder_key\x18\a \x01(\tR\borderKey\x12\x1a\n" +
+	"\bpriority\x18\b \x01(\rR\bpriority\x12+\n" +
+	"\x03ttl\x18\t \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x1aK\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
-	"\x05value\x18\x02 \x01(\v2\x0f.ferry.v1.ValueR\x05value:\x028\x01\"\x80\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.ferry.v1.ValueR\x05value:\x028\x01\"\xd6\x01\n" +
+	"\x05Death\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x04R\x05count\x12.\n" +
+	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
+	"\bexchange\x18\x05 \x01(\tR\bexchange\x12\x10\n" +
+	"\x03key\x18\x06 \x01(\tR\x03key\x12+\n" +
+	"\x03ttl\x18\a \x01(\v2\x19.google.protobuf.DurationR\x03ttl\"0\n" +
+	"\bSelector\x12\x12\n" +
+	"\x04tags\x18\x01 \x01(\tR\x04tags\x12\x10\n" +
+	"\x03sql\x18\x02 \x01(\tR\x03sql\"\x80\x02\n" +
 	"\x05Value\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x12\x12\n" +
 	"\x03int\x18\x02 \x01(\x12H\x00R\x03int\x12\x16\n" +
@@ -428,30 +622,36 @@ func file_ferry_v1_message_proto_rawDescGZIP() []byte {
 	return file_ferry_v1_message_proto_rawDescData
 }
 
-var file_ferry_v1_message_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_ferry_v1_message_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_ferry_v1_message_proto_goTypes = []any{
 	(*Message)(nil),               // 0: ferry.v1.Message
-	(*Value)(nil),                 // 1: ferry.v1.Value
-	(*List)(nil),                  // 2: ferry.v1.List
-	(*Table)(nil),                 // 3: ferry.v1.Table
-	nil,                           // 4: ferry.v1.Message.HeadersEntry
-	nil,                           // 5: ferry.v1.Table.FieldsEntry
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*Death)(nil),                 // 1: ferry.v1.Death
+	(*Selector)(nil),              // 2: ferry.v1.Selector
+	(*Value)(nil),                 // 3: ferry.v1.Value
+	(*List)(nil),                  // 4: ferry.v1.List
+	(*Table)(nil),                 // 5: ferry.v1.Table
+	nil,                           // 6: ferry.v1.Message.HeadersEntry
+	nil,                           // 7: ferry.v1.Table.FieldsEntry
+	(*durationpb.Duration)(nil),   // 8: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 }
 var file_ferry_v1_message_proto_depIdxs = []int32{
-	4, // 0: ferry.v1.Message.headers:type_name -> ferry.v1.Message.HeadersEntry
-	6, // 1: ferry.v1.Value.time:type_name -> google.protobuf.Timestamp
-	2, // 2: ferry.v1.Value.list:type_name -> ferry.v1.List
-	3, // 3: ferry.v1.Value.table:type_name -> ferry.v1.Table
-	1, // 4: ferry.v1.List.values:type_name -> ferry.v1.Value
-	5, // 5: ferry.v1.Table.fields:type_name -> ferry.v1.Table.FieldsEntry
-	1, // 6: ferry.v1.Message.HeadersEntry.value:type_name -> ferry.v1.Value
-	1, // 7: ferry.v1.Table.FieldsEntry.value:type_name -> ferry.v1.Value
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	6,  // 0: ferry.v1.Message.headers:type_name -> ferry.v1.Message.HeadersEntry
+	8,  // 1: ferry.v1.Message.ttl:type_name -> google.protobuf.Duration
+	9,  // 2: ferry.v1.Death.time:type_name -> google.protobuf.Timestamp
+	8,  // 3: ferry.v1.Death.ttl:type_name -> google.protobuf.Duration
+	9,  // 4: ferry.v1.Value.time:type_name -> google.protobuf.Timestamp
+	4,  // 5: ferry.v1.Value.list:type_name -> ferry.v1.List
+	5,  // 6: ferry.v1.Value.table:type_name -> ferry.v1.Table
+	3,  // 7: ferry.v1.List.values:type_name -> ferry.v1.Value
+	7,  // 8: ferry.v1.Table.fields:type_name -> ferry.v1.Table.FieldsEntry
+	3,  // 9: ferry.v1.Message.HeadersEntry.value:type_name -> ferry.v1.Value
+	3,  // 10: ferry.v1.Table.FieldsEntry.value:type_name -> ferry.v1.Value
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_ferry_v1_message_proto_init() }
@@ -459,7 +659,7 @@ func file_ferry_v1_message_proto_init() {
 	if File_ferry_v1_message_proto != nil {
 		return
 	}
-	file_ferry_v1_message_proto_msgTypes[1].OneofWrappers = []any{
+	file_ferry_v1_message_proto_msgTypes[3].OneofWrappers = []any{
 		(*Value_Text)(nil),
 		(*Value_Int)(nil),
 		(*Value_Float)(nil),
@@ -475,7 +675,7 @@ func file_ferry_v1_message_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ferry_v1_message_proto_rawDesc), len(file_ferry_v1_message_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -38,8 +38,10 @@ type PublishRequest struct {
 	DeliverAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=deliver_at,json=deliverAt,proto3" json:"deliver_at,omitempty"`
 	// Lets Ferry drop the message when no queue would receive it. Otherwise that is an UNROUTABLE error.
 	DropIfUnroutable bool `protobuf:"varint,7,opt,name=drop_if_unroutable,json=dropIfUnroutable,proto3" json:"drop_if_unroutable,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Stands in place of all the fields above. In a batch or a Sequence, it counts as one message.
+	Atomic        *Atomic `protobuf:"bytes,8,opt,name=atomic,proto3" json:"atomic,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PublishRequest) Reset() {
@@ -121,6 +123,69 @@ func (x *PublishRequest) GetDropIfUnroutable() bool {
 	return false
 }
 
+func (x *PublishRequest) GetAtomic() *Atomic {
+	if x != nil {
+		return x.Atomic
+	}
+	return nil
+}
+
+// Publishes and settlements that take effect together or not at all.
+//
+// It is refused whole if any message would be, and with CONFLICT if any delivery is no longer its consumer's to settle.
+type Atomic struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 10,000, none of them atomic itself.
+	Publishes     []*PublishRequest `protobuf:"bytes,1,rep,name=publishes,proto3" json:"publishes,omitempty"`
+	Settles       []*SettleRequest  `protobuf:"bytes,2,rep,name=settles,proto3" json:"settles,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Atomic) Reset() {
+	*x = Atomic{}
+	mi := &file_ferry_v1_publish_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Atomic) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Atomic) ProtoMessage() {}
+
+func (x *Atomic) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_publish_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Atomic.ProtoReflect.Descriptor instead.
+func (*Atomic) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Atomic) GetPublishes() []*PublishRequest {
+	if x != nil {
+		return x.Publishes
+	}
+	return nil
+}
+
+func (x *Atomic) GetSettles() []*SettleRequest {
+	if x != nil {
+		return x.Settles
+	}
+	return nil
+}
+
 // The message is on the disks of a majority of nodes.
 type PublishResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -130,7 +195,7 @@ type PublishResponse struct {
 
 func (x *PublishResponse) Reset() {
 	*x = PublishResponse{}
-	mi := &file_ferry_v1_publish_proto_msgTypes[1]
+	mi := &file_ferry_v1_publish_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -142,7 +207,7 @@ func (x *PublishResponse) String() string {
 func (*PublishResponse) ProtoMessage() {}
 
 func (x *PublishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_publish_proto_msgTypes[1]
+	mi := &file_ferry_v1_publish_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -155,13 +220,13 @@ func (x *PublishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishResponse.ProtoReflect.Descriptor instead.
 func (*PublishResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{1}
+	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{2}
 }
 
 // Messages to store in order. Each succeeds or fails by itself.
 type PublishBatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// At most 10,000, and 20 MiB in all.
+	// At most 10,000, those inside atomic commits included, and 20 MiB in all.
 	Publishes []*PublishRequest `protobuf:"bytes,1,rep,name=publishes,proto3" json:"publishes,omitempty"`
 	// Makes the batch safe to send again.
 	Sequence      *Sequence `protobuf:"bytes,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
@@ -171,7 +236,7 @@ type PublishBatchRequest struct {
 
 func (x *PublishBatchRequest) Reset() {
 	*x = PublishBatchRequest{}
-	mi := &file_ferry_v1_publish_proto_msgTypes[2]
+	mi := &file_ferry_v1_publish_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -183,7 +248,7 @@ func (x *PublishBatchRequest) String() string {
 func (*PublishBatchRequest) ProtoMessage() {}
 
 func (x *PublishBatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_publish_proto_msgTypes[2]
+	mi := &file_ferry_v1_publish_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -196,7 +261,7 @@ func (x *PublishBatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishBatchRequest.ProtoReflect.Descriptor instead.
 func (*PublishBatchRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{2}
+	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PublishBatchRequest) GetPublishes() []*PublishRequest {
@@ -223,7 +288,7 @@ type PublishBatchResponse struct {
 
 func (x *PublishBatchResponse) Reset() {
 	*x = PublishBatchResponse{}
-	mi := &file_ferry_v1_publish_proto_msgTypes[3]
+	mi := &file_ferry_v1_publish_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -235,7 +300,7 @@ func (x *PublishBatchResponse) String() string {
 func (*PublishBatchResponse) ProtoMessage() {}
 
 func (x *PublishBatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_publish_proto_msgTypes[3]
+	mi := &file_ferry_v1_publish_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -248,7 +313,7 @@ func (x *PublishBatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishBatchResponse.ProtoReflect.Descriptor instead.
 func (*PublishBatchResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{3}
+	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PublishBatchResponse) GetRefusals() []*Refusal {
@@ -269,7 +334,7 @@ type PublishStreamRequest struct {
 
 func (x *PublishStreamRequest) Reset() {
 	*x = PublishStreamRequest{}
-	mi := &file_ferry_v1_publish_proto_msgTypes[4]
+	mi := &file_ferry_v1_publish_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -281,7 +346,7 @@ func (x *PublishStreamRequest) String() string {
 func (*PublishStreamRequest) ProtoMessage() {}
 
 func (x *PublishStreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_publish_proto_msgTypes[4]
+	mi := &file_ferry_v1_publish_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -294,7 +359,7 @@ func (x *PublishStreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishStreamRequest.ProtoReflect.Descriptor instead.
 func (*PublishStreamRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{4}
+	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PublishStreamRequest) GetPublishes() []*PublishRequest {
@@ -321,7 +386,7 @@ type PublishStreamResponse struct {
 
 func (x *PublishStreamResponse) Reset() {
 	*x = PublishStreamResponse{}
-	mi := &file_ferry_v1_publish_proto_msgTypes[5]
+	mi := &file_ferry_v1_publish_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -333,7 +398,7 @@ func (x *PublishStreamResponse) String() string {
 func (*PublishStreamResponse) ProtoMessage() {}
 
 func (x *PublishStreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_publish_proto_msgTypes[5]
+	mi := &file_ferry_v1_publish_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -346,7 +411,7 @@ func (x *PublishStreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishStreamResponse.ProtoReflect.Descriptor instead.
 func (*PublishStreamResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{5}
+	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PublishStreamResponse) GetRefusals() []*Refusal {
@@ -375,7 +440,7 @@ type Sequence struct {
 
 func (x *Sequence) Reset() {
 	*x = Sequence{}
-	mi := &file_ferry_v1_publish_proto_msgTypes[6]
+	mi := &file_ferry_v1_publish_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -387,7 +452,7 @@ func (x *Sequence) String() string {
 func (*Sequence) ProtoMessage() {}
 
 func (x *Sequence) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_publish_proto_msgTypes[6]
+	mi := &file_ferry_v1_publish_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -400,7 +465,7 @@ func (x *Sequence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sequence.ProtoReflect.Descriptor instead.
 func (*Sequence) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{6}
+	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Sequence) GetPublisher() string {
@@ -436,7 +501,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_ferry_v1_publish_proto_msgTypes[7]
+	mi := &file_ferry_v1_publish_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -448,7 +513,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_publish_proto_msgTypes[7]
+	mi := &file_ferry_v1_publish_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -461,7 +526,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{7}
+	return file_ferry_v1_publish_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Refusal) GetIndex() uint32 {
@@ -482,7 +547,7 @@ var File_ferry_v1_publish_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_publish_proto_rawDesc = "" +
 	"\n" +
-	"\x16ferry/v1/publish.proto\x12\bferry.v1\x1a\x14ferry/v1/error.proto\x1a\x16ferry/v1/message.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9b\x02\n" +
+	"\x16ferry/v1/publish.proto\x12\bferry.v1\x1a\x16ferry/v1/consume.proto\x1a\x14ferry/v1/error.proto\x1a\x16ferry/v1/message.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x02\n" +
 	"\x0ePublishRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x1a\n" +
 	"\bexchange\x18\x02 \x01(\tR\bexchange\x12\x10\n" +
@@ -491,7 +556,11 @@ const file_ferry_v1_publish_proto_rawDesc = "" +
 	"\x05delay\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05delay\x129\n" +
 	"\n" +
 	"deliver_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tdeliverAt\x12,\n" +
-	"\x12drop_if_unroutable\x18\a \x01(\bR\x10dropIfUnroutable\"\x11\n" +
+	"\x12drop_if_unroutable\x18\a \x01(\bR\x10dropIfUnroutable\x12(\n" +
+	"\x06atomic\x18\b \x01(\v2\x10.ferry.v1.AtomicR\x06atomic\"s\n" +
+	"\x06Atomic\x126\n" +
+	"\tpublishes\x18\x01 \x03(\v2\x18.ferry.v1.PublishRequestR\tpublishes\x121\n" +
+	"\asettles\x18\x02 \x03(\v2\x17.ferry.v1.SettleRequestR\asettles\"\x11\n" +
 	"\x0fPublishResponse\"}\n" +
 	"\x13PublishBatchRequest\x126\n" +
 	"\tpublishes\x18\x01 \x03(\v2\x18.ferry.v1.PublishRequestR\tpublishes\x12.\n" +
@@ -523,37 +592,42 @@ func file_ferry_v1_publish_proto_rawDescGZIP() []byte {
 	return file_ferry_v1_publish_proto_rawDescData
 }
 
-var file_ferry_v1_publish_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_ferry_v1_publish_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_ferry_v1_publish_proto_goTypes = []any{
 	(*PublishRequest)(nil),        // 0: ferry.v1.PublishRequest
-	(*PublishResponse)(nil),       // 1: ferry.v1.PublishResponse
-	(*PublishBatchRequest)(nil),   // 2: ferry.v1.PublishBatchRequest
-	(*PublishBatchResponse)(nil),  // 3: ferry.v1.PublishBatchResponse
-	(*PublishStreamRequest)(nil),  // 4: ferry.v1.PublishStreamRequest
-	(*PublishStreamResponse)(nil), // 5: ferry.v1.PublishStreamResponse
-	(*Sequence)(nil),              // 6: ferry.v1.Sequence
-	(*Refusal)(nil),               // 7: ferry.v1.Refusal
-	(*Message)(nil),               // 8: ferry.v1.Message
-	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*Error)(nil),                 // 11: ferry.v1.Error
+	(*Atomic)(nil),                // 1: ferry.v1.Atomic
+	(*PublishResponse)(nil),       // 2: ferry.v1.PublishResponse
+	(*PublishBatchRequest)(nil),   // 3: ferry.v1.PublishBatchRequest
+	(*PublishBatchResponse)(nil),  // 4: ferry.v1.PublishBatchResponse
+	(*PublishStreamRequest)(nil),  // 5: ferry.v1.PublishStreamRequest
+	(*PublishStreamResponse)(nil), // 6: ferry.v1.PublishStreamResponse
+	(*Sequence)(nil),              // 7: ferry.v1.Sequence
+	(*Refusal)(nil),               // 8: ferry.v1.Refusal
+	(*Message)(nil),               // 9: ferry.v1.Message
+	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*SettleRequest)(nil),         // 12: ferry.v1.SettleRequest
+	(*Error)(nil),                 // 13: ferry.v1.Error
 }
 var file_ferry_v1_publish_proto_depIdxs = []int32{
-	8,  // 0: ferry.v1.PublishRequest.message:type_name -> ferry.v1.Message
-	9,  // 1: ferry.v1.PublishRequest.delay:type_name -> google.protobuf.Duration
-	10, // 2: ferry.v1.PublishRequest.deliver_at:type_name -> google.protobuf.Timestamp
-	0,  // 3: ferry.v1.PublishBatchRequest.publishes:type_name -> ferry.v1.PublishRequest
-	6,  // 4: ferry.v1.PublishBatchRequest.sequence:type_name -> ferry.v1.Sequence
-	7,  // 5: ferry.v1.PublishBatchResponse.refusals:type_name -> ferry.v1.Refusal
-	0,  // 6: ferry.v1.PublishStreamRequest.publishes:type_name -> ferry.v1.PublishRequest
-	6,  // 7: ferry.v1.PublishStreamRequest.sequence:type_name -> ferry.v1.Sequence
-	7,  // 8: ferry.v1.PublishStreamResponse.refusals:type_name -> ferry.v1.Refusal
-	11, // 9: ferry.v1.Refusal.error:type_name -> ferry.v1.Error
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	9,  // 0: ferry.v1.PublishRequest.message:type_name -> ferry.v1.Message
+	10, // 1: ferry.v1.PublishRequest.delay:type_name -> google.protobuf.Duration
+	11, // 2: ferry.v1.PublishRequest.deliver_at:type_name -> google.protobuf.Timestamp
+	1,  // 3: ferry.v1.PublishRequest.atomic:type_name -> ferry.v1.Atomic
+	0,  // 4: ferry.v1.Atomic.publishes:type_name -> ferry.v1.PublishRequest
+	12, // 5: ferry.v1.Atomic.settles:type_name -> ferry.v1.SettleRequest
+	0,  // 6: ferry.v1.PublishBatchRequest.publishes:type_name -> ferry.v1.PublishRequest
+	7,  // 7: ferry.v1.PublishBatchRequest.sequence:type_name -> ferry.v1.Sequence
+	8,  // 8: ferry.v1.PublishBatchResponse.refusals:type_name -> ferry.v1.Refusal
+	0,  // 9: ferry.v1.PublishStreamRequest.publishes:type_name -> ferry.v1.PublishRequest
+	7,  // 10: ferry.v1.PublishStreamRequest.sequence:type_name -> ferry.v1.Sequence
+	8,  // 11: ferry.v1.PublishStreamResponse.refusals:type_name -> ferry.v1.Refusal
+	13, // 12: ferry.v1.Refusal.error:type_name -> ferry.v1.Error
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_ferry_v1_publish_proto_init() }
@@ -561,6 +635,7 @@ func file_ferry_v1_publish_proto_init() {
 	if File_ferry_v1_publish_proto != nil {
 		return
 	}
+	file_ferry_v1_consume_proto_init()
 	file_ferry_v1_error_proto_init()
 	file_ferry_v1_message_proto_init()
 	type x struct{}
@@ -569,7 +644,7 @@ func file_ferry_v1_publish_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ferry_v1_publish_proto_rawDesc), len(file_ferry_v1_publish_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

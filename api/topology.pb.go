@@ -89,6 +89,7 @@ type Exchange struct {
 	Type          ExchangeType           `protobuf:"varint,2,opt,name=type,proto3,enum=ferry.v1.ExchangeType" json:"type,omitempty"`
 	AutoDelete    bool                   `protobuf:"varint,3,opt,name=auto_delete,json=autoDelete,proto3" json:"auto_delete,omitempty"`
 	Internal      bool                   `protobuf:"varint,4,opt,name=internal,proto3" json:"internal,omitempty"`
+	Configuration *Configuration         `protobuf:"bytes,5,opt,name=configuration,proto3" json:"configuration,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -151,6 +152,13 @@ func (x *Exchange) GetInternal() bool {
 	return false
 }
 
+func (x *Exchange) GetConfiguration() *Configuration {
+	if x != nil {
+		return x.Configuration
+	}
+	return nil
+}
+
 // Creates an exchange, or checks that the existing one has these settings.
 type DeclareExchangeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -160,7 +168,8 @@ type DeclareExchangeRequest struct {
 	// Deletes the exchange when its last binding goes.
 	AutoDelete bool `protobuf:"varint,3,opt,name=auto_delete,json=autoDelete,proto3" json:"auto_delete,omitempty"`
 	// Takes messages only from other exchanges.
-	Internal      bool `protobuf:"varint,4,opt,name=internal,proto3" json:"internal,omitempty"`
+	Internal      bool      `protobuf:"varint,4,opt,name=internal,proto3" json:"internal,omitempty"`
+	Settings      *Settings `protobuf:"bytes,5,opt,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -221,6 +230,13 @@ func (x *DeclareExchangeRequest) GetInternal() bool {
 		return x.Internal
 	}
 	return false
+}
+
+func (x *DeclareExchangeRequest) GetSettings() *Settings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
 }
 
 // The exchange exists.
@@ -442,8 +458,18 @@ type Queue struct {
 	// Messages that wait for a consumer.
 	Ready uint64 `protobuf:"varint,4,opt,name=ready,proto3" json:"ready,omitempty"`
 	// Messages that are delivered and not yet settled.
-	Unacked       uint64 `protobuf:"varint,5,opt,name=unacked,proto3" json:"unacked,omitempty"`
-	Consumers     uint32 `protobuf:"varint,6,opt,name=consumers,proto3" json:"consumers,omitempty"`
+	Unacked   uint64 `protobuf:"varint,5,opt,name=unacked,proto3" json:"unacked,omitempty"`
+	Consumers uint32 `protobuf:"varint,6,opt,name=consumers,proto3" json:"consumers,omitempty"`
+	// Failed messages that wait for their retry.
+	Retrying uint64 `protobuf:"varint,7,opt,name=retrying,proto3" json:"retrying,omitempty"`
+	// Messages past the delivery limit, and dead letters with nowhere to go. See Peek and Redrive.
+	Parked uint64 `protobuf:"varint,8,opt,name=parked,proto3" json:"parked,omitempty"`
+	// Dead letters on their way out. They wait here while a queue that they go to is full.
+	DeadLetters uint64 `protobuf:"varint,9,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
+	// The bytes in the bodies of the ready and retrying messages.
+	Bytes         uint64         `protobuf:"varint,10,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Paused        bool           `protobuf:"varint,11,opt,name=paused,proto3" json:"paused,omitempty"`
+	Configuration *Configuration `protobuf:"bytes,12,opt,name=configuration,proto3" json:"configuration,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -520,6 +546,48 @@ func (x *Queue) GetConsumers() uint32 {
 	return 0
 }
 
+func (x *Queue) GetRetrying() uint64 {
+	if x != nil {
+		return x.Retrying
+	}
+	return 0
+}
+
+func (x *Queue) GetParked() uint64 {
+	if x != nil {
+		return x.Parked
+	}
+	return 0
+}
+
+func (x *Queue) GetDeadLetters() uint64 {
+	if x != nil {
+		return x.DeadLetters
+	}
+	return 0
+}
+
+func (x *Queue) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Queue) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+func (x *Queue) GetConfiguration() *Configuration {
+	if x != nil {
+		return x.Configuration
+	}
+	return nil
+}
+
 // Creates a queue, or checks that the existing one has these settings.
 type DeclareQueueRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -529,7 +597,8 @@ type DeclareQueueRequest struct {
 	// Keeps the queue to the calling connection (see Connect), and deletes it when that ends.
 	Exclusive bool `protobuf:"varint,2,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	// Deletes the queue when its last consumer goes.
-	AutoDelete    bool `protobuf:"varint,3,opt,name=auto_delete,json=autoDelete,proto3" json:"auto_delete,omitempty"`
+	AutoDelete    bool      `protobuf:"varint,3,opt,name=auto_delete,json=autoDelete,proto3" json:"auto_delete,omitempty"`
+	Settings      *Settings `protobuf:"bytes,4,opt,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -583,6 +652,13 @@ func (x *DeclareQueueRequest) GetAutoDelete() bool {
 		return x.AutoDelete
 	}
 	return false
+}
+
+func (x *DeclareQueueRequest) GetSettings() *Settings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
 }
 
 // The queue exists.
@@ -802,7 +878,98 @@ func (x *ListQueuesResponse) GetQueues() []*Queue {
 	return nil
 }
 
-// Discards a queue's ready messages. Unsettled deliveries stay.
+// Stops or restarts a queue's deliveries. A paused queue takes messages, and expires them, as usual.
+type PauseQueueRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// False resumes.
+	Paused        bool `protobuf:"varint,2,opt,name=paused,proto3" json:"paused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PauseQueueRequest) Reset() {
+	*x = PauseQueueRequest{}
+	mi := &file_ferry_v1_topology_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PauseQueueRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PauseQueueRequest) ProtoMessage() {}
+
+func (x *PauseQueueRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_topology_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PauseQueueRequest.ProtoReflect.Descriptor instead.
+func (*PauseQueueRequest) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *PauseQueueRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PauseQueueRequest) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+// The queue is paused or running, as asked.
+type PauseQueueResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PauseQueueResponse) Reset() {
+	*x = PauseQueueResponse{}
+	mi := &file_ferry_v1_topology_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PauseQueueResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PauseQueueResponse) ProtoMessage() {}
+
+func (x *PauseQueueResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_topology_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PauseQueueResponse.ProtoReflect.Descriptor instead.
+func (*PauseQueueResponse) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{15}
+}
+
+// Discards a queue's ready and retrying messages. Unsettled deliveries and parked messages stay.
 type PurgeQueueRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -812,7 +979,7 @@ type PurgeQueueRequest struct {
 
 func (x *PurgeQueueRequest) Reset() {
 	*x = PurgeQueueRequest{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[14]
+	mi := &file_ferry_v1_topology_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -824,7 +991,7 @@ func (x *PurgeQueueRequest) String() string {
 func (*PurgeQueueRequest) ProtoMessage() {}
 
 func (x *PurgeQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[14]
+	mi := &file_ferry_v1_topology_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -837,7 +1004,7 @@ func (x *PurgeQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PurgeQueueRequest.ProtoReflect.Descriptor instead.
 func (*PurgeQueueRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{14}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PurgeQueueRequest) GetName() string {
@@ -857,7 +1024,7 @@ type PurgeQueueResponse struct {
 
 func (x *PurgeQueueResponse) Reset() {
 	*x = PurgeQueueResponse{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[15]
+	mi := &file_ferry_v1_topology_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +1036,7 @@ func (x *PurgeQueueResponse) String() string {
 func (*PurgeQueueResponse) ProtoMessage() {}
 
 func (x *PurgeQueueResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[15]
+	mi := &file_ferry_v1_topology_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +1049,7 @@ func (x *PurgeQueueResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PurgeQueueResponse.ProtoReflect.Descriptor instead.
 func (*PurgeQueueResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{15}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PurgeQueueResponse) GetDiscarded() uint64 {
@@ -898,7 +1065,7 @@ type DeleteQueueRequest struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Refuses if the queue has consumers.
 	IfUnused bool `protobuf:"varint,2,opt,name=if_unused,json=ifUnused,proto3" json:"if_unused,omitempty"`
-	// Refuses if the queue has messages, ready or unsettled.
+	// Refuses if the queue has messages, whether waiting, unsettled or parked.
 	IfEmpty       bool `protobuf:"varint,3,opt,name=if_empty,json=ifEmpty,proto3" json:"if_empty,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -906,7 +1073,7 @@ type DeleteQueueRequest struct {
 
 func (x *DeleteQueueRequest) Reset() {
 	*x = DeleteQueueRequest{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[16]
+	mi := &file_ferry_v1_topology_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +1085,7 @@ func (x *DeleteQueueRequest) String() string {
 func (*DeleteQueueRequest) ProtoMessage() {}
 
 func (x *DeleteQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[16]
+	mi := &file_ferry_v1_topology_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +1098,7 @@ func (x *DeleteQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteQueueRequest.ProtoReflect.Descriptor instead.
 func (*DeleteQueueRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{16}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DeleteQueueRequest) GetName() string {
@@ -965,7 +1132,7 @@ type DeleteQueueResponse struct {
 
 func (x *DeleteQueueResponse) Reset() {
 	*x = DeleteQueueResponse{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[17]
+	mi := &file_ferry_v1_topology_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1144,7 @@ func (x *DeleteQueueResponse) String() string {
 func (*DeleteQueueResponse) ProtoMessage() {}
 
 func (x *DeleteQueueResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[17]
+	mi := &file_ferry_v1_topology_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1157,7 @@ func (x *DeleteQueueResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteQueueResponse.ProtoReflect.Descriptor instead.
 func (*DeleteQueueResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{17}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DeleteQueueResponse) GetDiscarded() uint64 {
@@ -1000,26 +1167,28 @@ func (x *DeleteQueueResponse) GetDiscarded() uint64 {
 	return 0
 }
 
-// A binding leads from an exchange to a queue or to another exchange.
+// A binding leads from an exchange to a queue, a stream or another exchange.
 // A message enters a queue once, however many paths lead there.
 type Binding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Where messages come from.
 	Exchange string `protobuf:"bytes,1,opt,name=exchange,proto3" json:"exchange,omitempty"`
-	// Where they go: give one of these two.
+	// Where they go: give one of these two. A stream is named as a queue is.
 	Queue      string `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
 	ToExchange string `protobuf:"bytes,3,opt,name=to_exchange,json=toExchange,proto3" json:"to_exchange,omitempty"`
 	// For direct and topic exchanges.
 	Key string `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
 	// For headers exchanges.
-	Headers       map[string]*Value `protobuf:"bytes,5,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Headers map[string]*Value `protobuf:"bytes,5,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// For any exchange: a further condition. It is part of the binding's identity, so give it to Unbind too.
+	Selector      *Selector `protobuf:"bytes,6,opt,name=selector,proto3" json:"selector,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Binding) Reset() {
 	*x = Binding{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[18]
+	mi := &file_ferry_v1_topology_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1200,7 @@ func (x *Binding) String() string {
 func (*Binding) ProtoMessage() {}
 
 func (x *Binding) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[18]
+	mi := &file_ferry_v1_topology_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1213,7 @@ func (x *Binding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Binding.ProtoReflect.Descriptor instead.
 func (*Binding) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{18}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Binding) GetExchange() string {
@@ -1082,6 +1251,13 @@ func (x *Binding) GetHeaders() map[string]*Value {
 	return nil
 }
 
+func (x *Binding) GetSelector() *Selector {
+	if x != nil {
+		return x.Selector
+	}
+	return nil
+}
+
 // Adds a binding. Adding it again changes nothing.
 type BindRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1092,7 +1268,7 @@ type BindRequest struct {
 
 func (x *BindRequest) Reset() {
 	*x = BindRequest{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[19]
+	mi := &file_ferry_v1_topology_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1104,7 +1280,7 @@ func (x *BindRequest) String() string {
 func (*BindRequest) ProtoMessage() {}
 
 func (x *BindRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[19]
+	mi := &file_ferry_v1_topology_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1117,7 +1293,7 @@ func (x *BindRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BindRequest.ProtoReflect.Descriptor instead.
 func (*BindRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{19}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *BindRequest) GetBinding() *Binding {
@@ -1136,7 +1312,7 @@ type BindResponse struct {
 
 func (x *BindResponse) Reset() {
 	*x = BindResponse{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[20]
+	mi := &file_ferry_v1_topology_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1148,7 +1324,7 @@ func (x *BindResponse) String() string {
 func (*BindResponse) ProtoMessage() {}
 
 func (x *BindResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[20]
+	mi := &file_ferry_v1_topology_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1161,7 +1337,7 @@ func (x *BindResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BindResponse.ProtoReflect.Descriptor instead.
 func (*BindResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{20}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{22}
 }
 
 // Removes a binding. Removing a missing one succeeds.
@@ -1174,7 +1350,7 @@ type UnbindRequest struct {
 
 func (x *UnbindRequest) Reset() {
 	*x = UnbindRequest{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[21]
+	mi := &file_ferry_v1_topology_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1362,7 @@ func (x *UnbindRequest) String() string {
 func (*UnbindRequest) ProtoMessage() {}
 
 func (x *UnbindRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[21]
+	mi := &file_ferry_v1_topology_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1375,7 @@ func (x *UnbindRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnbindRequest.ProtoReflect.Descriptor instead.
 func (*UnbindRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{21}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *UnbindRequest) GetBinding() *Binding {
@@ -1218,7 +1394,7 @@ type UnbindResponse struct {
 
 func (x *UnbindResponse) Reset() {
 	*x = UnbindResponse{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[22]
+	mi := &file_ferry_v1_topology_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1230,7 +1406,7 @@ func (x *UnbindResponse) String() string {
 func (*UnbindResponse) ProtoMessage() {}
 
 func (x *UnbindResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[22]
+	mi := &file_ferry_v1_topology_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1243,7 +1419,7 @@ func (x *UnbindResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnbindResponse.ProtoReflect.Descriptor instead.
 func (*UnbindResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{22}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{24}
 }
 
 // Asks for the virtual host's bindings.
@@ -1255,7 +1431,7 @@ type ListBindingsRequest struct {
 
 func (x *ListBindingsRequest) Reset() {
 	*x = ListBindingsRequest{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[23]
+	mi := &file_ferry_v1_topology_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1267,7 +1443,7 @@ func (x *ListBindingsRequest) String() string {
 func (*ListBindingsRequest) ProtoMessage() {}
 
 func (x *ListBindingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[23]
+	mi := &file_ferry_v1_topology_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1280,7 +1456,7 @@ func (x *ListBindingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBindingsRequest.ProtoReflect.Descriptor instead.
 func (*ListBindingsRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{23}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{25}
 }
 
 // Sorted by exchange.
@@ -1293,7 +1469,7 @@ type ListBindingsResponse struct {
 
 func (x *ListBindingsResponse) Reset() {
 	*x = ListBindingsResponse{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[24]
+	mi := &file_ferry_v1_topology_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1305,7 +1481,7 @@ func (x *ListBindingsResponse) String() string {
 func (*ListBindingsResponse) ProtoMessage() {}
 
 func (x *ListBindingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[24]
+	mi := &file_ferry_v1_topology_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1318,7 +1494,7 @@ func (x *ListBindingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBindingsResponse.ProtoReflect.Descriptor instead.
 func (*ListBindingsResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{24}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListBindingsResponse) GetBindings() []*Binding {
@@ -1332,19 +1508,21 @@ var File_ferry_v1_topology_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_topology_proto_rawDesc = "" +
 	"\n" +
-	"\x17ferry/v1/topology.proto\x12\bferry.v1\x1a\x16ferry/v1/message.proto\"\x87\x01\n" +
+	"\x17ferry/v1/topology.proto\x12\bferry.v1\x1a\x16ferry/v1/message.proto\x1a\x17ferry/v1/settings.proto\"\xc6\x01\n" +
 	"\bExchange\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x16.ferry.v1.ExchangeTypeR\x04type\x12\x1f\n" +
 	"\vauto_delete\x18\x03 \x01(\bR\n" +
 	"autoDelete\x12\x1a\n" +
-	"\binternal\x18\x04 \x01(\bR\binternal\"\x95\x01\n" +
+	"\binternal\x18\x04 \x01(\bR\binternal\x12=\n" +
+	"\rconfiguration\x18\x05 \x01(\v2\x17.ferry.v1.ConfigurationR\rconfiguration\"\xc5\x01\n" +
 	"\x16DeclareExchangeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x16.ferry.v1.ExchangeTypeR\x04type\x12\x1f\n" +
 	"\vauto_delete\x18\x03 \x01(\bR\n" +
 	"autoDelete\x12\x1a\n" +
-	"\binternal\x18\x04 \x01(\bR\binternal\"\x19\n" +
+	"\binternal\x18\x04 \x01(\bR\binternal\x12.\n" +
+	"\bsettings\x18\x05 \x01(\v2\x12.ferry.v1.SettingsR\bsettings\"\x19\n" +
 	"\x17DeclareExchangeResponse\"H\n" +
 	"\x15DeleteExchangeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
@@ -1352,7 +1530,7 @@ const file_ferry_v1_topology_proto_rawDesc = "" +
 	"\x16DeleteExchangeResponse\"\x16\n" +
 	"\x14ListExchangesRequest\"I\n" +
 	"\x15ListExchangesResponse\x120\n" +
-	"\texchanges\x18\x01 \x03(\v2\x12.ferry.v1.ExchangeR\texchanges\"\xa8\x01\n" +
+	"\texchanges\x18\x01 \x03(\v2\x12.ferry.v1.ExchangeR\texchanges\"\xec\x02\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\texclusive\x18\x02 \x01(\bR\texclusive\x12\x1f\n" +
@@ -1360,12 +1538,20 @@ const file_ferry_v1_topology_proto_rawDesc = "" +
 	"autoDelete\x12\x14\n" +
 	"\x05ready\x18\x04 \x01(\x04R\x05ready\x12\x18\n" +
 	"\aunacked\x18\x05 \x01(\x04R\aunacked\x12\x1c\n" +
-	"\tconsumers\x18\x06 \x01(\rR\tconsumers\"h\n" +
+	"\tconsumers\x18\x06 \x01(\rR\tconsumers\x12\x1a\n" +
+	"\bretrying\x18\a \x01(\x04R\bretrying\x12\x16\n" +
+	"\x06parked\x18\b \x01(\x04R\x06parked\x12!\n" +
+	"\fdead_letters\x18\t \x01(\x04R\vdeadLetters\x12\x14\n" +
+	"\x05bytes\x18\n" +
+	" \x01(\x04R\x05bytes\x12\x16\n" +
+	"\x06paused\x18\v \x01(\bR\x06paused\x12=\n" +
+	"\rconfiguration\x18\f \x01(\v2\x17.ferry.v1.ConfigurationR\rconfiguration\"\x98\x01\n" +
 	"\x13DeclareQueueRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\texclusive\x18\x02 \x01(\bR\texclusive\x12\x1f\n" +
 	"\vauto_delete\x18\x03 \x01(\bR\n" +
-	"autoDelete\"=\n" +
+	"autoDelete\x12.\n" +
+	"\bsettings\x18\x04 \x01(\v2\x12.ferry.v1.SettingsR\bsettings\"=\n" +
 	"\x14DeclareQueueResponse\x12%\n" +
 	"\x05queue\x18\x01 \x01(\v2\x0f.ferry.v1.QueueR\x05queue\"%\n" +
 	"\x0fGetQueueRequest\x12\x12\n" +
@@ -1374,7 +1560,11 @@ const file_ferry_v1_topology_proto_rawDesc = "" +
 	"\x05queue\x18\x01 \x01(\v2\x0f.ferry.v1.QueueR\x05queue\"\x13\n" +
 	"\x11ListQueuesRequest\"=\n" +
 	"\x12ListQueuesResponse\x12'\n" +
-	"\x06queues\x18\x01 \x03(\v2\x0f.ferry.v1.QueueR\x06queues\"'\n" +
+	"\x06queues\x18\x01 \x03(\v2\x0f.ferry.v1.QueueR\x06queues\"?\n" +
+	"\x11PauseQueueRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06paused\x18\x02 \x01(\bR\x06paused\"\x14\n" +
+	"\x12PauseQueueResponse\"'\n" +
 	"\x11PurgeQueueRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"2\n" +
 	"\x12PurgeQueueResponse\x12\x1c\n" +
@@ -1384,14 +1574,15 @@ const file_ferry_v1_topology_proto_rawDesc = "" +
 	"\tif_unused\x18\x02 \x01(\bR\bifUnused\x12\x19\n" +
 	"\bif_empty\x18\x03 \x01(\bR\aifEmpty\"3\n" +
 	"\x13DeleteQueueResponse\x12\x1c\n" +
-	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded\"\xf5\x01\n" +
+	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded\"\xa5\x02\n" +
 	"\aBinding\x12\x1a\n" +
 	"\bexchange\x18\x01 \x01(\tR\bexchange\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x1f\n" +
 	"\vto_exchange\x18\x03 \x01(\tR\n" +
 	"toExchange\x12\x10\n" +
 	"\x03key\x18\x04 \x01(\tR\x03key\x128\n" +
-	"\aheaders\x18\x05 \x03(\v2\x1e.ferry.v1.Binding.HeadersEntryR\aheaders\x1aK\n" +
+	"\aheaders\x18\x05 \x03(\v2\x1e.ferry.v1.Binding.HeadersEntryR\aheaders\x12.\n" +
+	"\bselector\x18\x06 \x01(\v2\x12.ferry.v1.SelectorR\bselector\x1aK\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.ferry.v1.ValueR\x05value:\x028\x01\":\n" +
@@ -1424,7 +1615,7 @@ func file_ferry_v1_topology_proto_rawDescGZIP() []byte {
 }
 
 var file_ferry_v1_topology_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ferry_v1_topology_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_ferry_v1_topology_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_ferry_v1_topology_proto_goTypes = []any{
 	(ExchangeType)(0),               // 0: ferry.v1.ExchangeType
 	(*Exchange)(nil),                // 1: ferry.v1.Exchange
@@ -1441,37 +1632,47 @@ var file_ferry_v1_topology_proto_goTypes = []any{
 	(*GetQueueResponse)(nil),        // 12: ferry.v1.GetQueueResponse
 	(*ListQueuesRequest)(nil),       // 13: ferry.v1.ListQueuesRequest
 	(*ListQueuesResponse)(nil),      // 14: ferry.v1.ListQueuesResponse
-	(*PurgeQueueRequest)(nil),       // 15: ferry.v1.PurgeQueueRequest
-	(*PurgeQueueResponse)(nil),      // 16: ferry.v1.PurgeQueueResponse
-	(*DeleteQueueRequest)(nil),      // 17: ferry.v1.DeleteQueueRequest
-	(*DeleteQueueResponse)(nil),     // 18: ferry.v1.DeleteQueueResponse
-	(*Binding)(nil),                 // 19: ferry.v1.Binding
-	(*BindRequest)(nil),             // 20: ferry.v1.BindRequest
-	(*BindResponse)(nil),            // 21: ferry.v1.BindResponse
-	(*UnbindRequest)(nil),           // 22: ferry.v1.UnbindRequest
-	(*UnbindResponse)(nil),          // 23: ferry.v1.UnbindResponse
-	(*ListBindingsRequest)(nil),     // 24: ferry.v1.ListBindingsRequest
-	(*ListBindingsResponse)(nil),    // 25: ferry.v1.ListBindingsResponse
-	nil,                             // 26: ferry.v1.Binding.HeadersEntry
-	(*Value)(nil),                   // 27: ferry.v1.Value
+	(*PauseQueueRequest)(nil),       // 15: ferry.v1.PauseQueueRequest
+	(*PauseQueueResponse)(nil),      // 16: ferry.v1.PauseQueueResponse
+	(*PurgeQueueRequest)(nil),       // 17: ferry.v1.PurgeQueueRequest
+	(*PurgeQueueResponse)(nil),      // 18: ferry.v1.PurgeQueueResponse
+	(*DeleteQueueRequest)(nil),      // 19: ferry.v1.DeleteQueueRequest
+	(*DeleteQueueResponse)(nil),     // 20: ferry.v1.DeleteQueueResponse
+	(*Binding)(nil),                 // 21: ferry.v1.Binding
+	(*BindRequest)(nil),             // 22: ferry.v1.BindRequest
+	(*BindResponse)(nil),            // 23: ferry.v1.BindResponse
+	(*UnbindRequest)(nil),           // 24: ferry.v1.UnbindRequest
+	(*UnbindResponse)(nil),          // 25: ferry.v1.UnbindResponse
+	(*ListBindingsRequest)(nil),     // 26: ferry.v1.ListBindingsRequest
+	(*ListBindingsResponse)(nil),    // 27: ferry.v1.ListBindingsResponse
+	nil,                             // 28: ferry.v1.Binding.HeadersEntry
+	(*Configuration)(nil),           // 29: ferry.v1.Configuration
+	(*Settings)(nil),                // 30: ferry.v1.Settings
+	(*Selector)(nil),                // 31: ferry.v1.Selector
+	(*Value)(nil),                   // 32: ferry.v1.Value
 }
 var file_ferry_v1_topology_proto_depIdxs = []int32{
 	0,  // 0: ferry.v1.Exchange.type:type_name -> ferry.v1.ExchangeType
-	0,  // 1: ferry.v1.DeclareExchangeRequest.type:type_name -> ferry.v1.ExchangeType
-	1,  // 2: ferry.v1.ListExchangesResponse.exchanges:type_name -> ferry.v1.Exchange
-	8,  // 3: ferry.v1.DeclareQueueResponse.queue:type_name -> ferry.v1.Queue
-	8,  // 4: ferry.v1.GetQueueResponse.queue:type_name -> ferry.v1.Queue
-	8,  // 5: ferry.v1.ListQueuesResponse.queues:type_name -> ferry.v1.Queue
-	26, // 6: ferry.v1.Binding.headers:type_name -> ferry.v1.Binding.HeadersEntry
-	19, // 7: ferry.v1.BindRequest.binding:type_name -> ferry.v1.Binding
-	19, // 8: ferry.v1.UnbindRequest.binding:type_name -> ferry.v1.Binding
-	19, // 9: ferry.v1.ListBindingsResponse.bindings:type_name -> ferry.v1.Binding
-	27, // 10: ferry.v1.Binding.HeadersEntry.value:type_name -> ferry.v1.Value
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	29, // 1: ferry.v1.Exchange.configuration:type_name -> ferry.v1.Configuration
+	0,  // 2: ferry.v1.DeclareExchangeRequest.type:type_name -> ferry.v1.ExchangeType
+	30, // 3: ferry.v1.DeclareExchangeRequest.settings:type_name -> ferry.v1.Settings
+	1,  // 4: ferry.v1.ListExchangesResponse.exchanges:type_name -> ferry.v1.Exchange
+	29, // 5: ferry.v1.Queue.configuration:type_name -> ferry.v1.Configuration
+	30, // 6: ferry.v1.DeclareQueueRequest.settings:type_name -> ferry.v1.Settings
+	8,  // 7: ferry.v1.DeclareQueueResponse.queue:type_name -> ferry.v1.Queue
+	8,  // 8: ferry.v1.GetQueueResponse.queue:type_name -> ferry.v1.Queue
+	8,  // 9: ferry.v1.ListQueuesResponse.queues:type_name -> ferry.v1.Queue
+	28, // 10: ferry.v1.Binding.headers:type_name -> ferry.v1.Binding.HeadersEntry
+	31, // 11: ferry.v1.Binding.selector:type_name -> ferry.v1.Selector
+	21, // 12: ferry.v1.BindRequest.binding:type_name -> ferry.v1.Binding
+	21, // 13: ferry.v1.UnbindRequest.binding:type_name -> ferry.v1.Binding
+	21, // 14: ferry.v1.ListBindingsResponse.bindings:type_name -> ferry.v1.Binding
+	32, // 15: ferry.v1.Binding.HeadersEntry.value:type_name -> ferry.v1.Value
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_ferry_v1_topology_proto_init() }
@@ -1480,13 +1681,14 @@ func file_ferry_v1_topology_proto_init() {
 		return
 	}
 	file_ferry_v1_message_proto_init()
+	file_ferry_v1_settings_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ferry_v1_topology_proto_rawDesc), len(file_ferry_v1_topology_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

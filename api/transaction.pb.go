@@ -28,8 +28,9 @@ type PrepareRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The producers that can say how the transaction ended. See WatchChecks.
 	Group string `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
-	// It must be routable now, unless it may be dropped. A delay counts from the commit.
-	Publish *PublishRequest `protobuf:"bytes,2,opt,name=publish,proto3" json:"publish,omitempty"`
+	// One message, or up to 10,000 that are committed together. Each must be routable now, unless it may be dropped.
+	// A delay counts from the commit.
+	Publishes []*PublishRequest `protobuf:"bytes,2,rep,name=publishes,proto3" json:"publishes,omitempty"`
 	// Names the transaction in its virtual host, in at most 255 bytes. If it is empty, Ferry makes one up.
 	// Preparing the same message under the same id again changes nothing; another message is a CONFLICT.
 	Id string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
@@ -77,9 +78,9 @@ func (x *PrepareRequest) GetGroup() string {
 	return ""
 }
 
-func (x *PrepareRequest) GetPublish() *PublishRequest {
+func (x *PrepareRequest) GetPublishes() []*PublishRequest {
 	if x != nil {
-		return x.Publish
+		return x.Publishes
 	}
 	return nil
 }
@@ -191,7 +192,7 @@ func (x *CommitRequest) GetId() string {
 // The transaction is committed.
 type CommitResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// No queue would receive the message any more, so it is parked. See Admin.ListParked.
+	// No queue would receive a message any more, so it is parked. See Admin.ListParked.
 	Parked        bool `protobuf:"varint,1,opt,name=parked,proto3" json:"parked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -446,9 +447,10 @@ func (x *WatchChecksRequest) GetGroup() string {
 // Asks how a transaction ended. Answer with Commit, Rollback or Postpone; an unanswered check is repeated.
 // The first response is empty, and says that the watch has started.
 type WatchChecksResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Transaction   *Transaction           `protobuf:"bytes,1,opt,name=transaction,proto3" json:"transaction,omitempty"`
-	Message       *Message               `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Transaction *Transaction           `protobuf:"bytes,1,opt,name=transaction,proto3" json:"transaction,omitempty"`
+	// Its first message.
+	Message       *Message `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -499,14 +501,17 @@ func (x *WatchChecksResponse) GetMessage() *Message {
 
 // An undecided half-message.
 type Transaction struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Id         string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Group      string                 `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Group string                 `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	// Where its first message goes.
 	Exchange   string                 `protobuf:"bytes,3,opt,name=exchange,proto3" json:"exchange,omitempty"`
 	Key        string                 `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
 	PreparedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=prepared_at,json=preparedAt,proto3" json:"prepared_at,omitempty"`
 	// How many checks producers have received and postponed.
-	Checks        uint32 `protobuf:"varint,6,opt,name=checks,proto3" json:"checks,omitempty"`
+	Checks uint32 `protobuf:"varint,6,opt,name=checks,proto3" json:"checks,omitempty"`
+	// How many messages it has.
+	Messages      uint32 `protobuf:"varint,7,opt,name=messages,proto3" json:"messages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -579,6 +584,13 @@ func (x *Transaction) GetPreparedAt() *timestamppb.Timestamp {
 func (x *Transaction) GetChecks() uint32 {
 	if x != nil {
 		return x.Checks
+	}
+	return 0
+}
+
+func (x *Transaction) GetMessages() uint32 {
+	if x != nil {
+		return x.Messages
 	}
 	return 0
 }
@@ -678,10 +690,10 @@ var File_ferry_v1_transaction_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_transaction_proto_rawDesc = "" +
 	"\n" +
-	"\x1aferry/v1/transaction.proto\x12\bferry.v1\x1a\x16ferry/v1/message.proto\x1a\x16ferry/v1/publish.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa6\x01\n" +
+	"\x1aferry/v1/transaction.proto\x12\bferry.v1\x1a\x16ferry/v1/message.proto\x1a\x16ferry/v1/publish.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaa\x01\n" +
 	"\x0ePrepareRequest\x12\x14\n" +
-	"\x05group\x18\x01 \x01(\tR\x05group\x122\n" +
-	"\apublish\x18\x02 \x01(\v2\x18.ferry.v1.PublishRequestR\apublish\x12\x0e\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x126\n" +
+	"\tpublishes\x18\x02 \x03(\v2\x18.ferry.v1.PublishRequestR\tpublishes\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\tR\x02id\x12:\n" +
 	"\vcheck_after\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"checkAfter\"!\n" +
@@ -701,7 +713,7 @@ const file_ferry_v1_transaction_proto_rawDesc = "" +
 	"\x05group\x18\x01 \x01(\tR\x05group\"{\n" +
 	"\x13WatchChecksResponse\x127\n" +
 	"\vtransaction\x18\x01 \x01(\v2\x15.ferry.v1.TransactionR\vtransaction\x12+\n" +
-	"\amessage\x18\x02 \x01(\v2\x11.ferry.v1.MessageR\amessage\"\xb6\x01\n" +
+	"\amessage\x18\x02 \x01(\v2\x11.ferry.v1.MessageR\amessage\"\xd2\x01\n" +
 	"\vTransaction\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x1a\n" +
@@ -709,7 +721,8 @@ const file_ferry_v1_transaction_proto_rawDesc = "" +
 	"\x03key\x18\x04 \x01(\tR\x03key\x12;\n" +
 	"\vprepared_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"preparedAt\x12\x16\n" +
-	"\x06checks\x18\x06 \x01(\rR\x06checks\"/\n" +
+	"\x06checks\x18\x06 \x01(\rR\x06checks\x12\x1a\n" +
+	"\bmessages\x18\a \x01(\rR\bmessages\"/\n" +
 	"\x17ListTransactionsRequest\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\tR\x05after\"U\n" +
 	"\x18ListTransactionsResponse\x129\n" +
@@ -748,7 +761,7 @@ var file_ferry_v1_transaction_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil),    // 16: google.protobuf.Timestamp
 }
 var file_ferry_v1_transaction_proto_depIdxs = []int32{
-	13, // 0: ferry.v1.PrepareRequest.publish:type_name -> ferry.v1.PublishRequest
+	13, // 0: ferry.v1.PrepareRequest.publishes:type_name -> ferry.v1.PublishRequest
 	14, // 1: ferry.v1.PrepareRequest.check_after:type_name -> google.protobuf.Duration
 	10, // 2: ferry.v1.WatchChecksResponse.transaction:type_name -> ferry.v1.Transaction
 	15, // 3: ferry.v1.WatchChecksResponse.message:type_name -> ferry.v1.Message

@@ -14,7 +14,7 @@ type PublishOption struct {
 	apply func(*api.PublishRequest)
 }
 
-func (o PublishOption) applyToPrepare(r *api.PrepareRequest) { o.apply(r.GetPublish()) }
+func (o PublishOption) applyToPrepare(r *api.PrepareRequest) { o.apply(r.GetPublishes()[0]) }
 
 // Delay holds the message back for d, at most 366 days. It is routed when it falls due.
 func Delay(d time.Duration) PublishOption {

@@ -59,8 +59,8 @@ func (x Exchange) Prepare(ctx context.Context, group, key string, body []byte, o
 
 func newPrepareRequest(group string, to route, body []byte, opts []PrepareOption) *api.PrepareRequest {
 	request := &api.PrepareRequest{
-		Group:   group,
-		Publish: &api.PublishRequest{Queue: to.queue, Exchange: to.exchange, Key: to.key, Message: &api.Message{Body: body}},
+		Group:     group,
+		Publishes: []*api.PublishRequest{&api.PublishRequest{Queue: to.queue, Exchange: to.exchange, Key: to.key, Message: &api.Message{Body: body}}},
 	}
 	for _, opt := range opts {
 		opt.applyToPrepare(request)
@@ -72,7 +72,7 @@ func newPrepareRequest(group string, to route, body []byte, opts []PrepareOption
 }
 
 func (c *Conn) prepare(ctx context.Context, request *api.PrepareRequest) (TxID, error) {
-	err := checkPublish(request.GetPublish())
+	err := checkPublish(request.GetPublishes()[0])
 	if err == nil {
 		_, err = call(ctx, c, idempotent, (*link).Prepare, request)
 	}

@@ -100,7 +100,7 @@ func (c *cluster) nameOf(ref message.Ref) string {
 func (c *cluster) release(tickets []Ticket) *Release {
 	cmd := &Release{}
 	for _, ticket := range tickets {
-		cmd.Messages = append(cmd.Messages, Released{ticket, c.stored(ticket.Ref).Route()})
+		cmd.Messages = append(cmd.Messages, Released{ticket, c.stored(ticket.Ref).Envelope()})
 	}
 	return cmd
 }

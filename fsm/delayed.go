@@ -94,7 +94,7 @@ type Release struct {
 // Released is a ticket with its message's route.
 type Released struct {
 	Ticket Ticket
-	Route  message.Route
+	Route  message.Envelope
 }
 
 func (cmd *Release) code(c *wire.Coder) {

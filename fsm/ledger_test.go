@@ -183,7 +183,7 @@ func (l *ledger) checkMove(ref message.Ref, cause Command) {
 			m.notBefore = max(l.stamp.NotPassed, l.stamp.Reached).add(m.Delay)
 		}
 	}
-	want := queuesReached(v, l.stored(ref).Route())
+	want := queuesReached(v, l.stored(ref).Envelope())
 	switch cause.(type) {
 	case *Prepare:
 		want = waitsAs("undecided")
@@ -210,7 +210,7 @@ func (l *ledger) checkMove(ref message.Ref, cause Command) {
 }
 
 // queuesReached routes slowly: it tries every binding by itself until nothing new is reached.
-func queuesReached(v *vhost, route message.Route) map[location]bool {
+func queuesReached(v *vhost, route message.Envelope) map[location]bool {
 	queues := map[location]bool{}
 	if route.Exchange == "" {
 		if q := v.queues[route.Key]; q != nil {
@@ -226,7 +226,7 @@ func queuesReached(v *vhost, route message.Route) map[location]bool {
 			}
 			alone := routing.New[bool](v.exchanges[b.Exchange].Type)
 			switch alone.Add(routing.NewRule(b.Key, b.Headers), true); {
-			case len(alone.Match(nil, route)) == 0:
+			case len(alone.Match(nil, &route)) == 0:
 			case b.Queue != "":
 				queues[location{vhost: v.id, queue: v.queues[b.Queue].id}] = true
 			case !slices.Contains(reached, b.ToExchange):

@@ -121,7 +121,7 @@ func (g *gate) admit(p *Publishing) ([]*queue, error) {
 	if len(p.Message) == 0 {
 		return nil, errRefusedAtDoor
 	}
-	route := p.Message.Route()
+	route := p.Message.Envelope()
 	if g.checked == nil || g.checked.name != route.Exchange {
 		x, err := g.useExchange(route.Exchange, write)
 		if err != nil {

@@ -17,7 +17,7 @@ type transaction struct {
 	user     string
 	ref      message.Ref
 	checksum uint32
-	route    message.Route
+	route    message.Envelope
 	schedule Schedule
 	prepared Time
 
@@ -52,7 +52,7 @@ func (cmd *Prepare) code(c *wire.Coder) {
 
 func (cmd *Prepare) apply(c *call) error {
 	v, p := c.vhost, &cmd.Publishing
-	route := p.Message.Route()
+	route := p.Message.Envelope()
 	if err := c.need(write, "exchange", route.Exchange); err != nil {
 		return err
 	}

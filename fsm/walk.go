@@ -16,7 +16,7 @@ type walk struct {
 
 // queuesFor returns each queue that the route leads to, once, whatever the paths and cycles.
 // The result is valid until the next call.
-func (w *walk) queuesFor(v *vhost, route message.Route) []*queue {
+func (w *walk) queuesFor(v *vhost, route message.Envelope) []*queue {
 	w.number++
 	w.queues, w.targets = w.queues[:0], w.targets[:0]
 	if route.Exchange == "" {
@@ -38,7 +38,7 @@ func (w *walk) queuesFor(v *vhost, route message.Route) []*queue {
 		if next.queue != nil {
 			w.queues = append(w.queues, next.queue)
 		} else {
-			w.targets = next.exchange.router.Match(w.targets, route)
+			w.targets = next.exchange.router.Match(w.targets, &route)
 		}
 	}
 	// A router's order depends on its history, which a snapshot does not keep.

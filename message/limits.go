@@ -23,7 +23,7 @@ func (m *Message) CheckLimits() error {
 			len(m.Body), MaxBodyBytes)
 	}
 	for _, part := range [...]struct{ name, text string }{
-		{"exchange name", m.Exchange}, {"routing key or queue name", m.Key}, {"id", m.ID},
+		{"exchange name", m.Exchange}, {"routing key or queue name", m.Key}, {"id", m.ID}, {"order key", m.OrderKey},
 		{"content type", m.ContentType}, {"correlation id", m.CorrelationID}, {"reply-to", m.ReplyTo},
 	} {
 		if len(part.text) > MaxNameBytes {

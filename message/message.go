@@ -14,8 +14,9 @@ type Message struct {
 	Exchange string
 	Key      string
 	Headers  Table
+	Handling
+	Deaths Deaths
 
-	ID            string
 	ContentType   string
 	CorrelationID string
 	ReplyTo       string
@@ -23,7 +24,7 @@ type Message struct {
 	Body []byte
 }
 
-// Encoded is a message as the log stores it: a checksum, the route, the properties and the body.
+// Encoded is a message as the log stores it: a checksum, the envelope, the properties and the body.
 type Encoded []byte
 
 // ErrDamaged reports a stored message that does not match its checksum.
@@ -62,15 +63,7 @@ func (e Encoded) Checksum() uint32 {
 	return binary.LittleEndian.Uint32(e)
 }
 
-// Route returns the part of e that routing needs, without reading the rest. It shares memory with e.
-func (e Encoded) Route() Route {
-	var r Route
-	c := wire.Reader(e[min(checksumBytes, len(e)):])
-	r.Code(&c)
-	return r
-}
-
-// code begins with the same bytes as Route.Code.
+// code begins with the same bytes as Envelope.Code.
 func (m *Message) code(c *wire.Coder) {
 	wire.View(c, &m.Exchange)
 	wire.View(c, &m.Key)
@@ -79,8 +72,13 @@ func (m *Message) code(c *wire.Coder) {
 	m.Headers.code(c, 1)
 	c.End(headers)
 
+	m.Handling.code(c)
+
+	deaths := c.Begin()
+	m.Deaths.code(c)
+	c.End(deaths)
+
 	properties := c.Begin()
-	wire.View(c, &m.ID)
 	wire.View(c, &m.ContentType)
 	wire.View(c, &m.CorrelationID)
 	wire.View(c, &m.ReplyTo)

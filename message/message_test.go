@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 var everyKind = Table{
@@ -24,7 +25,10 @@ var everyKind = Table{
 	{"table", Value{Kind: KindTable, Fields: Table{{"empty", Value{Kind: KindTable}}}}},
 }
 
-var full = Message{"shop", "orders.asia", everyKind, "id", "text/plain", "request", "replies", []byte("body")}
+var full = Message{
+	"shop", "orders.asia", everyKind, Handling{"id", "customer", 9, true, time.Second},
+	Deaths{{"work", Expired, 2, 3, "shop", "orders", true, time.Minute, true}}, "text/plain", "request", "replies", []byte("body"),
+}
 
 // nested returns a table that is depth deep.
 func nested(depth int) Table {
@@ -39,8 +43,9 @@ func sealed(content []byte) Encoded {
 }
 
 func TestStoredForm(t *testing.T) {
-	m := Message{"x", "k", Table{{"h", Text("v")}}, "i", "t", "c", "r", []byte("b")}
-	want := sealed([]byte("\x01x\x01k" + "\x05\x01h\x05\x01v" + "\x08\x01i\x01t\x01c\x01r" + "\x01b"))
+	m := Message{"x", "k", Table{{"h", Text("v")}}, Handling{"i", "o", 7, true, 1}, Deaths{{"q", Expired, 3, 2, "y", "l", true, 3, true}}, "t", "c", "r", []byte("b")}
+	want := sealed([]byte("\x01x\x01k" + "\x05\x01h\x05\x01v" + "\x07\x01i\x01o\x07\x01\x02" +
+		"\x0d\x0c\x01q\x02\x03\x04\x01y\x01l\x01\x06\x01" + "\x06\x01t\x01c\x01r" + "\x01b"))
 	if got := m.Append(nil); !bytes.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -57,8 +62,9 @@ func TestRoundTrip(t *testing.T) {
 		if got, err := encoded.Decode(); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("message %d is read back as another (%v)", i, err)
 		}
-		if r := encoded.Route(); r.Exchange != want.Exchange || r.Key != want.Key || !reflect.DeepEqual(r.Headers.Decode(), want.Headers) {
-			t.Errorf("message %d has route %+v", i, r)
+		if r := encoded.Envelope(); r.Exchange != want.Exchange || r.Key != want.Key || !reflect.DeepEqual(r.Headers.Decode(), want.Headers) ||
+			r.Handling != want.Handling || !slices.Equal(r.Deaths.Decode(), want.Deaths) || int(r.BodySize) != len(want.Body) {
+			t.Errorf("message %d has envelope %+v", i, r)
 		}
 	}
 }
@@ -87,11 +93,29 @@ func TestUnreadableHeaders(t *testing.T) {
 	}
 }
 
-func TestClonedRouteSharesNothing(t *testing.T) {
+func TestClonedEnvelopeSharesNothing(t *testing.T) {
 	encoded := Encoded(full.Append(nil))
-	route := encoded.Route().Clone()
-	if clear(encoded); !reflect.DeepEqual(route, Route{full.Exchange, full.Key, everyKind.Encode()}) {
-		t.Errorf("the route has become %q", route)
+	envelope := encoded.Envelope().Clone()
+	if clear(encoded); !reflect.DeepEqual(envelope, Encoded(full.Append(nil)).Envelope()) {
+		t.Errorf("the envelope has become %+v", envelope)
+	}
+}
+
+func TestHistoryHasOneDeathForEachQueueAndCause(t *testing.T) {
+	m := Message{Key: "work", Handling: Handling{Expires: true, TTL: time.Second}}
+	m.Die("work", Rejected, 1)
+	m.Key = "wait"
+	m.Die("wait", Expired, 2)
+	m.Die("work", Rejected, 3)
+	want := Deaths{{"work", Rejected, 2, 1, "", "work", true, time.Second, true}, {"wait", Expired, 1, 2, "", "wait", false, 0, false}}
+	if !slices.Equal(m.Deaths, want) || m.Expires {
+		t.Errorf("got %+v, want the history %+v and no TTL", m, want)
+	}
+	for i := range 2 * maxDeaths {
+		m.Die(strings.Repeat("q", i), Expired, 4)
+	}
+	if len(m.Deaths) != maxDeaths {
+		t.Errorf("the history has %d deaths, want %d", len(m.Deaths), maxDeaths)
 	}
 }
 
@@ -101,7 +125,8 @@ func TestLimits(t *testing.T) {
 		"the body":           func(n int) Message { return Message{Body: make([]byte, 16<<20+n)} },
 		"the exchange name":  func(n int) Message { return Message{Exchange: text(255 + n)} },
 		"the routing key":    func(n int) Message { return Message{Key: text(255 + n)} },
-		"the id":             func(n int) Message { return Message{ID: text(255 + n)} },
+		"the id":             func(n int) Message { return Message{Handling: Handling{ID: text(255 + n)}} },
+		"the order key":      func(n int) Message { return Message{Handling: Handling{OrderKey: text(255 + n)}} },
 		"the content type":   func(n int) Message { return Message{ContentType: text(255 + n)} },
 		"the correlation id": func(n int) Message { return Message{CorrelationID: text(255 + n)} },
 		"the reply-to":       func(n int) Message { return Message{ReplyTo: text(255 + n)} },
@@ -139,14 +164,14 @@ func FuzzDecode(f *testing.F) {
 	f.Add((&Message{Headers: nested(MaxHeaderDepth)}).Append(nil)[checksumBytes:])
 	f.Fuzz(func(t *testing.T, content []byte) {
 		for _, encoded := range []Encoded{content, sealed(content)} {
-			route := encoded.Route()
-			headers := route.Headers.Decode()
+			envelope := encoded.Envelope()
+			headers := envelope.Headers.Decode()
 			m, err := encoded.Decode()
 			if err != nil {
 				continue
 			}
-			if route.Exchange != m.Exchange || route.Key != m.Key || !reflect.DeepEqual(headers, m.Headers) {
-				t.Errorf("%+v has route %+v", m, route)
+			if envelope.Exchange != m.Exchange || envelope.Key != m.Key || !reflect.DeepEqual(headers, m.Headers) {
+				t.Errorf("%+v has envelope %+v", m, envelope)
 			}
 			if again, err := Encoded(m.Append(nil)).Decode(); err != nil || !reflect.DeepEqual(again, m) {
 				t.Errorf("%+v is read back as %+v (%v)", m, again, err)

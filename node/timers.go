@@ -56,7 +56,7 @@ func (n *Node) release(ctx context.Context, now fsm.Time) error {
 	}
 	cmd := &fsm.Release{Messages: make([]fsm.Released, len(refs))}
 	if err := n.ReadAll(refs, func(i int, m *message.Message) {
-		route := message.Route{Exchange: m.Exchange, Key: m.Key, Headers: m.Headers.Encode()}
+		route := message.Envelope{Exchange: m.Exchange, Key: m.Key, Headers: m.Headers.Encode()}
 		cmd.Messages[i] = fsm.Released{Ticket: tickets[i], Route: route}
 	}); err != nil {
 		return err

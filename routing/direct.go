@@ -18,6 +18,6 @@ func (d *direct[T]) Remove(rule Rule, target T) {
 	}
 }
 
-func (d *direct[T]) Match(matched []T, route message.Route) []T {
-	return d.byKey[route.Key].appendTargets(matched)
+func (d *direct[T]) Match(matched []T, envelope *message.Envelope) []T {
+	return d.byKey[envelope.Key].appendTargets(matched)
 }

@@ -14,4 +14,4 @@ func (f *fanout[T]) Remove(rule Rule, target T) {
 	f.all = f.places.remove(f.all, binding[T]{rule, target})
 }
 
-func (f *fanout[T]) Match(matched []T, _ message.Route) []T { return f.all.appendTargets(matched) }
+func (f *fanout[T]) Match(matched []T, _ *message.Envelope) []T { return f.all.appendTargets(matched) }

@@ -43,8 +43,8 @@ func (h headers[T]) Add(rule Rule, target T) {
 
 func (h headers[T]) Remove(rule Rule, target T) { delete(h, binding[T]{rule, target}) }
 
-func (h headers[T]) Match(matched []T, route message.Route) []T {
-	given := route.Headers.Decode()
+func (h headers[T]) Match(matched []T, envelope *message.Envelope) []T {
+	given := envelope.Headers.Decode()
 	slices.SortStableFunc(given, byName)
 	for b, condition := range h {
 		if condition.matches(given) {

@@ -51,8 +51,8 @@ type Router[T comparable] interface {
 	Add(rule Rule, target T)
 	// Remove removes a binding that the router has.
 	Remove(rule Rule, target T)
-	// Match appends the target of every binding that the route satisfies, in no promised order.
-	Match(matched []T, route message.Route) []T
+	// Match appends the target of every binding that the message satisfies, in no promised order.
+	Match(matched []T, envelope *message.Envelope) []T
 }
 
 // New returns an empty router of a valid type.

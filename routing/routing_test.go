@@ -9,10 +9,10 @@ import (
 	"github.com/ferrymq/ferry/message"
 )
 
-func matches(t Type, rule Rule, route message.Route) bool {
+func matches(t Type, rule Rule, route message.Envelope) bool {
 	router := New[int](t)
 	router.Add(rule, 1)
-	return len(router.Match(nil, route)) > 0
+	return len(router.Match(nil, &route)) > 0
 }
 
 func TestStoredNumbersStay(t *testing.T) {
@@ -47,7 +47,7 @@ func TestTopicPatterns(t *testing.T) {
 		{"a*.#b", []string{"a*.#b"}, []string{"ab.b", "a.b"}},
 	} {
 		for _, key := range slices.Concat(test.hits, test.misses) {
-			if got := matches(Topic, NewRule(test.pattern, nil), message.Route{Key: key}); got != slices.Contains(test.hits, key) {
+			if got := matches(Topic, NewRule(test.pattern, nil), message.Envelope{Key: key}); got != slices.Contains(test.hits, key) {
 				t.Errorf("pattern %q and key %q: match is %v", test.pattern, key, got)
 			}
 		}
@@ -60,7 +60,7 @@ func TestTopicWithManyWildcards(t *testing.T) {
 	for _, pattern := range []string{"#.#.#.#.#.#.x", strings.Repeat("#.", 127) + "x", strings.Repeat("#.a.", 63) + "x"} {
 		router := New[int](Topic)
 		router.Add(NewRule(pattern, nil), 1)
-		if hit, miss := router.Match(nil, message.Route{Key: key + "x"}), router.Match(nil, message.Route{Key: key + "y"}); len(hit) != 1 || len(miss) != 0 {
+		if hit, miss := router.Match(nil, &message.Envelope{Key: key + "x"}), router.Match(nil, &message.Envelope{Key: key + "y"}); len(hit) != 1 || len(miss) != 0 {
 			t.Errorf("%.20s: matched %d and %d times, want 1 and 0", pattern, len(hit), len(miss))
 		}
 	}
@@ -97,7 +97,7 @@ func TestHeaders(t *testing.T) {
 			t.Errorf("binding %q: %v", test.binding, err)
 		}
 		for _, given := range slices.Concat(test.hits, test.misses) {
-			got := matches(Headers, NewRule("ignored", table(test.binding)), message.Route{Headers: table(given).Encode()})
+			got := matches(Headers, NewRule("ignored", table(test.binding)), message.Envelope{Headers: table(given).Encode()})
 			if got != slices.Contains(test.hits, given) {
 				t.Errorf("binding %q and headers %q: match is %v", test.binding, given, got)
 			}
@@ -117,7 +117,7 @@ func TestHeadersOfAnotherKindDiffer(t *testing.T) {
 	}
 	for i, wanted := range values {
 		for j, given := range values {
-			route := message.Route{Headers: message.Table{{Name: "h", Value: given}}.Encode()}
+			route := message.Envelope{Headers: message.Table{{Name: "h", Value: given}}.Encode()}
 			if got := matches(Headers, NewRule("", message.Table{{Name: "h", Value: wanted}}), route); got != (i == j) {
 				t.Errorf("%+v and %+v: match is %v", wanted, given, got)
 			}
@@ -176,7 +176,7 @@ func TestAgainstNaiveMatching(t *testing.T) {
 					want = append(want, b.target)
 				}
 			}
-			got := router.Match([]int{-1}, message.Route{Key: key, Headers: headers.Encode()})
+			got := router.Match([]int{-1}, &message.Envelope{Key: key, Headers: headers.Encode()})
 			slices.Sort(got)
 			if slices.Sort(want); !slices.Equal(got, want) {
 				t.Fatalf("%v, step %d: key %q matches %v, want %v", exchangeType, step, key, got, want)

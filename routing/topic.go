@@ -66,10 +66,10 @@ func (t *topic[T]) remove(n *topicNode[T], path []string, b binding[T]) {
 	}
 }
 
-func (t *topic[T]) Match(matched []T, route message.Route) []T {
+func (t *topic[T]) Match(matched []T, envelope *message.Envelope) []T {
 	t.beginStep()
 	t.reach(&t.root)
-	for rest, more := route.Key, route.Key != ""; more && len(t.next) > 0; {
+	for rest, more := envelope.Key, envelope.Key != ""; more && len(t.next) > 0; {
 		var word string
 		word, rest, more = strings.Cut(rest, ".")
 		t.beginStep()

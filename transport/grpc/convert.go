@@ -20,7 +20,7 @@ func toMessage(m *message.Message, into *api.Message) *api.Message {
 func fromMessage(m *api.Message) message.Message {
 	return message.Message{
 		Body: m.GetBody(), Headers: fromTable(m.GetHeaders()),
-		ID: m.GetId(), ContentType: m.GetContentType(), CorrelationID: m.GetCorrelationId(), ReplyTo: m.GetReplyTo(),
+		Handling: message.Handling{ID: m.GetId()}, ContentType: m.GetContentType(), CorrelationID: m.GetCorrelationId(), ReplyTo: m.GetReplyTo(),
 	}
 }
 

@@ -178,7 +178,7 @@ func TestABadMessageIsRefusedAndSparesItsNeighbours(t *testing.T) {
 	}
 	for _, c := range cases {
 		_, single := d.Publish(d.guest, c.request)
-		_, half := d.Prepare(d.guest, &api.PrepareRequest{Group: "g", Publish: c.request})
+		_, half := d.Prepare(d.guest, &api.PrepareRequest{Group: "g", Publishes: []*api.PublishRequest{c.request}})
 		batch, err := d.PublishBatch(d.guest, &api.PublishBatchRequest{Publishes: []*api.PublishRequest{text("q", "a"), c.request, text("q", "b")}})
 		if d.check(err); len(batch.GetRefusals()) != 1 || batch.GetRefusals()[0].GetIndex() != 1 {
 			t.Fatalf("%s: the batch's refusals are %v", c.text, batch.GetRefusals())

@@ -13,7 +13,7 @@ func (b *broker) Prepare(ctx context.Context, req *api.PrepareRequest) (*api.Pre
 	if id == "" {
 		id = rand.Text()
 	}
-	_, err := submitOne(ctx, b.node, req.GetPublish(), func(p fsm.Publishing) fsm.Command {
+	_, err := submitOne(ctx, b.node, req.GetPublishes()[0], func(p fsm.Publishing) fsm.Command {
 		return &fsm.Prepare{ID: id, Group: req.GetGroup(), CheckAfter: req.GetCheckAfter().AsDuration(), Publishing: p}
 	})
 	return &api.PrepareResponse{Id: id}, err

@@ -1,0 +1,78 @@
+package message
+
+import (
+	"bytes"
+	"strings"
+	"time"
+
+	"github.com/ferrymq/ferry/wire"
+)
+
+// An Envelope is what exchanges and queues look at. Its headers and deaths stay encoded, since few of them read those.
+type Envelope struct {
+	Exchange string
+	Key      string
+	Headers  EncodedTable
+	Handling
+	Deaths   EncodedDeaths
+	BodySize uint32
+}
+
+// Handling is what a publisher tells queues about a message.
+type Handling struct {
+	ID       string // Names it for de-duplication and scheduling.
+	OrderKey string // Messages that share one are handled one at a time, and go to one partition of a stream.
+	Priority uint8
+	Expires  bool          // Whether it has a TTL, which may be zero.
+	TTL      time.Duration // How long it may wait in a queue.
+}
+
+func (h *Handling) code(c *wire.Coder) {
+	record := c.Begin()
+	if c.Reading() || *h != (Handling{}) {
+		wire.View(c, &h.ID)
+		wire.View(c, &h.OrderKey)
+		wire.Uint(c, &h.Priority)
+		wire.Bool(c, &h.Expires)
+		wire.Int(c, &h.TTL)
+	}
+	c.End(record)
+}
+
+// Code writes or reads e. What it reads shares memory with the input.
+func (e *Envelope) Code(c *wire.Coder) {
+	e.codeStart(c)
+	wire.Uint(c, &e.BodySize)
+}
+
+// codeStart codes the bytes with which a message begins too.
+func (e *Envelope) codeStart(c *wire.Coder) {
+	wire.View(c, &e.Exchange)
+	wire.View(c, &e.Key)
+	wire.Bytes(c, &e.Headers)
+	e.Handling.code(c)
+	wire.Bytes(c, &e.Deaths)
+}
+
+// Envelope reads e's envelope and no more, and does not check the checksum. It shares memory with e.
+func (e Encoded) Envelope() Envelope {
+	var envelope Envelope
+	c := wire.Reader(e[min(checksumBytes, len(e)):])
+	envelope.codeStart(&c)
+	c.End(c.Begin()) // The properties.
+	wire.Uint(&c, &envelope.BodySize)
+	return envelope
+}
+
+// Clone returns an envelope that can be kept without keeping the log entry that it came from.
+func (e Envelope) Clone() Envelope {
+	e.Exchange, e.Key = strings.Clone(e.Exchange), strings.Clone(e.Key)
+	e.ID, e.OrderKey = strings.Clone(e.ID), strings.Clone(e.OrderKey)
+	e.Headers, e.Deaths = bytes.Clone(e.Headers), bytes.Clone(e.Deaths)
+	return e
+}
+
+// Size returns how much text a clone holds.
+func (e *Envelope) Size() int {
+	return len(e.Exchange) + len(e.Key) + len(e.ID) + len(e.OrderKey) + len(e.Headers) + len(e.Deaths)
+}
