@@ -1,8 +1,10 @@
 package message
 
 import (
+	"iter"
 	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/ferrymq/ferry/wire"
 )
@@ -75,6 +77,45 @@ func (e EncodedTable) Decode() Table {
 		return nil
 	}
 	return t
+}
+
+// An EncodedField is one field of an EncodedTable, with which it shares memory.
+type EncodedField struct {
+	Name   string
+	Kind   Kind
+	Number int64
+	Text   string // For a list or table, its fields, still encoded.
+	Stored string // The whole field. Two fields are stored alike exactly when their names and values are equal.
+}
+
+// Fields yields the outermost fields in order, and allocates nothing. It stops at bytes that Encode did not write.
+func (e EncodedTable) Fields() iter.Seq[EncodedField] {
+	return func(yield func(EncodedField) bool) {
+		for c := wire.Reader(e); c.More(); {
+			var f EncodedField
+			start := c.Offset()
+			f.read(&c)
+			f.Stored = unsafe.String(&e[start], c.Offset()-start)
+			if c.Err() != nil || !yield(f) {
+				return
+			}
+		}
+	}
+}
+
+// read follows Field.code.
+func (f *EncodedField) read(c *wire.Coder) {
+	wire.View(c, &f.Name)
+	wire.Uint(c, &f.Kind)
+	switch f.Kind {
+	case KindNull:
+	case KindBool, KindInt, KindFloat, KindTime:
+		wire.Int(c, &f.Number)
+	case KindText, KindBytes, KindList, KindTable:
+		wire.View(c, &f.Text)
+	default:
+		c.Fail()
+	}
 }
 
 // code runs to the end of the current record.

@@ -2,9 +2,14 @@ package routing
 
 import "slices"
 
+// A binding leaves its rule's selector out, so that those without one keep no room for it.
 type binding[T comparable] struct {
-	rule   Rule
-	target T
+	key, headers string
+	target       T
+}
+
+func bind[T comparable](rule Rule, target T) binding[T] {
+	return binding[T]{rule.Key, rule.headers, target}
 }
 
 // bindings all match the same messages. They are in no order.

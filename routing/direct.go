@@ -9,11 +9,11 @@ type direct[T comparable] struct {
 }
 
 func (d *direct[T]) Add(rule Rule, target T) {
-	d.byKey[rule.Key] = d.places.add(d.byKey[rule.Key], binding[T]{rule, target})
+	d.byKey[rule.Key] = d.places.add(d.byKey[rule.Key], bind(rule, target))
 }
 
 func (d *direct[T]) Remove(rule Rule, target T) {
-	if d.byKey[rule.Key] = d.places.remove(d.byKey[rule.Key], binding[T]{rule, target}); len(d.byKey[rule.Key]) == 0 {
+	if d.byKey[rule.Key] = d.places.remove(d.byKey[rule.Key], bind(rule, target)); len(d.byKey[rule.Key]) == 0 {
 		delete(d.byKey, rule.Key)
 	}
 }

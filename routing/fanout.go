@@ -8,10 +8,10 @@ type fanout[T comparable] struct {
 	places places[T]
 }
 
-func (f *fanout[T]) Add(rule Rule, target T) { f.all = f.places.add(f.all, binding[T]{rule, target}) }
+func (f *fanout[T]) Add(rule Rule, target T) { f.all = f.places.add(f.all, bind(rule, target)) }
 
 func (f *fanout[T]) Remove(rule Rule, target T) {
-	f.all = f.places.remove(f.all, binding[T]{rule, target})
+	f.all = f.places.remove(f.all, bind(rule, target))
 }
 
 func (f *fanout[T]) Match(matched []T, _ *message.Envelope) []T { return f.all.appendTargets(matched) }

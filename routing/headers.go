@@ -4,8 +4,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/routing/selector"
 )
 
 // matchHeader is the binding header that says whether all of the others must match, or any.
@@ -14,11 +16,10 @@ const matchHeader = "x-match"
 // headers matches a message's headers against each binding's, by RabbitMQ's rules:
 // a null value asks only that the header be present, and names that begin with "x-" are skipped
 // unless x-match ends in "-with-x".
-type headers[T comparable] map[binding[T]]headersCondition
-
-type headersCondition struct {
-	wanted message.Table
-	any    bool
+type headers[T comparable] struct {
+	index    index[T]
+	filters  filters
+	searches uint64
 }
 
 // CheckHeaders says what is wrong with the headers of a binding, if anything.
@@ -31,46 +32,70 @@ func CheckHeaders(table message.Table) error {
 	return nil
 }
 
-func (h headers[T]) Add(rule Rule, target T) {
-	table := rule.Headers()
-	mode, _ := lookUp(table, matchHeader)
-	withX := strings.HasSuffix(mode.Text, "-with-x")
-	wanted := slices.DeleteFunc(table, func(f message.Field) bool {
-		return f.Name == matchHeader || strings.HasPrefix(f.Name, "x-") && !withX
-	})
-	h[binding[T]{rule, target}] = headersCondition{wanted, strings.HasPrefix(mode.Text, "any")}
+func (h *headers[T]) Add(rule Rule, target T) {
+	if needs, possible := headerNeeds(rule.headers); possible {
+		h.index.add(filtered[T]{bind(rule, target), h.filters.acquire(rule.Selector)}, needs)
+	}
 }
 
-func (h headers[T]) Remove(rule Rule, target T) { delete(h, binding[T]{rule, target}) }
+func (h *headers[T]) Remove(rule Rule, target T) {
+	if needs, possible := headerNeeds(rule.headers); possible {
+		h.index.remove(filtered[T]{bind(rule, target), h.filters.release(rule.Selector)}, needs)
+	}
+}
 
-func (h headers[T]) Match(matched []T, envelope *message.Envelope) []T {
-	given := envelope.Headers.Decode()
-	slices.SortStableFunc(given, byName)
-	for b, condition := range h {
-		if condition.matches(given) {
-			matched = append(matched, b.target)
+func (h *headers[T]) Match(matched []T, envelope *message.Envelope) []T {
+	h.searches++
+	s := search{selector.Open(envelope), h.searches}
+	defer s.subject.Close()
+	return h.index.match(matched, &s)
+}
+
+// A headersCondition is a binding's headers, read in place.
+type headersCondition struct {
+	table      message.EncodedTable
+	any, withX bool
+}
+
+func conditionOf(encoded string) headersCondition {
+	table := message.EncodedTable(unsafe.Slice(unsafe.StringData(encoded), len(encoded)))
+	for field := range table.Fields() {
+		if field.Name == matchHeader {
+			return headersCondition{table, strings.HasPrefix(field.Text, "any"), strings.HasSuffix(field.Text, "-with-x")}
 		}
 	}
-	return matched
+	return headersCondition{table: table}
 }
 
-func (c headersCondition) matches(given message.Table) bool {
-	for _, want := range c.wanted {
-		value, present := lookUp(given, want.Name)
-		equal := present && (want.Value.Kind == message.KindNull || want.Value.Equal(value))
-		if equal == c.any {
-			return equal // One hit settles "any", and one miss settles "all".
+func (c headersCondition) facts(yield func(selector.Fact) bool) {
+	for field := range c.table.Fields() {
+		skipped := field.Name == matchHeader || !c.withX && strings.HasPrefix(field.Name, "x-")
+		if !skipped && !yield(selector.HeaderFact(field)) {
+			return
+		}
+	}
+}
+
+// headerNeeds returns needs that a message meets exactly when its headers match, and whether any message can.
+func headerNeeds(encoded string) (needs []selector.Need, possible bool) {
+	c := conditionOf(encoded)
+	facts := slices.Collect(c.facts)
+	if c.any {
+		return []selector.Need{selector.NeedOf(facts...)}, len(facts) > 0
+	}
+	needs = make([]selector.Need, len(facts))
+	for i := range facts {
+		needs[i] = facts[i : i+1]
+	}
+	return needs, true
+}
+
+func headersMatch(encoded string, subject *selector.Subject) bool {
+	c := conditionOf(encoded)
+	for fact := range c.facts {
+		if subject.Has(fact) == c.any {
+			return c.any // One hit settles "any", and one miss settles "all".
 		}
 	}
 	return !c.any
-}
-
-func byName(a, b message.Field) int { return strings.Compare(a.Name, b.Name) }
-
-func lookUp(sorted message.Table, name string) (message.Value, bool) {
-	i, found := slices.BinarySearchFunc(sorted, message.Field{Name: name}, byName)
-	if !found {
-		return message.Value{}, false
-	}
-	return sorted[i].Value, true
 }

@@ -4,6 +4,7 @@ package routing
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ferrymq/ferry/message"
 )
@@ -33,13 +34,15 @@ func (t Type) String() string {
 
 // A Rule is a binding's condition. Rules can be compared, so the headers are held as a string.
 type Rule struct {
-	Key     string
-	headers string
+	Key      string
+	Selector Selector // A further condition. One that does not compile matches nothing.
+	headers  string
 }
 
 // NewRule returns the same rule for the same headers in any order.
 func NewRule(key string, headers message.Table) Rule {
-	return Rule{key, string(message.Table(slices.SortedStableFunc(slices.Values(headers), byName)).Encode())}
+	byName := func(a, b message.Field) int { return strings.Compare(a.Name, b.Name) }
+	return Rule{Key: key, headers: string(message.Table(slices.SortedStableFunc(slices.Values(headers), byName)).Encode())}
 }
 
 // Headers returns the rule's headers, sorted by name.
@@ -57,14 +60,8 @@ type Router[T comparable] interface {
 
 // New returns an empty router of a valid type.
 func New[T comparable](t Type) Router[T] {
-	switch t {
-	case Fanout:
-		return &fanout[T]{places: places[T]{}}
-	case Topic:
-		return &topic[T]{places: places[T]{}}
-	case Headers:
-		return headers[T]{}
-	default:
-		return &direct[T]{byKey: map[string]bindings[T]{}, places: places[T]{}}
+	if t == Headers {
+		return &headers[T]{filters: filters{}}
 	}
+	return &keyed[T]{kind: t, plain: byKeyAlone[T](t)}
 }

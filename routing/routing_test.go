@@ -9,6 +9,11 @@ import (
 	"github.com/ferrymq/ferry/message"
 )
 
+type boundRule struct {
+	rule   Rule
+	target int
+}
+
 func matches(t Type, rule Rule, route message.Envelope) bool {
 	router := New[int](t)
 	router.Add(rule, 1)
@@ -160,12 +165,12 @@ func TestAgainstNaiveMatching(t *testing.T) {
 		randomHeaders := func() message.Table { return table(pick("", "b=1", "b=2") + " " + pick("", "a=1", "a=2")) }
 
 		router := New[int](exchangeType)
-		var bound []binding[int]
+		var bound []boundRule
 		for step := range 2000 {
 			if i := random.IntN(40); i < len(bound) {
 				router.Remove(bound[i].rule, bound[i].target)
 				bound = slices.Delete(bound, i, i+1)
-			} else if b := (binding[int]{NewRule(randomKey(), randomHeaders()), random.IntN(8)}); !slices.Contains(bound, b) {
+			} else if b := (boundRule{NewRule(randomKey(), randomHeaders()), random.IntN(8)}); !slices.Contains(bound, b) {
 				router.Add(b.rule, b.target)
 				bound = append(bound, b)
 			}
@@ -186,7 +191,7 @@ func TestAgainstNaiveMatching(t *testing.T) {
 }
 
 func TestRemovedPatternsLeaveNothing(t *testing.T) {
-	router := New[int](Topic).(*topic[int])
+	router := byKeyAlone[int](Topic).(*topic[int])
 	patterns := []string{"a.b.c", "a", "a.#", ""}
 	for _, change := range []func(Rule, int){router.Add, router.Remove} {
 		for _, pattern := range patterns {

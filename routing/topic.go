@@ -48,11 +48,11 @@ func (t *topic[T]) Add(rule Rule, target T) {
 		}
 		node = node.children[word]
 	}
-	node.bindings = t.places.add(node.bindings, binding[T]{rule, target})
+	node.bindings = t.places.add(node.bindings, bind(rule, target))
 }
 
 func (t *topic[T]) Remove(rule Rule, target T) {
-	t.remove(&t.root, words(rule.Key), binding[T]{rule, target})
+	t.remove(&t.root, words(rule.Key), bind(rule, target))
 }
 
 func (t *topic[T]) remove(n *topicNode[T], path []string, b binding[T]) {
