@@ -22,7 +22,7 @@ type VHost struct {
 	Delayed int `json:"delayed"`
 	// Undecided counts half-messages.
 	Undecided int `json:"undecided"`
-	// Parked counts messages with nowhere to go.
+	// Parked counts messages that wait for an operator.
 	Parked int `json:"parked"`
 	// Discarded counts the messages discarded so far, by reason.
 	Discarded map[string]uint64 `json:"discarded"`

@@ -13,22 +13,33 @@ type Binding struct {
 	ToExchange string `json:"to_exchange,omitempty"`
 	Key        string `json:"key"`
 	// Headers is what a headers exchange matches: all of them, or any if "x-match" is "any".
-	Headers Table `json:"headers,omitempty"`
+	Headers  Table    `json:"headers,omitempty"`
+	Selector Selector `json:"selector,omitzero"`
 }
 
-// A BindOption says what a binding to a [Headers] exchange matches.
-type BindOption struct {
-	headers map[string]*api.Value
+// A BindOption narrows what a binding matches: [MatchAll] or [MatchAny] for a [Headers] exchange, or a [Selector] for any.
+type BindOption interface {
+	applyToBinding(*bindConditions)
 }
+
+type bindConditions struct {
+	matches   []headerMatch
+	selectors []Selector
+}
+
+type headerMatch map[string]*api.Value
+
+func (m headerMatch) applyToBinding(c *bindConditions) { c.matches = append(c.matches, m) }
+func (s Selector) applyToBinding(c *bindConditions)    { c.selectors = append(c.selectors, s) }
 
 // MatchAll matches messages that have all of these headers, with equal values.
-func MatchAll(headers Table) BindOption { return BindOption{headers.toAPI()} }
+func MatchAll(headers Table) BindOption { return headerMatch(headers.toAPI()) }
 
 // MatchAny matches messages that have any of these headers, with an equal value.
 func MatchAny(headers Table) BindOption {
-	option := MatchAll(headers)
-	option.headers["x-match"] = Text("any").toAPI()
-	return option
+	match := headerMatch(headers.toAPI())
+	match["x-match"] = Text("any").toAPI()
+	return match
 }
 
 // Bind routes an exchange's messages that match key to the queue. Binding again changes nothing.
@@ -61,6 +72,7 @@ func (c *Conn) Bindings(ctx context.Context) ([]Binding, error) {
 			ToExchange: b.GetToExchange(),
 			Key:        b.GetKey(),
 			Headers:    tableFromAPI(b.GetHeaders()),
+			Selector:   selectorFromAPI(b.GetSelector()),
 		}
 	}), err
 }
@@ -85,12 +97,19 @@ func (c *Conn) unbind(ctx context.Context, b *api.Binding, opts []BindOption) er
 	return err
 }
 
-func setMatch(b *api.Binding, opts []BindOption) error {
-	if len(opts) > 1 {
+func setMatch(b *api.Binding, opts []BindOption) (err error) {
+	var conditions bindConditions
+	for _, opt := range opts {
+		opt.applyToBinding(&conditions)
+	}
+	if len(conditions.matches) > 1 {
 		return failf(ErrInvalid, "a binding takes one MatchAll or MatchAny; merge them, or bind once for each")
 	}
-	for _, opt := range opts {
-		b.Headers = opt.headers
+	for _, match := range conditions.matches {
+		b.Headers = match
+	}
+	if b.Selector, err = selectorToAPI(conditions.selectors); err != nil {
+		return err
 	}
 	return checkHeaders(b.GetHeaders())
 }

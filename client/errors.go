@@ -24,10 +24,15 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrConflict means that the request contradicts what exists, such as a queue's settings.
 	ErrConflict = errors.New("conflict")
-	// ErrLocked means that the queue is exclusive to another connection.
-	ErrLocked = errors.New("queue is exclusive to another connection")
+	// ErrLocked means that the queue is exclusive to another connection or consumer.
+	ErrLocked = errors.New("the queue is exclusive to another connection or consumer")
 	// ErrUnroutable means that no queue would receive the message. See [DropIfUnroutable].
 	ErrUnroutable = errors.New("no queue would receive the message")
+	// ErrFull means that the queues which the error names are at their length limit, and refused the message.
+	// Any others that it was routed to have it, unless it was part of an [Atomic].
+	ErrFull = errors.New("the queue is full")
+	// ErrTimedOut means that a consumer held a delivery past its queue's [ConsumerTimeout].
+	ErrTimedOut = errors.New("the consumer timed out")
 	// ErrUnavailable means that no node could serve in the time allowed.
 	ErrUnavailable = errors.New("the cluster is unavailable")
 	// ErrOutcomeUnknown means that the call may have taken effect, or may yet, whatever else its error matches.
@@ -51,6 +56,8 @@ var errorKinds = map[api.ErrorCode]error{
 	api.ErrorCode_ERROR_CODE_UNROUTABLE:      ErrUnroutable,
 	api.ErrorCode_ERROR_CODE_UNAVAILABLE:     ErrUnavailable,
 	api.ErrorCode_ERROR_CODE_OUTCOME_UNKNOWN: ErrOutcomeUnknown,
+	api.ErrorCode_ERROR_CODE_FULL:            ErrFull,
+	api.ErrorCode_ERROR_CODE_TIMED_OUT:       ErrTimedOut,
 }
 
 // A failure matches one of the Err values, and has words of its own.

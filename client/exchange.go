@@ -2,8 +2,6 @@ package client
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"github.com/ferrymq/ferry/api"
 )
@@ -29,25 +27,15 @@ const (
 	Headers = ExchangeType(api.ExchangeType_EXCHANGE_TYPE_HEADERS)
 )
 
-var exchangeTypeNames = map[ExchangeType]string{Direct: "direct", Fanout: "fanout", Topic: "topic", Headers: "headers"}
+var exchangeTypeNames = enum[ExchangeType]{Direct: "direct", Fanout: "fanout", Topic: "topic", Headers: "headers"}
 
 // ParseExchangeType reads what [ExchangeType.String] gives, in any case.
 func ParseExchangeType(name string) (ExchangeType, error) {
-	for t, known := range exchangeTypeNames {
-		if strings.EqualFold(name, known) {
-			return t, nil
-		}
-	}
-	return 0, failf(ErrInvalid, "%.64q is not an exchange type; use direct, fanout, topic or headers", name)
+	return exchangeTypeNames.parse(name, "an exchange type")
 }
 
 // String gives the type's name in lower case.
-func (t ExchangeType) String() string {
-	if name, ok := exchangeTypeNames[t]; ok {
-		return name
-	}
-	return fmt.Sprintf("ExchangeType(%d)", int(t))
-}
+func (t ExchangeType) String() string { return exchangeTypeNames.name(t) }
 
 // MarshalText gives the type's name.
 func (t ExchangeType) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
@@ -60,10 +48,11 @@ func (t *ExchangeType) UnmarshalText(name []byte) (err error) {
 
 // ExchangeInfo is an exchange's settings.
 type ExchangeInfo struct {
-	Name       string       `json:"name"`
-	Type       ExchangeType `json:"type"`
-	AutoDelete bool         `json:"auto_delete"`
-	Internal   bool         `json:"internal"`
+	Name          string        `json:"name"`
+	Type          ExchangeType  `json:"type"`
+	AutoDelete    bool          `json:"auto_delete"`
+	Internal      bool          `json:"internal"`
+	Configuration Configuration `json:"configuration"`
 }
 
 // Exchange returns a handle to an exchange, without checking that it exists.
@@ -77,6 +66,9 @@ func (c *Conn) DeclareExchange(ctx context.Context, name string, kind ExchangeTy
 	for _, opt := range opts {
 		opt.applyToExchange(request)
 	}
+	if err := checkSettings(request.GetSettings()); err != nil {
+		return c.Exchange(name), err
+	}
 	_, err := call(ctx, c, idempotent, noted(c, (*link).DeclareExchange, func(*api.DeclareExchangeResponse) {
 		if request.GetAutoDelete() {
 			c.temporary.exchanges[name] = request
@@ -89,7 +81,13 @@ func (c *Conn) DeclareExchange(ctx context.Context, name string, kind ExchangeTy
 func (c *Conn) Exchanges(ctx context.Context) ([]ExchangeInfo, error) {
 	response, err := call(ctx, c, readOnly, (*link).ListExchanges, &api.ListExchangesRequest{})
 	return convert(response.GetExchanges(), func(x *api.Exchange) ExchangeInfo {
-		return ExchangeInfo{Name: x.GetName(), Type: ExchangeType(x.GetType()), AutoDelete: x.GetAutoDelete(), Internal: x.GetInternal()}
+		return ExchangeInfo{
+			Name:          x.GetName(),
+			Type:          ExchangeType(x.GetType()),
+			AutoDelete:    x.GetAutoDelete(),
+			Internal:      x.GetInternal(),
+			Configuration: configurationFromAPI(x.GetConfiguration()),
+		}
 	}), err
 }
 

@@ -28,6 +28,7 @@ func checkPublish(r *api.PublishRequest) error {
 		{"content type", m.GetContentType()},
 		{"correlation id", m.GetCorrelationId()},
 		{"reply-to queue", m.GetReplyTo()},
+		{"order key", m.GetOrderKey()},
 	} {
 		if len(field.text) > maxNameBytes {
 			return failf(ErrTooLarge, "the %s has %d bytes, and the limit is %d; shorten it", field.name, len(field.text), maxNameBytes)
@@ -35,6 +36,9 @@ func checkPublish(r *api.PublishRequest) error {
 		if field.text != "" && !utf8.ValidString(field.text) {
 			return failf(ErrInvalid, "the %s, %q, is not valid UTF-8; encode it as text", field.name, field.text)
 		}
+	}
+	if ttl := m.GetTtl(); ttl != nil && ttl.AsDuration() < 0 {
+		return failf(ErrInvalid, "the TTL is %v; give 0 or more", ttl.AsDuration())
 	}
 	return checkHeaders(m.GetHeaders())
 }

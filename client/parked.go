@@ -8,10 +8,10 @@ import (
 	"github.com/ferrymq/ferry/api"
 )
 
-// maxParkedIDs is how many ids the API takes in one call.
-const maxParkedIDs = 1000
+// maxIDs is how many ids the API takes in one call.
+const maxIDs = 1000
 
-// Parked describes a message that fell due, or was committed, when no queue would receive it.
+// Parked describes a message that waits for an operator: it has nowhere to go, or is past its delivery limit.
 type Parked struct {
 	ID string `json:"id"`
 	// Exchange and Key say where it was published.
@@ -20,21 +20,32 @@ type Parked struct {
 	// MessageID is what its publisher gave to [ID].
 	MessageID string    `json:"message_id"`
 	ParkedAt  time.Time `json:"parked_at"`
+	// Queue gave it up. It is empty if the message never reached one, or that one is gone.
+	Queue  string `json:"queue"`
+	Reason Reason `json:"reason"`
 }
 
-// Parked lists the parked messages of the Conn's virtual host, in the order published.
+// Parked lists the parked messages of the Conn's virtual host, by queue and then in the order parked.
 func (a Admin) Parked(ctx context.Context) ([]Parked, error) {
 	all, err := allPages(func(after string) ([]*api.Parked, error) {
 		response, err := call(ctx, a.conn, readOnly, (*link).ListParked, &api.ListParkedRequest{After: after})
 		return response.GetParked(), err
 	})
 	return convert(all, func(p *api.Parked) Parked {
-		return Parked{ID: p.GetId(), Exchange: p.GetExchange(), Key: p.GetKey(), MessageID: p.GetMessageId(), ParkedAt: p.GetParkedAt().AsTime()}
+		return Parked{
+			ID:        p.GetId(),
+			Exchange:  p.GetExchange(),
+			Key:       p.GetKey(),
+			MessageID: p.GetMessageId(),
+			ParkedAt:  p.GetParkedAt().AsTime(),
+			Queue:     p.GetQueue(),
+			Reason:    Reason(p.GetReason()),
+		}
 	}), err
 }
 
-// RetryParked has messages routed again, moments after it returns, and says how many of them were parked.
-// Those that still have nowhere to go are parked again.
+// RetryParked returns messages to their queues, and says how many of them were parked. Those of no queue are routed
+// again, moments after it returns, and parked again if they still have nowhere to go.
 func (a Admin) RetryParked(ctx context.Context, ids ...string) (int, error) {
 	return sumOverIDs(ids, func(some []string) (uint64, error) {
 		response, err := call(ctx, a.conn, unrepeatable, (*link).RetryParked, &api.RetryParkedRequest{Ids: some})
@@ -53,7 +64,7 @@ func (a Admin) DiscardParked(ctx context.Context, ids ...string) (int, error) {
 // sumOverIDs returns, with an error, the count of the calls that came before it.
 func sumOverIDs(ids []string, count func(some []string) (uint64, error)) (int, error) {
 	sum := 0
-	for some := range slices.Chunk(ids, maxParkedIDs) {
+	for some := range slices.Chunk(ids, maxIDs) {
 		n, err := count(some)
 		if err != nil {
 			return sum, err

@@ -14,7 +14,11 @@ type PublishOption struct {
 	apply func(*api.PublishRequest)
 }
 
-func (o PublishOption) applyToPrepare(r *api.PrepareRequest) { o.apply(r.GetPublishes()[0]) }
+func (o PublishOption) applyToPrepare(r *api.PrepareRequest) {
+	for _, publish := range r.GetPublishes() {
+		o.apply(publish)
+	}
+}
 
 // Delay holds the message back for d, at most 366 days. It is routed when it falls due.
 func Delay(d time.Duration) PublishOption {
@@ -41,7 +45,45 @@ func Header(name string, value Value) PublishOption {
 	}}
 }
 
-// ID sets the application's own name for the message. Ferry passes it on, and does not deduplicate by it.
+// tagHeader is where RocketMQ keeps a message's tag.
+const tagHeader = "TAGS"
+
+// Tag sets the header TAGS, by which a [Tags] selector picks.
+func Tag(tag string) PublishOption { return Header(tagHeader, Text(tag)) }
+
+// OrderKey has a queue deliver the messages that share key one at a time and in order, retries included, while other
+// keys proceed. A stream keeps them in one partition.
+func OrderKey(key string) PublishOption {
+	return PublishOption{func(r *api.PublishRequest) { r.Message.OrderKey = key }}
+}
+
+// Priority puts the message ahead of those with a lower one, in a queue that has a [MaxPriority].
+func Priority(p uint8) PublishOption {
+	return PublishOption{func(r *api.PublishRequest) { r.Message.Priority = uint32(p) }}
+}
+
+// TTL sets how long the message may wait in a queue, at most 10 years. The shorter of this and [MessageTTL] counts.
+func TTL(d time.Duration) PublishOption {
+	return PublishOption{func(r *api.PublishRequest) { r.Message.Ttl = durationpb.New(d) }}
+}
+
+// PropertiesOf copies a received message's headers and properties, though not its deaths. Later options override it.
+func PropertiesOf(msg *Message) PublishOption {
+	return PublishOption{func(r *api.PublishRequest) {
+		m := r.GetMessage()
+		m.Id, m.ContentType, m.CorrelationId, m.ReplyTo = msg.ID, msg.ContentType, msg.CorrelationID, msg.ReplyTo
+		m.OrderKey, m.Priority = msg.OrderKey, uint32(msg.Priority)
+		if msg.TTL != nil {
+			TTL(*msg.TTL).apply(r)
+		}
+		for name, value := range msg.Headers {
+			Header(name, value).apply(r)
+		}
+	}}
+}
+
+// ID sets the application's own name for the message, by which a [DedupeWindow] knows a repeat and
+// [Conn.CancelScheduled] a delayed message.
 func ID(id string) PublishOption {
 	return PublishOption{func(r *api.PublishRequest) { r.Message.Id = id }}
 }

@@ -22,6 +22,16 @@ type QueueInfo struct {
 	// Unacked counts the messages that are delivered and not yet settled.
 	Unacked   int `json:"unacked"`
 	Consumers int `json:"consumers"`
+	// Retrying counts the failed messages that wait for their retry.
+	Retrying int `json:"retrying"`
+	// Parked counts the messages past the delivery limit, and the dead letters with nowhere to go. See [FromParked].
+	Parked int `json:"parked"`
+	// DeadLetters counts the dead letters on their way out. They wait while a queue that they go to is full.
+	DeadLetters int `json:"dead_letters"`
+	// Bytes counts the bodies of the ready and retrying messages.
+	Bytes         int64         `json:"bytes"`
+	Paused        bool          `json:"paused"`
+	Configuration Configuration `json:"configuration"`
 }
 
 // Queue returns a handle to a queue, without checking that it exists.
@@ -30,12 +40,15 @@ func (c *Conn) Queue(name string) Queue { return Queue{c, name} }
 // DeclareQueue creates a queue, or checks that the existing one has these settings and fails with [ErrConflict] if not.
 // If name is empty, Ferry makes one up.
 //
-// After a reconnect, the Conn declares its exclusive, auto-delete and server-named queues again, with the same names
-// and bindings. If one was deleted meanwhile, it comes back empty.
+// After a reconnect, the Conn declares its exclusive, auto-delete and server-named queues again, with the same names,
+// settings and bindings. If one was deleted meanwhile, it comes back empty, and without its live changes.
 func (c *Conn) DeclareQueue(ctx context.Context, name string, opts ...QueueOption) (Queue, error) {
 	request := &api.DeclareQueueRequest{Name: name}
 	for _, opt := range opts {
 		opt.applyToQueue(request)
+	}
+	if err := checkSettings(request.GetSettings()); err != nil {
+		return c.Queue(name), err
 	}
 	effect := idempotent
 	if name == "" && !request.GetExclusive() {
@@ -43,7 +56,7 @@ func (c *Conn) DeclareQueue(ctx context.Context, name string, opts ...QueueOptio
 	}
 	response, err := call(ctx, c, effect, noted(c, (*link).DeclareQueue, func(response *api.DeclareQueueResponse) {
 		if q := response.GetQueue(); name == "" || q.GetExclusive() || q.GetAutoDelete() {
-			c.temporary.addQueue(q)
+			c.temporary.addQueue(q, request.GetSettings())
 		}
 	}), request)
 	return c.Queue(response.GetQueue().GetName()), err
@@ -64,7 +77,18 @@ func (q Queue) Info(ctx context.Context) (QueueInfo, error) {
 	return queueFromAPI(response.GetQueue()), err
 }
 
-// Purge discards the queue's ready messages, and returns how many. Unsettled deliveries stay.
+// Pause stops the queue's deliveries until [Queue.Resume]. It takes messages, and expires them, as usual.
+func (q Queue) Pause(ctx context.Context) error { return q.setPaused(ctx, true) }
+
+// Resume restarts the deliveries of a paused queue.
+func (q Queue) Resume(ctx context.Context) error { return q.setPaused(ctx, false) }
+
+func (q Queue) setPaused(ctx context.Context, paused bool) error {
+	_, err := call(ctx, q.conn, idempotent, (*link).PauseQueue, &api.PauseQueueRequest{Name: q.name, Paused: paused})
+	return err
+}
+
+// Purge discards the queue's ready and retrying messages, and returns how many. Unsettled and parked ones stay.
 func (q Queue) Purge(ctx context.Context) (int, error) {
 	response, err := call(ctx, q.conn, unrepeatable, (*link).PurgeQueue, &api.PurgeQueueRequest{Name: q.name})
 	return int(response.GetDiscarded()), err
@@ -85,11 +109,17 @@ func (q Queue) Delete(ctx context.Context, opts ...DeleteQueueOption) (int, erro
 
 func queueFromAPI(q *api.Queue) QueueInfo {
 	return QueueInfo{
-		Name:       q.GetName(),
-		Exclusive:  q.GetExclusive(),
-		AutoDelete: q.GetAutoDelete(),
-		Ready:      int(q.GetReady()),
-		Unacked:    int(q.GetUnacked()),
-		Consumers:  int(q.GetConsumers()),
+		Name:          q.GetName(),
+		Exclusive:     q.GetExclusive(),
+		AutoDelete:    q.GetAutoDelete(),
+		Ready:         int(q.GetReady()),
+		Unacked:       int(q.GetUnacked()),
+		Consumers:     int(q.GetConsumers()),
+		Retrying:      int(q.GetRetrying()),
+		Parked:        int(q.GetParked()),
+		DeadLetters:   int(q.GetDeadLetters()),
+		Bytes:         int64(q.GetBytes()),
+		Paused:        q.GetPaused(),
+		Configuration: configurationFromAPI(q.GetConfiguration()),
 	}
 }

@@ -55,8 +55,10 @@ func noted[Request proto.Message, Response any](c *Conn, method rpc[Request, Res
 	}
 }
 
-func (t *temporaries) addQueue(q *api.Queue) {
-	t.queues[q.GetName()] = &api.DeclareQueueRequest{Name: q.GetName(), Exclusive: q.GetExclusive(), AutoDelete: q.GetAutoDelete()}
+func (t *temporaries) addQueue(q *api.Queue, declared *api.Settings) {
+	t.queues[q.GetName()] = &api.DeclareQueueRequest{
+		Name: q.GetName(), Exclusive: q.GetExclusive(), AutoDelete: q.GetAutoDelete(), Settings: declared,
+	}
 }
 
 func (t *temporaries) removeQueue(name string) {

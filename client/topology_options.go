@@ -2,12 +2,12 @@ package client
 
 import "github.com/ferrymq/ferry/api"
 
-// A QueueOption is a setting for [Conn.DeclareQueue].
+// A QueueOption is a setting for [Conn.DeclareQueue]: [Exclusive], [AutoDelete] or a [Setting].
 type QueueOption interface {
 	applyToQueue(*api.DeclareQueueRequest)
 }
 
-// An ExchangeOption is a setting for [Conn.DeclareExchange].
+// An ExchangeOption is a setting for [Conn.DeclareExchange]: [Internal], [AutoDelete] or [AlternateExchange].
 type ExchangeOption interface {
 	applyToExchange(*api.DeclareExchangeRequest)
 }
@@ -41,7 +41,7 @@ func Internal() ExchangeOption { return internal{} }
 // IfUnused refuses to delete a queue that has consumers, or an exchange that has bindings.
 func IfUnused() DeleteOption { return ifUnused{} }
 
-// IfEmpty refuses to delete a queue that has messages, ready or unsettled.
+// IfEmpty refuses to delete a queue that has messages, whether waiting, unsettled or parked.
 func IfEmpty() DeleteQueueOption { return ifEmpty{} }
 
 type (

@@ -27,6 +27,7 @@ func (c *cli) bindCommand(
 ) *cobra.Command {
 	var pairs []string
 	var matchAny bool
+	var selector *client.Selector
 	cmd := &cobra.Command{
 		Use:               use,
 		Short:             short,
@@ -40,11 +41,12 @@ func (c *cli) bindCommand(
 			if matchAny {
 				options = []client.BindOption{client.MatchAny(headers)}
 			}
-			return change(handle(conn, args[0]), ctx, args[1], optional(args, 2), options...)
+			return change(handle(conn, args[0]), ctx, args[1], optional(args, 2), append(options, *selector)...)
 		}),
 	}
 	cmd.Flags().StringArrayVar(&pairs, "header", nil, "for a headers exchange, a `name=value` that messages must have; repeat for more")
 	cmd.Flags().BoolVar(&matchAny, "any", false, "one matching header is enough")
+	selector = addSelectorFlags(cmd)
 	return cmd
 }
 
@@ -57,8 +59,8 @@ func (c *cli) bindingCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printList(c, bindings, "EXCHANGE,QUEUE,TO-EXCHANGE,KEY,HEADERS", func(b client.Binding) []string {
-				return []string{b.Exchange, b.Queue, b.ToExchange, b.Key, formatPairs(b.Headers)}
+			return printList(c, bindings, "EXCHANGE,QUEUE,TO-EXCHANGE,KEY,HEADERS,SELECTOR", func(b client.Binding) []string {
+				return []string{b.Exchange, b.Queue, b.ToExchange, b.Key, formatPairs(b.Headers), formatSelector(b.Selector)}
 			})
 		}),
 	})

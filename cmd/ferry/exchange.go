@@ -23,8 +23,8 @@ func (c *cli) exchangeCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return printList(c, exchanges, "NAME,TYPE,AUTO-DELETE,INTERNAL", func(x client.ExchangeInfo) []string {
-					return []string{exchangeLabel(x.Name), x.Type.String(), yesNo(x.AutoDelete), yesNo(x.Internal)}
+				return printList(c, exchanges, "NAME,TYPE,AUTO-DELETE,INTERNAL,SETTINGS", func(x client.ExchangeInfo) []string {
+					return []string{exchangeLabel(x.Name), x.Type.String(), yesNo(x.AutoDelete), yesNo(x.Internal), formatSettings(x.Configuration.Effective)}
 				})
 			}),
 		},
@@ -42,6 +42,7 @@ func exchangeLabel(name string) string {
 func (c *cli) exchangeDeclareCommand() *cobra.Command {
 	var typeName string
 	var autoDelete, internal bool
+	var settings *client.Settings
 	cmd := &cobra.Command{
 		Use:     "declare EXCHANGE",
 		Short:   "Create an exchange, unless it exists",
@@ -52,6 +53,9 @@ func (c *cli) exchangeDeclareCommand() *cobra.Command {
 				return fmt.Errorf("--type: %w", err)
 			}
 			options := append(when[client.ExchangeOption](autoDelete, client.AutoDelete()), when[client.ExchangeOption](internal, client.Internal())...)
+			for _, setting := range *settings {
+				options = append(options, setting)
+			}
 			_, err = conn.DeclareExchange(ctx, args[0], exchangeType, options...)
 			return err
 		}),
@@ -59,6 +63,7 @@ func (c *cli) exchangeDeclareCommand() *cobra.Command {
 	cmd.Flags().StringVar(&typeName, "type", "direct", "how it routes: direct, fanout, topic or headers")
 	cmd.Flags().BoolVar(&autoDelete, "auto-delete", false, "delete the exchange when its last binding goes")
 	cmd.Flags().BoolVar(&internal, "internal", false, "take messages only from other exchanges")
+	settings = addSettingFlags(cmd, forExchanges)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("type",
 		cobra.FixedCompletions([]string{"direct", "fanout", "topic", "headers"}, cobra.ShellCompDirectiveNoFileComp)))
 	return cmd

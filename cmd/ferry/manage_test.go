@@ -25,7 +25,7 @@ func TestQueues(t *testing.T) {
 	s.prints(`{"discarded":0}`+"\n", "queue", "delete", "orders", "--json")
 	s.fails("orders", "queue", "info", "orders")
 	name := strings.TrimSpace(s.ok("queue", "declare"))
-	s.shows(name+" 0 0 0 no no", "queue", "info", name)
+	s.shows(name+" 0 0 0 0 0 0B 0 -", "queue", "info", name)
 }
 
 func TestExchangesAndBindings(t *testing.T) {
@@ -33,13 +33,13 @@ func TestExchangesAndBindings(t *testing.T) {
 	s.ok("exchange", "declare", "shop", "--type", "topic")
 	s.ok("exchange", "declare", "sorter", "--type", "headers", "--internal")
 	s.fails("--type.*fanout", "exchange", "declare", "other", "--type", "magic")
-	s.shows("sorter headers no yes", "exchange", "list")
+	s.shows("sorter headers no yes -", "exchange", "list")
 	s.ok("queue", "declare", "asia")
 	s.ok("queue", "declare", "urgent")
 	s.ok("queue", "bind", "asia", "shop", "orders.asia.*")
 	s.ok("exchange", "bind", "sorter", "shop", "#")
 	s.ok("queue", "bind", "urgent", "sorter", "--any", "--header", "speed=fast", "--header", "note=\x1b[2J")
-	s.shows("shop asia - orders.asia.* -", "binding", "list")
+	s.shows("shop asia - orders.asia.* - -", "binding", "list")
 	if table := s.ok("binding", "list"); strings.Contains(table, "\x1b") || !strings.Contains(table, `\x1b[2J`) {
 		t.Errorf("the escape is not spelled out in %q", table)
 	}
@@ -132,7 +132,7 @@ func TestVirtualHosts(t *testing.T) {
 	s.ok("vhost", "add", name)
 	s.with("FERRY_VHOST="+name).ok("queue", "declare", "orders")
 	s.prints("[]\n", "queue", "list", "--json")
-	s.with("FERRY_VHOST=other").shows("orders 0 0 0 no no", "queue", "list", "--vhost", name)
+	s.with("FERRY_VHOST=other").shows("orders 0 0 0 0 0 0B 0 -", "queue", "list", "--vhost", name)
 	s.shows(name+" 1 0 0 0 -", "vhost", "list")
 	s.ok("user", "grant", "guest", "--vhost", name, "--read", "x")
 	s.shows("guest yes / configure='.*' write='.*' read='.*'; "+name+" configure='' write='' read='x'", "user", "list")

@@ -9,7 +9,7 @@ import (
 )
 
 func (c *cli) parkedCommand() *cobra.Command {
-	return group("parked", "List, retry and discard messages that fell due or were committed with nowhere to go",
+	return group("parked", "List, retry and discard messages that have nowhere to go or are past their delivery limit",
 		&cobra.Command{
 			Use:   "list",
 			Short: "List parked messages",
@@ -18,12 +18,12 @@ func (c *cli) parkedCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return printList(c, parked, "ID,EXCHANGE,KEY,MESSAGE-ID,PARKED", func(p client.Parked) []string {
-					return []string{p.ID, exchangeLabel(p.Exchange), p.Key, p.MessageID, timestamp(p.ParkedAt)}
+				return printList(c, parked, "ID,QUEUE,REASON,EXCHANGE,KEY,MESSAGE-ID,PARKED", func(p client.Parked) []string {
+					return []string{p.ID, p.Queue, string(p.Reason), exchangeLabel(p.Exchange), p.Key, p.MessageID, timestamp(p.ParkedAt)}
 				})
 			}),
 		},
-		c.onParked("retry [ID...]", "Route parked messages again; those that still have nowhere to go are parked again",
+		c.onParked("retry [ID...]", "Return parked messages to their queues, or route again those that have none",
 			func(ctx context.Context, conn *client.Conn, ids []string) error {
 				count, err := conn.Admin().RetryParked(ctx, ids...)
 				if err != nil {

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -11,8 +13,9 @@ import (
 
 func (c *cli) queueCommand() *cobra.Command {
 	queue := func(conn *client.Conn, name string) bindable { return conn.Queue(name) }
-	return group("queue", "Declare, bind, inspect and delete queues",
+	return group("queue", "Declare, change, bind, inspect and delete queues",
 		c.queueDeclareCommand(),
+		c.queueUpdateCommand(),
 		c.bindCommand("bind QUEUE EXCHANGE [KEY]", "Have an exchange route to a queue", queueNames, queue, bindable.Bind),
 		c.bindCommand("unbind QUEUE EXCHANGE [KEY]", "Remove a binding to a queue", queueNames, queue, bindable.Unbind),
 		&cobra.Command{
@@ -28,7 +31,7 @@ func (c *cli) queueCommand() *cobra.Command {
 		},
 		&cobra.Command{
 			Use:               "info QUEUE",
-			Short:             "Show one queue's settings and counts",
+			Short:             "Show one queue's counts and settings, and where each setting comes from",
 			ValidArgsFunction: c.completeArgs(queueNames),
 			RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
 				info, err := conn.Queue(args[0]).Info(ctx)
@@ -37,12 +40,17 @@ func (c *cli) queueCommand() *cobra.Command {
 				} else if c.json {
 					return printJSON(info)
 				}
-				return c.printQueues(info)
+				if err := c.printQueues(info); err != nil {
+					return err
+				}
+				return c.printConfiguration(info.Configuration)
 			}),
 		},
+		c.onQueue("pause", "Stop a queue's deliveries; it still takes messages", client.Queue.Pause),
+		c.onQueue("resume", "Restart a paused queue's deliveries", client.Queue.Resume),
 		&cobra.Command{
 			Use:               "purge QUEUE",
-			Short:             "Discard a queue's ready messages",
+			Short:             "Discard a queue's ready and retrying messages",
 			ValidArgsFunction: c.completeArgs(queueNames),
 			RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
 				return c.printDiscarded(conn.Queue(args[0]).Purge(ctx))
@@ -54,12 +62,18 @@ func (c *cli) queueCommand() *cobra.Command {
 
 func (c *cli) queueDeclareCommand() *cobra.Command {
 	var autoDelete bool
+	var settings *client.Settings
 	cmd := &cobra.Command{
-		Use:   "declare [QUEUE]",
-		Short: "Create a queue, unless it exists; with no name, print the one that Ferry makes up",
+		Use:     "declare [QUEUE]",
+		Short:   "Create a queue, unless it exists; with no name, print the one that Ferry makes up",
+		Example: "  ferry queue declare orders --delivery-limit 5 --dead-letter-queue failed --message-ttl 7d",
 		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
 			name := optional(args, 0)
-			queue, err := conn.DeclareQueue(ctx, name, when[client.QueueOption](autoDelete, client.AutoDelete())...)
+			options := when[client.QueueOption](autoDelete, client.AutoDelete())
+			for _, setting := range *settings {
+				options = append(options, setting)
+			}
+			queue, err := conn.DeclareQueue(ctx, name, options...)
 			if err != nil {
 				return err
 			}
@@ -67,7 +81,39 @@ func (c *cli) queueDeclareCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&autoDelete, "auto-delete", false, "delete the queue when its last consumer goes")
+	settings = addSettingFlags(cmd, forQueues)
 	return cmd
+}
+
+func (c *cli) queueUpdateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "update QUEUE",
+		Short: "Change a running queue's settings; applications may go on declaring it as it was",
+		Example: `  ferry queue update orders --max-length-bytes 1GiB --overflow reject-publish
+  ferry queue update orders --disable message-ttl --restore max-length-bytes,overflow`,
+		ValidArgsFunction: c.completeArgs(queueNames),
+	}
+	given := addChangeFlags(cmd, forQueues)
+	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+		changes, err := given()
+		if err != nil {
+			return err
+		}
+		return conn.Queue(args[0]).Update(ctx, changes...)
+	})
+	return cmd
+}
+
+// onQueue makes a command that takes a queue and has no result.
+func (c *cli) onQueue(name, short string, act func(client.Queue, context.Context) error) *cobra.Command {
+	return &cobra.Command{
+		Use:               name + " QUEUE",
+		Short:             short,
+		ValidArgsFunction: c.completeArgs(queueNames),
+		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+			return act(conn.Queue(args[0]), ctx)
+		}),
+	}
 }
 
 func (c *cli) queueDeleteCommand() *cobra.Command {
@@ -87,8 +133,12 @@ func (c *cli) queueDeleteCommand() *cobra.Command {
 }
 
 func (c *cli) printQueues(queues ...client.QueueInfo) error {
-	return printList(c, queues, "NAME,READY,UNACKED,CONSUMERS,EXCLUSIVE,AUTO-DELETE", func(q client.QueueInfo) []string {
-		return []string{q.Name, fmt.Sprint(q.Ready), fmt.Sprint(q.Unacked), fmt.Sprint(q.Consumers), yesNo(q.Exclusive), yesNo(q.AutoDelete)}
+	return printList(c, queues, "NAME,READY,UNACKED,RETRYING,PARKED,DEAD-LETTERS,SIZE,CONSUMERS,STATE", func(q client.QueueInfo) []string {
+		state := slices.Concat(when(q.Paused, "paused"), when(q.Exclusive, "exclusive"), when(q.AutoDelete, "auto-delete"))
+		return []string{
+			q.Name, fmt.Sprint(q.Ready), fmt.Sprint(q.Unacked), fmt.Sprint(q.Retrying), fmt.Sprint(q.Parked), fmt.Sprint(q.DeadLetters),
+			formatSize(q.Bytes), fmt.Sprint(q.Consumers), strings.Join(state, ","),
+		}
 	})
 }
 

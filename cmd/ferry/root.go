@@ -45,7 +45,7 @@ func rootCommand() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringVar(&c.url, "url", "", "the cluster, as ferry://USER:PASSWORD@HOST,HOST/VHOST (FERRY_URL; default: guest on localhost)")
 	flags.StringVar(&c.vhost, "vhost", "", "the virtual host, in place of the URL's (FERRY_VHOST)")
-	flags.DurationVar(&c.timeout, "timeout", 10*time.Second, "how long to wait for the cluster to answer (FERRY_TIMEOUT)")
+	durationVar(flags, &c.timeout, "timeout", 10*time.Second, "how long to wait for the cluster to answer (FERRY_TIMEOUT)")
 	flags.BoolVar(&c.json, "json", false, "print JSON, for scripts")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%w", err) })
 
@@ -58,7 +58,7 @@ func rootCommand() *cobra.Command {
 	}
 	section("Run a broker:", serveCommand(), devCommand())
 	section("Send and receive:", c.publishCommand(), c.consumeCommand(), c.getCommand(), c.txCommand(), c.benchCommand())
-	section("Manage:", c.queueCommand(), c.exchangeCommand(), c.bindingCommand(), c.parkedCommand(),
+	section("Manage:", c.queueCommand(), c.exchangeCommand(), c.bindingCommand(), c.policyCommand(), c.parkedCommand(),
 		c.userCommand(), c.vhostCommand(), c.clusterCommand())
 	root.AddCommand(c.versionCommand())
 	root.InitDefaultCompletionCmd()

@@ -1,0 +1,76 @@
+package client
+
+import (
+	"context"
+
+	"github.com/ferrymq/ferry/api"
+)
+
+// A Policy gives settings to all the queues, streams and exchanges that match it, now or later. Of several that match,
+// only the one with the highest priority applies, or among equals the first by name.
+type Policy struct {
+	Name string `json:"name"`
+	// Pattern is a regular expression (RE2, not anchored) on names.
+	Pattern  string      `json:"pattern"`
+	ApplyTo  PolicyScope `json:"apply_to"`
+	Priority int32       `json:"priority"`
+	// Each queue, stream and exchange takes those of the Settings that are for its kind.
+	Settings Settings `json:"settings"`
+}
+
+// A PolicyScope says what a policy may match.
+type PolicyScope int
+
+// The scopes.
+const (
+	ScopeAll       = PolicyScope(api.PolicyScope_POLICY_SCOPE_UNSPECIFIED)
+	ScopeQueues    = PolicyScope(api.PolicyScope_POLICY_SCOPE_QUEUES)
+	ScopeStreams   = PolicyScope(api.PolicyScope_POLICY_SCOPE_STREAMS)
+	ScopeExchanges = PolicyScope(api.PolicyScope_POLICY_SCOPE_EXCHANGES)
+)
+
+var scopeNames = enum[PolicyScope]{ScopeAll: "all", ScopeQueues: "queues", ScopeStreams: "streams", ScopeExchanges: "exchanges"}
+
+// String gives "all", "queues", "streams" or "exchanges".
+func (s PolicyScope) String() string { return scopeNames.name(s) }
+
+// MarshalText gives the scope's name.
+func (s PolicyScope) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText reads a scope's name.
+func (s *PolicyScope) UnmarshalText(name []byte) (err error) {
+	*s, err = scopeNames.parse(string(name), "a policy's scope")
+	return err
+}
+
+// SetPolicy creates or replaces a policy of the Conn's virtual host.
+func (a Admin) SetPolicy(ctx context.Context, p Policy) error {
+	settings, err := p.Settings.toAPI()
+	if err != nil {
+		return err
+	}
+	_, err = call(ctx, a.conn, idempotent, (*link).SetPolicy, &api.SetPolicyRequest{Policy: &api.Policy{
+		Name: p.Name, Pattern: p.Pattern, ApplyTo: api.PolicyScope(p.ApplyTo), Priority: p.Priority, Settings: settings,
+	}})
+	return err
+}
+
+// DeletePolicy deletes a policy. Deleting a missing one succeeds.
+func (a Admin) DeletePolicy(ctx context.Context, name string) error {
+	_, err := call(ctx, a.conn, idempotent, (*link).DeletePolicy, &api.DeletePolicyRequest{Name: name})
+	return err
+}
+
+// Policies lists the policies of the Conn's virtual host by name.
+func (a Admin) Policies(ctx context.Context) ([]Policy, error) {
+	response, err := call(ctx, a.conn, readOnly, (*link).ListPolicies, &api.ListPoliciesRequest{})
+	return convert(response.GetPolicies(), func(p *api.Policy) Policy {
+		return Policy{
+			Name:     p.GetName(),
+			Pattern:  p.GetPattern(),
+			ApplyTo:  PolicyScope(p.GetApplyTo()),
+			Priority: p.GetPriority(),
+			Settings: settingsFromAPI(p.GetSettings()),
+		}
+	}), err
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferrymq/ferry/client"
+)
+
+func (c *cli) policyCommand() *cobra.Command {
+	return group("policy", "Give settings to all the queues, streams and exchanges whose names match",
+		c.policySetCommand(),
+		&cobra.Command{
+			Use:   "list",
+			Short: "List policies",
+			RunE: c.run(func(ctx context.Context, conn *client.Conn, _ []string) error {
+				policies, err := conn.Admin().Policies(ctx)
+				if err != nil {
+					return err
+				}
+				return printList(c, policies, "NAME,PATTERN,APPLY-TO,PRIORITY,SETTINGS", func(p client.Policy) []string {
+					return []string{p.Name, p.Pattern, p.ApplyTo.String(), fmt.Sprint(p.Priority), formatSettings(p.Settings)}
+				})
+			}),
+		},
+		&cobra.Command{
+			Use:               "delete POLICY",
+			Short:             "Delete a policy",
+			ValidArgsFunction: c.completeArgs(policyNames),
+			RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+				return conn.Admin().DeletePolicy(ctx, args[0])
+			}),
+		},
+	)
+}
+
+func (c *cli) policySetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "set POLICY PATTERN",
+		Short: "Create or replace a policy",
+		Long: `Create or replace a policy. The pattern is a regular expression (RE2, not anchored) on names.
+Of several policies that match, only the one with the highest priority applies.`,
+		Example:           `  ferry policy set retries '^orders\.' --delivery-limit 5 --dead-letter-queue failed`,
+		ValidArgsFunction: c.completeArgs(policyNames),
+	}
+	var policy client.Policy
+	settings := addSettingFlags(cmd, forQueues|forStreams|forExchanges)
+	cmd.Flags().TextVar(&policy.ApplyTo, "apply-to", client.ScopeAll, "the `kind` to match: all, queues, streams or exchanges")
+	cmd.Flags().Int32Var(&policy.Priority, "priority", 0, "the policy's rank among those that match")
+	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+		policy.Name, policy.Pattern, policy.Settings = args[0], args[1], *settings
+		return conn.Admin().SetPolicy(ctx, policy)
+	})
+	return cmd
+}
+
+func policyNames(ctx context.Context, conn *client.Conn) ([]string, error) {
+	policies, err := conn.Admin().Policies(ctx)
+	return mapped(policies, func(p client.Policy) string { return p.Name }), err
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
+)
+
+const day = 24 * time.Hour
+
+var (
+	durationPart = regexp.MustCompile(`^([0-9.]+)\s*(\pL+)\s*`)
+	longerUnits  = map[string]time.Duration{"d": day, "w": 7 * day}
+	spelledUnits = strings.NewReplacer("weeks", "w", "week", "w", "days", "d", "day", "d", "hours", "h", "hour", "h",
+		"minutes", "m", "minute", "m", "mins", "m", "min", "m", "seconds", "s", "second", "s", "secs", "s", "sec", "s")
+	errNoDuration = errors.New("give a time with its unit, such as 500ms, 90s, 2h30m or 7d")
+)
+
+// parseDuration reads Go's durations, and also days, weeks, units in full and spaces. It leaves a sign for the caller to judge.
+func parseDuration(text string) (time.Duration, error) {
+	rest, negative := strings.CutPrefix(spelledUnits.Replace(strings.TrimSpace(text)), "-")
+	if rest == "0" {
+		return 0, nil
+	}
+	var sum time.Duration
+	for more := true; more; more = rest != "" {
+		part := durationPart.FindStringSubmatch(rest)
+		if part == nil {
+			return 0, errNoDuration
+		}
+		unit, scale := part[2], time.Duration(1)
+		if long, ok := longerUnits[unit]; ok {
+			unit, scale = "h", long/time.Hour
+		}
+		d, err := time.ParseDuration(part[1] + unit)
+		if err != nil {
+			return 0, errNoDuration
+		}
+		if d > (math.MaxInt64-sum)/scale {
+			return 0, errors.New("that is over 292 years; give a shorter time")
+		}
+		sum, rest = sum+d*scale, rest[len(part[0]):]
+	}
+	if negative {
+		sum = -sum
+	}
+	return sum, nil
+}
+
+// formatDuration gives what a person would type: 7d or 1h30m, not 168h0m0s or 1h30m0s.
+func formatDuration(d time.Duration) string {
+	if d < time.Minute {
+		return d.String()
+	}
+	var text strings.Builder
+	for _, unit := range []struct {
+		name   string
+		length time.Duration
+	}{{"d", day}, {"h", time.Hour}, {"m", time.Minute}} {
+		if d >= unit.length {
+			fmt.Fprintf(&text, "%d%s", d/unit.length, unit.name)
+			d %= unit.length
+		}
+	}
+	if d > 0 {
+		text.WriteString(d.String())
+	}
+	return text.String()
+}
+
+// durationValue is a flag that parseDuration reads.
+type durationValue time.Duration
+
+// durationVar is pflag's DurationVar, with the units of parseDuration.
+func durationVar(flags *pflag.FlagSet, d *time.Duration, name string, initial time.Duration, usage string) {
+	*d = initial
+	flags.Var((*durationValue)(d), name, usage)
+}
+
+func (d *durationValue) Type() string { return "duration" }
+
+func (d *durationValue) String() string {
+	if *d == 0 {
+		return "0" // Help shows no default for this.
+	}
+	return formatDuration(time.Duration(*d))
+}
+
+func (d *durationValue) Set(text string) error {
+	parsed, err := parseDuration(text)
+	*d = durationValue(parsed)
+	return err
+}
+
+// thousands matches a number whose commas or underscores stand between groups of three digits, and so are no decimal point.
+var thousands = regexp.MustCompile(`^[0-9]{1,3}([,_][0-9]{3})+($|[^0-9,_])`)
+
+func withoutSeparators(text string) string {
+	if text = strings.TrimSpace(text); thousands.MatchString(text) {
+		return strings.NewReplacer(",", "", "_", "").Replace(text)
+	}
+	return text
+}
+
+// parseSize reads bytes, where MB is 1,000,000 and MiB is 1,048,576.
+func parseSize(text string) (int64, error) {
+	text = withoutSeparators(text)
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size > math.MaxInt64 || strings.Contains(text, ",") {
+		return 0, errors.New("give a size such as 4096, 10MB or 1.5GiB")
+	}
+	return int64(size), nil
+}
+
+// formatSize rounds, and has no space, so that it stays one column.
+func formatSize(bytes int64) string {
+	return strings.ReplaceAll(humanize.IBytes(uint64(bytes)), " ", "")
+}
+
+func parseCount(text string) (int, error) {
+	n, err := strconv.Atoi(withoutSeparators(text))
+	if err != nil || n < 0 {
+		return 0, errors.New("give a whole number, 0 or more")
+	}
+	return n, nil
+}
