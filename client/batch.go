@@ -28,6 +28,7 @@ type batch struct {
 
 	encoded   *[]byte // The publishes of a PublishStreamRequest.
 	count     int     // Messages added, withdrawn ones included.
+	weight    int     // Those, and the messages inside their atomic commits.
 	size      int     // Bytes added, likewise.
 	withdrawn map[int]bool
 
@@ -45,8 +46,8 @@ func newBatch(conn *Conn) *batch {
 	return &batch{conn: conn, born: time.Now(), encoded: buffers.Get(0), done: make(chan struct{})}
 }
 
-func (b *batch) accepts(size int) bool {
-	return b.sealed == nil && b.count < maxBatchMessages && b.size+size <= maxBatchBytes
+func (b *batch) accepts(size, weight int) bool {
+	return b.sealed == nil && b.weight+weight <= maxBatchMessages && b.size+size <= maxBatchBytes
 }
 
 // add encodes a request of which proto.Size has just been taken.
@@ -59,8 +60,12 @@ func (b *batch) add(r *api.PublishRequest, size int) error {
 	}
 	*b.encoded, b.size = encoded, len(encoded)
 	b.count++
+	b.weight += weigh(r)
 	return nil
 }
+
+// weigh says how much a request counts towards the limits on messages.
+func weigh(r *api.PublishRequest) int { return 1 + len(r.GetAtomic().GetPublishes()) }
 
 // live counts the messages that are not withdrawn.
 func (b *batch) live() int { return b.count - len(b.withdrawn) }
@@ -124,7 +129,12 @@ func (b *batch) wait(ctx context.Context) bool {
 	}
 }
 
+var errWithdrawn = nothingSent(context.Canceled)
+
 func (b *batch) outcome(index int) error {
+	if b.withdrawn[index] {
+		return errWithdrawn
+	}
 	if b.err != nil {
 		return b.err
 	}

@@ -13,6 +13,7 @@ const maxConcurrentChecks = 16
 // A Check asks how the local transaction of an undecided half-message ended.
 type Check struct {
 	Transaction
+	// Message is the first, if it has several.
 	Message Message
 }
 

@@ -39,6 +39,7 @@ type Conn struct {
 
 	mu       sync.Mutex
 	login    login
+	inbox    *inbox // Nil until the first request.
 	link     *link
 	replaced chan struct{} // Closed when link is replaced.
 }

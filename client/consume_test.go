@@ -72,7 +72,7 @@ func TestDrainFinishesRunningHandlersAndReleasesTheRest(t *testing.T) {
 
 	equal(t, started.Load(), 3)
 	equal(t, info(t, q), client.QueueInfo{Name: "q", Ready: 17})
-	equal(t, get(t, q).Message, client.Message{Body: []byte("3"), Key: "q"})
+	equal(t, get(t, q).Content(), client.Message{Body: []byte("3"), Key: "q"})
 }
 
 func TestConsumersThatStopThemselvesTakeOneMessageEach(t *testing.T) {
@@ -82,7 +82,7 @@ func TestConsumersThatStopThemselvesTakeOneMessageEach(t *testing.T) {
 		var got []client.Message
 		once, cancel := context.WithCancel(ctx)
 		ok(t, q.Consume(once, func(_ context.Context, msg *client.Message) error {
-			got = append(got, *msg)
+			got = append(got, msg.Content())
 			cancel()
 			return nil
 		}))
@@ -135,7 +135,7 @@ func TestGetAndSettle(t *testing.T) {
 	equal(t, first.Redelivered(), false)
 	ok(t, first.Requeue(ctx))
 	again := get(t, q)
-	equal(t, again.Message, client.Message{Body: []byte("0"), Key: "q", Redeliveries: 1})
+	equal(t, again.Content(), client.Message{Body: []byte("0"), Key: "q", Redeliveries: 1})
 	ok(t, again.Reject(ctx))
 
 	expired := get(t, q, client.Lease(20*time.Millisecond))

@@ -15,8 +15,8 @@ import (
 // and settling it fails with [ErrNotFound].
 type Delivery struct {
 	Message
-	conn          *Conn
-	consumer, tag uint64
+	conn  *Conn
+	lease *receipt // Its own, since the caller may overwrite the Message.
 }
 
 // A GetOption is a setting for [Queue.Get].
@@ -43,23 +43,42 @@ func (q Queue) Get(ctx context.Context, opts ...GetOption) (*Delivery, error) {
 	if len(response.GetDeliveries()) == 0 {
 		return nil, ErrEmpty
 	}
-	d := response.GetDeliveries()[0]
-	return &Delivery{Message: messageFromAPI(d), conn: q.conn, consumer: response.GetConsumer(), tag: d.GetTag()}, nil
+	msg := received(response.GetDeliveries()[0], response.GetConsumer(), nil)
+	return &Delivery{Message: *msg, conn: q.conn, lease: msg.receipt}, nil
 }
+
+func (d *Delivery) heldUnder() *receipt { return d.lease }
 
 // Ack says that the message is handled, and returns once that is stored.
 func (d *Delivery) Ack(ctx context.Context) error {
-	return d.settle(ctx, &api.Settlement{Ack: []uint64{d.tag}})
+	return d.settle(ctx, &api.Settlement{Ack: []uint64{d.lease.tag}})
 }
 
 // Requeue returns the message to its place in the queue, marked as redelivered.
+// That is at once, unless the queue has a [RetryDelay].
 func (d *Delivery) Requeue(ctx context.Context) error {
-	return d.settle(ctx, &api.Settlement{Requeue: []uint64{d.tag}})
+	return d.settle(ctx, &api.Settlement{Requeue: []uint64{d.lease.tag}})
 }
 
-// Reject discards the message.
+// Retry is Requeue after a wait that doubles with each failure, as for a [Handler]'s error.
+func (d *Delivery) Retry(ctx context.Context) error {
+	return d.settle(ctx, &api.Settlement{Retry: []uint64{d.lease.tag}})
+}
+
+// RetryAfter is Requeue after the given wait, of at most 366 days.
+func (d *Delivery) RetryAfter(ctx context.Context, wait time.Duration) error {
+	return d.settle(ctx, &api.Settlement{Retry: []uint64{d.lease.tag}, RetryAfter: durationpb.New(wait)})
+}
+
+// Extend replaces the lease with one that counts from now, of at most 12 hours.
+func (d *Delivery) Extend(ctx context.Context, lease time.Duration) error {
+	_, err := call(ctx, d.conn, idempotent, (*link).Extend, &api.ExtendRequest{Consumer: d.lease.consumer, Lease: durationpb.New(lease)})
+	return err
+}
+
+// Reject dead-letters the message, or discards it if the queue has no dead-letter exchange.
 func (d *Delivery) Reject(ctx context.Context) error {
-	return d.settle(ctx, &api.Settlement{Reject: []uint64{d.tag}})
+	return d.settle(ctx, &api.Settlement{Reject: []uint64{d.lease.tag}})
 }
 
 func (d *Delivery) settle(ctx context.Context, settlement *api.Settlement) error {
@@ -68,7 +87,7 @@ func (d *Delivery) settle(ctx context.Context, settlement *api.Settlement) error
 		attempts++
 		return l.Settle(ctx, r, opts...)
 	}
-	_, err := call(ctx, d.conn, idempotent, attempt, &api.SettleRequest{Consumer: d.consumer, Settlement: settlement})
+	_, err := call(ctx, d.conn, idempotent, attempt, &api.SettleRequest{Consumer: d.lease.consumer, Settlement: settlement})
 	if attempts > 1 && errors.Is(err, ErrNotFound) {
 		return outcomeUnknown(err) // An earlier attempt may be what ended the lease.
 	}

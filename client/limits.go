@@ -3,6 +3,8 @@ package client
 import (
 	"unicode/utf8"
 
+	"google.golang.org/protobuf/reflect/protoreflect"
+
 	"github.com/ferrymq/ferry/api"
 )
 
@@ -14,6 +16,9 @@ const (
 	maxHeaderDepth = 16
 	maxNameBytes   = 255
 )
+
+// maxParts is the API's limit on the protobuf messages inside one request. Each takes two bytes at least.
+const maxParts = 1 << 20
 
 func checkPublish(r *api.PublishRequest) error {
 	m := r.GetMessage()
@@ -41,6 +46,28 @@ func checkPublish(r *api.PublishRequest) error {
 		return failf(ErrInvalid, "the TTL is %v; give 0 or more", ttl.AsDuration())
 	}
 	return checkHeaders(m.GetHeaders())
+}
+
+// countParts counts the messages inside m as a node does, for which a map's entry is one too.
+func countParts(m protoreflect.Message) (parts int) {
+	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		switch {
+		case field.Message() == nil:
+		case field.IsMap():
+			value.Map().Range(func(_ protoreflect.MapKey, entry protoreflect.Value) bool {
+				parts += 2 + countParts(entry.Message())
+				return true
+			})
+		case field.IsList():
+			for i := range value.List().Len() {
+				parts += 1 + countParts(value.List().Get(i).Message())
+			}
+		default:
+			parts += 1 + countParts(value.Message())
+		}
+		return true
+	})
+	return parts
 }
 
 func checkHeaders(headers map[string]*api.Value) error {

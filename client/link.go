@@ -65,13 +65,18 @@ func newLink(ctx context.Context, address string, handshake time.Duration) (*lin
 	return l, nil
 }
 
-// callContext ends with ctx or with the link. Its metadata replaces any that ctx carries for other services.
-func (l *link) callContext(ctx context.Context, who login) (context.Context, context.CancelFunc) {
+// withMetadata replaces any metadata that ctx carries for other services.
+func (l *link) withMetadata(ctx context.Context, who login) context.Context {
 	md := who.metadata()
 	if l.connection != "" {
 		md.Set(api.ConnectionKey, l.connection)
 	}
-	ctx, cancel := context.WithCancel(metadata.NewOutgoingContext(ctx, md))
+	return metadata.NewOutgoingContext(ctx, md)
+}
+
+// callContext has the link's metadata, and ends with ctx or with the link.
+func (l *link) callContext(ctx context.Context, who login) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(l.withMetadata(ctx, who))
 	stop := context.AfterFunc(l.ctx, cancel)
 	return ctx, func() {
 		stop()

@@ -27,6 +27,8 @@ type Message struct {
 	Deaths []Death `json:"deaths,omitempty"`
 	// Redeliveries counts how often it was delivered before.
 	Redeliveries int `json:"redeliveries"`
+
+	receipt *receipt // Nil unless it came from Consume or Get.
 }
 
 // A Death is how often a message was dead-lettered from one queue for one reason. The rest describes the first such time.
@@ -63,6 +65,23 @@ func (m *Message) Tag() string {
 
 // Redelivered reports whether the message was delivered before, and so may have been handled already.
 func (m *Message) Redelivered() bool { return m.Redeliveries > 0 }
+
+func (m *Message) heldUnder() *receipt {
+	if m == nil {
+		return nil
+	}
+	return m.receipt
+}
+
+// received makes a message and its receipt in one allocation.
+func received(d *api.Delivery, consumer uint64, s *subscription) *Message {
+	both := &struct {
+		msg     Message
+		receipt receipt
+	}{messageFromAPI(d), receipt{consumer: consumer, tag: d.GetTag(), subscription: s}}
+	both.msg.receipt = &both.receipt
+	return &both.msg
+}
 
 func messageFromAPI(d *api.Delivery) Message {
 	m := d.GetMessage()

@@ -145,7 +145,7 @@ func TestResubscribeKeepsTheConcurrencyAndDropsOldTags(t *testing.T) {
 			t.Error("two handlers run at once")
 		}
 		defer running.Add(-1)
-		seen <- *msg
+		seen <- msg.Content()
 		return <-proceed
 	})
 	receive(t, seen)

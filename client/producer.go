@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+
+	"github.com/ferrymq/ferry/api"
 )
 
 // A Producer publishes messages that appear if, and only if, a local transaction commits.
@@ -68,10 +70,22 @@ func (p *Producer) Close() error {
 func (p *Producer) Publish(
 	ctx context.Context, to Destination, body []byte, local func(ctx context.Context, id TxID) error, opts ...PrepareOption,
 ) error {
+	return p.transact(ctx, newPrepareRequest(p.group, []*api.PublishRequest{to.route().request(body)}, opts), local)
+}
+
+// PublishAtomic is [Producer.Publish] for all the publishes of an [Atomic], which appear together or not at all.
+func (p *Producer) PublishAtomic(ctx context.Context, batch *Atomic, local func(ctx context.Context, id TxID) error, opts ...PrepareOption) error {
+	publishes, err := batch.halfMessages()
+	if err != nil {
+		return fmt.Errorf("the local transaction was not run: %w", err)
+	}
+	return p.transact(ctx, newPrepareRequest(p.group, publishes, opts), local)
+}
+
+func (p *Producer) transact(ctx context.Context, request *api.PrepareRequest, local func(context.Context, TxID) error) error {
 	if p.ctx.Err() != nil {
 		return nothingSent(context.Cause(p.ctx))
 	}
-	request := newPrepareRequest(p.group, to.route(), body, opts)
 	id := TxID(request.GetId())
 	runningLocally.add(id)
 	defer runningLocally.remove(id)

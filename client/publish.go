@@ -21,7 +21,11 @@ type route struct {
 func (r route) route() route { return r }
 func (q Queue) route() route { return route{queue: q.name} }
 
-// Key names the exchange with a routing key, for [Producer.Publish].
+func (r route) request(body []byte) *api.PublishRequest {
+	return &api.PublishRequest{Queue: r.queue, Exchange: r.exchange, Key: r.key, Message: &api.Message{Body: body}}
+}
+
+// Key names the exchange with a routing key, for [Atomic.Publish] and [Producer.Publish].
 func (x Exchange) Key(key string) Destination { return x.route(key) }
 
 func (x Exchange) route(key string) route { return route{exchange: x.name, key: key} }
@@ -84,24 +88,41 @@ func (c *Conn) Flush(ctx context.Context) error {
 	return nil
 }
 
-// A Confirmation is the answer to an asynchronous publish, which may be yet to come.
+// A Confirmation is the answer to an asynchronous publish or commit, which may be yet to come.
 type Confirmation struct {
-	batch *batch // Nil if the message was refused at the call,
-	err   error  // for this reason.
+	batch *batch // Nil if the message was settled at the call,
+	err   error  // with this outcome.
 	index int
 }
 
 // Wait returns nil once a majority of nodes has the message on disk. If ctx ends first, the error is
 // [ErrOutcomeUnknown]: the message is still on its way, and Wait may be called again.
 func (c *Confirmation) Wait(ctx context.Context) error {
-	switch {
-	case c.batch == nil:
-		return c.err
-	case c.batch.wait(ctx):
-		return c.batch.outcome(c.index)
-	default:
+	if c.batch != nil && !c.batch.wait(ctx) {
 		return outcomeUnknown(c.batch.conn.interruption(ctx))
 	}
+	return c.outcome()
+}
+
+// pending returns nil if the answer has come, and otherwise a channel that is closed when it does.
+func (c *Confirmation) pending() <-chan struct{} {
+	if c.batch == nil {
+		return nil
+	}
+	select {
+	case <-c.batch.done:
+		return nil
+	default:
+		return c.batch.done
+	}
+}
+
+// outcome expects the answer to have come.
+func (c *Confirmation) outcome() error {
+	if c.batch == nil {
+		return c.err
+	}
+	return c.batch.outcome(c.index)
 }
 
 // waitOrWithdraw is Wait for a caller who will not ask again, so a message that has not left yet stays behind.

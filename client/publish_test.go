@@ -26,8 +26,8 @@ func TestMessageArrivesAsPublished(t *testing.T) {
 		t.Fatalf("got headers %v; want h = %v", got.Headers, everyKind)
 	}
 	got.Headers = nil
-	equal(t, got, client.Message{Body: []byte("body"), Key: "q", ID: "id", ContentType: "text/plain", CorrelationID: "c", ReplyTo: "r"})
-	equal(t, *receive(t, messages), client.Message{Body: []byte("plain"), Key: "q"})
+	equal(t, got.Content(), client.Message{Body: []byte("body"), Key: "q", ID: "id", ContentType: "text/plain", CorrelationID: "c", ReplyTo: "r"})
+	equal(t, receive(t, messages).Content(), client.Message{Body: []byte("plain"), Key: "q"})
 }
 
 func TestLargestBodyArrives(t *testing.T) {

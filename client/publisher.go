@@ -62,7 +62,7 @@ func (p *publisher) add(ctx context.Context, r *api.PublishRequest) (Confirmatio
 	if err := p.awaitRoom(ctx); err != nil {
 		return Confirmation{}, err
 	}
-	if len(p.batches) == 0 || !p.batches[len(p.batches)-1].accepts(size) {
+	if len(p.batches) == 0 || !p.batches[len(p.batches)-1].accepts(size, weigh(r)) {
 		p.batches = append(p.batches, newBatch(p.conn))
 		p.work.Raise()
 	}
@@ -72,7 +72,7 @@ func (p *publisher) add(ctx context.Context, r *api.PublishRequest) (Confirmatio
 		return Confirmation{}, err
 	}
 	p.bytes += b.size - before
-	p.messages++
+	p.messages += weigh(r)
 	return Confirmation{batch: b, index: b.count - 1}, nil
 }
 
@@ -175,7 +175,7 @@ func (p *publisher) finish(position int, err error) {
 	b := p.batches[position]
 	p.batches = slices.Delete(p.batches, position, position+1)
 	p.bytes -= b.size
-	p.messages -= b.count
+	p.messages -= b.weight
 	b.finish(err)
 	p.wakeWaiters()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -13,12 +12,8 @@ import (
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// A failed message is held for a pause that doubles with each redelivery, within these bounds.
-// It keeps its share of the prefetch meanwhile, but no worker.
-const (
-	firstRetryPause = 25 * time.Millisecond
-	lastRetryPause  = 3 * time.Second
-)
+// releasePause is how often released messages go back. Each may come again at once, so without it a handler would spin.
+const releasePause = 100 * time.Millisecond
 
 type consumeStream = grpc.BidiStreamingClient[api.ConsumeRequest, api.ConsumeResponse]
 
@@ -27,146 +22,192 @@ type subscription struct {
 	consumer *consumer
 	changed  wake.Signal // There may be something to send.
 
-	// The consumer's mutex guards the rest.
-	ready   []*api.Delivery
-	running int
-	paused  map[uint64]pausedDelivery // By tag.
-	unsent  *api.Settlement           // Nil if there is nothing to send.
-	started bool                      // Whether the node has answered Subscribe.
-	handled bool                      // Whether any delivery reached a handler.
-	stopped bool                      // Whether the node has answered Stop.
-}
+	// Only the goroutine of Consume writes these, and workers read them once the subscription is current.
+	id      uint64
+	started bool
 
-type pausedDelivery struct {
-	timer   *time.Timer
-	release bool
+	// The consumer's mutex guards the rest.
+	ready       []*api.Delivery
+	running     int
+	released    []uint64 // Tags that wait out the pause.
+	uncommitted map[*receipt]bool
+	committing  []*receipt
+	unsent      settlements
+	handled     bool // Whether any delivery reached a handler.
+	extendSoon  bool // Whether the node waits for an Extend.
+	stopped     bool // Whether the node has answered Stop.
 }
 
 func newSubscription(c *consumer) *subscription {
-	return &subscription{consumer: c, changed: wake.New(), paused: map[uint64]pausedDelivery{}}
+	return &subscription{consumer: c, changed: wake.New(), uncommitted: map[*receipt]bool{}}
 }
 
 // run returns nil if the stream drained.
-func (s *subscription) run(l *link, subscribe *api.ConsumeRequest) error {
+//
+// It leaves the stream open if the link is given up. A node that saw the stream end would count a crash against the
+// deliveries, so it ends only with the link, after the next one has replaced the connection.
+func (s *subscription) run(l *link) error {
 	c := s.consumer
-	ctx, cancel := l.callContext(context.WithoutCancel(c.ctx), c.queue.conn.currentLogin())
+	first, ended := make(chan *api.ConsumeResponse), make(chan error, 1)
+	go func() { ended <- s.serve(l, first) }()
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.current, s.ready = nil, nil
+	}()
+	for {
+		select {
+		case response := <-first:
+			s.id, s.started = response.GetConsumer(), true
+			c.begin(s, l, response)
+		case err := <-ended:
+			return err
+		case <-l.ctx.Done():
+			return failf(ErrUnavailable, "%v", context.Cause(l.ctx))
+		}
+	}
+}
+
+// serve lasts as long as the stream, and passes on its first response.
+func (s *subscription) serve(l *link, first chan<- *api.ConsumeResponse) error {
+	c := s.consumer
+	ctx, cancel := context.WithCancel(l.withMetadata(context.WithoutCancel(c.ctx), c.conn.currentLogin()))
 	defer cancel()
 	stream, err := l.Consume(ctx, useStreamCodec)
 	if err != nil {
 		return errorFromRPC(err)
 	}
-	c.mu.Lock()
-	c.current = s
-	c.mu.Unlock()
-
-	var sender sync.WaitGroup
-	sender.Go(func() {
-		if stream.Send(subscribe) == nil {
-			s.send(ctx, stream, cancel)
-		}
-	})
-	err = s.receive(stream)
-	cancel()
-	sender.Wait()
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.current, s.ready = nil, nil
-	s.resumeAll()
-	if errors.Is(err, io.EOF) && s.stopped {
-		return nil
-	}
-	return errorFromRPC(err)
-}
-
-func (s *subscription) receive(stream consumeStream) error {
-	c := s.consumer
-	for {
+	go s.send(ctx, l, stream)
+	for stopped := false; ; first = nil {
 		response, err := stream.Recv()
-		if err != nil {
-			return err
+		if errors.Is(err, io.EOF) && stopped {
+			return nil
+		} else if err != nil {
+			return errorFromRPC(err)
 		}
-		c.started()
-		c.mu.Lock()
-		s.ready = append(s.ready, response.GetDeliveries()...)
-		s.started, s.stopped = true, s.stopped || response.GetStopped()
-		c.mu.Unlock()
-		for range min(len(response.GetDeliveries()), c.concurrency) {
-			c.arrived.Signal()
+		if first != nil {
+			select {
+			case first <- response:
+			case <-l.ctx.Done():
+			}
 		}
-		if c.ctx.Err() != nil {
-			s.changed.Raise()
-		}
+		stopped = stopped || response.GetStopped()
+		s.receive(response)
 	}
 }
 
-// send sends settlements as they gather, and then drains. If a send fails, Recv gives the reason.
-func (s *subscription) send(ctx context.Context, stream consumeStream, abort context.CancelFunc) {
+func (s *subscription) receive(response *api.ConsumeResponse) {
 	c := s.consumer
-	for c.ctx.Err() == nil {
-		c.mu.Lock()
-		settlement := s.takeUnsent()
-		c.mu.Unlock()
-		if sendSettlement(stream, settlement) != nil {
-			return
-		}
-		select {
-		case <-s.changed:
-		case <-c.ctx.Done():
-		case <-ctx.Done():
-			return
-		}
+	c.mu.Lock()
+	s.ready = append(s.ready, response.GetDeliveries()...)
+	s.stopped, s.extendSoon = s.stopped || response.GetStopped(), s.extendSoon || response.GetExtendSoon()
+	urgent := s.extendSoon || c.ctx.Err() != nil
+	c.mu.Unlock()
+	for range min(len(response.GetDeliveries()), c.concurrency) {
+		c.arrived.Signal()
 	}
-	s.drain(ctx, stream, abort)
+	if urgent {
+		s.changed.Raise()
+	}
 }
 
-// drain gives handlers as long as they need, and the node a bounded time after that.
-func (s *subscription) drain(ctx context.Context, stream consumeStream, abort context.CancelFunc) {
-	if stream.Send(&api.ConsumeRequest{Request: &api.ConsumeRequest_Stop{Stop: &api.Stop{}}}) != nil {
-		return
-	}
-	var deadline <-chan time.Time
-	for closed := false; ; {
-		settlement, idle, stopped := s.handBack()
-		if sendSettlement(stream, settlement) != nil {
-			return
+// An agenda is what the sender does next.
+type agenda struct {
+	requests  []*api.ConsumeRequest
+	commit    <-chan struct{} // Closed when the oldest commit that holds a delivery is answered.
+	releasing bool            // Whether released messages are waiting.
+	idle      bool            // Whether a drain has no more handlers to wait for,
+	finished  bool            // and nothing else either.
+}
+
+// send subscribes, sends settlements as they gather, and drains. If a send fails, Recv gives the reason.
+// A drain gives handlers as long as they need, and the node a bounded time after that.
+func (s *subscription) send(ctx context.Context, l *link, stream consumeStream) {
+	c := s.consumer
+	requests := []*api.ConsumeRequest{{Request: &api.ConsumeRequest_Subscribe{Subscribe: c.subscribe}}}
+	drain, draining, closed := c.ctx.Done(), false, false
+	var pause, deadline <-chan time.Time
+	for {
+		next := s.plan(requests, draining)
+		for _, request := range next.requests {
+			if !closed && stream.Send(request) != nil {
+				return
+			}
 		}
-		if idle && deadline == nil {
+		requests = next.requests[:0]
+		if next.releasing && pause == nil {
+			pause = time.After(releasePause)
+		}
+		if next.idle && deadline == nil {
 			deadline = time.After(finishLimit)
 		}
-		if idle && stopped && !closed {
+		if next.finished && !closed {
 			closed = stream.CloseSend() == nil
 		}
 		select {
 		case <-s.changed:
+		case <-next.commit:
+		case <-pause:
+			pause = nil
+			c.mu.Lock()
+			s.release()
+			c.mu.Unlock()
+		case <-drain:
+			drain, draining = nil, true
+			requests = append(requests, &api.ConsumeRequest{Request: &api.ConsumeRequest_Stop{Stop: &api.Stop{}}})
 		case <-deadline:
-			abort()
+			l.giveUp(failf(ErrUnavailable, "no answer in %v", finishLimit))
+		case <-l.ctx.Done():
+			return
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// handBack settles every delivery that no handler holds.
-func (s *subscription) handBack() (settlement *api.Settlement, idle, stopped bool) {
-	s.consumer.mu.Lock()
-	defer s.consumer.mu.Unlock()
-	for _, d := range s.ready {
-		s.giveBack(d.GetTag(), true)
+// plan adds to requests what there is to send.
+func (s *subscription) plan(requests []*api.ConsumeRequest, draining bool) agenda {
+	c := s.consumer
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next := agenda{commit: s.reviewCommits()}
+	if draining {
+		s.handBack()
+		next.idle = s.running == 0
+		next.finished = next.idle && s.stopped && next.commit == nil
 	}
-	s.ready = nil
-	s.resumeAll()
-	return s.takeUnsent(), s.running == 0, s.stopped
-}
-
-func sendSettlement(stream consumeStream, settlement *api.Settlement) error {
-	if settlement == nil {
-		return nil
+	working := s.running+len(s.ready)+len(s.released)+len(s.committing) > 0 || !s.unsent.empty()
+	next.requests, next.releasing = s.unsent.take(requests), len(s.released) > 0
+	if s.extendSoon && working && c.mayExtend() {
+		s.extendSoon = false
+		next.requests = append(next.requests, &api.ConsumeRequest{Request: &api.ConsumeRequest_Extend{Extend: &api.Extend{}}})
 	}
-	return stream.Send(&api.ConsumeRequest{Request: &api.ConsumeRequest_Settle{Settle: settlement}})
+	return next
 }
 
 // The methods below expect the consumer's mutex to be held.
+
+// handBack settles every delivery that no handler holds, or can still commit.
+func (s *subscription) handBack() {
+	for _, d := range s.ready {
+		s.unsent.add(d.GetTag(), ErrRelease)
+	}
+	s.ready = nil
+	s.release()
+	if s.running == 0 {
+		for r := range s.uncommitted {
+			s.settle(r, r.fallback)
+		}
+		clear(s.uncommitted)
+	}
+}
+
+func (s *subscription) release() {
+	for _, tag := range s.released {
+		s.unsent.add(tag, ErrRelease)
+	}
+	s.released = nil
+}
 
 func (s *subscription) take() *api.Delivery {
 	d := s.ready[0]
@@ -176,66 +217,28 @@ func (s *subscription) take() *api.Delivery {
 	return d
 }
 
-// settle acts on what a handler returned.
-func (s *subscription) settle(d *api.Delivery, err error) {
+// finish acts on what a handler returned.
+func (s *subscription) finish(r *receipt, err error) {
 	s.running--
 	switch {
 	case s.consumer.current != s:
-		// The node has taken the message back.
-	case err == nil:
-		unsent := s.gathering()
-		unsent.Ack = append(unsent.Ack, d.GetTag())
-	case errors.Is(err, errRejected):
-		unsent := s.gathering()
-		unsent.Reject = append(unsent.Reject, d.GetTag())
+		r.state = settled // The node has taken the message back.
+	case r.state == claimed:
+		s.leaveToCommit(r, err)
 	default:
-		s.pause(d.GetTag(), d.GetRedeliveries(), errors.Is(err, ErrRelease))
+		s.settle(r, err)
 	}
 }
 
-func (s *subscription) pause(tag uint64, redeliveries uint32, release bool) {
-	pause := min(firstRetryPause<<min(redeliveries, 16), lastRetryPause)
-	s.paused[tag] = pausedDelivery{release: release, timer: time.AfterFunc(pause, func() {
-		s.consumer.mu.Lock()
-		defer s.consumer.mu.Unlock()
-		s.resume(tag)
-	})}
-	s.changed.Raise() // A drain does not wait for the pause.
-}
-
-func (s *subscription) resume(tag uint64) {
-	if p, ok := s.paused[tag]; ok {
-		delete(s.paused, tag)
-		p.timer.Stop()
-		s.giveBack(tag, p.release)
-	}
-}
-
-func (s *subscription) resumeAll() {
-	for tag := range s.paused {
-		s.resume(tag)
-	}
-}
-
-func (s *subscription) giveBack(tag uint64, release bool) {
-	if unsent := s.gathering(); release {
-		unsent.Release = append(unsent.Release, tag)
-	} else {
-		unsent.Requeue = append(unsent.Requeue, tag)
-	}
-}
-
-// gathering returns the settlement to add to. Only its first tag wakes the sender.
-func (s *subscription) gathering() *api.Settlement {
-	if s.unsent == nil {
-		s.unsent = &api.Settlement{}
+// settle wakes the sender only for the first tag that it has to send.
+func (s *subscription) settle(r *receipt, err error) {
+	r.state = settled
+	if s.unsent.empty() {
 		s.changed.Raise()
 	}
-	return s.unsent
-}
-
-func (s *subscription) takeUnsent() *api.Settlement {
-	settlement := s.unsent
-	s.unsent = nil
-	return settlement
+	if err != nil && errors.Is(err, ErrRelease) && !errors.Is(err, errRejected) {
+		s.released = append(s.released, r.tag)
+	} else {
+		s.unsent.add(r.tag, err)
+	}
 }

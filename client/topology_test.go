@@ -50,7 +50,9 @@ func TestExchangesAndBindings(t *testing.T) {
 	fails(t, errOf(conn.DeclareExchange(ctx, "shop", client.Direct)), client.ErrConflict)
 	exchanges, err := conn.Exchanges(ctx)
 	ok(t, err)
-	equal(t, slices.ContainsFunc(exchanges, func(x client.ExchangeInfo) bool { return reflect.DeepEqual(x, client.ExchangeInfo{Name: "inner", Type: client.Fanout, AutoDelete: true, Internal: true}) }), true)
+	equal(t, slices.ContainsFunc(exchanges, func(x client.ExchangeInfo) bool {
+		return reflect.DeepEqual(x, client.ExchangeInfo{Name: "inner", Type: client.Fanout, AutoDelete: true, Internal: true})
+	}), true)
 
 	ok(t, inner.Bind(ctx, shop.Name(), "orders.*"))
 	ok(t, q.Bind(ctx, "inner", ""))

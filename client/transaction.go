@@ -15,8 +15,10 @@ type TxID string
 
 // A Transaction is an undecided half-message.
 type Transaction struct {
-	ID         TxID      `json:"id"`
-	Group      string    `json:"group"`
+	ID    TxID   `json:"id"`
+	Group string `json:"group"`
+	// Messages counts its messages. Exchange and Key say where the first goes.
+	Messages   int       `json:"messages"`
 	Exchange   string    `json:"exchange"`
 	Key        string    `json:"key"`
 	PreparedAt time.Time `json:"prepared_at"`
@@ -47,21 +49,18 @@ func CheckAfter(d time.Duration) PrepareOption {
 // Prepare stores a half-message, which no consumer sees until [Conn.Commit]. While it is undecided, Ferry checks back
 // with the producers of its group. The id is returned even with an error, for use after [ErrOutcomeUnknown].
 //
-// [Producer.Publish] does the whole round.
+// [Producer.Publish] does the whole round, and [Atomic.Prepare] stores a batch.
 func (q Queue) Prepare(ctx context.Context, group string, body []byte, opts ...PrepareOption) (TxID, error) {
-	return q.conn.prepare(ctx, newPrepareRequest(group, q.route(), body, opts))
+	return q.conn.prepare(ctx, newPrepareRequest(group, []*api.PublishRequest{q.route().request(body)}, opts))
 }
 
 // Prepare stores a half-message that is routed by its key, and is otherwise like [Queue.Prepare].
 func (x Exchange) Prepare(ctx context.Context, group, key string, body []byte, opts ...PrepareOption) (TxID, error) {
-	return x.conn.prepare(ctx, newPrepareRequest(group, x.route(key), body, opts))
+	return x.conn.prepare(ctx, newPrepareRequest(group, []*api.PublishRequest{x.route(key).request(body)}, opts))
 }
 
-func newPrepareRequest(group string, to route, body []byte, opts []PrepareOption) *api.PrepareRequest {
-	request := &api.PrepareRequest{
-		Group:     group,
-		Publishes: []*api.PublishRequest{&api.PublishRequest{Queue: to.queue, Exchange: to.exchange, Key: to.key, Message: &api.Message{Body: body}}},
-	}
+func newPrepareRequest(group string, publishes []*api.PublishRequest, opts []PrepareOption) *api.PrepareRequest {
+	request := &api.PrepareRequest{Group: group, Publishes: publishes}
 	for _, opt := range opts {
 		opt.applyToPrepare(request)
 	}
@@ -72,10 +71,12 @@ func newPrepareRequest(group string, to route, body []byte, opts []PrepareOption
 }
 
 func (c *Conn) prepare(ctx context.Context, request *api.PrepareRequest) (TxID, error) {
-	err := checkPublish(request.GetPublishes()[0])
-	if err == nil {
-		_, err = call(ctx, c, idempotent, (*link).Prepare, request)
+	for _, publish := range request.GetPublishes() {
+		if err := checkPublish(publish); err != nil {
+			return TxID(request.GetId()), err
+		}
 	}
+	_, err := call(ctx, c, idempotent, (*link).Prepare, request)
 	return TxID(request.GetId()), err
 }
 
@@ -109,6 +110,7 @@ func transactionFromAPI(t *api.Transaction) Transaction {
 	return Transaction{
 		ID:         TxID(t.GetId()),
 		Group:      t.GetGroup(),
+		Messages:   int(t.GetMessages()),
 		Exchange:   t.GetExchange(),
 		Key:        t.GetKey(),
 		PreparedAt: t.GetPreparedAt().AsTime(),

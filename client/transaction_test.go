@@ -54,7 +54,7 @@ func TestPrepareThenDecide(t *testing.T) {
 	fails(t, conn.Rollback(ctx, paid), client.ErrConflict)
 	fails(t, conn.Commit(ctx, declined), client.ErrConflict)
 	fails(t, conn.Commit(ctx, "missing"), client.ErrNotFound)
-	equal(t, get(t, q).Message, client.Message{Body: []byte("paid"), Key: "q", ID: "m"})
+	equal(t, get(t, q).Content(), client.Message{Body: []byte("paid"), Key: "q", ID: "m"})
 	equal(t, info(t, q).Ready, 0)
 }
 
