@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"net/url"
 	"regexp"
 	"strings"
@@ -43,6 +44,30 @@ func (c *cli) within(ctx context.Context, call func(context.Context) error) erro
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, c.timedOut())
 	defer cancel()
 	return explain(ctx, call(ctx))
+}
+
+// patiently ends its context once --timeout passes without a reset of the timer.
+func (c *cli) patiently(ctx context.Context) (_ context.Context, patience *time.Timer, cancel func()) {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	patience = time.AfterFunc(c.timeout, func() { giveUp(c.timedOut()) })
+	return ctx, patience, func() {
+		patience.Stop()
+		giveUp(nil)
+	}
+}
+
+// paged gives a list of any length --timeout for each item, not counting the time that the caller takes over them.
+func paged[T any](ctx context.Context, c *cli, list func(context.Context) iter.Seq2[T, error]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		ctx, patience, cancel := c.patiently(ctx)
+		defer cancel()
+		for item, err := range list(ctx) {
+			if patience.Stop(); !yield(item, explain(ctx, err)) {
+				return
+			}
+			patience.Reset(c.timeout)
+		}
+	}
 }
 
 // explain has an error say why ctx ended, where it would only say that it did.

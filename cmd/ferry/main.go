@@ -66,6 +66,8 @@ func hint(err error) string {
 		return " (see --drop-unroutable)"
 	case errors.Is(err, client.ErrUnauthenticated):
 		return " (the login is in FERRY_URL or --url)"
+	case errors.Is(err, client.ErrTimedOut):
+		return " (the output was blocked; see --max-extension)"
 	case errors.Is(err, client.ErrParked):
 		return " (see `ferry parked`)"
 	}

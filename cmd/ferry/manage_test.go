@@ -15,8 +15,9 @@ func TestQueues(t *testing.T) {
 	s.prints("", "queue", "declare", "orders")
 	s.fails("auto", "queue", "declare", "orders", "--auto-delete")
 	s.given("a\nb\n").ok("publish", "--queue", "orders", "--lines")
-	s.prints(`[{"name":"orders","exclusive":false,"auto_delete":false,"ready":2,"unacked":0,"consumers":0}]`+"\n", "queue", "list", "--json")
-	s.shows("orders 2 0 0 no no", "queue", "list")
+	s.prints(`[{"name":"orders","exclusive":false,"auto_delete":false,"ready":2,"unacked":0,"consumers":0,`+
+		`"retrying":0,"parked":0,"dead_letters":0,"bytes":2,"paused":false,"configuration":{"effective":{},"declared":{}}}]`+"\n", "queue", "list", "--json")
+	s.shows("orders 2 0 0 0 0 2B 0 -", "queue", "list")
 	if info := decode[client.QueueInfo](s, "queue", "info", "orders"); info.Ready != 2 {
 		t.Errorf("got %+v", info)
 	}

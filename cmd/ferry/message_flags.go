@@ -16,13 +16,15 @@ import (
 
 const maxBodyBytes = 16 << 20
 
-// messageFlags describe a message and where it goes, for publish and for tx prepare.
+// messageFlags describe a message and where it goes, for publish, request and tx prepare.
 type messageFlags struct {
 	queue, exchange, key string
-	delay                time.Duration
-	at                   string
+	due                  dueFlags
 	headers              []string
 	id, contentType      string
+	orderKey, tag        string
+	priority             uint8
+	ttl                  *time.Duration
 	dropUnroutable       bool
 }
 
@@ -31,11 +33,18 @@ func (c *cli) addMessageFlags(cmd *cobra.Command, m *messageFlags) {
 	flags.StringVar(&m.queue, "queue", "", "send straight to this queue")
 	flags.StringVar(&m.exchange, "exchange", "", "send to this exchange")
 	flags.StringVar(&m.key, "key", "", "the routing key, with --exchange")
-	flags.DurationVar(&m.delay, "delay", 0, "hold the message back for this long, such as 90s or 2h")
-	flags.StringVar(&m.at, "at", "", "hold the message back until this RFC 3339 `time`")
+	addDueFlags(cmd, &m.due)
 	flags.StringArrayVar(&m.headers, "header", nil, "a header, as `name=value`; repeat for more")
 	flags.StringVar(&m.id, "id", "", "your own name for the message")
 	flags.StringVar(&m.contentType, "content-type", "", "the body's media type")
+	flags.StringVar(&m.orderKey, "order-key", "", "messages that share this `key` are handled one at a time, in order")
+	flags.StringVar(&m.tag, "tag", "", "the tag by which --tags picks")
+	flags.Uint8Var(&m.priority, "priority", 0, "a `number` from 0 to 255, for a queue with --max-priority")
+	flags.Func("ttl", "the `time` for which the message may wait in a queue", func(text string) error {
+		ttl, err := parseDuration(text)
+		m.ttl = &ttl
+		return err
+	})
 	flags.BoolVar(&m.dropUnroutable, "drop-unroutable", false, "drop a message that no queue would receive, rather than fail")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("queue", c.completeFrom(queueNames)))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("exchange", c.completeFrom(exchangeNames)))
@@ -57,29 +66,62 @@ func (m *messageFlags) envelope() (envelope, error) {
 	case m.exchange == "" && m.key == "":
 		return e, errors.New("the message has nowhere to go; give --queue, or --exchange and --key")
 	}
-	if m.delay < 0 {
-		return e, fmt.Errorf("--delay is %s; give a positive one", m.delay)
-	}
-	if m.at != "" {
-		if m.delay != 0 {
-			return e, errors.New("--delay and --at both say when to deliver; give one of them")
-		}
-		at, err := time.Parse(time.RFC3339, m.at)
-		if err != nil {
-			return e, fmt.Errorf("--at is %q; give an RFC 3339 time with its zone, such as 2030-01-31T09:00:00+01:00", m.at)
-		}
-		e.options = append(e.options, client.DeliverAt(at))
+	var err error
+	if e.options, err = m.due.options(); err != nil {
+		return e, err
 	}
 	headers, err := parseHeaders(m.headers)
 	for name, value := range headers {
 		e.options = append(e.options, client.Header(name, value))
 	}
+	if m.ttl != nil {
+		e.options = append(e.options, client.TTL(*m.ttl))
+	}
 	e.options = slices.Concat(e.options,
-		when(m.delay > 0, client.Delay(m.delay)),
+		when(m.orderKey != "", client.OrderKey(m.orderKey)),
+		when(m.tag != "", client.Tag(m.tag)),
+		when(m.priority > 0, client.Priority(m.priority)),
 		when(m.id != "", client.ID(m.id)),
 		when(m.contentType != "", client.ContentType(m.contentType)),
 		when(m.dropUnroutable, client.DropIfUnroutable()))
 	return e, err
+}
+
+// gather makes an atomic commit of a message for each body.
+func (e envelope) gather(conn *client.Conn, bodies [][]byte) *client.Atomic {
+	batch := conn.Atomic()
+	for _, body := range bodies {
+		batch.Publish(conn.Exchange(e.exchange).Key(e.key), body, e.options...)
+	}
+	return batch
+}
+
+// dueFlags say when a message is delivered.
+type dueFlags struct {
+	delay time.Duration
+	at    string
+}
+
+func addDueFlags(cmd *cobra.Command, d *dueFlags) {
+	durationVar(cmd.Flags(), &d.delay, "delay", 0, "hold the message back for this long, such as 90s, 2h or 7d")
+	cmd.Flags().StringVar(&d.at, "at", "", "hold the message back until this RFC 3339 `time`")
+}
+
+// options has one option, or none if the message is due at once.
+func (d dueFlags) options() ([]client.PublishOption, error) {
+	switch {
+	case d.delay < 0:
+		return nil, fmt.Errorf("--delay is %s; give a positive one", d.delay)
+	case d.at == "":
+		return when(d.delay > 0, client.Delay(d.delay)), nil
+	case d.delay != 0:
+		return nil, errors.New("--delay and --at both say when to deliver; give one of them")
+	}
+	at, err := time.Parse(time.RFC3339, d.at)
+	if err != nil {
+		return nil, fmt.Errorf("--at is %q; give an RFC 3339 time with its zone, such as 2030-01-31T09:00:00+01:00", d.at)
+	}
+	return []client.PublishOption{client.DeliverAt(at)}, nil
 }
 
 // readBody takes the argument, or else all of standard input, byte for byte.

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"sync/atomic"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +17,7 @@ import (
 
 func (c *cli) publishCommand() *cobra.Command {
 	var message messageFlags
-	var lines bool
+	var lines, together bool
 	cmd := &cobra.Command{
 		Use:   "publish [BODY]",
 		Short: "Send a message, or one for each line of input",
@@ -32,10 +31,14 @@ Its body is the argument, or else all of standard input.`,
 			if err != nil {
 				return err
 			}
-			if lines {
-				if len(args) > 0 {
-					return errors.New("--lines reads standard input, so it takes no argument; use < FILE or a pipe")
-				}
+			switch {
+			case lines && len(args) > 0:
+				return errLinesWithBody
+			case together && !lines:
+				return errors.New("--atomic needs --lines, since one message is always stored whole")
+			case together:
+				return c.publishAtomically(cmd.Context(), to)
+			case lines:
 				return c.connect(cmd.Context(), args, func(ctx context.Context, conn *client.Conn, _ []string) error {
 					return c.publishLines(ctx, conn, to)
 				})
@@ -54,7 +57,44 @@ Its body is the argument, or else all of standard input.`,
 	}
 	c.addMessageFlags(cmd, &message)
 	cmd.Flags().BoolVar(&lines, "lines", false, "send each line of standard input as a message, in order")
+	cmd.Flags().BoolVar(&together, "atomic", false, "with --lines, store all the lines or none")
 	return cmd
+}
+
+var errLinesWithBody = errors.New("--lines reads standard input, so it takes no argument; use < FILE or a pipe")
+
+func (c *cli) publishAtomically(ctx context.Context, to envelope) error {
+	bodies, err := readLines(ctx)
+	if err != nil {
+		return err
+	}
+	return c.request(ctx, nil, func(ctx context.Context, conn *client.Conn, _ []string) error {
+		if err := to.gather(conn, bodies).Commit(ctx); err != nil {
+			return err
+		}
+		return c.print(map[string]int{"published": len(bodies)})
+	})
+}
+
+// The limits of an atomic commit, which bound what readLines holds in memory.
+const (
+	maxAtomicLines = 10_000
+	maxAtomicBytes = 20 << 20
+)
+
+// readLines takes all the lines of standard input, for one atomic commit.
+func readLines(ctx context.Context) (bodies [][]byte, err error) {
+	size := 0
+	if err := eachLine(text(stdin(ctx)), func(line []byte) error {
+		if size += len(line); len(bodies) == maxAtomicLines || size > maxAtomicBytes {
+			return errors.New("at most 10,000 lines and 20 MiB can be stored together; split the input")
+		}
+		bodies = append(bodies, bytes.Clone(line))
+		return nil
+	}); err != nil {
+		return nil, fmt.Errorf("line %d: %w (nothing was stored)", len(bodies)+1, err)
+	}
+	return bodies, nil
 }
 
 // linesInFlight is the most lines that await confirmation. The client bounds their bytes.
@@ -65,8 +105,9 @@ const linesInFlight = 8192
 func (c *cli) publishLines(ctx context.Context, conn *client.Conn, to envelope) error {
 	reading, stopReading := context.WithCancelCause(ctx)
 	defer stopReading(nil)
-	waiting, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer giveUp(nil)
+	waiting, patience, cancel := c.patiently(context.WithoutCancel(ctx))
+	defer cancel()
+	patience.Stop()
 
 	sent := make(chan *client.Confirmation, linesInFlight)
 	var readErr error
@@ -84,8 +125,6 @@ func (c *cli) publishLines(ctx context.Context, conn *client.Conn, to envelope) 
 
 	var outcome linesOutcome
 	stopProgress := showProgress(isTerminal(os.Stdin), func() string { return counted(int(outcome.stored.Load()), "line") + " stored" })
-	patience := time.AfterFunc(c.timeout, func() { giveUp(c.timedOut()) })
-	patience.Stop()
 	for confirmation := range sent {
 		patience.Reset(c.timeout)
 		err := confirmation.Wait(waiting)

@@ -46,6 +46,9 @@ func (c *cli) queueCommand() *cobra.Command {
 				return c.printConfiguration(info.Configuration)
 			}),
 		},
+		c.queuePeekCommand(),
+		c.queueRedriveCommand(),
+		c.queueMoveCommand(),
 		c.onQueue("pause", "Stop a queue's deliveries; it still takes messages", client.Queue.Pause),
 		c.onQueue("resume", "Restart a paused queue's deliveries", client.Queue.Resume),
 		&cobra.Command{

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,8 +36,8 @@ func (c *cli) txCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return printList(c, transactions, "ID,GROUP,EXCHANGE,KEY,PREPARED,CHECKS", func(tx client.Transaction) []string {
-					return []string{string(tx.ID), tx.Group, exchangeLabel(tx.Exchange), tx.Key, timestamp(tx.PreparedAt), fmt.Sprint(tx.Checks)}
+				return printList(c, transactions, "ID,GROUP,MESSAGES,EXCHANGE,KEY,PREPARED,CHECKS", func(tx client.Transaction) []string {
+					return []string{string(tx.ID), tx.Group, fmt.Sprint(tx.Messages), exchangeLabel(tx.Exchange), tx.Key, timestamp(tx.PreparedAt), fmt.Sprint(tx.Checks)}
 				})
 			}),
 		},
@@ -48,6 +47,7 @@ func (c *cli) txCommand() *cobra.Command {
 func (c *cli) txPrepareCommand() *cobra.Command {
 	var message messageFlags
 	var producers, id string
+	var lines bool
 	var checkAfter time.Duration
 	cmd := &cobra.Command{
 		Use:   "prepare [BODY]",
@@ -62,18 +62,22 @@ func (c *cli) txPrepareCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			body, err := readBody(cmd.Context(), args)
+			var bodies [][]byte
+			switch {
+			case lines && len(args) > 0:
+				err = errLinesWithBody
+			case lines:
+				bodies, err = readLines(cmd.Context())
+			default:
+				bodies = make([][]byte, 1)
+				bodies[0], err = readBody(cmd.Context(), args)
+			}
 			if err != nil {
 				return err
 			}
-			var options []client.PrepareOption
-			for _, option := range to.options {
-				options = append(options, option)
-			}
-			options = slices.Concat(options,
-				when(id != "", client.TransactionID(client.TxID(id))), when(checkAfter != 0, client.CheckAfter(checkAfter)))
+			options := append(when(id != "", client.TransactionID(client.TxID(id))), when(checkAfter != 0, client.CheckAfter(checkAfter))...)
 			return c.request(cmd.Context(), args, func(ctx context.Context, conn *client.Conn, _ []string) error {
-				id, err := conn.Exchange(to.exchange).Prepare(ctx, producers, to.key, body, options...)
+				id, err := to.gather(conn, bodies).Prepare(ctx, producers, options...)
 				if err != nil {
 					return err
 				}
@@ -84,6 +88,7 @@ func (c *cli) txPrepareCommand() *cobra.Command {
 	c.addMessageFlags(cmd, &message)
 	cmd.Flags().StringVar(&producers, "group", "", "the producers that Ferry asks if the transaction stays undecided")
 	cmd.Flags().StringVar(&id, "tx-id", "", "your own id for the transaction, which makes it safe to prepare again")
-	cmd.Flags().DurationVar(&checkAfter, "check-after", 0, "when Ferry first asks the group (default 5s)")
+	cmd.Flags().BoolVar(&lines, "lines", false, "store each line of standard input as a message; they are committed together")
+	durationVar(cmd.Flags(), &checkAfter, "check-after", 0, "when Ferry first asks the group (default 5s)")
 	return cmd
 }
