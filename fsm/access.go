@@ -3,7 +3,9 @@ package fsm
 import (
 	"cmp"
 	"regexp"
+	"slices"
 
+	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
 
@@ -97,11 +99,32 @@ func (id identity) need(right right, what, name string) error {
 		id.user.name, rightNames[right], what, cmp.Or(name, defaultExchangeName), id.vhost.name)
 }
 
-// mayDecide lets a transaction's own user see and decide it, and anyone who could both publish and read the message.
+// mayHandle lets those who could both publish and read a message see and change it before it is routed.
+func (u *user) mayHandle(v *vhost, e *message.Envelope) bool {
+	g := u.grants[v.name]
+	readFrom := cmp.Or(e.Exchange, e.Key) // The default exchange takes no bindings, so only the queue can be read.
+	return g != nil && (u.administrator || g.allows(write, e.Exchange) && g.allows(read, readFrom))
+}
+
+// mayDecide lets a transaction's own user see and decide it, and anyone who may handle all of its messages.
 func (u *user) mayDecide(t *transaction) bool {
-	g := u.grants[t.vhost.name]
-	readFrom := cmp.Or(t.route.Exchange, t.route.Key) // The default exchange takes no bindings, so only the queue can be read.
-	return g != nil && (u.name == t.user || u.administrator || g.allows(write, t.route.Exchange) && g.allows(read, readFrom))
+	if u.name == t.user {
+		return u.grants[t.vhost.name] != nil
+	}
+	return !slices.ContainsFunc(t.halves, func(h half) bool { return !u.mayHandle(t.vhost, &h.Envelope) })
+}
+
+// mayDivert refuses settings that send messages on, unless the caller could do that by reading and publishing them.
+func (id identity) mayDivert(name string, scope Scope, settings Settings) error {
+	for _, setting := range [...]Setting{DeadLetterExchange, AlternateExchange} {
+		if to := settings.get(setting); !to.Off {
+			return cmp.Or(id.need(read, scopeNames[scope], name), id.need(write, "exchange", to.Text))
+		}
+	}
+	if !settings.get(DeadLetterKey).Off {
+		return id.need(read, scopeNames[scope], name)
+	}
+	return nil
 }
 
 // Permissions are regular expressions on names. An empty one allows nothing.
@@ -116,12 +139,8 @@ func (p *Permissions) patterns() [3]string {
 
 func (p *Permissions) validate() error {
 	for right, pattern := range p.patterns() {
-		if err := checkLength(rightNames[right]+" pattern", pattern, maxPatternBytes); err != nil {
+		if err := checkPattern(rightNames[right]+" pattern", pattern); err != nil {
 			return err
-		}
-		if _, err := regexp.Compile(pattern); err != nil {
-			return Refuse(Invalid, "the %s pattern %q is not a regular expression (%q); to allow every name, use \".*\"",
-				rightNames[right], pattern, err.Error())
 		}
 	}
 	return checkName("virtual host name", p.VHost)
@@ -216,7 +235,7 @@ func (s *State) enforceGrants(u *user) {
 	for _, consumer := range inOrder(s.consumers) {
 		if q := consumer.queue; consumer.user == u {
 			id := identity{user: u, vhost: q.vhost, grant: u.grants[q.vhost.name]}
-			if err := id.need(read, "queue", q.name); err != nil {
+			if err := id.need(read, "queue", q.name); err != nil && (id.grant == nil || !isInbox(q.name)) {
 				s.endConsumer(consumer, err)
 			}
 		}

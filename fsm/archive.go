@@ -9,9 +9,16 @@ import (
 // Each concept has a method on it, in its own file.
 type archive struct {
 	*wire.Coder
-	state    *State
-	refs     []message.Ref
-	backlogs []*backlog
+	state *State
+	refs  []message.Ref
+	parts []part
+}
+
+// A part is something that grows with the number of stored messages. A snapshot shares it with the state
+// and encodes it later, so that the log does not wait.
+type part struct {
+	code      func(*wire.Coder)
+	visitRefs func(func(message.Ref))
 }
 
 // codeAll writes each of the existing things as a record, or reads each record into a new thing and adds it.
@@ -30,11 +37,13 @@ func codeAll[T any](a *archive, existing []*T, code, add func(*T)) {
 
 // codeValues is codeAll for things that are held by value.
 func codeValues[T any](a *archive, existing []T, code func(*T), add func(T)) {
-	var read T
 	codeRecords(a, len(existing), func(i int) {
 		if !a.Reading() {
 			code(&existing[i])
-		} else if code(&read); a.Err() == nil {
+			return
+		}
+		var read T
+		if code(&read); a.Err() == nil {
 			add(read)
 		}
 	})

@@ -4,94 +4,199 @@ import (
 	"bytes"
 	"iter"
 	"slices"
+	"sort"
 
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
 
-const chunkBytes = 4096
+// chunkBytes bounds what a search decodes, and what a removal writes again.
+const chunkBytes = 1024
 
-// A backlog is a first-in, first-out list of references at a few bytes each, with no pointers for the garbage
-// collector to follow. Each is written as its difference from the one before. Written bytes never change,
-// so a snapshot shares them.
+// A backlog is a first-in, first-out list of items at a few bytes each, with no pointers for the garbage
+// collector to follow. Written bytes never change, so a snapshot shares them.
 type backlog struct {
-	chunks     [][]byte // The first starts at the next reference to pop.
 	len        uint64
-	lastPopped message.Ref
-	lastPushed message.Ref
+	head, tail item // Valid unless it is empty.
+	// chunks has the items after head, each as its differences from the one before. The first chunk carries on from
+	// head and may be empty. Every other starts afresh, so that a search can start there.
+	chunks [][]byte
 }
 
-// codeAfter codes ref as its difference from the one before.
-func codeAfter(c *wire.Coder, before message.Ref, ref *message.Ref) {
-	entries := int64(ref.Index - before.Index)
-	wire.Int(c, &entries)
-	var start uint32
-	if entries == 0 {
-		start = before.Offset + before.Size
+func (b *backlog) push(it *item) {
+	if b.len++; b.len == 1 {
+		b.head, b.tail = *it, *it
+		return
 	}
-	gap := int64(ref.Offset) - int64(start)
-	wire.Int(c, &gap)
-	wire.Uint(c, &ref.Size)
-	ref.Index, ref.Offset = before.Index+uint64(entries), start+uint32(gap)
-}
-
-func (b *backlog) push(ref message.Ref) {
-	if len(b.chunks) == 0 || len(b.chunks[len(b.chunks)-1]) >= chunkBytes {
+	if len(b.chunks) == 0 {
 		b.chunks = append(b.chunks, nil)
+	} else if len(b.chunks[len(b.chunks)-1]) >= chunkBytes {
+		b.chunks, b.tail = append(b.chunks, make([]byte, 0, chunkBytes+chunkBytes/8)), item{}
 	}
 	last := &b.chunks[len(b.chunks)-1]
 	c := wire.Writer(*last)
-	codeAfter(&c, b.lastPushed, &ref)
-	*last, b.lastPushed = c.Written(), ref
-	b.len++
+	it.codeAfter(&c, &b.tail)
+	*last, b.tail = c.Written(), *it
 }
 
 // pop needs a backlog that is not empty.
-func (b *backlog) pop() (ref message.Ref) {
-	c := wire.Reader(b.chunks[0])
-	codeAfter(&c, b.lastPopped, &ref)
-	b.lastPopped = ref
-	b.len--
-	if b.chunks[0] = b.chunks[0][c.Offset():]; len(b.chunks[0]) == 0 {
-		b.chunks[0] = nil
-		b.chunks = b.chunks[1:]
+func (b *backlog) pop() item {
+	popped := b.head
+	if b.len--; b.len == 0 {
+		*b = backlog{}
+		return popped
 	}
-	return ref
+	if len(b.chunks[0]) == 0 {
+		b.chunks[0] = nil
+		b.chunks, b.head = b.chunks[1:], item{}
+	}
+	c := wire.Reader(b.chunks[0])
+	b.head.codeAfter(&c, &b.head)
+	b.chunks[0] = b.chunks[0][c.Offset():]
+	return popped
 }
 
-// share returns a copy that later changes do not reach.
+// chunkItems yields a chunk's items, and before the first chunk's, head.
+func (b *backlog) chunkItems(i int, yield func(item) bool) bool {
+	var it item
+	if i == 0 {
+		if it = b.head; !yield(it) {
+			return false
+		}
+	}
+	for c := wire.Reader(b.chunk(i)); c.More(); {
+		if it.codeAfter(&c, &it); !yield(it) {
+			return false
+		}
+	}
+	return true
+}
+
+func (b *backlog) chunk(i int) []byte {
+	if i >= len(b.chunks) {
+		return nil
+	}
+	return b.chunks[i]
+}
+
+// chunkBefore returns the chunk in which a search for the first item that is reached has to start.
+func (b *backlog) chunkBefore(reached func(item) bool) int {
+	return sort.Search(max(len(b.chunks)-1, 0), func(i int) bool {
+		var first item
+		c := wire.Reader(b.chunks[i+1])
+		first.code(&c)
+		return reached(first)
+	})
+}
+
+// from yields the items from the first that is reached. Every later one must be reached too.
+func (b *backlog) from(reached func(item) bool) iter.Seq[item] {
+	return func(yield func(item) bool) {
+		if b.len == 0 {
+			return
+		}
+		started := false
+		visit := func(it item) bool {
+			started = started || reached(it)
+			return !started || yield(it)
+		}
+		for i := b.chunkBefore(reached); b.chunkItems(i, visit) && i+1 < len(b.chunks); {
+			i++
+		}
+	}
+}
+
+func (b *backlog) all() iter.Seq[item] { return b.from(func(item) bool { return true }) }
+
+// remove takes out the items that have these places, which are in order, and writes only their chunks again.
+func (b *backlog) remove(places []uint64, removed func(item)) {
+	for len(places) > 0 && b.len > 0 {
+		if places[0] <= b.head.place {
+			if places[0] == b.head.place {
+				removed(b.pop())
+			}
+			places = places[1:]
+			continue
+		}
+		i := b.chunkBefore(func(it item) bool { return it.place > places[0] })
+		places = places[max(b.rewrite(i, places, removed), 1):]
+	}
+}
+
+// rewrite leaves some places out of a chunk, and returns how many of them lie before the chunk's end.
+func (b *backlog) rewrite(i int, places []uint64, removed func(item)) (passed int) {
+	var last item
+	c := wire.Writer(nil)
+	b.chunkItems(i, func(it item) bool {
+		for passed < len(places) && places[passed] < it.place {
+			passed++
+		}
+		switch {
+		case it.place == b.head.place:
+			last = it
+		case passed < len(places) && places[passed] == it.place:
+			passed++
+			b.len--
+			removed(it)
+		default:
+			it.codeAfter(&c, &last)
+			last = it
+		}
+		return true
+	})
+	if len(b.chunks) == 0 {
+		return passed
+	}
+	wasLast := i == len(b.chunks)-1
+	if b.chunks[i] = c.Written(); i > 0 && len(b.chunks[i]) == 0 {
+		b.chunks = slices.Delete(b.chunks, i, i+1)
+	}
+	if wasLast {
+		b.chunkItems(len(b.chunks)-1, func(it item) bool { b.tail = it; return true })
+	}
+	return passed
+}
+
+// share returns a copy that later changes do not reach. It must not be changed itself.
 func (b *backlog) share() *backlog {
 	shared := *b
 	shared.chunks = slices.Clone(b.chunks)
 	return &shared
 }
 
-func (b *backlog) all() iter.Seq[message.Ref] {
-	return func(yield func(message.Ref) bool) {
-		ref := b.lastPopped
-		for _, chunk := range b.chunks {
-			for c := wire.Reader(chunk); c.More(); {
-				if codeAfter(&c, ref, &ref); !yield(ref) {
-					return
-				}
-			}
+// code works out len and tail as it reads, so that they cannot disagree with the chunks.
+func (b *backlog) code(c *wire.Coder) {
+	filled := b.len > 0
+	if wire.Bool(c, &filled); !filled {
+		return
+	}
+	b.head.code(c)
+	wire.List(c, &b.chunks, wire.Bytes)
+	if !c.Reading() {
+		return
+	}
+	for i := range max(len(b.chunks), 1) {
+		b.chunkItems(i, func(it item) bool {
+			b.len, b.tail = b.len+1, it
+			return true
+		})
+		if i > 0 && len(b.chunks[i]) == 0 {
+			c.Fail()
 		}
+	}
+	for i := range b.chunks {
+		b.chunks[i] = bytes.Clone(b.chunks[i])
 	}
 }
 
-func (b *backlog) code(c *wire.Coder) {
-	wire.Uint(c, &b.len)
-	codeRef(c, &b.lastPopped)
-	codeRef(c, &b.lastPushed)
-	wire.List(c, &b.chunks, func(c *wire.Coder, chunk *[]byte) {
-		if wire.Bytes(c, chunk); c.Reading() {
-			*chunk = bytes.Clone(*chunk)
+// backlog puts a backlog among the snapshot's shared parts. When reading, it is filled after the core has been read.
+func (a *archive) backlog(b *backlog) {
+	if !a.Reading() {
+		b = b.share()
+	}
+	a.parts = append(a.parts, part{b.code, func(visit func(message.Ref)) {
+		for it := range b.all() {
+			visit(it.ref)
 		}
-	})
-}
-
-func codeRef(c *wire.Coder, ref *message.Ref) {
-	wire.Uint(c, &ref.Index)
-	wire.Uint(c, &ref.Offset)
-	wire.Uint(c, &ref.Size)
+	}})
 }

@@ -10,13 +10,14 @@ import (
 	"github.com/ferrymq/ferry/wire"
 )
 
-// A Binding leads from an exchange to either a queue or another exchange.
+// A Binding leads from an exchange to a queue or stream, or else to another exchange.
 type Binding struct {
 	Exchange   string
 	Queue      string
 	ToExchange string
 	Key        string
 	Headers    message.Table
+	Selector   routing.Selector
 }
 
 // Validate implements Command.
@@ -31,6 +32,9 @@ func (b *Binding) Validate() error {
 		return Refuse(TooLarge, "%v", err)
 	}
 	if err := routing.CheckHeaders(b.Headers); err != nil {
+		return Refuse(Invalid, "%v", err)
+	}
+	if _, err := b.Selector.Compile(); err != nil {
 		return Refuse(Invalid, "%v", err)
 	}
 	return cmp.Or(
@@ -48,11 +52,20 @@ func (b *Binding) code(c *wire.Coder) {
 	if wire.Bytes(c, &headers); c.Reading() {
 		b.Headers = headers.Decode()
 	}
+	wire.String(c, &b.Selector.Tags)
+	wire.String(c, &b.Selector.SQL)
+}
+
+func (b *Binding) rule() routing.Rule {
+	rule := routing.NewRule(b.Key, b.Headers)
+	rule.Selector = b.Selector
+	return rule
 }
 
 func (b Binding) compare(other Binding) int {
 	if order := cmp.Or(cmp.Compare(b.Exchange, other.Exchange), cmp.Compare(b.Queue, other.Queue),
-		cmp.Compare(b.ToExchange, other.ToExchange), cmp.Compare(b.Key, other.Key)); order != 0 {
+		cmp.Compare(b.ToExchange, other.ToExchange), cmp.Compare(b.Key, other.Key),
+		cmp.Compare(b.Selector.Tags, other.Selector.Tags), cmp.Compare(b.Selector.SQL, other.Selector.SQL)); order != 0 {
 		return order
 	}
 	return bytes.Compare(b.Headers.Encode(), other.Headers.Encode())
@@ -85,12 +98,12 @@ func (t target) destination() *destination {
 }
 
 func (id identity) resolve(b *Binding) (resolved binding, err error) {
-	resolved.rule = routing.NewRule(b.Key, b.Headers)
+	resolved.rule = b.rule()
 	if resolved.from, err = id.useExchange(b.Exchange, read); err != nil {
 		return resolved, err
 	}
 	if b.Queue != "" {
-		resolved.to.queue, err = id.useQueue(b.Queue, write)
+		resolved.to.queue, err = id.useQueueOrStream(b.Queue, write)
 	} else {
 		resolved.to.exchange, err = id.useExchange(b.ToExchange, write)
 	}
@@ -104,6 +117,7 @@ func (cmd *Bind) apply(c *call) error {
 	b, err := c.resolve(&cmd.Binding)
 	if err == nil {
 		b.add()
+		c.retryDeadLetters(c.vhost)
 	}
 	return err
 }
@@ -123,6 +137,7 @@ func (cmd *Unbind) apply(c *call) error {
 	b, err := c.resolve(&cmd.Binding)
 	if err == nil {
 		c.vhost.removeBinding(b)
+		c.retryDeadLetters(c.vhost)
 	}
 	return unlessMissing(err)
 }
@@ -159,7 +174,7 @@ func (v *vhost) bindings() []Binding {
 	var list []Binding
 	for _, x := range v.exchanges {
 		for b := range x.outbound {
-			named := Binding{Exchange: x.name, Key: b.rule.Key, Headers: b.rule.Headers()}
+			named := Binding{Exchange: x.name, Key: b.rule.Key, Headers: b.rule.Headers(), Selector: b.rule.Selector}
 			if b.to.queue != nil {
 				named.Queue = b.to.queue.name
 			} else {
@@ -174,7 +189,7 @@ func (v *vhost) bindings() []Binding {
 
 func (a *archive) bindings(v *vhost) {
 	codeValues(a, v.bindings(), func(b *Binding) { b.code(a.Coder) }, func(named Binding) {
-		b := binding{from: v.exchanges[named.Exchange], rule: routing.NewRule(named.Key, named.Headers)}
+		b := binding{from: v.exchanges[named.Exchange], rule: named.rule()}
 		if named.Queue != "" {
 			b.to.queue = v.queues[named.Queue]
 		} else {

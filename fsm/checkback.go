@@ -74,12 +74,7 @@ func (s *State) endWatcher(w *watcher, reason error) {
 }
 
 // scheduleCheck moves a transaction's timer. Zero removes it.
-func (s *State) scheduleCheck(t *transaction, at Time) {
-	s.timers.Delete(timer{at: t.nextCheck, id: t.number})
-	if t.nextCheck = at; at != 0 {
-		s.timers.ReplaceOrInsert(timer{at, t.number, t})
-	}
-}
+func (s *State) scheduleCheck(t *transaction, at Time) { s.setTimer(&t.nextCheck, at, t.number, t) }
 
 // fire asks the group's next watcher about the transaction. The check does not count until it is answered.
 func (t *transaction) fire(s *State) {
@@ -93,7 +88,7 @@ func (t *transaction) fire(s *State) {
 		if w := turn.Value.(*watcher); w.connection.user.mayDecide(t) {
 			group.MoveToBack(turn)
 			t.asked = true
-			s.effects.Checks = append(s.effects.Checks, Check{w.id, t.info(), t.ref})
+			s.effects.Checks = append(s.effects.Checks, Check{w.id, t.info(), t.halves[0].ref})
 			return
 		}
 	}

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"testing"
 
@@ -105,6 +106,19 @@ func (c *cluster) release(tickets []Ticket) *Release {
 	return cmd
 }
 
+// forward is what a leader sends for the dead letters that can go, in an order that repeats.
+func (c *cluster) forward() *ForwardDeadLetters {
+	letters := c.state.NextDeadLetters(math.MaxInt32, math.MaxInt32)
+	slices.SortFunc(letters, func(a, b DeadLetter) int { return a.item.compare(b.item) })
+	cmd := &ForwardDeadLetters{}
+	for _, letter := range letters {
+		m, _ := c.stored(letter.Ref).Decode() // The generator stores some that are malformed.
+		forwarded, _ := letter.Rewrite(&m, nil)
+		cmd.Letters = append(cmd.Letters, forwarded)
+	}
+	return cmd
+}
+
 func (c *cluster) liveNames() []string {
 	var names []string
 	c.state.Snapshot().VisitRefs(func(ref message.Ref) { names = append(names, c.nameOf(ref)) })
@@ -136,5 +150,9 @@ func restored(tb testing.TB, s *State) *State {
 
 // job is a message for the queue "jobs".
 func job(name string) Publishing {
-	return Publishing{Message: (&message.Message{Key: "jobs", Body: []byte(name)}).Append(nil)}
+	return carry(&message.Message{Key: "jobs", Body: []byte(name)})
+}
+
+func carry(m *message.Message) Publishing {
+	return Publishing{Carried: Carried{Message: m.Append(nil)}}
 }

@@ -98,6 +98,15 @@ var kinds = []kindInfo{
 	command[Decide](vhostUsers),
 	command[Postpone](vhostUsers),
 	command[Watch](vhostUsers),
+
+	command[ForwardDeadLetters](nodes),
+	command[SetPolicy](vhostAdministrators),
+	command[DeletePolicy](vhostAdministrators),
+	command[UpdateQueue](vhostUsers),
+	command[PauseQueue](vhostUsers),
+	command[Extend](vhostUsers),
+	command[Redrive](vhostUsers),
+	command[Reschedule](vhostUsers),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"container/list"
 
 	"github.com/ferrymq/ferry/wire"
 )
@@ -12,61 +11,95 @@ type ConsumerID uint64
 
 // A consumer holds deliveries. It is a subscriber, which has a connection, or a lease, which has a deadline.
 type consumer struct {
-	id    ConsumerID
-	queue *queue
-	user  *user
-	held  held
+	id     ConsumerID
+	queue  *queue
+	user   *user
+	held   held
+	wakeAt Time   // Its timer: for a lease, the deadline.
+	term   uint64 // The leader's, when it was last reminded or lent to.
 
-	connection *connection
-	prefetch   uint32        // Zero once it has asked to stop.
-	turn       *list.Element // Its place in the queue's turns, while it has room.
+	connection         *connection
+	prefetch           uint32 // Zero once it has stopped.
+	priority           int
+	exclusive          bool
+	turn               turn
+	probation          probation
+	extended, reminded Time
 
-	expires Time
+	lender SessionID
 }
 
 // Subscribe starts a consumer on the caller's connection, and answers with Consumer.
 type Subscribe struct {
-	Queue    string
-	Prefetch uint32 // Zero for DefaultPrefetch.
+	Queue     string
+	Inbox     string // In place of a queue: the secret of an inbox.
+	Prefetch  uint32 // Zero for DefaultPrefetch.
+	Priority  int
+	Exclusive bool // It is the queue's only subscriber.
 }
 
 // Validate implements Command.
 func (cmd *Subscribe) Validate() error {
-	return cmp.Or(checkName("queue name", cmd.Queue), checkCount("prefetch", int(cmd.Prefetch), MaxPrefetch))
+	source := checkName("queue name", cmd.Queue)
+	if cmd.Inbox != "" && cmd.Queue != "" {
+		return Refuse(Invalid, "the subscription names both a queue and an inbox; give one")
+	} else if cmd.Inbox != "" {
+		source = checkLength("inbox's secret", cmd.Inbox, maxKeyBytes)
+	}
+	return cmp.Or(source, checkCount("prefetch", int(cmd.Prefetch), MaxPrefetch))
 }
 
 func (cmd *Subscribe) code(c *wire.Coder) {
 	wire.String(c, &cmd.Queue)
+	wire.String(c, &cmd.Inbox)
 	wire.Uint(c, &cmd.Prefetch)
+	wire.Int(c, &cmd.Priority)
+	wire.Bool(c, &cmd.Exclusive)
+}
+
+func (cmd *Subscribe) source(c *call) (*queue, error) {
+	if err := c.needLocalConnection(); err != nil {
+		return nil, err
+	}
+	if cmd.Inbox != "" {
+		return c.openInbox(cmd.Inbox)
+	}
+	return c.useQueue(cmd.Queue, read)
 }
 
 func (cmd *Subscribe) apply(c *call) error {
-	q, err := c.useQueue(cmd.Queue, read)
-	if err = cmp.Or(err, c.needLocalConnection()); err != nil {
+	q, err := cmd.source(c)
+	switch {
+	case err != nil:
 		return err
-	}
-	if !q.Exclusive {
+	case q.monopolised:
+		return Refuse(Locked, "queue %q has an exclusive consumer; wait for that one to end", q.name)
+	case cmd.Exclusive && q.subscribers > 0:
+		return Refuse(Locked, "queue %q has %d consumers, so none can be exclusive; wait for them to end", q.name, q.subscribers)
+	case !q.Exclusive:
 		q.setOwner(nil)
 	}
 	c.Consumer = ConsumerID(c.newID())
 	c.addConsumer(&consumer{
-		id: c.Consumer, queue: q, user: c.user, connection: c.connection, prefetch: cmp.Or(cmd.Prefetch, DefaultPrefetch),
+		id: c.Consumer, queue: q, user: c.user, connection: c.connection,
+		prefetch: cmp.Or(cmd.Prefetch, DefaultPrefetch), priority: cmd.Priority, exclusive: cmd.Exclusive,
 	})
 	c.touch(q)
 	return nil
 }
 
 func (s *State) addConsumer(added *consumer) {
+	q := added.queue
 	s.consumers[added.id] = added
-	put(&added.queue.holders, added.id, added)
-	added.queue.unacked += uint64(added.held.len())
-	if added.connection == nil {
-		s.timers.ReplaceOrInsert(added.timer())
-		return
+	put(&q.holders, added.id, added)
+	q.unacked += uint64(added.held.len())
+	s.setTimer(&added.wakeAt, added.wakeAt, uint64(added.id), added)
+	if added.connection != nil {
+		put(&added.connection.consumers, added.id, added)
+		q.subscribers++
+		q.active, q.monopolised = nil, added.exclusive
+		q.turns.update(added)
 	}
-	put(&added.connection.consumers, added.id, added)
-	added.queue.subscribers++
-	added.updateTurn()
 }
 
 // useConsumer finds one of the caller's own consumers.
@@ -96,13 +129,14 @@ func (cmd *StopConsumer) apply(c *call) error {
 
 func (s *State) stopConsumer(stopped *consumer, reason error) {
 	if stopped.connection != nil {
-		stopped.prefetch = 0
-		stopped.updateTurn()
+		stopped.prefetch, stopped.queue.active = 0, nil
+		stopped.queue.turns.update(stopped)
+		s.touch(stopped.queue)
 		s.effects.Stops = append(s.effects.Stops, ConsumerStop{stopped.id, reason})
 	}
 }
 
-// Unsubscribe ends a consumer. What it holds returns to the queue, marked.
+// Unsubscribe ends a consumer. What it holds returns to the queue, as after a crash.
 type Unsubscribe struct {
 	alwaysValid
 	Consumer ConsumerID
@@ -133,29 +167,24 @@ func (s *State) endConsumer(ended *consumer, reason error) {
 func (s *State) removeConsumer(removed *consumer, reason error) {
 	q := removed.queue
 	s.stopConsumer(removed, reason)
-	for _, unsettled := range removed.held.sweep() {
-		q.requeue(unsettled.item)
-	}
+	s.takeBack(q, removed.held.sweep(), isCrash(reason))
 	q.unacked -= uint64(removed.held.len())
-	s.touch(q)
+	s.noteUse(q)
+	s.setTimer(&removed.wakeAt, 0, uint64(removed.id), removed)
 	delete(s.consumers, removed.id)
 	delete(q.holders, removed.id)
-	if removed.connection == nil {
-		s.timers.Delete(removed.timer())
-		return
+	if removed.connection != nil {
+		delete(removed.connection.consumers, removed.id)
+		q.subscribers--
+		q.monopolised = false
 	}
-	delete(removed.connection.consumers, removed.id)
-	q.subscribers--
 }
 
 // consumers puts those with a turn first and in order, so that adding them again rebuilds the turns.
 func (a *archive) consumers(q *queue) {
-	var ordered []*consumer
-	for turn := q.turns.Front(); turn != nil; turn = turn.Next() {
-		ordered = append(ordered, turn.Value.(*consumer))
-	}
+	ordered := q.turns.inOrder()
 	for _, holder := range inOrder(q.holders) {
-		if holder.turn == nil {
+		if holder.turn.number == 0 {
 			ordered = append(ordered, holder)
 		}
 	}
@@ -167,10 +196,19 @@ func (a *archive) consumers(q *queue) {
 		if wire.Bool(a.Coder, &subscriber); subscriber {
 			a.linkConnection(&c.connection)
 		}
-		wire.Int(a.Coder, &c.expires)
+		wire.Int(a.Coder, &c.wakeAt)
+		wire.Uint(a.Coder, &c.term)
+		wire.Int(a.Coder, &c.priority)
+		wire.Bool(a.Coder, &c.exclusive)
+		wire.Uint(a.Coder, &c.probation.tag)
+		wire.Int(a.Coder, &c.probation.ends)
+		wire.Int(a.Coder, &c.extended)
+		wire.Int(a.Coder, &c.reminded)
+		c.lender.code(a.Coder)
 		wire.Uint(a.Coder, &c.held.lastTag)
 		codeValues(a, c.held.sweep(), func(it *heldItem) {
 			wire.Uint(a.Coder, &it.tag)
+			wire.Int(a.Coder, &it.since)
 			a.item(&it.item)
 		}, func(it heldItem) { c.held.items = append(c.held.items, it) })
 	}, func(c *consumer) {

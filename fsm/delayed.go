@@ -16,7 +16,7 @@ func (t *Ticket) code(c *wire.Coder) {
 	codeRef(c, &t.Ref)
 }
 
-// A delayed message is routed when it falls due. Its route stays on disk until then, so it takes little memory.
+// A delayed message is routed when it falls due. Its envelope stays on disk until then, so it takes little memory.
 //
 // It is packed into 28 bytes. A tree that is filled in order has half-empty nodes, so each byte costs two.
 type delayed struct {
@@ -60,30 +60,39 @@ func (d *delayed) code(c *wire.Coder) {
 	*d = newDelayed(ticket, d.vhost, mayDrop)
 }
 
-func (s *State) delay(v *vhost, due Time, ref message.Ref, mayDrop bool) {
-	s.delayed.ReplaceOrInsert(newDelayed(Ticket{due, ref}, v.id, mayDrop))
-	v.delayed++
+func (s *State) delay(v *vhost, t Ticket, id string, mayDrop bool) {
+	d := newDelayed(t, v.id, mayDrop)
+	s.delayed.add(d)
+	if v.delayed++; id != "" {
+		s.namedDelayed.add(namedDelayed{hashText(id), d})
+	}
+}
+
+func (s *State) undelay(d delayed, id string) {
+	s.delayed.remove(d)
+	if s.vhostsByID[d.vhost].delayed--; id != "" {
+		s.namedDelayed.remove(namedDelayed{hashText(id), d})
+	}
 }
 
 func (s *State) hasDelayedBy(t Time) bool {
-	first, ok := s.delayed.Min()
+	first, ok := s.delayed.first()
 	return ok && first.ticket().Due <= t
 }
 
 // DueBy returns the first tickets that are due by a time.
 func (s *State) DueBy(now Time, limit int) []Ticket {
 	var due []Ticket
-	s.delayed.Ascend(func(d delayed) bool {
+	for d := range s.delayed.all() {
 		if d.ticket().Due > now || len(due) == limit {
-			return false
+			break
 		}
 		due = append(due, d.ticket())
-		return true
-	})
+	}
 	return due
 }
 
-// Release routes delayed messages that are due. The leader sends it, with the routes that it has read from disk.
+// Release routes delayed messages that are due. The leader sends it, with the envelopes that it has read from disk.
 // It removes each ticket as it routes the message, so a repeat finds nothing to do.
 // An empty one only lets time advance, which fires timers.
 type Release struct {
@@ -91,30 +100,33 @@ type Release struct {
 	Messages []Released
 }
 
-// Released is a ticket with its message's route.
+// Released is a ticket with its message's envelope.
 type Released struct {
-	Ticket Ticket
-	Route  message.Envelope
+	Ticket   Ticket
+	Envelope message.Envelope
 }
 
-func (cmd *Release) code(c *wire.Coder) {
-	wire.List(c, &cmd.Messages, func(c *wire.Coder, m *Released) {
-		m.Ticket.code(c)
-		m.Route.Code(c)
-	})
+func codeReleased(c *wire.Coder, m *Released) {
+	m.Ticket.code(c)
+	m.Envelope.Code(c)
 }
+
+func (cmd *Release) code(c *wire.Coder) { wire.List(c, &cmd.Messages, codeReleased) }
 
 func (cmd *Release) apply(c *call) error {
 	for _, m := range cmd.Messages {
 		// Only the first may go, so that none overtakes a message that the leader had not yet seen.
-		first, ok := c.delayed.Min()
+		first, ok := c.delayed.first()
 		if !ok || first.ticket() != m.Ticket || m.Ticket.Due > c.now {
 			continue
 		}
-		c.delayed.DeleteMin()
-		v := c.vhostsByID[first.vhost]
-		v.delayed--
-		c.place(v, c.walk.queuesFor(v, m.Route), m.Ticket.Ref, first.mayDrop())
+		c.undelay(first, m.Envelope.ID)
+		c.route(c.vhostsByID[first.vhost], &arrival{m.Ticket.Ref, m.Envelope}, first.mayDrop())
 	}
 	return nil
+}
+
+func (a *archive) delayed() {
+	shareTree(a, &a.state.delayed, (*delayed).code, func(d delayed) message.Ref { return d.ticket().Ref })
+	shareTree(a, &a.state.namedDelayed, (*namedDelayed).code, nil)
 }

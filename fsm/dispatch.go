@@ -1,6 +1,8 @@
 package fsm
 
-// touch notes that a queue has gained messages or room, for the dispatch that follows each command.
+import "github.com/ferrymq/ferry/message"
+
+// touch notes that a queue has changed, for the dispatch that follows each command.
 func (s *State) touch(q *queue) {
 	if !q.touched {
 		q.touched = true
@@ -8,34 +10,91 @@ func (s *State) touch(q *queue) {
 	}
 }
 
-// dispatch hands ready messages to the subscribers that have room, in turn.
+// dispatch tends the queues that have changed.
 func (s *State) dispatch() {
 	for _, q := range s.touched {
-		q.touched = false
-		for q.turns.Len() > 0 && q.ready.len() > 0 {
-			next := q.turns.Front().Value.(*consumer)
-			s.effects.Deliveries = append(s.effects.Deliveries, next.takeNext())
-			q.turns.MoveToBack(next.turn)
-			next.updateTurn()
+		if !q.deleted {
+			s.tend(q)
 		}
+		q.touched = false
 	}
 	clear(s.touched)
 	s.touched = s.touched[:0]
 }
 
-func (c *consumer) takeNext() Delivery {
-	it := c.queue.ready.pop()
-	c.queue.unacked++
-	return Delivery{Consumer: c.id, Tag: c.held.add(it), Ref: it.ref, Redeliveries: it.redeliveries}
+// tend delivers what a queue can, gives up what it must, and sets its timer for the rest.
+// Delivery comes first, so that no limit takes a message that a consumer has room for.
+func (s *State) tend(q *queue) {
+	s.chores = max(s.chores, minChores)
+	var next Time
+	if q.stream != nil {
+		next = s.tendStream(q)
+	} else {
+		for s.deliver(q); s.expire(q) || s.dropOverflow(q); {
+			s.deliver(q)
+		}
+		if next = sooner(q.nextAlarm(s.now).at, q.unusedAt()); q.overflows() {
+			next = s.now
+		}
+	}
+	if next = sooner(next, s.tendSeenIDs(q)); next != 0 && (q.wakeAt == 0 || next < q.wakeAt) {
+		s.setTimer(&q.wakeAt, next, q.id, q)
+	}
+	if q.awaited {
+		s.offerRoom(q)
+	}
 }
 
-// updateTurn keeps a consumer among its queue's turns exactly while it has room. One that regains room goes last.
-func (c *consumer) updateTurn() {
-	switch hasRoom := c.held.len() < int(c.prefetch); {
-	case hasRoom && c.turn == nil:
-		c.turn = c.queue.turns.PushBack(c)
-	case !hasRoom && c.turn != nil:
-		c.queue.turns.Remove(c.turn)
-		c.turn = nil
+// doChore reports whether the entry may do one more piece of the work that no command asked for.
+// What is left goes on in the next, so that a million expiries hold nothing up.
+func (s *State) doChore() bool {
+	if s.chores == 0 {
+		return false
 	}
+	s.chores--
+	return true
+}
+
+// deliver hands messages to the subscribers that have room, in turn.
+func (s *State) deliver(q *queue) {
+	for q.waiting.len > 0 {
+		next := q.nextConsumer()
+		if next == nil {
+			return
+		}
+		it, found := s.takeFront(q)
+		if !found {
+			return
+		}
+		s.effects.Deliveries = append(s.effects.Deliveries, s.hand(next, &it))
+		q.turns.served(next)
+	}
+}
+
+// takeFront takes the next message to deliver. One that has expired is never that.
+func (s *State) takeFront(q *queue) (it item, found bool) {
+	maxPriority, _ := q.rules.number(MaxPriority)
+	for !q.paused {
+		front := q.waiting.lanes.front(uint8(maxPriority))
+		if front == nil {
+			break
+		}
+		it = front.first()
+		if expiry := q.expiry(&it, s.now); expiry == 0 || expiry >= s.now {
+			return q.waiting.take(front, it.place)
+		} else if !s.doChore() {
+			break
+		}
+		s.evict(q, it.spot(), message.Expired)
+	}
+	return item{}, false
+}
+
+func (s *State) hand(to *consumer, it *item) Delivery {
+	to.queue.unacked++
+	tag := to.held.add(it, s.latest)
+	if to.connection != nil {
+		s.startClocks(to, it, tag)
+	}
+	return Delivery{Consumer: to.id, Tag: tag, Ref: it.ref, Redeliveries: it.redeliveries}
 }

@@ -8,6 +8,7 @@ import "github.com/ferrymq/ferry/message"
 type Effects struct {
 	Answers     []Answer
 	Deliveries  []Delivery
+	Reminders   []ConsumerID // Subscribers that are halfway to their timeout.
 	Checks      []Check
 	Stops       []ConsumerStop
 	Disconnects []Disconnected
@@ -32,7 +33,7 @@ type Result struct {
 	Consumer   ConsumerID
 	Count      uint64
 	Parked     bool
-	Queue      QueueInfo
+	Queue      *QueueInfo
 	Refusals   []Refusal
 	Deliveries []Delivery
 }
@@ -53,7 +54,8 @@ type Check struct {
 }
 
 // A ConsumerStop says that a consumer or watcher gets nothing more.
-// Err is nil if it asked to stop and may still settle; otherwise it has ended.
+// Err is nil if it asked to stop and may still settle; otherwise it has ended,
+// or if it has TimedOut, its node must end it.
 type ConsumerStop struct {
 	Consumer ConsumerID
 	Err      error

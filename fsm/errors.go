@@ -8,7 +8,7 @@ import (
 // Code is the kind of a refusal, which each front door turns into its protocol's. The numbers are stored.
 type Code uint8
 
-// Every code but OutcomeUnknown means that nothing changed.
+// Every code but OutcomeUnknown and Full means that nothing changed.
 const (
 	Invalid Code = iota + 1
 	TooLarge
@@ -20,6 +20,8 @@ const (
 	Unroutable
 	Unavailable
 	OutcomeUnknown
+	Full // The queues that it names refused a message, which any others have.
+	TimedOut
 )
 
 // An Error is a refusal. Its text names the cause and the remedy.
@@ -43,18 +45,18 @@ func CodeOf(err error) Code {
 	return 0
 }
 
-// A setting is one line in the comparison of a declaration with what exists.
-type setting struct{ name, has, asked string }
+// A comparison sets one part of a declaration beside what exists.
+type comparison struct{ name, has, asked string }
 
-func compared[T comparable](name string, has, asked T) setting {
-	return setting{name, fmt.Sprint(has), fmt.Sprint(asked)}
+func compared[T comparable](name string, has, asked T) comparison {
+	return comparison{name, fmt.Sprint(has), fmt.Sprint(asked)}
 }
 
 // checkSame refuses a declaration that differs from what exists.
-func checkSame(what, name string, settings ...setting) error {
-	for _, s := range settings {
+func checkSame(what, name string, parts ...comparison) error {
+	for _, s := range parts {
 		if s.has != s.asked {
-			return Refuse(Conflict, "%s %q exists with %s=%s, and the declaration has %s=%s; declare it as it is, or delete it first",
+			return Refuse(Conflict, "%s %q exists with %s=%s, and the declaration has %s=%s; declare it as it was first declared, or delete it",
 				what, name, s.name, s.has, s.name, s.asked)
 		}
 	}

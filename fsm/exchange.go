@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/ferrymq/ferry/routing"
@@ -10,24 +11,25 @@ import (
 // reservedPrefix begins the names that only the broker gives.
 const reservedPrefix = "amq."
 
-// ExchangeSettings must be the same in every declaration of an exchange.
-type ExchangeSettings struct {
+// An ExchangeKind must be the same in every declaration of an exchange.
+type ExchangeKind struct {
 	Type       routing.Type
 	AutoDelete bool // It goes when its last binding does.
 	Internal   bool // Only other exchanges can publish to it.
 }
 
-func (s *ExchangeSettings) code(c *wire.Coder) {
+func (k *ExchangeKind) code(c *wire.Coder) {
 	record := c.Begin()
-	wire.Uint(c, &s.Type)
-	wire.Bool(c, &s.AutoDelete)
-	wire.Bool(c, &s.Internal)
+	wire.Uint(c, &k.Type)
+	wire.Bool(c, &k.AutoDelete)
+	wire.Bool(c, &k.Internal)
 	c.End(record)
 }
 
 type exchange struct {
-	ExchangeSettings
+	ExchangeKind
 	destination
+	configuration
 	name     string
 	router   routing.Router[target]
 	outbound map[binding]struct{}
@@ -35,6 +37,7 @@ type exchange struct {
 
 func (v *vhost) addExchange(x *exchange) {
 	x.router = routing.New[target](x.Type)
+	x.resolve(v, x.name, Exchanges)
 	put(&v.exchanges, x.name, x)
 }
 
@@ -57,7 +60,8 @@ func errReserved(what, name string) error {
 // DeclareExchange creates an exchange, or checks that the existing one has the same settings.
 type DeclareExchange struct {
 	Name string
-	ExchangeSettings
+	ExchangeKind
+	Settings Settings
 }
 
 // Validate implements Command.
@@ -65,28 +69,30 @@ func (cmd *DeclareExchange) Validate() error {
 	if !cmd.Type.Valid() {
 		return Refuse(Invalid, "the exchange type is unknown; use direct, fanout, topic or headers")
 	}
-	return checkName("exchange name", cmd.Name)
+	return cmp.Or(checkName("exchange name", cmd.Name), cmd.Settings.validate(Exchanges))
 }
 
 func (cmd *DeclareExchange) code(c *wire.Coder) {
 	wire.String(c, &cmd.Name)
-	cmd.ExchangeSettings.code(c)
+	cmd.ExchangeKind.code(c)
+	cmd.Settings.code(c)
 }
 
 func (cmd *DeclareExchange) apply(c *call) error {
-	if err := c.need(configure, "exchange", cmd.Name); err != nil {
+	if err := cmp.Or(c.need(configure, "exchange", cmd.Name), c.mayDivert(cmd.Name, Exchanges, cmd.Settings)); err != nil {
 		return err
 	}
 	if x := c.vhost.exchanges[cmd.Name]; x != nil {
-		return checkSame("exchange", x.name,
+		return checkSame("exchange", x.name, append([]comparison{
 			compared("type", x.Type, cmd.Type),
 			compared("auto-delete", x.AutoDelete, cmd.AutoDelete),
-			compared("internal", x.Internal, cmd.Internal))
+			compared("internal", x.Internal, cmd.Internal),
+		}, x.differences(cmd.Settings)...)...)
 	}
 	if strings.HasPrefix(cmd.Name, reservedPrefix) {
 		return errReserved("exchange", cmd.Name)
 	}
-	c.vhost.addExchange(&exchange{name: cmd.Name, ExchangeSettings: cmd.ExchangeSettings})
+	c.vhost.addExchange(&exchange{name: cmd.Name, ExchangeKind: cmd.ExchangeKind, configuration: configuration{declared: cmd.Settings}})
 	return nil
 }
 
@@ -116,6 +122,7 @@ func (cmd *DeleteExchange) apply(c *call) error {
 		return Refuse(Conflict, "exchange %q has %d bindings; remove them first, or delete it unconditionally", x.name, len(x.outbound))
 	}
 	c.vhost.deleteExchange(x)
+	c.retryDeadLetters(c.vhost)
 	return nil
 }
 
@@ -139,7 +146,8 @@ func (v *vhost) deleteExchange(x *exchange) {
 // ExchangeInfo describes an exchange.
 type ExchangeInfo struct {
 	Name string
-	ExchangeSettings
+	ExchangeKind
+	Configuration Configuration
 }
 
 // ListExchanges lists a virtual host's exchanges by name.
@@ -150,7 +158,7 @@ func (s *State) ListExchanges(caller Caller) ([]ExchangeInfo, error) {
 	}
 	var list []ExchangeInfo
 	for _, x := range inOrder(id.vhost.exchanges) {
-		list = append(list, ExchangeInfo{x.name, x.ExchangeSettings})
+		list = append(list, ExchangeInfo{x.name, x.ExchangeKind, x.describe()})
 	}
 	return list, nil
 }
@@ -158,6 +166,7 @@ func (s *State) ListExchanges(caller Caller) ([]ExchangeInfo, error) {
 func (a *archive) exchanges(v *vhost) {
 	codeAll(a, inOrder(v.exchanges), func(x *exchange) {
 		wire.String(a.Coder, &x.name)
-		x.code(a.Coder)
+		x.ExchangeKind.code(a.Coder)
+		x.configuration.code(a.Coder)
 	}, v.addExchange)
 }

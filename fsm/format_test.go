@@ -25,7 +25,8 @@ func TestStoredNumbersStay(t *testing.T) {
 		12: &CreateUser{}, 13: &DeleteUser{}, 14: &Grant{}, 15: &Revoke{}, 16: &RetryParked{}, 17: &DiscardParked{},
 		18: &DeclareExchange{}, 19: &DeleteExchange{}, 20: &DeclareQueue{}, 21: &PurgeQueue{}, 22: &DeleteQueue{},
 		23: &Bind{}, 24: &Unbind{}, 25: &Publish{}, 26: &Subscribe{}, 27: &StopConsumer{}, 28: &Get{}, 29: &Settle{},
-		30: &Prepare{}, 31: &Decide{}, 32: &Postpone{}, 33: &Watch{},
+		30: &Prepare{}, 31: &Decide{}, 32: &Postpone{}, 33: &Watch{}, 34: &ForwardDeadLetters{},
+		35: &SetPolicy{}, 36: &DeletePolicy{}, 37: &UpdateQueue{}, 38: &PauseQueue{}, 39: &Extend{}, 40: &Redrive{}, 41: &Reschedule{},
 	}
 	if len(commands) != len(kinds) {
 		t.Errorf("there are %d kinds of command, and %d are pinned here", len(kinds), len(commands))
@@ -35,13 +36,23 @@ func TestStoredNumbersStay(t *testing.T) {
 			t.Errorf("%T is stored as %d, want %d", cmd, kindOf(cmd), number)
 		}
 	}
-	codes := []Code{Invalid, TooLarge, Unauthenticated, Forbidden, NotFound, Conflict, Locked, Unroutable, Unavailable, OutcomeUnknown}
-	if !slices.Equal(codes, []Code{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}) {
+	codes := []Code{Invalid, TooLarge, Unauthenticated, Forbidden, NotFound, Conflict, Locked, Unroutable, Unavailable, OutcomeUnknown, Full, TimedOut}
+	if !slices.Equal(codes, []Code{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}) {
 		t.Errorf("the codes are stored as %v", codes)
 	}
-	reasons := []discardReason{discardUnroutable, discardRejected, discardPurged, discardQueueDeleted, discardRolledBack, discardParked}
-	if !slices.Equal(reasons, []discardReason{0, 1, 2, 3, 4, 5}) {
+	reasons := []discardReason{
+		discardUnroutable, discardRejected, discardPurged, discardQueueDeleted, discardRolledBack, discardParked,
+		discardExpired, discardOverflowed, discardCycle, discardDuplicate, discardCancelled, discardRetention,
+	}
+	if !slices.Equal(reasons, []discardReason{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}) {
 		t.Errorf("the reasons for discards are stored as %v", reasons)
+	}
+	settings := strings.Fields(`message-ttl expires max-length max-length-bytes overflow dead-letter-exchange dead-letter-key max-priority
+		single-active-consumer delivery-limit consumer-timeout retry-delay retry-max-delay dedupe-window dedupe-max-ids max-age alternate-exchange`)
+	for setting := range settingCount {
+		if int(setting) >= len(settings) || setting.String() != settings[setting] {
+			t.Errorf("the setting %s is stored as %d", setting, setting)
+		}
 	}
 }
 
@@ -49,6 +60,15 @@ func TestStoredNumbersStay(t *testing.T) {
 func fillFields(v reflect.Value, count *uint8) {
 	*count++
 	switch {
+	case v.Type() == reflect.TypeFor[Setting]():
+		v.SetUint(uint64(Setting(*count) % settingCount))
+	case v.Kind() == reflect.Pointer: // An Atomic excludes the other fields, and has its own scenarios.
+	case v.Kind() == reflect.Map:
+		key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+		fillFields(key, count)
+		fillFields(value, count)
+		v.Set(reflect.MakeMap(v.Type()))
+		v.SetMapIndex(key, value)
 	case v.Kind() == reflect.Struct:
 		for i := range v.NumField() {
 			// Headers have their own rules, and their own tests.
@@ -80,7 +100,11 @@ func TestEveryFieldOfEveryCommandIsStored(t *testing.T) {
 		case *Publish:
 			got.Publishings[0].offset = 0
 		case *Prepare:
-			got.Publishing.offset = 0
+			got.Publishings[0].offset = 0
+		case *ForwardDeadLetters:
+			got.Letters[0].offset = 0
+		case *Redrive:
+			got.Moves[0].offset = 0
 		}
 		if r.Err() != nil || r.More() || !reflect.DeepEqual(got, want) {
 			t.Errorf("read %#v (%v), want %#v", got, r.Err(), want)

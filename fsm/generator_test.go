@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/message"
@@ -71,7 +72,7 @@ func (g generator) binding() Binding {
 
 func (g generator) publishing() Publishing {
 	m := message.Message{Exchange: pick(g, "", g.exchange()), Key: pick(g, g.queue(), g.key()), Headers: g.headers()}
-	p := Publishing{Message: mostly(g, m.Append(nil), nil, []byte{0xff}, []byte("not a message"))}
+	p := Publishing{Carried: Carried{Message: mostly(g, m.Append(nil), nil, []byte{0xff}, []byte("not a message"))}}
 	p.DropIfUnroutable = g.oneIn(4)
 	switch g.IntN(4) {
 	case 0:
@@ -98,8 +99,10 @@ func some[T any](g generator, limit int, one func() T) (list []T) {
 	return list
 }
 
-func (g generator) parkedRefs() ParkedRefs {
-	return ParkedRefs{some(g, 2, func() message.Ref { return pick(g, items(g.state.parked)...).Ref })}
+func items[T ordered[T]](t *tree[T]) []T { return slices.Collect(t.all()) }
+
+func (g generator) parkedIDs() ParkedIDs {
+	return ParkedIDs{some(g, 2, func() ParkedID { p := pick(g, items(&g.state.parked)...); return ParkedID{p.queue, p.place} })}
 }
 
 // Of the commands that carry messages, more are made; of those that destroy much, fewer.
@@ -175,15 +178,15 @@ func (g generator) fill(cmd Command) {
 	case *Revoke:
 		*cmd = Revoke{g.user(), g.vhost()}
 	case *RetryParked:
-		cmd.ParkedRefs = g.parkedRefs()
+		cmd.ParkedIDs = g.parkedIDs()
 	case *DiscardParked:
-		cmd.ParkedRefs = g.parkedRefs()
+		cmd.ParkedIDs = g.parkedIDs()
 	case *DeclareExchange:
-		*cmd = DeclareExchange{g.exchange(), ExchangeSettings{routing.Type(g.IntN(5)), g.oneIn(3), g.oneIn(6)}}
+		*cmd = DeclareExchange{g.exchange(), ExchangeKind{routing.Type(g.IntN(5)), g.oneIn(3), g.oneIn(6)}, nil}
 	case *DeleteExchange:
 		*cmd = DeleteExchange{g.exchange(), g.oneIn(2)}
 	case *DeclareQueue:
-		*cmd = DeclareQueue{g.queue(), QueueSettings{g.oneIn(6), g.oneIn(3)}}
+		*cmd = DeclareQueue{g.queue(), Lifetime{g.oneIn(6), g.oneIn(3)}, nil}
 	case *PurgeQueue:
 		cmd.Name = g.queue()
 	case *DeleteQueue:
@@ -195,7 +198,7 @@ func (g generator) fill(cmd Command) {
 	case *Publish:
 		*cmd = Publish{g.sequence(), some(g, 4, g.publishing)}
 	case *Subscribe:
-		*cmd = Subscribe{g.queue(), mostly(g, 1+g.Uint32N(3), 0, math.MaxUint32)}
+		*cmd = Subscribe{Queue: g.queue(), Prefetch: mostly(g, 1+g.Uint32N(3), 0, math.MaxUint32)}
 	case *StopConsumer:
 		cmd.Consumer = holder.id
 	case *Get:
@@ -206,13 +209,28 @@ func (g generator) fill(cmd Command) {
 			*tags = some(g, 1, func() Tag { return mostly(g, pick(g, holder.held.items...).tag, Tag(g.IntN(9))) })
 		}
 	case *Prepare:
-		*cmd = Prepare{g.id(), g.group(), g.duration(), g.publishing()}
+		*cmd = Prepare{g.id(), g.group(), g.duration(), []Publishing{g.publishing()}}
 	case *Decide:
 		*cmd = Decide{g.id(), !g.oneIn(4)}
 	case *Postpone:
 		cmd.ID = g.id()
 	case *Watch:
 		cmd.Group = g.group()
+	case *ForwardDeadLetters:
+		*cmd = *g.forward()
+	case *SetPolicy:
+		cmd.Policy = Policy{Name: g.id(), Pattern: g.key(), Scope: Everything}
+	case *DeletePolicy:
+		cmd.Name = g.id()
+	case *UpdateQueue:
+		cmd.Name = g.queue()
+	case *PauseQueue:
+		*cmd = PauseQueue{g.queue(), g.oneIn(4)}
+	case *Extend:
+		*cmd = Extend{holder.id, g.duration()}
+	case *Redrive:
+		cmd.Queue = g.queue()
+	case *Reschedule:
 	default:
 		g.tb.Fatalf("the generator cannot make a %T", cmd)
 	}

@@ -11,6 +11,7 @@ type Tag uint64
 type heldItem struct {
 	item
 	tag     Tag
+	since   Time
 	settled bool
 }
 
@@ -24,10 +25,20 @@ type held struct {
 
 func (h *held) len() int { return len(h.items) - h.gaps }
 
-func (h *held) add(it item) Tag {
+func (h *held) add(it *item, now Time) Tag {
 	h.lastTag++
-	h.items = append(h.items, heldItem{item: it, tag: h.lastTag})
+	h.items = append(h.items, heldItem{item: *it, tag: h.lastTag, since: now})
 	return h.lastTag
+}
+
+func (h *held) has(tag Tag) bool {
+	i, found := h.find(tag)
+	return found && !h.items[i].settled
+}
+
+// oldest returns when the oldest delivery was made. It needs there to be one.
+func (h *held) oldest() Time {
+	return h.items[slices.IndexFunc(h.items, func(it heldItem) bool { return !it.settled })].since
 }
 
 // take settles a delivery, unless it is settled already.

@@ -29,21 +29,34 @@ func checkInvariants(tb testing.TB, s *State) census {
 		}
 		found[ref][at] = true
 		copies[ref]++
-		counts[at]++
+		counts[location{vhost: at.vhost, waiting: at.waiting}]++
 	}
-	for _, d := range items(s.delayed) {
+	for _, d := range items(&s.delayed) {
 		note(d.ticket().Ref, location{vhost: d.vhost, waiting: "delayed"})
 	}
-	for _, p := range items(s.parked) {
-		note(p.Ref, location{vhost: p.vhost, waiting: "parked"})
+	for _, p := range items(&s.parked) {
+		note(p.ref, location{vhost: p.vhost, queue: p.queue, waiting: "parked"})
+	}
+	for _, d := range s.deadLetters {
+		for it := range d.backlog.all() {
+			note(it.ref, location{vhost: d.vhost.id, queue: d.source, waiting: "dead"})
+		}
 	}
 	consumers, timers := 0, 0
+	for timer := range s.timers.all() {
+		switch timer.target.(type) {
+		case *queue, *consumer:
+			timers++
+		}
+	}
 	for _, v := range s.vhosts {
 		if v.delayed != counts[location{vhost: v.id, waiting: "delayed"}] || v.parked != counts[location{vhost: v.id, waiting: "parked"}] {
 			tb.Fatalf("virtual host %q miscounts its delayed or parked messages", v.name)
 		}
 		for _, t := range v.transactions {
-			note(t.ref, location{vhost: v.id, waiting: "undecided"})
+			for _, h := range t.halves {
+				note(h.ref, location{vhost: v.id, waiting: "undecided"})
+			}
 			if t.nextCheck != 0 {
 				timers++
 			} else if v.watchers[t.group] != nil {
@@ -53,11 +66,10 @@ func checkInvariants(tb testing.TB, s *State) census {
 		for _, q := range v.queues {
 			checkQueue(tb, s, q, func(ref message.Ref) { note(ref, location{vhost: v.id, queue: q.id}) })
 			consumers += len(q.holders)
-			timers += len(q.holders) - int(q.subscribers)
 		}
 	}
-	if consumers != len(s.consumers) || timers != s.timers.Len() {
-		tb.Fatalf("the state has %d consumers and %d timers, want %d and %d", len(s.consumers), s.timers.Len(), consumers, timers)
+	if consumers != len(s.consumers) || timers != s.timers.len() {
+		tb.Fatalf("the state has %d consumers and %d timers, want %d and %d", len(s.consumers), s.timers.len(), consumers, timers)
 	}
 	for _, conn := range s.connections {
 		if !conn.session.open || s.users[conn.user.name] != conn.user {
@@ -72,14 +84,12 @@ func checkInvariants(tb testing.TB, s *State) census {
 }
 
 func checkQueue(tb testing.TB, s *State, q *queue, note func(message.Ref)) {
-	want := QueueInfo{Name: q.name, QueueSettings: q.QueueSettings}
-	for ref := range q.ready.backlog.all() {
-		note(ref)
-		want.Ready++
-	}
-	for _, it := range items(q.ready.returned) {
-		note(it.ref)
-		want.Ready++
+	var want struct{ Ready, Unacked, Consumers uint64 }
+	for _, list := range q.waiting.after(0) {
+		for it := range list {
+			note(it.ref)
+			want.Ready++
+		}
 	}
 	for _, holder := range q.holders {
 		var holds uint32
@@ -90,7 +100,7 @@ func checkQueue(tb testing.TB, s *State, q *queue, note func(message.Ref)) {
 			}
 		}
 		want.Unacked += uint64(holds)
-		if !holder.user.grants[q.vhost.name].allows(read, q.name) {
+		if !holder.user.grants[q.vhost.name].allows(read, q.name) && !isInbox(q.name) {
 			tb.Fatalf("consumer %d may not read queue %q", holder.id, q.name)
 		}
 		if holder.connection == nil {
@@ -102,12 +112,12 @@ func checkQueue(tb testing.TB, s *State, q *queue, note func(message.Ref)) {
 			tb.Fatalf("consumer %d has outlived its connection", holder.id)
 		case holder.prefetch > 0 && holds > holder.prefetch:
 			tb.Fatalf("consumer %d holds %d messages with a prefetch of %d", holder.id, holds, holder.prefetch)
-		case holds < holder.prefetch && want.Ready > 0:
+		case q.nextConsumer() == holder && !q.paused && q.waiting.lanes.front(0) != nil && s.chores > 0:
 			tb.Fatalf("consumer %d has room while queue %q has messages ready", holder.id, q.name)
 		}
 	}
-	if q.info() != want {
-		tb.Fatalf("a queue is described as %+v, want %+v", q.info(), want)
+	if q.waiting.len != want.Ready || q.unacked != want.Unacked || uint64(q.subscribers) != want.Consumers {
+		tb.Fatalf("a queue is described as %+v, want %+v", s.queueInfo(q), want)
 	}
 	if (q.Exclusive || q.owner != nil) && (q.owner == nil || s.connections[q.owner.id] == nil) {
 		tb.Fatalf("queue %q has outlived its connection", q.name)

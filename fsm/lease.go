@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/ferrymq/ferry/wire"
@@ -31,20 +32,48 @@ func (cmd *Get) code(c *wire.Coder) {
 
 func (cmd *Get) apply(c *call) error {
 	q, err := c.useQueue(cmd.Queue, read)
-	if err != nil || q.ready.len() == 0 {
+	if err != nil {
 		return err
 	}
-	lease := &consumer{id: ConsumerID(c.newID()), queue: q, user: c.user, expires: c.latest.add(cmp.Or(cmd.Lease, DefaultLease))}
-	c.addConsumer(lease)
-	for bytes := 0; bytes < maxGetBytes && q.ready.len() > 0 && len(c.Deliveries) < int(max(cmd.Limit, 1)); {
-		delivery := lease.takeNext()
-		c.Deliveries = append(c.Deliveries, delivery)
-		bytes += int(delivery.Ref.Size)
+	if q.monopolised || q.hasSingleActiveConsumer() {
+		return Refuse(Locked, "queue %q delivers to one consumer only, so it lends nothing; subscribe to it, or peek", q.name)
 	}
-	c.Consumer, c.Count = lease.id, q.ready.len()
+	c.noteUse(q)
+	lease := &consumer{queue: q, user: c.user}
+	for bytes := 0; bytes < maxGetBytes && len(c.Deliveries) < int(max(cmd.Limit, 1)); {
+		it, found := c.takeFront(q)
+		if !found {
+			break
+		}
+		if lease.id == 0 {
+			lease.id = ConsumerID(c.newID())
+			c.addConsumer(lease)
+			c.lend(lease, cmp.Or(cmd.Lease, DefaultLease))
+		} else if it.isSuspect() {
+			q.waiting.putBack(&it)
+			break
+		}
+		c.Deliveries = append(c.Deliveries, c.hand(lease, &it))
+		if bytes += int(it.ref.Size); it.isSuspect() {
+			break
+		}
+	}
+	c.Consumer, c.Count = lease.id, q.waiting.ready()
 	return nil
 }
 
-func (c *consumer) timer() timer { return timer{c.expires, uint64(c.id), c} }
+func (c *call) lend(lease *consumer, d time.Duration) {
+	lease.lender, lease.term = c.session.id, c.term
+	c.setTimer(&lease.wakeAt, c.latest.add(d), uint64(lease.id), lease)
+}
 
-func (c *consumer) fire(s *State) { s.removeConsumer(c, nil) }
+var errLeaseRanOut = errors.New("the lease has run out")
+
+// endLease blames the borrower only if the node that lent the messages, and the leader, have lasted.
+func (s *State) endLease(lease *consumer) {
+	if lender := s.sessions[lease.lender.Node]; lender != nil && lender.id == lease.lender && lender.open && lease.term == s.term {
+		s.removeConsumer(lease, errLeaseRanOut)
+	} else {
+		s.removeConsumer(lease, ErrSessionEnded)
+	}
+}

@@ -124,14 +124,8 @@ func (l *ledger) note(r request, result Result, repeats int, moved map[message.R
 			}
 		}
 	case *Prepare:
-		if t := v.transactions[cmd.ID]; t != nil && t.ref.Index == uint64(len(l.log)) {
-			accept(t.ref, cmd.Publishing.Schedule)
-		}
-	case *RetryParked:
-		for _, ref := range cmd.Refs {
-			if m := l.accepted[ref]; m != nil && m.DropIfUnroutable {
-				l.tb.Fatalf("message %v was parked though it may be dropped", ref)
-			}
+		if t := v.transactions[cmd.ID]; t != nil && t.halves[0].ref.Index == uint64(len(l.log)) {
+			accept(t.halves[0].ref, cmd.Publishings[0].Schedule)
 		}
 	case *Settle:
 		// A tag's first mention decides.
@@ -153,7 +147,7 @@ func (l *ledger) lastRefs(cmd *Publish) []message.Ref {
 	end := len(l.log[len(l.log)-1].Data)
 	for i, p := range slices.Backward(cmd.Publishings) {
 		refs[i] = message.Ref{Index: uint64(len(l.log)), Offset: uint32(end - len(p.Message)), Size: uint32(len(p.Message))}
-		end -= len(encode(&p, codePublishing))
+		end -= len(encode(&p, codePublishingOrAtomic))
 	}
 	return refs
 }

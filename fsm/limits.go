@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -16,6 +17,9 @@ const (
 	// MaxDelay is a year, leap or not.
 	MaxDelay = 366 * 24 * time.Hour
 
+	// maxTTL is RabbitMQ's limit, ten years. It also bounds the other settings that are times.
+	maxTTL = 3650 * 24 * time.Hour
+
 	// DefaultPrefetch keeps a quick consumer busy.
 	DefaultPrefetch = 256
 	// MaxPrefetch is the most that AMQP can ask for.
@@ -26,6 +30,22 @@ const (
 	maxLease     = 12 * time.Hour
 	maxGetCount  = 1000
 	maxGetBytes  = 1 << 20
+
+	// A handler that fails is tried again soon, and one that keeps failing costs little.
+	defaultRetryDelay    = 100 * time.Millisecond
+	defaultRetryMaxDelay = 30 * time.Second
+	// crashesOfSuspect is more than one, since a consumer that is killed once says nothing about its messages.
+	crashesOfSuspect = 2
+	maxProbation     = 30 * time.Second
+	// minConsumerTimeout leaves time to answer a reminder.
+	minConsumerTimeout = 100 * time.Millisecond
+
+	// An id takes about 80 bytes of each node's memory.
+	defaultDedupeIDs = 1_000_000
+	maxDedupeIDs     = 10_000_000
+
+	// maxPolicies bounds the patterns that each declaration is matched against.
+	maxPolicies = 1000
 
 	// DefaultCheckAfter leaves a local transaction time to finish before anyone is asked about it.
 	DefaultCheckAfter = 5 * time.Second
@@ -40,8 +60,8 @@ const (
 	// PageSize is the most items in one page of a list, and the most ids in one command.
 	PageSize = 1000
 
-	maxKeyBytes     = 64   // A publisher's name or a resume key.
-	maxPatternBytes = 4096 // A permission's regular expression.
+	maxKeyBytes     = 64   // A publisher's name, a resume key or an inbox's secret.
+	maxPatternBytes = 4096 // A permission's or a policy's regular expression.
 )
 
 // How long, and how much, the state remembers in order to recognise repeats.
@@ -55,8 +75,17 @@ const (
 // maxClockJitter is how far honest stamps may disagree about a time that the clocks have not passed.
 const maxClockJitter = time.Second
 
-// maxTimersPerEntry keeps a crowd of timers from holding up everything else.
-const maxTimersPerEntry = 1024
+// These keep a crowd of anything from holding up everything else.
+const (
+	maxTimersPerEntry = 1024
+	// choresPerEntry bounds expiries and the like, beyond one for each arrival and minChores for each queue.
+	choresPerEntry      = 8192
+	minChores           = 16
+	maxDeadLetterWindow = 4096
+	// A page of a list looks at no more than these, whether or not it may show them.
+	maxScan      = 100_000
+	maxScanBytes = 32 << 20
+)
 
 // checkLength refuses text that is too long to be the name of anything.
 func checkLength(what, text string, limit int) error {
@@ -78,6 +107,24 @@ func checkName(what, name string) error {
 		return Refuse(Invalid, "the %s %q has a control character or is not UTF-8; use printable text", what, name)
 	}
 	return nil
+}
+
+func checkPattern(what, pattern string) error {
+	if err := checkLength(what, pattern, maxPatternBytes); err != nil {
+		return err
+	}
+	if _, err := regexp.Compile(pattern); err != nil {
+		return Refuse(Invalid, "the %s %q is not a regular expression (%q); for every name, use \".*\"", what, pattern, err.Error())
+	}
+	return nil
+}
+
+// CheckMessage refuses a message that is past a limit.
+func CheckMessage(m *message.Message) error {
+	if err := m.CheckLimits(); err != nil {
+		return Refuse(TooLarge, "%v", err)
+	}
+	return checkDuration("TTL", m.TTL, maxTTL)
 }
 
 func checkDuration(what string, d, limit time.Duration) error {

@@ -73,9 +73,9 @@ func TestUndecidedHeadersAreBounded(t *testing.T) {
 	c := newCluster(t)
 	c.must(guest, &DeclareQueue{Name: "jobs"})
 	m := message.Message{Key: "jobs", Headers: message.Table{{Name: "h", Value: message.Text(strings.Repeat("x", 100))}}}
-	second := &Prepare{ID: "second", Group: "g", Publishing: Publishing{Message: m.Append(nil)}}
-	c.must(guest, &Prepare{ID: "first", Group: "g", Publishing: second.Publishing})
-	c.state.vhosts[DefaultVHost].undecidedBytes += maxUndecidedBytes - 200
+	second := &Prepare{ID: "second", Group: "g", Publishings: []Publishing{carry(&m)}}
+	c.must(guest, &Prepare{ID: "first", Group: "g", Publishings: second.Publishings})
+	c.state.vhosts[DefaultVHost].undecided.bytes += maxUndecidedBytes - 200
 	if err := c.commit(c.batch("n1", request{guest, second})).Answers[0].Err; CodeOf(err) != TooLarge {
 		t.Errorf("past the limit, got %v", err)
 	}
@@ -89,22 +89,22 @@ func TestListsComeInPages(t *testing.T) {
 	later.Delay = time.Second
 	c.fillJobs(PageSize+1, later)
 	for i := range PageSize + 1 {
-		c.must(guest, &Prepare{ID: fmt.Sprint(i), Group: "g", Publishing: later})
+		c.must(guest, &Prepare{ID: fmt.Sprint(i), Group: "g", Publishings: []Publishing{later}})
 	}
 	c.must(guest, &DeleteQueue{Name: "jobs"})
 	c.stamp.Reached = c.stamp.Reached.add(time.Second)
 	c.must(Caller{}, c.release(c.state.DueBy(c.stamp.Reached, 2*PageSize)))
 
-	var afterRef message.Ref
+	var afterParked ParkedID
 	var afterID string
 	for _, want := range []int{PageSize, 1, 0} {
-		parked, _ := c.state.ListParked(guest, afterRef)
+		parked, _ := c.state.ListParked(guest, afterParked)
 		undecided, _ := c.state.ListTransactions(guest, afterID)
 		if len(parked) != want || len(undecided) != want {
 			t.Fatalf("pages have %d parked and %d undecided messages, want %d", len(parked), len(undecided), want)
 		}
 		if want > 0 {
-			afterRef, afterID = parked[want-1].Ref, undecided[want-1].ID
+			afterParked, afterID = parked[want-1].ID, undecided[want-1].ID
 		}
 	}
 }

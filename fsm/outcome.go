@@ -1,6 +1,9 @@
 package fsm
 
-import "github.com/ferrymq/ferry/wire"
+import (
+	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/wire"
+)
 
 type transactionKey struct {
 	vhost vhostID
@@ -8,7 +11,7 @@ type transactionKey struct {
 }
 
 type decision struct {
-	checksum          uint32 // The message's, to tell a repeated Prepare from a reused id.
+	checksum          uint32 // Its messages', to tell a repeated Prepare from a reused id.
 	committed, parked bool
 }
 
@@ -57,4 +60,11 @@ func (all *outcomes) repeat(key transactionKey, commit bool) (parked bool, err e
 	default:
 		return false, Refuse(Conflict, "transaction %q has been rolled back; prepare the message again under a new id", key.id)
 	}
+}
+
+func (a *archive) outcomes() {
+	all, shared := &a.state.outcomes, a.state.outcomes.inOrder
+	a.parts = append(a.parts, part{func(c *wire.Coder) {
+		codeValues(&archive{Coder: c}, shared, func(o *outcome) { o.code(c) }, all.add)
+	}, func(func(message.Ref)) {}})
 }

@@ -1,82 +1,170 @@
 package fsm
 
 import (
+	"fmt"
+
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
 
-// ParkedInfo describes a message that fell due or was committed when no queue would receive it.
-// It is kept until an operator retries or discards it.
-type ParkedInfo struct {
-	Ref   message.Ref
-	Since Time
+// A ParkedID names a message that is kept until an operator retries or discards it: one that is past its
+// delivery limit, or that had nowhere to go when it fell due, was committed or was dead-lettered.
+type ParkedID struct {
+	Queue uint64 // The id of the queue that gave it up, or zero.
+	Place uint64
+}
+
+func (id ParkedID) String() string { return fmt.Sprintf("%d-%d", id.Queue, id.Place) }
+
+// ParseParkedID reads what String wrote.
+func ParseParkedID(text string) (ParkedID, error) {
+	var id ParkedID
+	if _, err := fmt.Sscanf(text, "%d-%d", &id.Queue, &id.Place); err != nil || id.String() != text {
+		return ParkedID{}, Refuse(Invalid, "%.64q is not the id of a parked message, which looks like 12-3456; see `ferry parked list`", text)
+	}
+	return id, nil
 }
 
 type parked struct {
-	ParkedInfo
 	vhost vhostID
+	queue uint64
+	item
 }
 
+func (v *vhost) parkedAt(id ParkedID) parked { return parked{v.id, id.Queue, item{place: id.Place}} }
+
 func (p parked) before(other parked) bool {
-	return p.vhost < other.vhost || p.vhost == other.vhost && p.Ref.Compare(other.Ref) < 0
+	if p.vhost != other.vhost {
+		return p.vhost < other.vhost
+	}
+	return p.queue < other.queue || p.queue == other.queue && p.place < other.place
 }
 
 func (p *parked) code(c *wire.Coder) {
-	codeRef(c, &p.Ref)
-	wire.Int(c, &p.Since)
 	wire.Uint(c, &p.vhost)
+	wire.Uint(c, &p.queue)
+	p.item.code(c)
 }
 
-func (s *State) park(v *vhost, ref message.Ref) {
-	s.parked.ReplaceOrInsert(parked{ParkedInfo{ref, s.now}, v.id})
-	v.parked++
+// park keeps a message for the queue that gave it up, or with nil, for routing again.
+func (s *State) park(v *vhost, q *queue, it item) {
+	it.place, it.arrived = s.newID(), s.now
+	p := parked{vhost: v.id, item: it}
+	if v.parked++; q != nil {
+		p.queue = q.id
+		q.parked++
+	}
+	s.parked.add(p)
 }
 
-// ListParked lists a page of a virtual host's parked messages, in the order published.
-func (s *State) ListParked(caller Caller, after message.Ref) ([]ParkedInfo, error) {
+func (s *State) unpark(v *vhost, p parked) {
+	s.parked.remove(p)
+	v.parked--
+	if q := s.queues[p.queue]; q != nil {
+		q.parked--
+	}
+}
+
+// retryParked gives a message a fresh start at the back of its queue, unless that is full.
+func (s *State) retryParked(v *vhost, p parked) error {
+	switch q := s.queues[p.queue]; {
+	case q == nil:
+		s.delay(v, Ticket{s.now, p.ref}, "", false)
+	case !s.hasRoom(q, p.bodySize):
+		return errFull("the rest stay parked", q)
+	default:
+		it := p.item
+		it.arrived, it.cause = s.latest, 0
+		s.enqueue(q, it, &message.Envelope{})
+	}
+	s.unpark(v, p)
+	return nil
+}
+
+func (s *State) removeParkedOf(q *queue) (removed uint64) {
+	removed, q.parked = q.parked, 0
+	q.vhost.parked -= removed
+	s.parked.removeFrom(q.vhost.parkedAt(ParkedID{Queue: q.id}), removed, func(parked) bool { return true })
+	return removed
+}
+
+// ParkedInfo describes a parked message.
+type ParkedInfo struct {
+	ID     ParkedID
+	Ref    message.Ref
+	Since  Time
+	Queue  string
+	Reason string
+}
+
+// ListParked lists a page of a virtual host's parked messages, by queue and then in the order parked.
+func (s *State) ListParked(caller Caller, after ParkedID) ([]ParkedInfo, error) {
 	id, err := s.identify(caller, vhostAdministrators)
 	if err != nil {
 		return nil, err
 	}
 	var page []ParkedInfo
-	after.Offset++
-	s.parked.AscendRange(parked{ParkedInfo{Ref: after}, id.vhost.id}, parked{vhost: id.vhost.id + 1}, func(p parked) bool {
-		page = append(page, p.ParkedInfo)
-		return len(page) < PageSize
-	})
+	after.Place++
+	for p := range s.parked.from(id.vhost.parkedAt(after)) {
+		if p.vhost != id.vhost.id || len(page) == PageSize {
+			break
+		}
+		info := ParkedInfo{ID: ParkedID{p.queue, p.place}, Ref: p.ref, Since: p.arrived, Reason: discardReasonNames[discardUnroutable]}
+		if q := s.queues[p.queue]; q != nil {
+			info.Queue = q.name
+		}
+		if p.cause != 0 {
+			info.Reason = p.cause.String()
+		}
+		page = append(page, info)
+	}
 	return page, nil
 }
 
-// ParkedRefs chooses parked messages for a command, which answers with the Count of those that it found.
-type ParkedRefs struct{ Refs []message.Ref }
+// ParkedIDs chooses parked messages for a command, which answers with the Count of those that it acted on.
+type ParkedIDs struct{ IDs []ParkedID }
 
 // Validate implements Command.
-func (p *ParkedRefs) Validate() error { return checkCount("number of ids", len(p.Refs), PageSize) }
+func (p *ParkedIDs) Validate() error { return checkCount("number of ids", len(p.IDs), PageSize) }
 
-func (p *ParkedRefs) code(c *wire.Coder) { wire.List(c, &p.Refs, codeRef) }
-
-func (p *ParkedRefs) unpark(c *call, then func(message.Ref)) {
-	for _, ref := range p.Refs {
-		if found, ok := c.parked.Delete(parked{ParkedInfo{Ref: ref}, c.vhost.id}); ok {
-			c.vhost.parked--
-			c.Count++
-			then(found.Ref)
-		}
-	}
+func (p *ParkedIDs) code(c *wire.Coder) {
+	wire.List(c, &p.IDs, func(c *wire.Coder, id *ParkedID) {
+		wire.Uint(c, &id.Queue)
+		wire.Uint(c, &id.Place)
+	})
 }
 
-// RetryParked makes parked messages due now.
-type RetryParked struct{ ParkedRefs }
+// RetryParked returns parked messages to their queues, or has them routed again.
+// It stops at one whose queue is full, and answers with that among the Refusals.
+type RetryParked struct{ ParkedIDs }
 
 func (cmd *RetryParked) apply(c *call) error {
-	cmd.unpark(c, func(ref message.Ref) { c.delay(c.vhost, c.now, ref, false) })
+	for i, id := range cmd.IDs {
+		if p, found := c.parked.get(c.vhost.parkedAt(id)); found {
+			if err := c.retryParked(c.vhost, p); err != nil {
+				c.Refusals = []Refusal{{i, err}}
+				break
+			}
+			c.Count++
+		}
+	}
 	return nil
 }
 
 // DiscardParked discards parked messages.
-type DiscardParked struct{ ParkedRefs }
+type DiscardParked struct{ ParkedIDs }
 
 func (cmd *DiscardParked) apply(c *call) error {
-	cmd.unpark(c, func(message.Ref) { c.vhost.discarded[discardParked]++ })
+	for _, id := range cmd.IDs {
+		if p, found := c.parked.get(c.vhost.parkedAt(id)); found {
+			c.unpark(c.vhost, p)
+			c.vhost.discarded[discardParked]++
+			c.Count++
+		}
+	}
 	return nil
+}
+
+func (a *archive) parked() {
+	shareTree(a, &a.state.parked, (*parked).code, func(p parked) message.Ref { return p.ref })
 }

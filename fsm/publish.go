@@ -8,13 +8,39 @@ import (
 	"github.com/ferrymq/ferry/wire"
 )
 
-// A Publishing is one message, with when it should arrive.
-type Publishing struct {
-	// Message is empty if the front door refused it. It then only holds the message's place in a Sequence.
+// Carried is a message inside a command, which is where it stays: queues refer to it there.
+type Carried struct {
 	Message message.Encoded
-	Schedule
+	offset  uint32 // Where Message lies in its entry.
+}
 
-	offset uint32 // Where Message lies in its entry.
+func (m *Carried) code(c *wire.Coder) {
+	if wire.Bytes(c, &m.Message); c.Reading() {
+		m.offset = uint32(c.Offset() - len(m.Message))
+	}
+}
+
+func (c *call) arrivalOf(m *Carried) arrival {
+	return arrival{message.Ref{Index: c.entry.Index, Offset: m.offset, Size: uint32(len(m.Message))}, m.Message.Envelope()}
+}
+
+// A Publishing is one message with when it should arrive, or an Atomic.
+// With neither, the front door refused it, and it only holds its place in a Sequence.
+type Publishing struct {
+	Carried
+	Schedule
+	Atomic *Atomic
+}
+
+// Size returns the bytes of the messages that it carries.
+func (p *Publishing) Size() int {
+	size := len(p.Message)
+	if p.Atomic != nil {
+		for i := range p.Atomic.Publishings {
+			size += len(p.Atomic.Publishings[i].Message)
+		}
+	}
+	return size
 }
 
 // A Schedule says when a message is routed, and what happens if it then has nowhere to go.
@@ -55,14 +81,21 @@ func (s *State) due(schedule Schedule) Time {
 }
 
 func codePublishing(c *wire.Coder, p *Publishing) {
-	p.code(c)
-	if wire.Bytes(c, &p.Message); c.Reading() {
-		p.offset = uint32(c.Offset() - len(p.Message))
-	}
+	p.Schedule.code(c)
+	p.Carried.code(c)
 }
 
-func (c *call) refTo(p *Publishing) message.Ref {
-	return message.Ref{Index: c.entry.Index, Offset: p.offset, Size: uint32(len(p.Message))}
+func codePublishingOrAtomic(c *wire.Coder, p *Publishing) {
+	if codePublishing(c, p); len(p.Message) > 0 {
+		return
+	}
+	atomic := p.Atomic != nil
+	if wire.Bool(c, &atomic); atomic && c.Reading() {
+		p.Atomic = &Atomic{}
+	}
+	if atomic {
+		p.Atomic.code(c)
+	}
 }
 
 // Publish stores messages in order. It answers with the Refusals of those that it did not store.
@@ -79,12 +112,18 @@ type Refusal struct {
 
 // Validate implements Command. Each message and its schedule are checked before they are encoded.
 func (cmd *Publish) Validate() error {
-	return cmp.Or(checkCount("number of messages in the batch", len(cmd.Publishings), MaxBatchMessages), cmd.Sequence.validate())
+	count := len(cmd.Publishings)
+	for i := range cmd.Publishings {
+		if atomic := cmd.Publishings[i].Atomic; atomic != nil {
+			count += max(len(atomic.Publishings)-1, 0)
+		}
+	}
+	return cmp.Or(checkCount("number of messages in the batch", count, MaxBatchMessages), cmd.Sequence.validate())
 }
 
 func (cmd *Publish) code(c *wire.Coder) {
 	cmd.Sequence.code(c)
-	wire.List(c, &cmd.Publishings, codePublishing)
+	wire.List(c, &cmd.Publishings, codePublishingOrAtomic)
 }
 
 func (cmd *Publish) apply(c *call) error {
@@ -117,13 +156,12 @@ type gate struct {
 var errRefusedAtDoor = Refuse(Invalid, "the message is malformed or too large")
 
 // admit returns the queues that a message would enter now, or why it cannot be accepted.
-func (g *gate) admit(p *Publishing) ([]*queue, error) {
-	if len(p.Message) == 0 {
+func (g *gate) admit(m *arrival, mayDrop bool) ([]*queue, error) {
+	if m.ref.Size == 0 {
 		return nil, errRefusedAtDoor
 	}
-	route := p.Message.Envelope()
-	if g.checked == nil || g.checked.name != route.Exchange {
-		x, err := g.useExchange(route.Exchange, write)
+	if g.checked == nil || g.checked.name != m.Exchange {
+		x, err := g.useExchange(m.Exchange, write)
 		if err != nil {
 			return nil, err
 		}
@@ -132,44 +170,56 @@ func (g *gate) admit(p *Publishing) ([]*queue, error) {
 		}
 		g.checked = x
 	}
-	queues := g.walk.queuesFor(g.vhost, route)
+	queues := g.walk.queuesFor(g.vhost, &m.Envelope)
 	switch {
-	case len(queues) > 0 || p.DropIfUnroutable:
+	case len(queues) > 0 || mayDrop || isReply(&m.Envelope):
 		return queues, nil
-	case route.Exchange == "":
+	case m.Exchange == "":
 		return nil, Refuse(Unroutable, "queue %q does not exist in virtual host %q, so the message was not stored; declare the queue first",
-			route.Key, g.vhost.name)
+			m.Key, g.vhost.name)
 	}
 	return nil, Refuse(Unroutable, "no binding of exchange %q leads to a queue for key %q, so the message was not stored; "+
-		"bind a queue, or say that it may be dropped", route.Exchange, route.Key)
+		"bind a queue, or say that it may be dropped", m.Exchange, m.Key)
 }
 
-func (g *gate) publish(p *Publishing) error {
-	queues, err := g.admit(p)
-	if err != nil {
-		return err
-	}
-	if due := g.due(p.Schedule); due != 0 {
-		g.delay(g.vhost, due, g.refTo(p), p.DropIfUnroutable)
-	} else {
-		g.place(g.vhost, queues, g.refTo(p), p.DropIfUnroutable)
+// admitAll refuses some messages unless all could be published now. The outcome says what a refusal means.
+func (g *gate) admitAll(publishings []Publishing, outcome string) error {
+	var reserved reservation
+	for i := range publishings {
+		p := &publishings[i]
+		m := g.arrivalOf(&p.Carried)
+		queues, err := g.admit(&m, p.DropIfUnroutable)
+		if err != nil {
+			return err
+		}
+		for _, q := range queues {
+			if q.overflow() != DropHead && g.due(p.Schedule) == 0 && q.rejects(reserved.add(q, m.BodySize)) {
+				return errFull(outcome, q)
+			}
+		}
 	}
 	return nil
 }
 
-// place puts an accepted message into its queues. With none, it is dropped if that is allowed, and otherwise parked.
-func (s *State) place(v *vhost, queues []*queue, ref message.Ref, mayDrop bool) (parked bool) {
-	for _, q := range queues {
-		q.ready.backlog.push(ref)
-		s.touch(q)
+func (g *gate) publish(p *Publishing) error {
+	if p.Atomic != nil {
+		return g.commit(p.Atomic)
 	}
+	m := g.arrivalOf(&p.Carried)
+	queues, err := g.admit(&m, p.DropIfUnroutable)
 	switch {
-	case len(queues) > 0:
-	case mayDrop:
-		v.discarded[discardUnroutable]++
-	default:
-		s.park(v, ref)
-		return true
+	case err != nil:
+		return err
+	case len(queues) == 0 || g.due(p.Schedule) != 0:
+		g.release(g.vhost, &m, p.Schedule)
+		return nil
 	}
-	return false
+	switch full := g.offer(queues, &m, unconfirmed); len(full) {
+	case 0:
+		return nil
+	case len(queues):
+		return errFull("the message was refused", full...)
+	default:
+		return errFull("the message entered only its other queues", full...)
+	}
 }

@@ -1,7 +1,7 @@
 package fsm
 
 import (
-	"container/list"
+	"cmp"
 	"strings"
 
 	"github.com/ferrymq/ferry/wire"
@@ -11,41 +11,65 @@ import (
 // so that a client can bring its queue back after a reconnect.
 const GeneratedPrefix = "amq.gen-"
 
-// QueueSettings must be the same in every declaration of a queue.
-type QueueSettings struct {
+// A Lifetime says what takes a queue with it. It must be the same in every declaration.
+type Lifetime struct {
 	Exclusive  bool // Only the declaring connection may use it, and it goes when that does.
 	AutoDelete bool // It goes when its last consumer does.
 }
 
-func (s *QueueSettings) code(c *wire.Coder) {
+func (l *Lifetime) code(c *wire.Coder) {
 	record := c.Begin()
-	wire.Bool(c, &s.Exclusive)
-	wire.Bool(c, &s.AutoDelete)
+	wire.Bool(c, &l.Exclusive)
+	wire.Bool(c, &l.AutoDelete)
 	c.End(record)
 }
 
 // A queue hands each message to one consumer, and forgets it when that acknowledges.
+// One that has a stream passes its messages to that instead.
 type queue struct {
-	QueueSettings
+	Lifetime
 	destination
+	configuration
 	id    uint64
 	name  string
 	vhost *vhost
 	// owner takes the queue with it when it ends. An exclusive queue has one, and so does an auto-delete queue
 	// while it waits for a resumed connection to subscribe again.
-	owner *connection
+	owner  *connection
+	stream *stream
 
-	ready       ready
+	waiting waiting
+	seen    *seenIDs // Nil unless it has lately had ids to de-duplicate.
+	parked  uint64
+
 	holders     map[ConsumerID]*consumer // Subscribers and leases.
 	subscribers uint32
-	unacked     uint64    // What the holders hold.
-	turns       list.List // Subscribers with room, the next to be served first.
-	touched     bool
+	unacked     uint64 // What the holders hold.
+	turns       turns
+	active      *consumer // With SingleActiveConsumer. Nil until it is next needed.
+	monopolised bool      // Its subscriber is exclusive.
+	paused      bool
+
+	lastUsed Time
+	wakeAt   Time // Its timer, which may be sooner than it needs.
+	touched  bool
+	awaited  bool // Dead letters may be waiting for room in it.
+	deleted  bool
 }
 
-func (v *vhost) addQueue(q *queue) {
+func (q *queue) scope() Scope {
+	if q.stream != nil {
+		return Streams
+	}
+	return Queues
+}
+
+func (s *State) addQueue(v *vhost, q *queue) {
+	q.vhost, s.queues[q.id] = v, q
 	put(&v.queues, q.name, q)
 	q.setOwner(q.owner)
+	q.resolve(v, q.name, q.scope())
+	s.setTimer(&q.wakeAt, q.wakeAt, q.id, q)
 }
 
 func (q *queue) setOwner(owner *connection) {
@@ -65,8 +89,8 @@ func (v *vhost) findQueue(name string) (*queue, error) {
 	return q, nil
 }
 
-// useQueue finds a queue on which the caller has a right, and which no other connection owns.
-func (id identity) useQueue(name string, right right) (*queue, error) {
+// useQueueOrStream finds one on which the caller has a right, and which no other connection owns.
+func (id identity) useQueueOrStream(name string, right right) (*queue, error) {
 	if err := id.need(right, "queue", name); err != nil {
 		return nil, err
 	}
@@ -77,53 +101,106 @@ func (id identity) useQueue(name string, right right) (*queue, error) {
 	return q, err
 }
 
-// DeclareQueue creates a queue, or checks that the existing one has the same settings. It answers with Queue.
+// useQueue is useQueueOrStream for what only queues can do.
+func (id identity) useQueue(name string, right right) (*queue, error) {
+	q, err := id.useQueueOrStream(name, right)
+	if err == nil && q.stream != nil {
+		return nil, errIsStream(name)
+	}
+	return q, err
+}
+
+func errIsStream(name string) error {
+	return Refuse(Conflict, "%q is a stream, and this is for queues; see `ferry stream`", name)
+}
+
+// DeclareQueue creates a queue, or checks that the existing one was declared the same. It answers with Queue.
 type DeclareQueue struct {
 	Name string
-	QueueSettings
+	Lifetime
+	Settings Settings
 }
 
 // Validate implements Command.
-func (cmd *DeclareQueue) Validate() error { return checkName("queue name", cmd.Name) }
+func (cmd *DeclareQueue) Validate() error {
+	return cmp.Or(checkName("queue name", cmd.Name), cmd.Settings.validate(Queues))
+}
 
 func (cmd *DeclareQueue) code(c *wire.Coder) {
 	wire.String(c, &cmd.Name)
-	cmd.QueueSettings.code(c)
+	cmd.Lifetime.code(c)
+	cmd.Settings.code(c)
 }
 
 func (cmd *DeclareQueue) apply(c *call) error {
-	q, err := c.useQueue(cmd.Name, configure)
-	if CodeOf(err) == NotFound {
-		q, err = cmd.create(c)
-	}
-	if err != nil {
-		return err
-	}
-	err = checkSame("queue", q.name,
-		compared("exclusive", q.Exclusive, cmd.Exclusive),
-		compared("auto-delete", q.AutoDelete, cmd.AutoDelete))
+	q, err := c.declareQueue(&queue{name: cmd.Name, Lifetime: cmd.Lifetime, configuration: configuration{declared: cmd.Settings}})
 	if err == nil {
-		c.Queue = q.info()
+		c.Queue = new(c.queueInfo(q))
 	}
 	return err
 }
 
-func (cmd *DeclareQueue) create(c *call) (*queue, error) {
-	if strings.HasPrefix(cmd.Name, reservedPrefix) && !strings.HasPrefix(cmd.Name, GeneratedPrefix) {
-		return nil, errReserved("queue", cmd.Name)
+// declareQueue adds the queue or stream that is asked for, or returns the existing one if that was declared the same.
+func (c *call) declareQueue(asked *queue) (*queue, error) {
+	if err := c.mayDivert(asked.name, asked.scope(), asked.declared); err != nil {
+		return nil, err
 	}
-	if cmd.Exclusive && c.connection == nil {
-		return nil, Refuse(Invalid, "an exclusive queue belongs to a connection, and this call names none; connect first")
+	q, err := c.useQueueOrStream(asked.name, configure)
+	if CodeOf(err) == NotFound {
+		q, err = asked, c.createQueue(asked)
 	}
-	q := &queue{QueueSettings: cmd.QueueSettings, id: c.newID(), name: cmd.Name, vhost: c.vhost}
-	if q.Exclusive {
-		q.owner = c.connection
+	if err != nil {
+		return nil, err
 	}
-	c.vhost.addQueue(q)
-	return q, nil
+	err = checkSame(scopeNames[q.scope()], q.name, append([]comparison{
+		compared("type", scopeNames[q.scope()], scopeNames[asked.scope()]),
+		compared("exclusive", q.Exclusive, asked.Exclusive),
+		compared("auto-delete", q.AutoDelete, asked.AutoDelete),
+	}, q.differences(asked.declared)...)...)
+	if err == nil {
+		c.noteUse(q)
+	}
+	return q, err
 }
 
-// PurgeQueue discards a queue's ready messages, and answers with their Count.
+func (c *call) createQueue(q *queue) error {
+	if strings.HasPrefix(q.name, reservedPrefix) && !strings.HasPrefix(q.name, GeneratedPrefix) {
+		return errReserved(scopeNames[q.scope()], q.name)
+	}
+	if q.Exclusive && c.connection == nil {
+		return Refuse(Invalid, "an exclusive queue belongs to a connection, and this call names none; connect first")
+	}
+	if q.id = c.newID(); q.Exclusive {
+		q.owner = c.connection
+	}
+	c.addQueue(c.vhost, q)
+	return nil
+}
+
+// PauseQueue stops or restarts a queue's deliveries.
+type PauseQueue struct {
+	Name   string
+	Paused bool
+}
+
+// Validate implements Command.
+func (cmd *PauseQueue) Validate() error { return checkName("queue name", cmd.Name) }
+
+func (cmd *PauseQueue) code(c *wire.Coder) {
+	wire.String(c, &cmd.Name)
+	wire.Bool(c, &cmd.Paused)
+}
+
+func (cmd *PauseQueue) apply(c *call) error {
+	q, err := c.useQueue(cmd.Name, configure)
+	if err == nil {
+		q.paused = cmd.Paused
+		c.touch(q)
+	}
+	return err
+}
+
+// PurgeQueue discards a queue's waiting messages, and answers with their Count.
 type PurgeQueue struct{ Name string }
 
 // Validate implements Command.
@@ -134,21 +211,17 @@ func (cmd *PurgeQueue) code(c *wire.Coder) { wire.String(c, &cmd.Name) }
 func (cmd *PurgeQueue) apply(c *call) error {
 	q, err := c.useQueue(cmd.Name, read)
 	if err == nil {
-		c.Count = q.discardReady(discardPurged)
+		c.Count = q.waiting.clear(q.holders)
+		q.vhost.discarded[discardPurged] += c.Count
+		c.touch(q)
 	}
 	return err
 }
 
-func (q *queue) discardReady(reason discardReason) uint64 {
-	count := q.ready.clear()
-	q.vhost.discarded[reason] += count
-	return count
-}
-
-// DeleteQueue removes a queue with its messages, consumers and bindings. It answers with the Count of messages.
+// DeleteQueue removes a queue or a stream with its messages, consumers and bindings. It answers with the Count of messages.
 type DeleteQueue struct {
 	Name              string
-	IfUnused, IfEmpty bool
+	IfUnused, IfEmpty bool // For queues only.
 }
 
 // Validate implements Command.
@@ -161,86 +234,68 @@ func (cmd *DeleteQueue) code(c *wire.Coder) {
 }
 
 func (cmd *DeleteQueue) apply(c *call) error {
-	q, err := c.useQueue(cmd.Name, configure)
+	q, err := c.useQueueOrStream(cmd.Name, configure)
 	if err != nil {
 		return unlessMissing(err)
 	}
-	info := q.info()
-	if cmd.IfUnused && info.Consumers > 0 {
-		return Refuse(Conflict, "queue %q has %d consumers; stop them first, or delete it unconditionally", q.name, info.Consumers)
-	}
-	if cmd.IfEmpty && info.Ready+info.Unacked > 0 {
-		return Refuse(Conflict, "queue %q has %d messages; drain it first, or delete it unconditionally", q.name, info.Ready+info.Unacked)
+	switch messages := q.waiting.len + q.unacked + q.parked; {
+	case q.stream != nil && (cmd.IfUnused || cmd.IfEmpty):
+		return errIsStream(q.name)
+	case cmd.IfUnused && q.subscribers > 0:
+		return Refuse(Conflict, "queue %q has %d consumers; stop them first, or delete it unconditionally", q.name, q.subscribers)
+	case cmd.IfEmpty && messages > 0:
+		return Refuse(Conflict, "queue %q has %d messages; drain it first, or delete it unconditionally", q.name, messages)
 	}
 	c.Count = c.deleteQueue(q)
 	return nil
 }
 
+// deleteQueue spares the queue's dead letters, which are already on their way.
 func (s *State) deleteQueue(q *queue) (discarded uint64) {
-	deleted := Refuse(NotFound, "queue %q has been deleted; declare it again to go on consuming", q.name)
+	deleted := Refuse(NotFound, "%s %q has been deleted; declare it again to go on consuming", scopeNames[q.scope()], q.name)
 	for _, holder := range inOrder(q.holders) {
 		s.removeConsumer(holder, deleted)
 	}
+	if q.stream != nil {
+		discarded = s.endStream(q, deleted)
+	}
+	discarded += q.waiting.clear(nil) + s.removeParkedOf(q)
+	q.vhost.discarded[discardQueueDeleted] += discarded
+
+	q.deleted = true
 	q.setOwner(nil)
+	s.setTimer(&q.wakeAt, 0, q.id, q)
+	delete(s.queues, q.id)
 	delete(q.vhost.queues, q.name)
 	q.vhost.removeBindings(q.inbound)
-	return q.discardReady(discardQueueDeleted)
-}
-
-// QueueInfo describes a queue.
-type QueueInfo struct {
-	Name string
-	QueueSettings
-	Ready, Unacked uint64
-	Consumers      uint32
-}
-
-func (q *queue) info() QueueInfo {
-	return QueueInfo{q.name, q.QueueSettings, q.ready.len(), q.unacked, q.subscribers}
-}
-
-// DescribeQueue describes one queue.
-func (s *State) DescribeQueue(caller Caller, name string) (QueueInfo, error) {
-	id, err := s.identify(caller, vhostUsers)
-	if err != nil {
-		return QueueInfo{}, err
+	if q.awaited {
+		s.retryDeadLetters(q.vhost)
 	}
-	if err := checkName("queue name", name); err != nil {
-		return QueueInfo{}, err
-	}
-	q, err := id.vhost.findQueue(name)
-	if err != nil {
-		return QueueInfo{}, err
-	}
-	return q.info(), nil
-}
-
-// ListQueues lists a virtual host's queues by name.
-func (s *State) ListQueues(caller Caller) ([]QueueInfo, error) {
-	id, err := s.identify(caller, vhostUsers)
-	if err != nil {
-		return nil, err
-	}
-	var list []QueueInfo
-	for _, q := range inOrder(id.vhost.queues) {
-		list = append(list, q.info())
-	}
-	return list, nil
+	return discarded
 }
 
 func (a *archive) queues(v *vhost) {
 	codeAll(a, inOrder(v.queues), func(q *queue) {
 		wire.Uint(a.Coder, &q.id)
 		wire.String(a.Coder, &q.name)
-		q.code(a.Coder)
-		if a.Reading() {
-			q.vhost = v
-		}
-		owned := q.owner != nil
+		q.Lifetime.code(a.Coder)
+		q.configuration.code(a.Coder)
+		wire.Bool(a.Coder, &q.paused)
+		wire.Int(a.Coder, &q.lastUsed)
+		wire.Int(a.Coder, &q.wakeAt)
+		wire.Uint(a.Coder, &q.parked)
+		owned, isStream := q.owner != nil, q.stream != nil
 		if wire.Bool(a.Coder, &owned); owned {
 			a.linkConnection(&q.owner)
 		}
-		a.ready(&q.ready)
+		if a.Reading() {
+			q.vhost = v
+		}
+		a.seenIDs(&q.seen)
+		a.waiting(&q.waiting)
 		a.consumers(q)
-	}, v.addQueue)
+		if wire.Bool(a.Coder, &isStream); isStream {
+			a.stream(q)
+		}
+	}, func(q *queue) { a.state.addQueue(v, q) })
 }

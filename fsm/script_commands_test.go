@@ -35,9 +35,9 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 	case "revoke":
 		return &Revoke{l.word(), l.word()}, nil
 	case "retry-parked":
-		return &RetryParked{s.parkedRefs(l)}, count
+		return &RetryParked{s.parkedIDs(l)}, s.printMoves(verb)
 	case "discard-parked":
-		return &DiscardParked{s.parkedRefs(l)}, count
+		return &DiscardParked{s.parkedIDs(l)}, count
 
 	case "declare-exchange":
 		name, typeName := l.word(), l.word()
@@ -45,11 +45,11 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 		for exchangeType.Valid() && exchangeType.String() != typeName {
 			exchangeType++
 		}
-		return &DeclareExchange{name, ExchangeSettings{exchangeType, l.flag("auto-delete"), l.flag("internal")}}, nil
+		return &DeclareExchange{name, ExchangeKind{exchangeType, l.flag("auto-delete"), l.flag("internal")}, l.settings()}, nil
 	case "delete-exchange":
 		return &DeleteExchange{l.word(), l.flag("if-unused")}, nil
 	case "declare-queue":
-		return &DeclareQueue{l.word(), QueueSettings{l.flag("exclusive"), l.flag("auto-delete")}}, nil
+		return &DeclareQueue{l.word(), Lifetime{l.flag("exclusive"), l.flag("auto-delete")}, l.settings()}, nil
 	case "purge":
 		return &PurgeQueue{l.word()}, count
 	case "delete-queue":
@@ -65,7 +65,9 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 		return s.publish(l)
 	case "subscribe":
 		name := s.needConnection(l.word(), l, from)
-		return &Subscribe{l.word(), uint32(l.number(l.option("prefetch")))}, s.nameConsumer(name)
+		cmd := &Subscribe{Exclusive: l.flag("exclusive"), Inbox: l.option("inbox"), Priority: int(l.number(l.option("priority")))}
+		cmd.Queue, cmd.Prefetch = l.word(), uint32(l.number(l.option("prefetch")))
+		return cmd, s.nameConsumer(name)
 	case "stop":
 		return &StopConsumer{Consumer: s.consumers[l.word()]}, nil
 	case "get":
@@ -75,19 +77,12 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 			s.printDeliveries(r.Deliveries)
 			s.printf("remaining %d", r.Count)
 		}
-	case "ack", "requeue", "reject", "give-back":
-		cmd := &Settle{Consumer: s.consumers[l.word()]}
-		tags := map[string]*[]Tag{"ack": &cmd.Ack, "requeue": &cmd.Requeue, "reject": &cmd.Reject, "give-back": &cmd.Release}[verb]
-		for _, word := range l.rest() {
-			*tags = append(*tags, Tag(l.number(word)))
-		}
-		return cmd, nil
+	case "ack", "requeue", "reject", "give-back", "retry":
+		return s.settle(verb, l), nil
 
 	case "prepare":
 		cmd := &Prepare{ID: l.word(), Group: l.option("group"), CheckAfter: l.duration(l.option("check-after"))}
-		m, schedule := l.publishing()
-		m.Body = []byte(l.word())
-		cmd.Publishing = Publishing{Message: m.Append(nil), Schedule: schedule}
+		cmd.Publishings, _ = l.publishings()
 		return cmd, func(Result) { s.printf("prepared %s", cmd.ID) }
 	case "commit", "rollback":
 		cmd := &Decide{l.word(), verb == "commit"}
@@ -98,8 +93,16 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 		name := s.needConnection(l.word(), l, from)
 		return &Watch{l.word()}, s.nameConsumer(name)
 	}
-	s.tb.Fatalf("%s: unknown command", l.text)
-	return nil, nil
+	return s.featureCommand(verb, l, from)
+}
+
+func (s *script) settle(verb string, l *line) *Settle {
+	cmd := &Settle{Consumer: s.consumers[l.word()], RetryAfter: l.duration(l.option("after"))}
+	tags := map[string]*[]Tag{"ack": &cmd.Ack, "requeue": &cmd.Requeue, "reject": &cmd.Reject, "give-back": &cmd.Release, "retry": &cmd.Retry}[verb]
+	for _, word := range l.rest() {
+		*tags = append(*tags, Tag(l.number(word)))
+	}
+	return cmd
 }
 
 func (s *script) nodeCommand(verb string, l *line) Command {
@@ -126,29 +129,47 @@ func (s *script) nodeCommand(verb string, l *line) Command {
 }
 
 func (l *line) binding() Binding {
-	return Binding{l.word(), l.option("queue"), l.option("exchange"), l.option("key"), l.headers()}
+	return Binding{l.word(), l.option("queue"), l.option("exchange"), l.option("key"), l.headers(), l.selector()}
 }
 
-func (l *line) publishing() (message.Message, Schedule) {
-	return message.Message{Exchange: l.option("exchange"), Key: l.option("queue") + l.option("key"), Headers: l.headers()},
-		Schedule{l.duration(l.option("delay")), l.time(l.option("at")), l.flag("may-drop")}
+// publishings makes one message for each name. One called "malformed" stands for a message that the door refused.
+func (l *line) publishings() (publishings []Publishing, names []string) {
+	m := message.Message{Exchange: l.option("exchange"), Key: l.option("queue") + l.option("key"), Headers: l.headers()}
+	if inbox := l.option("inbox"); inbox != "" {
+		m.Key = InboxAddress(inbox)
+	}
+	ttl := l.option("ttl")
+	m.Handling = message.Handling{
+		ID: l.option("id"), OrderKey: l.option("order-key"), Priority: uint8(l.number(l.option("priority"))),
+		Expires: ttl != "", TTL: l.duration(ttl),
+	}
+	schedule := Schedule{l.duration(l.option("delay")), l.time(l.option("at")), l.flag("may-drop")}
+	names = l.rest()
+	for _, name := range names {
+		var p Publishing
+		if m.Body = []byte(name); name != "malformed" {
+			p = carry(&m)
+		}
+		p.Schedule = schedule
+		publishings = append(publishings, p)
+	}
+	return publishings, names
 }
 
-// publish sends one message for each name. One called "malformed" stands for a message that the door refused.
+func (l *line) sequence() Sequence {
+	return Sequence{l.option("publisher"), l.number(l.option("first")), l.number(l.option("answered"))}
+}
+
 func (s *script) publish(l *line) (Command, func(Result)) {
-	cmd := &Publish{Sequence: Sequence{l.option("publisher"), l.number(l.option("first")), l.number(l.option("answered"))}}
-	m, schedule := l.publishing()
-	names := l.rest()
-	if s.refused(schedule.Check(s.stamp.Reached)) {
+	cmd := &Publish{Sequence: l.sequence()}
+	var names []string
+	if cmd.Publishings, names = l.publishings(); s.refused(cmd.Publishings[0].Check(s.stamp.Reached)) {
 		return nil, nil
 	}
-	for _, name := range names {
-		p := Publishing{Schedule: schedule}
-		if m.Body = []byte(name); name != "malformed" {
-			p.Message = m.Append(nil)
-		}
-		cmd.Publishings = append(cmd.Publishings, p)
-	}
+	return s.confirming(cmd, names...)
+}
+
+func (s *script) confirming(cmd *Publish, names ...string) (Command, func(Result)) {
 	return cmd, func(r Result) {
 		for i, name := range names {
 			if at := slices.IndexFunc(r.Refusals, func(r Refusal) bool { return r.Index == i }); at >= 0 {
@@ -179,19 +200,19 @@ func (s *script) nameConsumer(name string) func(Result) {
 	return func(r Result) { s.consumers[name], s.names[uint64(r.Consumer)] = r.Consumer, name }
 }
 
-func (s *script) parkedRefs(l *line) (p ParkedRefs) {
+func (s *script) parkedIDs(l *line) (p ParkedIDs) {
 	for _, name := range l.rest() {
-		p.Refs = append(p.Refs, s.refNamed(name))
+		p.IDs = append(p.IDs, s.parkedNamed(name))
 	}
 	return p
 }
 
-// refNamed returns a stored message's id as an operator would give it, without its size.
-func (s *script) refNamed(name string) (found message.Ref) {
-	s.state.Snapshot().VisitRefs(func(ref message.Ref) {
-		if s.nameOf(ref) == name {
-			found = message.Ref{Index: ref.Index, Offset: ref.Offset}
+// parkedNamed returns the id of the first parked message with a name, or the zero id.
+func (s *script) parkedNamed(name string) ParkedID {
+	for p := range s.state.parked.all() {
+		if s.nameOf(p.ref) == name {
+			return ParkedID{p.queue, p.place}
 		}
-	})
-	return found
+	}
+	return ParkedID{}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/routing"
 )
 
 // A line is one line of a scenario: words, and options such as prefetch=1. Each is used up as it is read,
@@ -102,4 +103,35 @@ func (l *line) headers() (table message.Table) {
 		table = append(table, message.Field{Name: name, Value: message.Text(text)})
 	}
 	return table
+}
+
+// settings reads the options that are named as settings are. The value "none" switches one off.
+func (l *line) settings() Settings {
+	settings := Settings{}
+	for setting, info := range settingInfos {
+		text, given := l.options[info.name]
+		if delete(l.options, info.name); !given {
+			continue
+		}
+		var v Value
+		switch {
+		case text == "none":
+			v.Off = true
+		case info.unit == durationUnit:
+			v.Number = int64(l.duration(text))
+		case info.unit == nameUnit:
+			v.Text = text
+		case info.unit == choiceUnit:
+			v.Number = int64(slices.Index(info.choices, text))
+		default:
+			v.Number = int64(l.number(text))
+		}
+		settings[Setting(setting)] = v
+	}
+	return settings
+}
+
+// selector reads tags=a||b and where=CONDITION, in which a tilde stands for a space.
+func (l *line) selector() routing.Selector {
+	return routing.Selector{Tags: l.option("tags"), SQL: strings.ReplaceAll(l.option("where"), "~", " ")}
 }

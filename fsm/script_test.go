@@ -21,6 +21,9 @@ type script struct {
 	names       map[uint64]string // Of connections and consumers.
 	held        map[string]outgoing
 	tickets     map[string]Ticket
+	staged      Atomic
+	leaderIdle  bool // It sends no dead letters on, and nodes end no consumer that has timed out.
+	timedOut    []ConsumerID
 }
 
 // A client is whom a command comes from, and through which node.
@@ -54,7 +57,12 @@ func (s *script) run(l *line) {
 	from.User, from.VHost = cmp.Or(l.option("as"), from.User), cmp.Or(l.option("vhost"), from.VHost)
 	from.node = cmp.Or(NodeID(l.option("via")), from.node)
 
+	defer s.doDuties()
 	switch verb := l.word(); verb {
+	case "duties":
+		s.leaderIdle = l.word() == "off"
+	case "stage": // A publish or a settlement, for the next "atomic".
+		s.stage(l)
 	case "show":
 		s.refused(s.show(l, from.Caller))
 	case "wait": // Time passes, and the leader acts on what falls due.
@@ -63,6 +71,7 @@ func (s *script) run(l *line) {
 		s.print(s.commit())
 		for next := s.state.NextDeadline(); next != 0 && next <= now; next = s.state.NextDeadline() {
 			s.send(s.encode(client{node: "leader"}, s.release(s.state.DueBy(now, math.MaxInt)), nil))
+			s.doDuties()
 		}
 	case "clock": // The leader stamps these times from now on, and releases nothing.
 		s.stamp = Stamp{l.time(l.option("reached")), l.time(l.option("not-passed"))}
@@ -88,6 +97,17 @@ func (s *script) run(l *line) {
 	}
 }
 
+// doDuties does what nodes do unasked.
+func (s *script) doDuties() {
+	for !s.leaderIdle && (len(s.timedOut) > 0 || s.state.HasDeadLetters()) {
+		var cmd Command = s.forward()
+		if len(s.timedOut) > 0 {
+			cmd, s.timedOut = &Unsubscribe{Consumer: s.timedOut[0]}, s.timedOut[1:]
+		}
+		s.send(s.encode(client{node: "leader"}, cmd, nil))
+	}
+}
+
 func (s *script) encode(from client, cmd Command, answered func(Result)) outgoing {
 	return outgoing{s.batch(from.node, request{from.Caller, cmd}), answered}
 }
@@ -105,12 +125,18 @@ func (s *script) send(out outgoing) {
 // print finishes an entry.
 func (s *script) print(effects *Effects) {
 	s.printDeliveries(effects.Deliveries)
+	for _, id := range effects.Reminders {
+		s.printf("remind %s", s.names[uint64(id)])
+	}
 	for _, check := range effects.Checks {
 		s.printf("check %s message=%s to=%s checks=%d",
 			check.Transaction.ID, s.nameOf(check.Ref), s.names[uint64(check.Watcher)], check.Transaction.Checks)
 	}
 	for _, stop := range effects.Stops {
 		s.printf("stop %s (%s)", s.names[uint64(stop.Consumer)], codeNames[CodeOf(stop.Err)])
+		if CodeOf(stop.Err) == TimedOut {
+			s.timedOut = append(s.timedOut, stop.Consumer)
+		}
 	}
 	for _, ended := range effects.Disconnects {
 		s.printf("disconnect %s (%s)", s.names[uint64(ended.Connection)], codeNames[CodeOf(ended.Err)])
@@ -129,14 +155,15 @@ func (s *script) print(effects *Effects) {
 
 func (s *script) printDeliveries(deliveries []Delivery) {
 	for _, d := range deliveries {
-		s.printf("deliver %s to=%s tag=%d%s", s.nameOf(d.Ref), s.names[uint64(d.Consumer)], d.Tag, unlessZero("redeliveries", d.Redeliveries))
+		s.printf("deliver %s to=%s tag=%d%s%s",
+			s.nameOf(d.Ref), s.names[uint64(d.Consumer)], d.Tag, unlessZero("redeliveries", d.Redeliveries), s.historyOf(d.Ref))
 	}
 }
 
 var codeNames = [...]string{
 	0: "as asked", Invalid: "invalid", TooLarge: "too large", Unauthenticated: "unauthenticated", Forbidden: "forbidden",
 	NotFound: "not found", Conflict: "conflict", Locked: "locked", Unroutable: "unroutable", Unavailable: "unavailable",
-	OutcomeUnknown: "outcome unknown",
+	OutcomeUnknown: "outcome unknown", Full: "full", TimedOut: "timed out",
 }
 
 // describe gives a refusal's code and cause, without the remedy that follows.
@@ -167,8 +194,9 @@ func unlessZero[T comparable](name string, value T) string {
 func sinceStart(t Time) time.Duration { return t.Wall().Sub(startOfTests.Wall()) }
 
 func (s *script) printQueue(q QueueInfo) {
-	s.printf("queue %s ready=%d unacked=%d consumers=%d%s%s",
-		q.Name, q.Ready, q.Unacked, q.Consumers, unlessZero("exclusive", q.Exclusive), unlessZero("auto-delete", q.AutoDelete))
+	s.printf("queue %s ready=%d unacked=%d consumers=%d%s", q.Name, q.Ready, q.Unacked, q.Consumers,
+		unlessZero("exclusive", q.Exclusive)+unlessZero("auto-delete", q.AutoDelete)+unlessZero("paused", q.Paused)+
+			unlessZero("retrying", q.Retrying)+unlessZero("parked", q.Parked)+unlessZero("dead-letters", q.DeadLetters))
 }
 
 // show prints the answer to a query.
@@ -211,8 +239,8 @@ func (s *script) show(l *line, caller Caller) error {
 		})(s.state.ListTransactions(caller, l.option("after")))
 	case "parked":
 		return each(func(p ParkedInfo) {
-			s.printf("parked %s since=%v", s.nameOf(p.Ref), sinceStart(p.Since))
-		})(s.state.ListParked(caller, s.refNamed(l.option("after"))))
+			s.printf("parked %s since=%v reason=%s%s", s.nameOf(p.Ref), sinceStart(p.Since), p.Reason, unlessZero("queue", p.Queue))
+		})(s.state.ListParked(caller, s.parkedNamed(l.option("after"))))
 	case "sessions":
 		for _, info := range s.state.ListSessions() {
 			s.printf("session %s/%d open=%v%s%s", info.ID.Node, info.ID.Epoch, info.Open,
@@ -227,7 +255,7 @@ func (s *script) show(l *line, caller Caller) error {
 			s.printf("deadline %v", sinceStart(next))
 		}
 	default:
-		s.tb.Fatalf("cannot show %q", what)
+		return s.showFeature(what, l, caller)
 	}
 	return nil
 }

@@ -1,27 +1,38 @@
 package fsm
 
 import (
-	"slices"
+	"cmp"
+	"time"
 
+	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
 
 // Settle says what becomes of deliveries. Tags that are settled already are ignored, so it can be repeated.
 type Settle struct {
-	Consumer ConsumerID
-	Ack      []Tag // Forgotten.
-	Requeue  []Tag // Back in their places, marked.
-	Reject   []Tag // Discarded and counted.
-	Release  []Tag // Back in their places, unmarked: no application saw them.
+	Consumer   ConsumerID
+	Ack        []Tag         // Forgotten.
+	Requeue    []Tag         // Failed, and back in their places: at once, unless the queue has a RetryDelay.
+	Reject     []Tag         // Given up.
+	Release    []Tag         // Back in their places, unmarked: no application saw them.
+	Retry      []Tag         // Failed, and back in their places after a wait.
+	RetryAfter time.Duration // That wait. Zero for the queue's back-off.
 }
 
-func (cmd *Settle) lists() [4]*[]Tag {
-	return [...]*[]Tag{&cmd.Ack, &cmd.Requeue, &cmd.Reject, &cmd.Release}
+func (cmd *Settle) lists() [5]*[]Tag {
+	return [...]*[]Tag{&cmd.Ack, &cmd.Requeue, &cmd.Reject, &cmd.Release, &cmd.Retry}
+}
+
+func (cmd *Settle) tagCount() (count int) {
+	for _, tags := range cmd.lists() {
+		count += len(*tags)
+	}
+	return count
 }
 
 // Validate implements Command.
 func (cmd *Settle) Validate() error {
-	return checkCount("number of tags", len(cmd.Ack)+len(cmd.Requeue)+len(cmd.Reject)+len(cmd.Release), MaxPrefetch)
+	return cmp.Or(checkCount("number of tags", cmd.tagCount(), MaxPrefetch), checkDuration("wait before the retry", cmd.RetryAfter, MaxDelay))
 }
 
 func (cmd *Settle) code(c *wire.Coder) {
@@ -29,6 +40,19 @@ func (cmd *Settle) code(c *wire.Coder) {
 	for _, tags := range cmd.lists() {
 		wire.List(c, tags, wire.Uint)
 	}
+	wire.Int(c, &cmd.RetryAfter)
+}
+
+// firstTag returns the first of the command's tags that is bad, if there is one.
+func (cmd *Settle) firstTag(bad func(Tag) bool) (Tag, bool) {
+	for _, tags := range cmd.lists() {
+		for _, tag := range *tags {
+			if bad(tag) {
+				return tag, true
+			}
+		}
+	}
+	return 0, false
 }
 
 func (cmd *Settle) apply(c *call) error {
@@ -36,34 +60,56 @@ func (cmd *Settle) apply(c *call) error {
 	if err != nil {
 		return err
 	}
-	for _, tags := range cmd.lists() {
-		if i := slices.IndexFunc(*tags, func(tag Tag) bool { return tag == 0 || tag > holder.held.lastTag }); i >= 0 {
-			return Refuse(Invalid, "consumer %d has had no delivery with tag %d; settle only tags that it has received", holder.id, (*tags)[i])
-		}
+	if tag, found := cmd.firstTag(func(tag Tag) bool { return tag == 0 || tag > holder.held.lastTag }); found {
+		return Refuse(Invalid, "consumer %d has had no delivery with tag %d; settle only tags that it has received", holder.id, tag)
 	}
-	q := holder.queue
-	settle := func(tags []Tag, then func(item)) {
-		for _, tag := range tags {
-			if it, ok := holder.held.take(tag); ok {
-				q.unacked--
-				then(it)
-			}
-		}
-	}
-	settle(cmd.Ack, func(item) {})
-	settle(cmd.Requeue, q.requeue)
-	settle(cmd.Reject, func(item) { q.vhost.discarded[discardRejected]++ })
-	settle(cmd.Release, q.ready.putBack)
-
-	holder.updateTurn()
-	c.touch(q)
-	if holder.connection == nil && holder.held.len() == 0 {
-		c.removeConsumer(holder, nil)
-	}
+	c.settle(holder, cmd)
 	return nil
 }
 
-func (q *queue) requeue(it item) {
-	it.redeliveries++
-	q.ready.putBack(it)
+func (s *State) settle(holder *consumer, cmd *Settle) {
+	q := holder.queue
+	take := func(tag Tag) (item, bool) {
+		it, held := holder.held.take(tag)
+		if held {
+			q.unacked--
+		}
+		if tag == holder.probation.tag {
+			holder.probation = probation{}
+		}
+		return it, held
+	}
+	for _, tag := range cmd.Ack {
+		if it, held := take(tag); held {
+			q.waiting.finish(it.key)
+		}
+	}
+	for _, tag := range cmd.Requeue {
+		if it, held := take(tag); held {
+			it.crashes = 0 // Its consumer survived it.
+			s.fail(q, &it, q.requeueDelay(&it))
+		}
+	}
+	for _, tag := range cmd.Retry {
+		if it, held := take(tag); held {
+			it.crashes = 0
+			s.fail(q, &it, cmp.Or(cmd.RetryAfter, q.backOff(&it)))
+		}
+	}
+	for _, tag := range cmd.Reject {
+		if it, held := take(tag); held {
+			q.waiting.finish(it.key)
+			s.giveUp(q, it, message.Rejected)
+		}
+	}
+	for _, tag := range cmd.Release {
+		if it, held := take(tag); held {
+			q.waiting.putBack(&it)
+		}
+	}
+	q.turns.update(holder)
+	s.touch(q)
+	if holder.connection == nil && holder.held.len() == 0 {
+		s.removeConsumer(holder, nil)
+	}
 }

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"hash/crc32"
 
-	"github.com/google/btree"
-
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
@@ -23,11 +21,7 @@ const snapshotFormat uint8 = 1
 type Snapshot struct {
 	core     []byte        // All the rest, encoded.
 	coreRefs []message.Ref // The references in core.
-
-	backlogs []*backlog // In the order of core's queues.
-	delayed  *btree.BTreeG[delayed]
-	parked   *btree.BTreeG[parked]
-	outcomes []outcome
+	parts    []part
 }
 
 // Snapshot captures the state.
@@ -35,14 +29,13 @@ func (s *State) Snapshot() *Snapshot {
 	c := wire.Writer([]byte{snapshotFormat})
 	a := archive{Coder: &c, state: s}
 	a.core()
-	return &Snapshot{c.Written(), a.refs, a.backlogs, s.delayed.Clone(), s.parked.Clone(), s.outcomes.inOrder}
+	return &Snapshot{c.Written(), a.refs, a.parts}
 }
 
 // Encode returns the snapshot's stored form. Equal states give equal bytes.
 func (snap *Snapshot) Encode() []byte {
 	c := wire.Writer(snap.core[:len(snap.core):len(snap.core)])
-	a := archive{Coder: &c}
-	snap.codeShared(&a)
+	codeParts(&c, snap.parts)
 	return append(c.Written(), checksum(c.Written())...)
 }
 
@@ -63,9 +56,12 @@ func Restore(data []byte) (*State, error) {
 	c := wire.Reader(data[1:end])
 	a := archive{Coder: &c, state: New()}
 	a.core()
-	(&Snapshot{backlogs: a.backlogs}).codeShared(&a)
+	codeParts(&c, a.parts)
 	if err := c.Err(); err != nil {
 		return nil, fmt.Errorf("the snapshot is damaged: %w", err)
+	}
+	for _, q := range a.state.queues {
+		q.waiting.reindex(q.holders)
 	}
 	return a.state, nil
 }
@@ -75,13 +71,9 @@ func (snap *Snapshot) VisitRefs(visit func(message.Ref)) {
 	for _, ref := range snap.coreRefs {
 		visit(ref)
 	}
-	for _, b := range snap.backlogs {
-		for ref := range b.all() {
-			visit(ref)
-		}
+	for _, part := range snap.parts {
+		part.visitRefs(visit)
 	}
-	snap.delayed.Ascend(func(d delayed) bool { visit(d.ticket().Ref); return true })
-	snap.parked.Ascend(func(p parked) bool { visit(p.Ref); return true })
 }
 
 // core codes things before those that point to them.
@@ -97,16 +89,17 @@ func (a *archive) core() {
 	a.connections()
 	a.vhosts()
 	a.publishers()
+	a.deadLetters()
+	a.delayed()
+	a.parked()
+	a.outcomes()
 	a.End(record)
 }
 
-func (snap *Snapshot) codeShared(a *archive) {
-	for _, b := range snap.backlogs {
-		record := a.Begin()
-		b.code(a.Coder)
-		a.End(record)
+func codeParts(c *wire.Coder, parts []part) {
+	for _, part := range parts {
+		record := c.Begin()
+		part.code(c)
+		c.End(record)
 	}
-	codeValues(a, items(snap.delayed), func(d *delayed) { d.code(a.Coder) }, func(d delayed) { a.state.delayed.ReplaceOrInsert(d) })
-	codeValues(a, items(snap.parked), func(p *parked) { p.code(a.Coder) }, func(p parked) { a.state.parked.ReplaceOrInsert(p) })
-	codeValues(a, snap.outcomes, func(o *outcome) { o.code(a.Coder) }, func(o outcome) { a.state.outcomes.add(o) })
 }

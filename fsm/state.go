@@ -10,8 +10,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-
-	"github.com/google/btree"
 )
 
 // State is everything that the nodes agree on. Queries may run beside each other, but not beside Apply or Snapshot.
@@ -27,19 +25,25 @@ type State struct {
 	resumable   map[ownedName]*connection
 	consumers   map[ConsumerID]*consumer
 	watchers    map[ConsumerID]*watcher
+	queues      map[uint64]*queue
 
 	users      map[string]*user
 	usersFixed bool // Someone has chosen the users, so Initialize no longer may.
 	vhosts     map[string]*vhost
 	vhostsByID map[vhostID]*vhost
 
-	publishers publishers
-	delayed    *btree.BTreeG[delayed]
-	parked     *btree.BTreeG[parked]
-	outcomes   outcomes
-	timers     *btree.BTreeG[timer]
+	publishers   publishers
+	delayed      tree[delayed]
+	namedDelayed tree[namedDelayed] // Those of delayed that have ids.
+	parked       tree[parked]
+	deadLetters  map[uint64]*deadLetters // By their queue's id.
+	flowing      map[uint64]*deadLetters // Those that wait only for the leader.
+	outcomes     outcomes
+	timers       tree[timer]
 
 	// The rest lasts for one Apply.
+	term    uint64
+	chores  int
 	effects Effects
 	touched []*queue // Queues that may have something to dispatch.
 	walk    walk
@@ -64,10 +68,10 @@ func New() *State {
 		vhosts:      map[string]*vhost{},
 		vhostsByID:  map[vhostID]*vhost{},
 		publishers:  publishers{byName: map[ownedName]*publisher{}},
-		delayed:     btree.NewG(treeDegree, delayed.before),
-		parked:      btree.NewG(treeDegree, parked.before),
+		queues:      map[uint64]*queue{},
+		deadLetters: map[uint64]*deadLetters{},
+		flowing:     map[uint64]*deadLetters{},
 		outcomes:    outcomes{byKey: map[transactionKey]decision{}},
-		timers:      btree.NewG(treeDegree, timer.before),
 	}
 }
 

@@ -17,26 +17,42 @@ func (t Time) Wall() time.Time { return time.UnixMilli(int64(t)) }
 // add rounds d up.
 func (t Time) add(d time.Duration) Time { return t + Time((d+time.Millisecond-1)/time.Millisecond) }
 
+// sooner returns the earlier of two times, either of which may be none.
+func sooner(a, b Time) Time {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}
+
 // A timer calls its target once the state's time reaches it.
 type timer struct {
 	at     Time
 	id     uint64 // The target's, to order timers that fall due together.
-	target interface{ fire(*State) }
+	target timerTarget
 }
+
+type timerTarget interface{ fire(*State) }
 
 func (t timer) before(other timer) bool {
 	return t.at < other.at || t.at == other.at && t.id < other.id
 }
 
+// setTimer moves the timer whose time a target keeps in field. Zero removes it.
+func (s *State) setTimer(field *Time, at Time, id uint64, target timerTarget) {
+	if *field != 0 {
+		s.timers.remove(timer{at: *field, id: id})
+	}
+	if *field = at; at != 0 {
+		s.timers.add(timer{at, id, target})
+	}
+}
+
 // NextDeadline returns when the next timer or delayed message is due, or zero. The leader then sends a Release.
 func (s *State) NextDeadline() Time {
-	timer, _ := s.timers.Min()
-	delayed, _ := s.delayed.Min()
-	due := delayed.ticket().Due
-	if timer.at == 0 || due == 0 {
-		return max(timer.at, due)
-	}
-	return min(timer.at, due)
+	timer, _ := s.timers.first()
+	delayed, _ := s.delayed.first()
+	return sooner(timer.at, delayed.ticket().Due)
 }
 
 func (s *State) advance(stamp Stamp) {
@@ -48,11 +64,11 @@ func (s *State) advance(stamp Stamp) {
 		s.latest = latest
 	}
 	for range maxTimersPerEntry {
-		next, ok := s.timers.Min()
+		next, ok := s.timers.first()
 		if !ok || next.at > s.now {
 			break
 		}
-		s.timers.DeleteMin()
+		s.timers.remove(next)
 		next.target.fire(s)
 	}
 	s.publishers.forgetIdle(s.now)

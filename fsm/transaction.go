@@ -2,23 +2,21 @@ package fsm
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
-	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
 
-// A transaction is an undecided half-message. It keeps its route in memory, so that a commit routes it at once.
+// A transaction is undecided half-messages. It keeps their envelopes in memory, so that a commit routes them at once.
 type transaction struct {
 	id       string
 	number   uint64 // Orders its timer.
 	vhost    *vhost
 	group    string
 	user     string
-	ref      message.Ref
+	halves   []half // At least one.
 	checksum uint32
-	route    message.Envelope
-	schedule Schedule
 	prepared Time
 
 	checks    uint32
@@ -27,12 +25,25 @@ type transaction struct {
 	asked     bool          // A check is out, and an answer would count.
 }
 
-// Prepare stores a half-message, which no consumer sees until it is committed.
+type half struct {
+	arrival
+	schedule Schedule
+}
+
+// weigh returns what half-messages count towards their virtual host's limits.
+func weigh(halves []half) (weight load) {
+	for i := range halves {
+		weight = weight.plus(uint32(halves[i].Size()))
+	}
+	return weight
+}
+
+// Prepare stores half-messages, which no consumer sees until they are committed.
 type Prepare struct {
-	ID         string
-	Group      string
-	CheckAfter time.Duration // Zero for DefaultCheckAfter.
-	Publishing Publishing
+	ID          string
+	Group       string
+	CheckAfter  time.Duration // Zero for DefaultCheckAfter.
+	Publishings []Publishing  // None is atomic.
 }
 
 // Validate implements Command.
@@ -40,6 +51,7 @@ func (cmd *Prepare) Validate() error {
 	return cmp.Or(
 		checkName("transaction id", cmd.ID),
 		checkName("producer group", cmd.Group),
+		checkCount("number of half-messages", len(cmd.Publishings), MaxBatchMessages),
 		checkDuration("time to the first check", cmd.CheckAfter, maxCheckAfter))
 }
 
@@ -47,61 +59,71 @@ func (cmd *Prepare) code(c *wire.Coder) {
 	wire.String(c, &cmd.ID)
 	wire.String(c, &cmd.Group)
 	wire.Int(c, &cmd.CheckAfter)
-	codePublishing(c, &cmd.Publishing)
+	wire.List(c, &cmd.Publishings, codePublishing)
 }
 
 func (cmd *Prepare) apply(c *call) error {
-	v, p := c.vhost, &cmd.Publishing
-	route := p.Message.Envelope()
-	if err := c.need(write, "exchange", route.Exchange); err != nil {
-		return err
-	}
-	if repeat, err := cmd.repeats(c); repeat {
-		return err
-	}
-	if _, err := (&gate{call: c}).admit(p); err != nil {
-		return err
-	}
-	if len(v.transactions) >= maxUndecided || v.undecidedBytes+route.Size() > maxUndecidedBytes {
-		return Refuse(TooLarge, "virtual host %q has %d undecided half-messages, and the limit is %d or 64 MiB of their headers; "+
-			"decide some (see `ferry tx list`)", v.name, len(v.transactions), maxUndecided)
+	if len(cmd.Publishings) == 0 {
+		return Refuse(Invalid, "the transaction has no message; give one")
 	}
 	gap := cmp.Or(cmd.CheckAfter, DefaultCheckAfter)
-	c.addTransaction(v, &transaction{
-		id: cmd.ID, number: c.newID(), group: cmd.Group, user: c.user.name,
-		ref: c.refTo(p), checksum: p.Message.Checksum(), route: route, schedule: p.Schedule,
-		prepared: c.now, gap: gap, nextCheck: c.latest.add(gap),
-	})
+	t := &transaction{id: cmd.ID, group: cmd.Group, user: c.user.name, prepared: c.now, gap: gap, nextCheck: c.latest.add(gap)}
+	t.halves = make([]half, len(cmd.Publishings))
+	for i := range cmd.Publishings {
+		p := &cmd.Publishings[i]
+		t.halves[i], t.checksum = half{c.arrivalOf(&p.Carried), p.Schedule}, 31*t.checksum+p.Message.Checksum()
+	}
+	if err := c.need(write, "exchange", t.halves[0].Exchange); err != nil {
+		return err
+	}
+	if repeat, err := t.repeats(c); repeat {
+		return err
+	}
+	if err := (&gate{call: c}).admitAll(cmd.Publishings, "nothing was prepared"); err != nil {
+		return err
+	}
+	v := c.vhost
+	if weight := weigh(t.halves); v.undecided.messages+weight.messages > maxUndecided || v.undecided.bytes+weight.bytes > maxUndecidedBytes {
+		return Refuse(TooLarge, "virtual host %q has %d undecided half-messages, and the limit is %d or 64 MiB of their headers; "+
+			"decide some (see `ferry tx list`)", v.name, v.undecided.messages, maxUndecided)
+	}
+	t.number = c.newID()
+	c.addTransaction(v, t)
 	return nil
 }
 
-// repeats reports whether the id is taken. That is no error if it is by the same message, not rolled back.
-func (cmd *Prepare) repeats(c *call) (bool, error) {
-	checksum := cmd.Publishing.Message.Checksum()
+// repeats reports whether the id is taken. That is no error if it is by the same messages, not rolled back.
+func (t *transaction) repeats(c *call) (bool, error) {
 	same := false
-	if t := c.vhost.transactions[cmd.ID]; t != nil {
-		same = t.checksum == checksum && t.group == cmd.Group && t.schedule == cmd.Publishing.Schedule
-	} else if made, decided := c.outcomes.byKey[transactionKey{c.vhost.id, cmd.ID}]; !decided {
+	if other := c.vhost.transactions[t.id]; other != nil {
+		same = other.checksum == t.checksum && other.group == t.group &&
+			slices.EqualFunc(other.halves, t.halves, func(a, b half) bool { return a.schedule == b.schedule })
+	} else if made, decided := c.outcomes.byKey[transactionKey{c.vhost.id, t.id}]; !decided {
 		return false, nil
-	} else if same = made.checksum == checksum; !made.committed {
-		return true, Refuse(Conflict, "transaction %q has been rolled back; prepare the message under a new id", cmd.ID)
+	} else if same = made.checksum == t.checksum; !made.committed {
+		return true, Refuse(Conflict, "transaction %q has been rolled back; prepare the message under a new id", t.id)
 	}
 	if !same {
-		return true, Refuse(Conflict, "transaction %q already has another message; use a new id", cmd.ID)
+		return true, Refuse(Conflict, "transaction %q already has another message; use a new id", t.id)
 	}
 	return true, nil
 }
 
 func (s *State) addTransaction(v *vhost, t *transaction) {
-	t.vhost, t.route = v, t.route.Clone()
+	t.vhost = v
+	for i := range t.halves {
+		t.halves[i].Envelope = t.halves[i].Clone()
+	}
 	put(&v.transactions, t.id, t)
-	v.undecidedBytes += t.route.Size()
+	weight := weigh(t.halves)
+	v.undecided = load{v.undecided.messages + weight.messages, v.undecided.bytes + weight.bytes}
 	s.scheduleCheck(t, t.nextCheck)
 }
 
 func (s *State) removeTransaction(t *transaction) {
 	delete(t.vhost.transactions, t.id)
-	t.vhost.undecidedBytes -= t.route.Size()
+	v, weight := t.vhost, weigh(t.halves)
+	v.undecided = load{v.undecided.messages - weight.messages, v.undecided.bytes - weight.bytes}
 	s.scheduleCheck(t, 0)
 }
 
@@ -114,7 +136,7 @@ func (id identity) useTransaction(name string) (*transaction, error) {
 	return t, nil
 }
 
-// Decide commits or rolls back a half-message. It answers with Parked if a commit had nowhere to put it.
+// Decide commits or rolls back a transaction. It answers with Parked if a commit had nowhere to put a message.
 type Decide struct {
 	ID     string
 	Commit bool
@@ -139,13 +161,12 @@ func (cmd *Decide) apply(c *call) error {
 		return err
 	}
 	c.removeTransaction(t)
-	switch due := c.due(t.schedule); {
-	case !cmd.Commit:
-		c.vhost.discarded[discardRolledBack]++
-	case due != 0:
-		c.delay(c.vhost, due, t.ref, t.schedule.DropIfUnroutable)
-	default:
-		c.Parked = c.place(c.vhost, c.walk.queuesFor(c.vhost, t.route), t.ref, t.schedule.DropIfUnroutable)
+	for i := range t.halves {
+		if h := &t.halves[i]; !cmd.Commit {
+			c.vhost.discarded[discardRolledBack]++
+		} else if c.release(c.vhost, &h.arrival, h.schedule) {
+			c.Parked = true
+		}
 	}
 	c.outcomes.add(outcome{key, c.latest, decision{t.checksum, cmd.Commit, c.Parked}})
 	return nil
@@ -154,13 +175,14 @@ func (cmd *Decide) apply(c *call) error {
 // TransactionInfo describes an undecided half-message.
 type TransactionInfo struct {
 	ID, Group     string
-	Exchange, Key string
+	Exchange, Key string // Of its first message.
+	Messages      int
 	Prepared      Time
 	Checks        uint32
 }
 
 func (t *transaction) info() TransactionInfo {
-	return TransactionInfo{t.id, t.group, t.route.Exchange, t.route.Key, t.prepared, t.checks}
+	return TransactionInfo{t.id, t.group, t.halves[0].Exchange, t.halves[0].Key, len(t.halves), t.prepared, t.checks}
 }
 
 // ListTransactions lists, by id, a page of the undecided half-messages that the caller may decide.
@@ -184,10 +206,15 @@ func (a *archive) transactions(v *vhost) {
 		wire.Uint(a.Coder, &t.number)
 		wire.String(a.Coder, &t.group)
 		wire.String(a.Coder, &t.user)
-		a.ref(&t.ref)
 		wire.Uint(a.Coder, &t.checksum)
-		t.route.Code(a.Coder)
-		t.schedule.code(a.Coder)
+		wire.List(a.Coder, &t.halves, func(c *wire.Coder, h *half) {
+			a.ref(&h.ref)
+			h.Code(c)
+			h.schedule.code(c)
+		})
+		if len(t.halves) == 0 {
+			a.Fail()
+		}
 		wire.Int(a.Coder, &t.prepared)
 		wire.Uint(a.Coder, &t.checks)
 		wire.Int(a.Coder, &t.gap)

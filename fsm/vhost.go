@@ -20,9 +20,11 @@ type vhost struct {
 	exchanges    map[string]*exchange
 	queues       map[string]*queue
 	transactions map[string]*transaction
-	watchers     map[string]*list.List // By group, next to be asked first. None is empty.
+	watchers     map[string]*list.List   // By group, next to be asked first. None is empty.
+	policies     []*policy               // The one that wins first.
+	blocked      map[uint64]*deadLetters // Those that wait for a full queue.
 
-	undecidedBytes  int
+	undecided       load
 	delayed, parked uint64
 	discarded       [discardReasons]uint64
 }
@@ -37,10 +39,19 @@ const (
 	discardQueueDeleted
 	discardRolledBack
 	discardParked
+	discardExpired
+	discardOverflowed
+	discardCycle
+	discardDuplicate
+	discardCancelled
+	discardRetention
 	discardReasons
 )
 
-var discardReasonNames = [discardReasons]string{"unroutable", "rejected", "purged", "queue_deleted", "rolled_back", "parked"}
+var discardReasonNames = [discardReasons]string{
+	"unroutable", "rejected", "purged", "queue_deleted", "rolled_back", "parked",
+	"expired", "maxlen", "cycle", "duplicate", "cancelled", "retention",
+}
 
 // builtInExchanges are those that AMQP promises in every virtual host.
 var builtInExchanges = map[string]routing.Type{
@@ -76,7 +87,7 @@ func (s *State) createVHost(name string) {
 	s.lastVHost++
 	v := &vhost{id: s.lastVHost, name: name}
 	for name, exchangeType := range builtInExchanges {
-		v.addExchange(&exchange{name: name, ExchangeSettings: ExchangeSettings{Type: exchangeType}})
+		v.addExchange(&exchange{name: name, ExchangeKind: ExchangeKind{Type: exchangeType}})
 	}
 	s.addVHost(v)
 }
@@ -107,8 +118,14 @@ func (cmd *DeleteVHost) apply(c *call) error {
 	for _, t := range v.transactions {
 		c.removeTransaction(t)
 	}
-	deleteWhere(c.delayed, v.delayed, func(d delayed) bool { return d.vhost == v.id })
-	deleteWhere(c.parked, v.parked, func(p parked) bool { return p.vhost == v.id })
+	for _, d := range c.deadLetters {
+		if d.vhost == v {
+			c.removeDeadLetters(d)
+		}
+	}
+	c.delayed.removeFrom(delayed{}, v.delayed, func(d delayed) bool { return d.vhost == v.id })
+	c.namedDelayed.removeFrom(namedDelayed{}, v.delayed, func(n namedDelayed) bool { return n.vhost == v.id })
+	c.parked.removeFrom(v.parkedAt(ParkedID{}), v.parked, func(parked) bool { return true })
 	for _, u := range c.users {
 		delete(u.grants, v.name)
 	}
@@ -135,7 +152,7 @@ func (s *State) ListVHosts(caller Caller) ([]VHostInfo, error) {
 		for reason, count := range v.discarded {
 			discarded[discardReasonNames[reason]] = count
 		}
-		list = append(list, VHostInfo{v.name, uint64(len(v.queues)), v.delayed, uint64(len(v.transactions)), v.parked, discarded})
+		list = append(list, VHostInfo{v.name, uint64(len(v.queues)), v.delayed, v.undecided.messages, v.parked, discarded})
 	}
 	return list, nil
 }
@@ -151,6 +168,7 @@ func (a *archive) vhosts() {
 			wire.Uint(a.Coder, &v.discarded[reason])
 		}
 		a.End(counts)
+		a.policies(v)
 		a.exchanges(v)
 		a.queues(v)
 		a.bindings(v)

@@ -9,23 +9,24 @@ import (
 
 // A walk follows bindings from an exchange to queues. It is kept between messages for its buffers.
 type walk struct {
-	number  uint64
-	targets []target
-	queues  []*queue
+	number   uint64
+	targets  []target
+	queues   []*queue
+	envelope message.Envelope // The routers' copy, so that the caller's need not be on the heap.
 }
 
-// queuesFor returns each queue that the route leads to, once, whatever the paths and cycles.
+// queuesFor returns each queue that the envelope leads to, once, whatever the paths and cycles.
 // The result is valid until the next call.
-func (w *walk) queuesFor(v *vhost, route message.Envelope) []*queue {
+func (w *walk) queuesFor(v *vhost, e *message.Envelope) []*queue {
 	w.number++
 	w.queues, w.targets = w.queues[:0], w.targets[:0]
-	if route.Exchange == "" {
-		if q := v.queues[route.Key]; q != nil {
+	if e.Exchange == "" {
+		if q := v.queues[e.Key]; q != nil {
 			w.queues = append(w.queues, q)
 		}
 		return w.queues
 	}
-	if first := v.exchanges[route.Exchange]; first != nil {
+	if first := v.exchanges[e.Exchange]; first != nil {
 		w.targets = append(w.targets, target{exchange: first})
 	}
 	for i := 0; i < len(w.targets); i++ {
@@ -38,10 +39,25 @@ func (w *walk) queuesFor(v *vhost, route message.Envelope) []*queue {
 		if next.queue != nil {
 			w.queues = append(w.queues, next.queue)
 		} else {
-			w.targets = next.exchange.router.Match(w.targets, &route)
+			w.follow(v, next.exchange, e)
 		}
 	}
 	// A router's order depends on its history, which a snapshot does not keep.
 	slices.SortFunc(w.queues, func(a, b *queue) int { return cmp.Compare(a.id, b.id) })
 	return w.queues
+}
+
+// follow adds the targets of an exchange's bindings that match, or with none, its alternate exchange.
+func (w *walk) follow(v *vhost, x *exchange, e *message.Envelope) {
+	before := len(w.targets)
+	w.envelope = *e
+	w.targets = x.router.Match(w.targets, &w.envelope)
+	w.envelope = message.Envelope{}
+	if name, set := x.rules.text(AlternateExchange); set && len(w.targets) == before {
+		if q := v.queues[e.Key]; name == "" && q != nil {
+			w.targets = append(w.targets, target{queue: q})
+		} else if alternate := v.exchanges[name]; alternate != nil {
+			w.targets = append(w.targets, target{exchange: alternate})
+		}
+	}
 }

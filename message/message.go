@@ -44,11 +44,19 @@ func (m *Message) Append(buf []byte) []byte {
 	return buf
 }
 
+// Check returns ErrDamaged unless e matches its checksum.
+func (e Encoded) Check() error {
+	if len(e) <= checksumBytes || crc32.Checksum(e[checksumBytes:], castagnoli) != e.Checksum() {
+		return ErrDamaged
+	}
+	return nil
+}
+
 // Decode checks the checksum and returns the message, which shares memory with e.
 func (e Encoded) Decode() (Message, error) {
 	var m Message
-	if len(e) <= checksumBytes || crc32.Checksum(e[checksumBytes:], castagnoli) != e.Checksum() {
-		return m, ErrDamaged
+	if err := e.Check(); err != nil {
+		return m, err
 	}
 	c := wire.Reader(e[checksumBytes:])
 	m.code(&c)

@@ -146,18 +146,6 @@ func TestLimits(t *testing.T) {
 	}
 }
 
-func TestRefNames(t *testing.T) {
-	want := Ref{Index: math.MaxUint64, Offset: math.MaxUint32, Size: 9}
-	if got, err := ParseRef(want.String()); err != nil || got.Compare(want) != 0 {
-		t.Errorf("%v is read back as %v (%v)", want, got, err)
-	}
-	for _, name := range []string{"", "12", "1-", "1-2-3", "-1-2", "01-2", "1-2x", "1-4294967296"} {
-		if got, err := ParseRef(name); err == nil {
-			t.Errorf("%q is read as %v", name, got)
-		}
-	}
-}
-
 // FuzzDecode also gives its input a right checksum, to reach the code behind it.
 func FuzzDecode(f *testing.F) {
 	f.Add(full.Append(nil)[checksumBytes:])

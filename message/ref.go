@@ -17,14 +17,4 @@ func (r Ref) Compare(other Ref) int {
 	return cmp.Or(cmp.Compare(r.Index, other.Index), cmp.Compare(r.Offset, other.Offset))
 }
 
-// String names the message for operators. ParseRef reads the name back.
 func (r Ref) String() string { return fmt.Sprintf("%d-%d", r.Index, r.Offset) }
-
-// ParseRef returns a reference that compares equal to the one that String named. It has no size.
-func ParseRef(name string) (Ref, error) {
-	var r Ref
-	if _, err := fmt.Sscanf(name, "%d-%d", &r.Index, &r.Offset); err != nil || r.String() != name {
-		return Ref{}, fmt.Errorf("%.64q is not the id of a stored message, which looks like 1234-56", name)
-	}
-	return r, nil
-}

@@ -37,6 +37,11 @@ func (h *handles) act(effects *fsm.Effects) {
 			m.put(effects.Deliveries[i], math.MaxInt) // Its prefetch is the bound.
 		}
 	}
+	for _, id := range effects.Reminders {
+		if m := h.consumers[id]; m != nil {
+			m.remind()
+		}
+	}
 	for _, check := range effects.Checks {
 		if m := h.watchers[check.Watcher]; m != nil {
 			m.put(check, maxWaitingChecks)
@@ -58,6 +63,9 @@ func stopMailbox[T any](mailboxes map[fsm.ConsumerID]*Mailbox[T], stop fsm.Consu
 	if m := mailboxes[stop.Consumer]; m != nil {
 		if m.stop(stop.Err); stop.Err != nil {
 			delete(mailboxes, m.ID)
+		}
+		if fsm.CodeOf(stop.Err) == fsm.TimedOut { // Its front door may be stuck on the socket.
+			m.session.enqueue(fsm.Caller{}, m.unhook, &Pending{})
 		}
 	}
 }

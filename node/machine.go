@@ -25,10 +25,11 @@ type machine struct {
 	state  *fsm.State
 	broken bool // An entry could not be applied, so no later one may be.
 
-	applied     atomic.Uint64
-	nextTimeout atomic.Int64 // When the leader next has to act for time's sake: an fsm.Time.
-	timeoutMove wake.Signal
-	persisted   atomic.Pointer[persistedSnapshot]
+	applied      atomic.Uint64
+	nextTimeout  atomic.Int64 // When the leader next has to act for time's sake: an fsm.Time.
+	timeoutMove  wake.Signal
+	deadLettered wake.Signal
+	persisted    atomic.Pointer[persistedSnapshot]
 }
 
 type persistedSnapshot struct {
@@ -37,7 +38,9 @@ type persistedSnapshot struct {
 }
 
 func newMachine(storage *storage, act func(*fsm.Effects), onRestore func(), fail func(error)) *machine {
-	return &machine{storage: storage, act: act, onRestore: onRestore, fail: fail, state: fsm.New(), timeoutMove: wake.New()}
+	return &machine{
+		storage: storage, act: act, onRestore: onRestore, fail: fail, state: fsm.New(), timeoutMove: wake.New(), deadLettered: wake.New(),
+	}
 }
 
 // view lends the state as this node has it now. Applying waits meanwhile, so be brief.
@@ -54,7 +57,7 @@ func (m *machine) Apply(entry *raft.Log) any {
 	}
 	m.mu.Lock()
 	effects, err := m.state.Apply(fsm.Entry{Index: entry.Index, Term: entry.Term, Data: entry.Data})
-	m.noteTimeout()
+	m.wakeDuties()
 	m.mu.Unlock()
 	if err != nil {
 		m.broken = true
@@ -66,7 +69,11 @@ func (m *machine) Apply(entry *raft.Log) any {
 	return nil
 }
 
-func (m *machine) noteTimeout() {
+// wakeDuties tells the leader's duties what the state now needs of them.
+func (m *machine) wakeDuties() {
+	if m.state.HasDeadLetters() {
+		m.deadLettered.Raise()
+	}
 	next := m.state.NextDeadline()
 	if before := fsm.Time(m.nextTimeout.Swap(int64(next))); next != 0 && (before == 0 || next < before) {
 		m.timeoutMove.Raise()
@@ -113,7 +120,7 @@ func (m *machine) Restore(source io.ReadCloser) error {
 	defer m.mu.Unlock()
 	m.state = state
 	m.applied.Store(position.Index)
-	m.noteTimeout()
+	m.wakeDuties()
 	return nil
 }
 

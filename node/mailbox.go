@@ -12,6 +12,9 @@ import (
 // ErrStopped is what Receive returns, once, after the last delivery to a consumer that asked to stop.
 var ErrStopped = errors.New("the consumer has stopped")
 
+// ErrExtendSoon is what Receive returns, once, when a consumer is halfway to its queue's timeout.
+var ErrExtendSoon = errors.New("the consumer has to settle or extend soon")
+
 // A Mailbox holds what the state machine has sent to one consumer or watcher, until its front door takes it.
 // It holds references, so a stalled client costs little and holds back only itself.
 type Mailbox[T any] struct {
@@ -21,10 +24,11 @@ type Mailbox[T any] struct {
 	unhook  fsm.Command // Ends the consumer or watcher.
 	wake    wake.Signal
 
-	mu      sync.Mutex
-	items   []T
-	stopped bool
-	ended   error
+	mu       sync.Mutex
+	items    []T
+	stopped  bool
+	reminded bool
+	ended    error
 }
 
 // put drops the item if limit items are waiting already.
@@ -37,6 +41,13 @@ func (m *Mailbox[T]) put(item T, limit int) {
 	if len(m.items) == 1 {
 		m.wake.Raise()
 	}
+}
+
+func (m *Mailbox[T]) remind() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.reminded = true
+	m.wake.Raise()
 }
 
 func (m *Mailbox[T]) stop(ended error) {
@@ -68,6 +79,8 @@ func (m *Mailbox[T]) take(spent []T) (items []T, err error) {
 	switch {
 	case m.ended != nil:
 		return nil, m.ended
+	case m.reminded:
+		m.reminded, err = false, ErrExtendSoon
 	case len(m.items) > 0:
 		items, m.items = m.items, spent[:0]
 	case m.stopped:

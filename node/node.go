@@ -80,7 +80,7 @@ func (n *Node) Start() {
 		}
 		for _, duty := range []func(context.Context) error{
 			n.consensus.followLeadership, n.propose, n.runSessions, n.takeSnapshots,
-			n.fireTimers, n.expireSessions, n.admitMembers,
+			n.fireTimers, n.forwardDeadLetters, n.expireSessions, n.admitMembers,
 		} {
 			n.work(duty)
 		}

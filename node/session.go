@@ -120,13 +120,19 @@ func (s *Session) enqueue(caller fsm.Caller, cmd fsm.Command, p *Pending) bool {
 }
 
 func messageBytes(cmd fsm.Command) (total int64) {
+	var publishings []fsm.Publishing
 	switch cmd := cmd.(type) {
 	case *fsm.Prepare:
-		return int64(len(cmd.Publishing.Message))
+		publishings = cmd.Publishings
 	case *fsm.Publish:
-		for i := range cmd.Publishings {
-			total += int64(len(cmd.Publishings[i].Message))
+		publishings = cmd.Publishings
+	case *fsm.Redrive:
+		for i := range cmd.Moves {
+			total += int64(len(cmd.Moves[i].Message))
 		}
+	}
+	for i := range publishings {
+		total += int64(publishings[i].Size())
 	}
 	return total
 }

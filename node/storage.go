@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/fsm"
-	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node/disk"
 	"github.com/ferrymq/ferry/node/folder"
 	"github.com/ferrymq/ferry/node/logstore"
@@ -90,31 +89,3 @@ func liveBytes(snapshot *fsm.Snapshot) *logstore.Live {
 
 // Log returns the node's log.
 func (n *Node) Log() *logstore.Store { return n.storage.log }
-
-// Read returns a stored message, which shares memory with the log and must not be changed.
-// It fails with Unavailable if the message has been settled and collected since it was referred to.
-func (n *Node) Read(ref message.Ref) (found message.Message, err error) {
-	err = n.ReadAll([]message.Ref{ref}, func(_ int, m *message.Message) { found = *m })
-	return found, err
-}
-
-// ReadAll is Read for many messages, and much quicker from disk. The pointer is valid only during the visit.
-func (n *Node) ReadAll(refs []message.Ref, visit func(i int, m *message.Message)) error {
-	var m message.Message
-	err := n.storage.log.ReadAll(refs, func(i int, encoded []byte) (err error) {
-		if m, err = message.Encoded(encoded).Decode(); err != nil {
-			return fmt.Errorf("message %v in %s: %w; %s", refs[i], n.config.Folder.MessagesDir(), err, folder.Remedy)
-		}
-		visit(i, &m)
-		return nil
-	})
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, logstore.ErrGone):
-		return fsm.Refuse(fsm.Unavailable, "a message is no longer on this node; try again")
-	}
-	// Damage is never delivered and never skipped. Stopping gives the message to a node with a good copy.
-	n.Fail(err)
-	return fsm.ErrSessionEnded
-}

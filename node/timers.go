@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// One Release is bounded, so that other queues keep moving while a crowd of messages falls due.
+	// One of the leader's commands is bounded, so that other queues keep moving while a crowd of messages falls due or dies.
 	maxReleaseCount = 4096
 	maxReleaseBytes = 4 << 20
 	// clockRecheck bounds a sleep, because the cluster's time may not move as the local clock does.
@@ -42,7 +42,7 @@ func (n *Node) fireTimers(ctx context.Context) error {
 	return nil
 }
 
-// release reads the routes of the delayed messages that are due, and has the state machine route them.
+// release reads the envelopes of the delayed messages that are due, and has the state machine route them.
 func (n *Node) release(ctx context.Context, now fsm.Time) error {
 	s, err := n.Session()
 	if err != nil {
@@ -50,17 +50,21 @@ func (n *Node) release(ctx context.Context, now fsm.Time) error {
 	}
 	var tickets []fsm.Ticket
 	n.machine.view(func(state *fsm.State) { tickets = state.DueBy(now, maxReleaseCount) })
-	var refs []message.Ref
-	for bytes := 0; len(refs) < len(tickets) && bytes < maxReleaseBytes; bytes += int(refs[len(refs)-1].Size) {
-		refs = append(refs, tickets[len(refs)].Ref)
+	released, err := n.readEnvelopes(tickets)
+	if err == nil {
+		_, err = s.Do(ctx, fsm.Caller{}, &fsm.Release{Messages: released})
 	}
-	cmd := &fsm.Release{Messages: make([]fsm.Released, len(refs))}
-	if err := n.ReadAll(refs, func(i int, m *message.Message) {
-		route := message.Envelope{Exchange: m.Exchange, Key: m.Key, Headers: m.Headers.Encode()}
-		cmd.Messages[i] = fsm.Released{Ticket: tickets[i], Route: route}
-	}); err != nil {
-		return err
-	}
-	_, err = s.Do(ctx, fsm.Caller{}, cmd)
 	return err
+}
+
+// readEnvelopes reads as many of the first tickets' messages as go in one command.
+func (n *Node) readEnvelopes(tickets []fsm.Ticket) ([]fsm.Released, error) {
+	count := 0
+	for bytes := 0; count < min(len(tickets), maxReleaseCount) && bytes < maxReleaseBytes; count++ {
+		bytes += int(tickets[count].Ref.Size)
+	}
+	released := make([]fsm.Released, count)
+	return released, n.ReadEncoded(refsOf(tickets[:count], func(t fsm.Ticket) message.Ref { return t.Ref }), func(i int, m message.Encoded) {
+		released[i] = fsm.Released{Ticket: tickets[i], Envelope: m.Envelope()}
+	})
 }

@@ -24,6 +24,7 @@ type subscription struct {
 	stream  api.Broker_ConsumeServer
 	mailbox *node.Mailbox[fsm.Delivery]
 	autoAck bool
+	address string // Of an inbox.
 }
 
 func (b *broker) Consume(stream api.Broker_ConsumeServer) error {
@@ -41,8 +42,14 @@ func (b *broker) Consume(stream api.Broker_ConsumeServer) error {
 	}
 	defer release()
 	s := &subscription{call: c, stream: stream, autoAck: subscribe.GetAutoAck()}
-	if s.mailbox, err = s.session.Subscribe(s.caller, &fsm.Subscribe{Queue: subscribe.GetQueue(), Prefetch: subscribe.GetPrefetch()}); err != nil {
+	if s.mailbox, err = s.session.Subscribe(s.caller, &fsm.Subscribe{
+		Queue: subscribe.GetQueue(), Inbox: subscribe.GetInbox(),
+		Prefetch: subscribe.GetPrefetch(), Priority: int(subscribe.GetPriority()), Exclusive: subscribe.GetExclusive(),
+	}); err != nil {
 		return err
+	}
+	if subscribe.GetInbox() != "" {
+		s.address = fsm.InboxAddress(subscribe.GetInbox())
 	}
 
 	ctx, end := context.WithCancelCause(stream.Context())
@@ -72,11 +79,13 @@ func (s *subscription) takeRequests(ctx context.Context) error {
 			return nil, err
 		case req.GetSettle() != nil:
 			return s.session.Submit(ctx, s.caller, fromSettlement(s.mailbox.ID, req.GetSettle()))
+		case req.GetExtend() != nil:
+			return s.session.Submit(ctx, s.caller, &fsm.Extend{Consumer: s.mailbox.ID})
 		case req.GetStop() != nil:
 			stopped = true
 			return s.session.Submit(ctx, s.caller, &fsm.StopConsumer{Consumer: s.mailbox.ID})
 		}
-		return nil, fsm.Refuse(fsm.Invalid, "after the first, a request of Consume must be a settle or a stop")
+		return nil, fsm.Refuse(fsm.Invalid, "after the first, a request of Consume must be a settle, an extend or a stop")
 	})
 	for {
 		pending, err := submitted.next(s.session)
@@ -92,11 +101,13 @@ func (s *subscription) takeRequests(ctx context.Context) error {
 }
 
 func (s *subscription) deliver(ctx context.Context) error {
-	err := s.stream.Send(&api.ConsumeResponse{Consumer: uint64(s.mailbox.ID)})
+	err := s.stream.Send(&api.ConsumeResponse{Consumer: uint64(s.mailbox.ID), Address: s.address})
 	var deliveries []fsm.Delivery
 	for err == nil {
 		if deliveries, err = s.mailbox.Receive(ctx, deliveries); errors.Is(err, node.ErrStopped) {
 			err = s.stream.Send(&api.ConsumeResponse{Stopped: true})
+		} else if errors.Is(err, node.ErrExtendSoon) {
+			err = s.stream.Send(&api.ConsumeResponse{ExtendSoon: true})
 		}
 		for rest := deliveries; len(rest) > 0 && err == nil; {
 			n := fitting(rest)
@@ -143,7 +154,7 @@ func (c call) load(deliveries []fsm.Delivery) ([]*api.Delivery, error) {
 		out := &parts[i].delivery
 		out.Tag, out.Redeliveries = uint64(deliveries[i].Tag), deliveries[i].Redeliveries
 		out.Exchange, out.Key, out.Message = m.Exchange, m.Key, toMessage(m, &parts[i].message)
-		loaded[i] = out
+		out.Deaths, loaded[i] = toDeaths(m.Deaths), out
 	})
 }
 
@@ -156,6 +167,7 @@ func fromSettlement(consumer fsm.ConsumerID, s *api.Settlement) *fsm.Settle {
 	return &fsm.Settle{
 		Consumer: consumer,
 		Ack:      tags(s.GetAck()), Requeue: tags(s.GetRequeue()), Reject: tags(s.GetReject()), Release: tags(s.GetRelease()),
+		Retry: tags(s.GetRetry()), RetryAfter: s.GetRetryAfter().AsDuration(),
 	}
 }
 
@@ -178,4 +190,9 @@ func (b *broker) Get(ctx context.Context, req *api.GetRequest) (*api.GetResponse
 func (b *broker) Settle(ctx context.Context, req *api.SettleRequest) (*api.SettleResponse, error) {
 	_, err := do(ctx, b.node, fromSettlement(fsm.ConsumerID(req.GetConsumer()), req.GetSettlement()))
 	return &api.SettleResponse{}, err
+}
+
+func (b *broker) Extend(ctx context.Context, req *api.ExtendRequest) (*api.ExtendResponse, error) {
+	_, err := do(ctx, b.node, &fsm.Extend{Consumer: fsm.ConsumerID(req.GetConsumer()), Lease: req.GetLease().AsDuration()})
+	return &api.ExtendResponse{}, err
 }

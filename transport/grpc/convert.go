@@ -3,24 +3,51 @@ package grpc
 import (
 	"slices"
 	"strings"
+	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/routing"
 )
 
 func toMessage(m *message.Message, into *api.Message) *api.Message {
 	into.Body, into.Headers = m.Body, toTable(m.Headers)
 	into.Id, into.ContentType, into.CorrelationId, into.ReplyTo = m.ID, m.ContentType, m.CorrelationID, m.ReplyTo
+	into.OrderKey, into.Priority, into.Ttl = m.OrderKey, uint32(m.Priority), toTTL(m.Expires, m.TTL)
 	return into
+}
+
+func toTTL(expires bool, ttl time.Duration) *durationpb.Duration {
+	if !expires {
+		return nil
+	}
+	return durationpb.New(ttl)
+}
+
+func toDeaths(deaths message.Deaths) []*api.Death {
+	return mapped(deaths, func(d message.Death) *api.Death {
+		return &api.Death{
+			Queue: d.Queue, Reason: d.Cause.String(), Count: d.Count, Time: toTimestamp(fsm.Time(d.Time)),
+			Exchange: d.Exchange, Key: d.Key, Ttl: toTTL(d.Expires, d.TTL),
+		}
+	})
+}
+
+func fromSelector(s *api.Selector) routing.Selector {
+	return routing.Selector{Tags: s.GetTags(), SQL: s.GetSql()}
 }
 
 func fromMessage(m *api.Message) message.Message {
 	return message.Message{
 		Body: m.GetBody(), Headers: fromTable(m.GetHeaders()),
-		Handling: message.Handling{ID: m.GetId()}, ContentType: m.GetContentType(), CorrelationID: m.GetCorrelationId(), ReplyTo: m.GetReplyTo(),
+		Handling: message.Handling{
+			ID: m.GetId(), OrderKey: m.GetOrderKey(), Priority: uint8(m.GetPriority()), Expires: m.GetTtl() != nil, TTL: m.GetTtl().AsDuration(),
+		},
+		ContentType: m.GetContentType(), CorrelationID: m.GetCorrelationId(), ReplyTo: m.GetReplyTo(),
 	}
 }
 

@@ -25,6 +25,8 @@ var errorCodes = map[fsm.Code]struct {
 	fsm.Unroutable:      {api.ErrorCode_ERROR_CODE_UNROUTABLE, codes.FailedPrecondition},
 	fsm.Unavailable:     {api.ErrorCode_ERROR_CODE_UNAVAILABLE, codes.Unavailable},
 	fsm.OutcomeUnknown:  {api.ErrorCode_ERROR_CODE_OUTCOME_UNKNOWN, codes.Unavailable},
+	fsm.Full:            {api.ErrorCode_ERROR_CODE_FULL, codes.ResourceExhausted},
+	fsm.TimedOut:        {api.ErrorCode_ERROR_CODE_TIMED_OUT, codes.Aborted},
 }
 
 func toError(refusal error) *api.Error {

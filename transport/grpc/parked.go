@@ -6,28 +6,23 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
-	"github.com/ferrymq/ferry/message"
 )
 
-func parseRefs(ids ...string) (parsed fsm.ParkedRefs, err error) {
-	for _, id := range ids {
-		ref, err := message.ParseRef(id)
-		if err != nil {
-			return parsed, fsm.Refuse(fsm.Invalid, "%v; see `ferry parked list`", err)
-		}
-		parsed.Refs = append(parsed.Refs, ref)
+func parseParkedIDs(texts ...string) (parsed fsm.ParkedIDs, err error) {
+	parsed.IDs = make([]fsm.ParkedID, len(texts))
+	for i := 0; i < len(texts) && err == nil; i++ {
+		parsed.IDs[i], err = fsm.ParseParkedID(texts[i])
 	}
-	return parsed, nil
+	return parsed, err
 }
 
 func (a *admin) ListParked(ctx context.Context, req *api.ListParkedRequest) (*api.ListParkedResponse, error) {
-	var after message.Ref
+	var after fsm.ParkedID
 	if req.GetAfter() != "" {
-		parsed, err := parseRefs(req.GetAfter())
-		if err != nil {
+		var err error
+		if after, err = fsm.ParseParkedID(req.GetAfter()); err != nil {
 			return nil, err
 		}
-		after = parsed.Refs[0]
 	}
 	page, err := query(ctx, a.node, func(state *fsm.State, caller fsm.Caller) ([]fsm.ParkedInfo, error) {
 		return state.ListParked(caller, after)
@@ -40,7 +35,7 @@ func (a *admin) ListParked(ctx context.Context, req *api.ListParkedRequest) (*ap
 		}
 		// Cloned, or the page would keep every body in memory.
 		response.Parked = append(response.Parked, &api.Parked{
-			Id: parked.Ref.String(), ParkedAt: toTimestamp(parked.Since),
+			Id: parked.ID.String(), Queue: parked.Queue, Reason: parked.Reason, ParkedAt: toTimestamp(parked.Since),
 			Exchange: strings.Clone(m.Exchange), Key: strings.Clone(m.Key), MessageId: strings.Clone(m.ID),
 		})
 	}
@@ -48,19 +43,22 @@ func (a *admin) ListParked(ctx context.Context, req *api.ListParkedRequest) (*ap
 }
 
 func (a *admin) RetryParked(ctx context.Context, req *api.RetryParkedRequest) (*api.RetryParkedResponse, error) {
-	refs, err := parseRefs(req.GetIds()...)
+	ids, err := parseParkedIDs(req.GetIds()...)
 	if err != nil {
 		return nil, err
 	}
-	result, err := do(ctx, a.node, &fsm.RetryParked{ParkedRefs: refs})
+	result, err := do(ctx, a.node, &fsm.RetryParked{ParkedIDs: ids})
+	if len(result.Refusals) > 0 {
+		err = result.Refusals[0].Err
+	}
 	return &api.RetryParkedResponse{Retried: result.Count}, err
 }
 
 func (a *admin) DiscardParked(ctx context.Context, req *api.DiscardParkedRequest) (*api.DiscardParkedResponse, error) {
-	refs, err := parseRefs(req.GetIds()...)
+	ids, err := parseParkedIDs(req.GetIds()...)
 	if err != nil {
 		return nil, err
 	}
-	result, err := do(ctx, a.node, &fsm.DiscardParked{ParkedRefs: refs})
+	result, err := do(ctx, a.node, &fsm.DiscardParked{ParkedIDs: ids})
 	return &api.DiscardParkedResponse{Discarded: result.Count}, err
 }

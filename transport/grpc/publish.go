@@ -4,65 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"sync"
-	"time"
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/node"
 )
-
-// An encoder turns requests into stored messages. They are valid until it is released.
-type encoder struct {
-	buf         []byte
-	publishings []fsm.Publishing
-	now         fsm.Time
-}
-
-var encoders = sync.Pool{New: func() any { return new(encoder) }}
-
-func newEncoder() *encoder {
-	e := encoders.Get().(*encoder)
-	e.buf, e.publishings, e.now = e.buf[:0], e.publishings[:0], fsm.Ceil(time.Now())
-	return e
-}
-
-func (e *encoder) release() {
-	clear(e.publishings)
-	encoders.Put(e)
-}
-
-// encode refuses whatever is malformed or oversized, so that it never reaches the log.
-func (e *encoder) encode(req *api.PublishRequest) (fsm.Publishing, error) {
-	m := fromMessage(req.GetMessage())
-	switch m.Exchange, m.Key = req.GetExchange(), req.GetKey(); {
-	case req.GetQueue() != "" && m.Exchange == "" && m.Key == "":
-		m.Key = req.GetQueue()
-	case req.GetQueue() != "":
-		return fsm.Publishing{}, fsm.Refuse(fsm.Invalid, "the message names both a queue and an exchange or key; give one or the other")
-	case m.Exchange == "" && m.Key == "":
-		return fsm.Publishing{}, fsm.Refuse(fsm.Invalid, "the message names no queue and no exchange; give one")
-	}
-	if err := m.CheckLimits(); err != nil {
-		return fsm.Publishing{}, fsm.Refuse(fsm.TooLarge, "%v", err)
-	}
-	if hasInvalidTime(m.Headers) {
-		return fsm.Publishing{}, fsm.Refuse(fsm.Invalid, "a header is not a valid timestamp; give seconds since 1970, not milliseconds")
-	}
-	schedule := fsm.Schedule{Delay: req.GetDelay().AsDuration(), DropIfUnroutable: req.GetDropIfUnroutable()}
-	if at := req.GetDeliverAt(); at != nil {
-		if !at.IsValid() {
-			return fsm.Publishing{}, fsm.Refuse(fsm.Invalid, "the time of delivery is not a valid timestamp; give seconds since 1970, not milliseconds")
-		}
-		schedule.At = fsm.Ceil(at.AsTime())
-	}
-	if err := schedule.Check(e.now); err != nil {
-		return fsm.Publishing{}, err
-	}
-	start := len(e.buf)
-	e.buf = m.Append(e.buf)
-	return fsm.Publishing{Message: e.buf[start:], Schedule: schedule}, nil
-}
 
 // A submittedBatch waits for its answer.
 type submittedBatch struct {
@@ -120,17 +66,17 @@ func (b submittedBatch) waitInStream(ctx context.Context) ([]*api.Refusal, error
 	return refusals, nil
 }
 
-// submitOne runs a command that carries one message.
-func submitOne(ctx context.Context, n *node.Node, req *api.PublishRequest, command func(fsm.Publishing) fsm.Command) (fsm.Result, error) {
+// submitOne runs a command that carries messages, which stand or fall together.
+func submitOne(ctx context.Context, n *node.Node, encode func(*encoder) (fsm.Command, error)) (fsm.Result, error) {
 	c, err := begin(ctx, n)
 	if err != nil {
 		return fsm.Result{}, err
 	}
 	e := newEncoder()
 	var pending *node.Pending
-	publishing, err := e.encode(req)
+	cmd, err := encode(e)
 	if err == nil {
-		pending, err = c.session.Submit(ctx, c.caller, command(publishing))
+		pending, err = c.session.Submit(ctx, c.caller, cmd)
 	}
 	e.release()
 	if leaveTurnstile(ctx); err != nil {
@@ -140,7 +86,10 @@ func submitOne(ctx context.Context, n *node.Node, req *api.PublishRequest, comma
 }
 
 func (b *broker) Publish(ctx context.Context, req *api.PublishRequest) (*api.PublishResponse, error) {
-	result, err := submitOne(ctx, b.node, req, func(p fsm.Publishing) fsm.Command { return &fsm.Publish{Publishings: []fsm.Publishing{p}} })
+	result, err := submitOne(ctx, b.node, func(e *encoder) (fsm.Command, error) {
+		publishing, err := e.encode(req)
+		return &fsm.Publish{Publishings: []fsm.Publishing{publishing}}, err
+	})
 	if len(result.Refusals) > 0 {
 		err = result.Refusals[0].Err
 	}

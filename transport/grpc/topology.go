@@ -31,7 +31,7 @@ func fromExchangeType(given api.ExchangeType) routing.Type {
 }
 
 func (b *broker) DeclareExchange(ctx context.Context, req *api.DeclareExchangeRequest) (*api.DeclareExchangeResponse, error) {
-	_, err := do(ctx, b.node, &fsm.DeclareExchange{Name: req.GetName(), ExchangeSettings: fsm.ExchangeSettings{
+	_, err := do(ctx, b.node, &fsm.DeclareExchange{Name: req.GetName(), Settings: fromSettings(req.GetSettings()), ExchangeKind: fsm.ExchangeKind{
 		Type: fromExchangeType(req.GetType()), AutoDelete: req.GetAutoDelete(), Internal: req.GetInternal(),
 	}})
 	return &api.DeclareExchangeResponse{}, err
@@ -45,21 +45,32 @@ func (b *broker) DeleteExchange(ctx context.Context, req *api.DeleteExchangeRequ
 func (b *broker) ListExchanges(ctx context.Context, _ *api.ListExchangesRequest) (*api.ListExchangesResponse, error) {
 	exchanges, err := query(ctx, b.node, (*fsm.State).ListExchanges)
 	return &api.ListExchangesResponse{Exchanges: mapped(exchanges, func(x fsm.ExchangeInfo) *api.Exchange {
-		return &api.Exchange{Name: x.Name, Type: exchangeTypes[x.Type], AutoDelete: x.AutoDelete, Internal: x.Internal}
+		return &api.Exchange{
+			Name: x.Name, Type: exchangeTypes[x.Type], AutoDelete: x.AutoDelete, Internal: x.Internal, Configuration: toConfiguration(x.Configuration),
+		}
 	})}, err
 }
 
 func toQueue(q fsm.QueueInfo) *api.Queue {
-	return &api.Queue{Name: q.Name, Exclusive: q.Exclusive, AutoDelete: q.AutoDelete, Ready: q.Ready, Unacked: q.Unacked, Consumers: q.Consumers}
+	return &api.Queue{
+		Name: q.Name, Exclusive: q.Exclusive, AutoDelete: q.AutoDelete, Paused: q.Paused, Configuration: toConfiguration(q.Configuration),
+		Ready: q.Ready, Retrying: q.Retrying, Unacked: q.Unacked, Parked: q.Parked, DeadLetters: q.DeadLetters, Bytes: q.Bytes, Consumers: q.Consumers,
+	}
 }
 
 func (b *broker) DeclareQueue(ctx context.Context, req *api.DeclareQueueRequest) (*api.DeclareQueueResponse, error) {
-	cmd := &fsm.DeclareQueue{Name: req.GetName(), QueueSettings: fsm.QueueSettings{Exclusive: req.GetExclusive(), AutoDelete: req.GetAutoDelete()}}
+	cmd := &fsm.DeclareQueue{
+		Name: req.GetName(), Lifetime: fsm.Lifetime{Exclusive: req.GetExclusive(), AutoDelete: req.GetAutoDelete()},
+		Settings: fromSettings(req.GetSettings()),
+	}
 	if cmd.Name == "" {
 		cmd.Name = fsm.GeneratedPrefix + rand.Text()
 	}
 	result, err := do(ctx, b.node, cmd)
-	return &api.DeclareQueueResponse{Queue: toQueue(result.Queue)}, err
+	if err != nil {
+		return nil, err
+	}
+	return &api.DeclareQueueResponse{Queue: toQueue(*result.Queue)}, nil
 }
 
 func (b *broker) GetQueue(ctx context.Context, req *api.GetQueueRequest) (*api.GetQueueResponse, error) {
@@ -74,6 +85,11 @@ func (b *broker) ListQueues(ctx context.Context, _ *api.ListQueuesRequest) (*api
 	return &api.ListQueuesResponse{Queues: mapped(queues, toQueue)}, err
 }
 
+func (b *broker) PauseQueue(ctx context.Context, req *api.PauseQueueRequest) (*api.PauseQueueResponse, error) {
+	_, err := do(ctx, b.node, &fsm.PauseQueue{Name: req.GetName(), Paused: req.GetPaused()})
+	return &api.PauseQueueResponse{}, err
+}
+
 func (b *broker) PurgeQueue(ctx context.Context, req *api.PurgeQueueRequest) (*api.PurgeQueueResponse, error) {
 	result, err := do(ctx, b.node, &fsm.PurgeQueue{Name: req.GetName()})
 	return &api.PurgeQueueResponse{Discarded: result.Count}, err
@@ -85,7 +101,10 @@ func (b *broker) DeleteQueue(ctx context.Context, req *api.DeleteQueueRequest) (
 }
 
 func fromBinding(b *api.Binding) fsm.Binding {
-	return fsm.Binding{Exchange: b.GetExchange(), Queue: b.GetQueue(), ToExchange: b.GetToExchange(), Key: b.GetKey(), Headers: fromTable(b.GetHeaders())}
+	return fsm.Binding{
+		Exchange: b.GetExchange(), Queue: b.GetQueue(), ToExchange: b.GetToExchange(),
+		Key: b.GetKey(), Headers: fromTable(b.GetHeaders()), Selector: fromSelector(b.GetSelector()),
+	}
 }
 
 func (b *broker) Bind(ctx context.Context, req *api.BindRequest) (*api.BindResponse, error) {
@@ -101,6 +120,10 @@ func (b *broker) Unbind(ctx context.Context, req *api.UnbindRequest) (*api.Unbin
 func (b *broker) ListBindings(ctx context.Context, _ *api.ListBindingsRequest) (*api.ListBindingsResponse, error) {
 	bindings, err := query(ctx, b.node, (*fsm.State).ListBindings)
 	return &api.ListBindingsResponse{Bindings: mapped(bindings, func(b fsm.Binding) *api.Binding {
-		return &api.Binding{Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, Headers: toTable(b.Headers)}
+		binding := &api.Binding{Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, Headers: toTable(b.Headers)}
+		if b.Selector != (routing.Selector{}) {
+			binding.Selector = &api.Selector{Tags: b.Selector.Tags, Sql: b.Selector.SQL}
+		}
+		return binding
 	})}, err
 }

@@ -13,8 +13,9 @@ func (b *broker) Prepare(ctx context.Context, req *api.PrepareRequest) (*api.Pre
 	if id == "" {
 		id = rand.Text()
 	}
-	_, err := submitOne(ctx, b.node, req.GetPublishes()[0], func(p fsm.Publishing) fsm.Command {
-		return &fsm.Prepare{ID: id, Group: req.GetGroup(), CheckAfter: req.GetCheckAfter().AsDuration(), Publishing: p}
+	_, err := submitOne(ctx, b.node, func(e *encoder) (fsm.Command, error) {
+		publishings, err := e.encodeAll(req.GetPublishes())
+		return &fsm.Prepare{ID: id, Group: req.GetGroup(), CheckAfter: req.GetCheckAfter().AsDuration(), Publishings: publishings}, err
 	})
 	return &api.PrepareResponse{Id: id}, err
 }
@@ -35,7 +36,9 @@ func (b *broker) Postpone(ctx context.Context, req *api.PostponeRequest) (*api.P
 }
 
 func toTransaction(t fsm.TransactionInfo) *api.Transaction {
-	return &api.Transaction{Id: t.ID, Group: t.Group, Exchange: t.Exchange, Key: t.Key, PreparedAt: toTimestamp(t.Prepared), Checks: t.Checks}
+	return &api.Transaction{
+		Id: t.ID, Group: t.Group, Exchange: t.Exchange, Key: t.Key, PreparedAt: toTimestamp(t.Prepared), Checks: t.Checks, Messages: uint32(t.Messages),
+	}
 }
 
 func (b *broker) ListTransactions(ctx context.Context, req *api.ListTransactionsRequest) (*api.ListTransactionsResponse, error) {

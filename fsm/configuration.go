@@ -1,0 +1,171 @@
+package fsm
+
+import (
+	"cmp"
+	"maps"
+	"time"
+
+	"github.com/ferrymq/ferry/wire"
+)
+
+// A configuration is where a queue's, stream's or exchange's settings come from, and what they come to.
+type configuration struct {
+	declared Settings
+	changed  Settings // Live, outranking the rest.
+	policy   *policy
+	rules    *rules // Nil if nothing is set.
+}
+
+// rules are the settings in force, in a form that is quick to read.
+type rules [settingCount]Value
+
+func (r *rules) has(setting Setting) bool { return r != nil && !r[setting].Off }
+
+func (r *rules) value(setting Setting) Value {
+	if r == nil {
+		return Value{Off: true}
+	}
+	return r[setting]
+}
+
+// number gives zero for a setting that is not set.
+func (r *rules) number(setting Setting) (_ uint64, set bool) {
+	if !r.has(setting) {
+		return 0, false
+	}
+	return uint64(r[setting].Number), true
+}
+
+func (r *rules) duration(setting Setting) (_ time.Duration, set bool) {
+	n, set := r.number(setting)
+	return time.Duration(n), set
+}
+
+func (r *rules) text(setting Setting) (_ string, set bool) {
+	return r.value(setting).Text, r.has(setting)
+}
+
+// resolve works out the rules again.
+func (c *configuration) resolve(v *vhost, name string, scope Scope) {
+	c.policy, c.rules = v.policyFor(name, scope), nil
+	if c.policy == nil && len(c.declared)+len(c.changed) == 0 {
+		return
+	}
+	c.rules = new(rules)
+	for setting := range settingCount {
+		info, value := &settingInfos[setting], c.declared.get(setting)
+		if c.policy != nil && info.scope&scope != 0 {
+			if given := c.policy.Settings.get(setting); value.Off || !given.Off && info.lowerWins && given.Number < value.Number {
+				value = given
+			}
+		}
+		if changed, given := c.changed[setting]; given {
+			value = changed
+		}
+		c.rules[setting] = value
+	}
+}
+
+// differences compares a declaration with the first one. A live change does not break it, and it may follow one.
+func (c *configuration) differences(asked Settings) (found []comparison) {
+	for setting := range settingCount {
+		value := asked.get(setting)
+		if changed, given := c.changed[setting]; value != c.declared.get(setting) && (!given || value != changed) {
+			info := &settingInfos[setting]
+			found = append(found, comparison{info.name, info.format(c.declared.get(setting)), info.format(value)})
+		}
+	}
+	return found
+}
+
+// Configuration describes the settings in force, and where they come from.
+type Configuration struct {
+	Effective, Declared Settings
+	Policy              string
+	Changed             []Setting
+}
+
+func (c *configuration) describe() Configuration {
+	described := Configuration{Declared: c.declared, Changed: c.changed.inOrder()}
+	if c.policy != nil {
+		described.Policy = c.policy.Name
+	}
+	for setting := range settingCount {
+		if c.rules.has(setting) {
+			put((*map[Setting]Value)(&described.Effective), setting, c.rules[setting])
+		}
+	}
+	return described
+}
+
+func (c *configuration) code(coder *wire.Coder) {
+	c.declared.code(coder)
+	c.changed.code(coder)
+}
+
+// UpdateQueue changes the settings of a queue or a stream while it runs.
+type UpdateQueue struct {
+	Name    string
+	Set     Settings
+	Restore []Setting // These follow the declaration and the policy again.
+}
+
+// Validate implements Command.
+func (cmd *UpdateQueue) Validate() error {
+	for _, setting := range cmd.Restore {
+		if _, set := cmd.Set[setting]; set {
+			return Refuse(Invalid, "the setting %s is both changed and restored; do one", setting)
+		}
+	}
+	return cmp.Or(checkName("queue name", cmd.Name), cmd.Set.validate(Queues|Streams),
+		checkCount("number of settings to restore", len(cmd.Restore), PageSize))
+}
+
+func (cmd *UpdateQueue) code(c *wire.Coder) {
+	wire.String(c, &cmd.Name)
+	cmd.Set.code(c)
+	wire.List(c, &cmd.Restore, codeSetting)
+}
+
+func (cmd *UpdateQueue) apply(c *call) error {
+	q, err := c.useQueueOrStream(cmd.Name, configure)
+	if err != nil {
+		return err
+	}
+	changed := Settings{}
+	maps.Copy(changed, q.changed)
+	maps.Copy(changed, cmd.Set)
+	for _, setting := range cmd.Restore {
+		delete(changed, setting)
+	}
+	if err := cmp.Or(cmd.Set.checkScope(q.scope()), c.mayDivert(q.name, q.scope(), cmd.Set)); err != nil {
+		return err
+	}
+	q.changed = changed
+	c.reconfigure(q)
+	return nil
+}
+
+// reconfigure brings a running queue in line with its settings. The clocks of those that changed start again.
+func (s *State) reconfigure(q *queue) {
+	before := q.rules
+	q.resolve(q.vhost, q.name, q.scope())
+	if q.rules.value(Expires) != before.value(Expires) {
+		q.lastUsed = s.latest
+	}
+	if q.rules.value(ConsumerTimeout) != before.value(ConsumerTimeout) {
+		for _, holder := range q.holders {
+			if holder.connection != nil {
+				s.extend(holder)
+			}
+		}
+	}
+	if !q.rules.has(DedupeWindow) {
+		q.seen = nil
+	}
+	if d := s.deadLetters[q.id]; d != nil {
+		d.aimBy(q.rules)
+	}
+	s.retryDeadLetters(q.vhost)
+	s.touch(q)
+}

@@ -1,0 +1,60 @@
+package fsm
+
+// QueueInfo describes a queue.
+type QueueInfo struct {
+	Name string
+	Lifetime
+	Configuration Configuration
+	Paused        bool
+
+	Ready, Retrying, Unacked uint64
+	Parked, DeadLetters      uint64
+	Bytes                    uint64 // In the bodies of the ready and retrying messages.
+	Consumers                uint32
+}
+
+func (s *State) queueInfo(q *queue) QueueInfo {
+	info := QueueInfo{
+		Name: q.name, Lifetime: q.Lifetime, Configuration: q.describe(), Paused: q.paused,
+		Ready: q.waiting.ready(), Retrying: q.waiting.retrying, Unacked: q.unacked,
+		Parked: q.parked, Bytes: q.waiting.bytes, Consumers: q.subscribers,
+	}
+	if d := s.deadLetters[q.id]; d != nil {
+		info.DeadLetters = d.backlog.len
+	}
+	return info
+}
+
+// DescribeQueue describes one queue.
+func (s *State) DescribeQueue(caller Caller, name string) (QueueInfo, error) {
+	id, err := s.identify(caller, vhostUsers)
+	if err != nil {
+		return QueueInfo{}, err
+	}
+	if err := checkName("queue name", name); err != nil {
+		return QueueInfo{}, err
+	}
+	q, err := id.vhost.findQueue(name)
+	if err != nil {
+		return QueueInfo{}, err
+	}
+	if q.stream != nil {
+		return QueueInfo{}, errIsStream(name)
+	}
+	return s.queueInfo(q), nil
+}
+
+// ListQueues lists a virtual host's queues by name.
+func (s *State) ListQueues(caller Caller) ([]QueueInfo, error) {
+	id, err := s.identify(caller, vhostUsers)
+	if err != nil {
+		return nil, err
+	}
+	var list []QueueInfo
+	for _, q := range inOrder(id.vhost.queues) {
+		if q.stream == nil && !isInbox(q.name) {
+			list = append(list, s.queueInfo(q))
+		}
+	}
+	return list, nil
+}

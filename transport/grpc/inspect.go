@@ -1,0 +1,86 @@
+package grpc
+
+import (
+	"context"
+	"time"
+
+	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node"
+)
+
+func (b *broker) Peek(ctx context.Context, req *api.PeekRequest) (*api.PeekResponse, error) {
+	c, err := begin(ctx, b.node)
+	if err != nil {
+		return nil, err
+	}
+	response, shelf := &api.PeekResponse{}, fsm.Shelf{Queue: req.GetQueue(), Parked: req.GetParked()}
+	err = c.session.Peek(ctx, c.caller, shelf, req.GetAfter(), int(req.GetLimit()), func(p fsm.Peeked, m *message.Message) {
+		peeked := &api.Peeked{
+			Position: p.Position, Exchange: m.Exchange, Key: m.Key, Message: toMessage(m, &api.Message{}), Deaths: toDeaths(m.Deaths),
+			Redeliveries: p.Redeliveries, Since: toTimestamp(p.Since),
+		}
+		if p.RetryAt != 0 {
+			peeked.RetryAt = toTimestamp(p.RetryAt)
+		}
+		response.Messages = append(response.Messages, peeked)
+	})
+	return response, err
+}
+
+func (b *broker) Redrive(req *api.RedriveRequest, stream api.Broker_RedriveServer) error {
+	c, release, err := beginStream(stream.Context(), b.node)
+	if err != nil {
+		return err
+	}
+	defer release()
+	shelf := fsm.Shelf{Queue: req.GetQueue(), Parked: req.GetParked()}
+	from := node.RedriveProgress{Position: req.GetPosition(), End: req.GetEnd()}
+	return c.session.Redrive(stream.Context(), c.caller, shelf, fromSelector(req.GetSelector()), from, func(p node.RedriveProgress) error {
+		return stream.Send(&api.RedriveResponse{
+			Total: p.Total, Examined: p.Examined, Moved: p.Moved, Skipped: p.Skipped, Position: p.Position, End: p.End,
+		})
+	})
+}
+
+func (b *broker) ListScheduled(ctx context.Context, req *api.ListScheduledRequest) (*api.ListScheduledResponse, error) {
+	c, err := begin(ctx, b.node)
+	if err != nil {
+		return nil, err
+	}
+	after, ok := fsm.ParseTicket(req.GetAfter())
+	if !ok && req.GetAfter() != "" {
+		return nil, fsm.Refuse(fsm.Invalid, "%.64q is not where a page ended; give the next of the page before", req.GetAfter())
+	}
+	page, next, err := c.session.ListScheduled(ctx, c.caller, after)
+	response := &api.ListScheduledResponse{Scheduled: mapped(page, func(m fsm.Released) *api.Scheduled {
+		return &api.Scheduled{Id: m.ID(), Exchange: m.Envelope.Exchange, Key: m.Envelope.Key, DeliverAt: toTimestamp(m.Ticket.Due)}
+	})}
+	if next != (fsm.Ticket{}) {
+		response.Next = next.String()
+	}
+	return response, err
+}
+
+func (b *broker) reschedule(ctx context.Context, ids []string, change fsm.Reschedule) (uint64, error) {
+	c, err := begin(ctx, b.node)
+	if err != nil {
+		return 0, err
+	}
+	return c.session.Reschedule(ctx, c.caller, ids, change)
+}
+
+func (b *broker) CancelScheduled(ctx context.Context, req *api.CancelScheduledRequest) (*api.CancelScheduledResponse, error) {
+	count, err := b.reschedule(ctx, req.GetIds(), fsm.Reschedule{Cancel: true})
+	return &api.CancelScheduledResponse{Cancelled: count}, err
+}
+
+func (b *broker) Reschedule(ctx context.Context, req *api.RescheduleRequest) (*api.RescheduleResponse, error) {
+	to, err := fromSchedule(req.GetDelay(), req.GetDeliverAt(), fsm.Ceil(time.Now()))
+	if err != nil {
+		return nil, err
+	}
+	count, err := b.reschedule(ctx, req.GetIds(), fsm.Reschedule{To: to})
+	return &api.RescheduleResponse{Rescheduled: count}, err
+}
