@@ -114,17 +114,20 @@ func (u *user) mayDecide(t *transaction) bool {
 	return !slices.ContainsFunc(t.halves, func(h half) bool { return !u.mayHandle(t.vhost, &h.Envelope) })
 }
 
-// mayDivert refuses settings that send messages on, unless the caller could do that by reading and publishing them.
-func (id identity) mayDivert(name string, scope Scope, settings Settings) error {
+// mayDivert refuses given settings that say where messages are sent on, unless the caller could send them there by
+// reading and publishing them. The configuration is the one that the settings lead to.
+func (id identity) mayDivert(name string, scope Scope, given Settings, after configuration) error {
+	if given.get(DeadLetterExchange).Off && given.get(DeadLetterKey).Off && given.get(AlternateExchange).Off {
+		return nil
+	}
+	err := id.need(read, scopeNames[scope], name)
+	after.resolve(id.vhost, name, scope)
 	for _, setting := range [...]Setting{DeadLetterExchange, AlternateExchange} {
-		if to := settings.get(setting); !to.Off {
-			return cmp.Or(id.need(read, scopeNames[scope], name), id.need(write, "exchange", to.Text))
+		if exchange, set := after.rules.text(setting); set {
+			err = cmp.Or(err, id.need(write, "exchange", exchange))
 		}
 	}
-	if !settings.get(DeadLetterKey).Off {
-		return id.need(read, scopeNames[scope], name)
-	}
-	return nil
+	return err
 }
 
 // Permissions are regular expressions on names. An empty one allows nothing.

@@ -138,7 +138,8 @@ func (cmd *UpdateQueue) apply(c *call) error {
 	for _, setting := range cmd.Restore {
 		delete(changed, setting)
 	}
-	if err := cmp.Or(cmd.Set.checkScope(q.scope()), c.mayDivert(q.name, q.scope(), cmd.Set)); err != nil {
+	after := configuration{declared: q.declared, changed: changed}
+	if err := cmp.Or(cmd.Set.checkScope(q.scope()), c.mayDivert(q.name, q.scope(), cmd.Set, after)); err != nil {
 		return err
 	}
 	q.changed = changed

@@ -79,7 +79,8 @@ func (cmd *DeclareExchange) code(c *wire.Coder) {
 }
 
 func (cmd *DeclareExchange) apply(c *call) error {
-	if err := cmp.Or(c.need(configure, "exchange", cmd.Name), c.mayDivert(cmd.Name, Exchanges, cmd.Settings)); err != nil {
+	asked := configuration{declared: cmd.Settings}
+	if err := cmp.Or(c.need(configure, "exchange", cmd.Name), c.mayDivert(cmd.Name, Exchanges, cmd.Settings, asked)); err != nil {
 		return err
 	}
 	if x := c.vhost.exchanges[cmd.Name]; x != nil {
@@ -92,7 +93,7 @@ func (cmd *DeclareExchange) apply(c *call) error {
 	if strings.HasPrefix(cmd.Name, reservedPrefix) {
 		return errReserved("exchange", cmd.Name)
 	}
-	c.vhost.addExchange(&exchange{name: cmd.Name, ExchangeKind: cmd.ExchangeKind, configuration: configuration{declared: cmd.Settings}})
+	c.vhost.addExchange(&exchange{name: cmd.Name, ExchangeKind: cmd.ExchangeKind, configuration: asked})
 	return nil
 }
 

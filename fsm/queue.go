@@ -142,7 +142,7 @@ func (cmd *DeclareQueue) apply(c *call) error {
 
 // declareQueue adds the queue or stream that is asked for, or returns the existing one if that was declared the same.
 func (c *call) declareQueue(asked *queue) (*queue, error) {
-	if err := c.mayDivert(asked.name, asked.scope(), asked.declared); err != nil {
+	if err := c.mayDivert(asked.name, asked.scope(), asked.declared, asked.configuration); err != nil {
 		return nil, err
 	}
 	q, err := c.useQueueOrStream(asked.name, configure)

@@ -98,6 +98,7 @@ func (s *State) settle(holder *consumer, cmd *Settle) {
 	}
 	for _, tag := range cmd.Reject {
 		if it, held := take(tag); held {
+			it.redeliveries++ // It may be parked, and come back.
 			q.waiting.finish(it.key)
 			s.giveUp(q, it, message.Rejected)
 		}
