@@ -2,6 +2,7 @@ package routing
 
 import (
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -130,6 +131,13 @@ func TestHeadersOfAnotherKindDiffer(t *testing.T) {
 	}
 }
 
+func words(key string) []string {
+	if key == "" {
+		return nil
+	}
+	return strings.Split(key, ".")
+}
+
 func naiveTopic(pattern, key []string) bool {
 	switch {
 	case len(pattern) == 0:
@@ -192,13 +200,54 @@ func TestAgainstNaiveMatching(t *testing.T) {
 
 func TestRemovedPatternsLeaveNothing(t *testing.T) {
 	router := byKeyAlone[int](Topic).(*topic[int])
-	patterns := []string{"a.b.c", "a", "a.#", ""}
+	patterns := []string{"a.b.c", "a", "a.#", "", "#.*.a", "*.#.#.a"}
 	for _, change := range []func(Rule, int){router.Add, router.Remove} {
 		for _, pattern := range patterns {
 			change(NewRule(pattern, nil), 1)
 		}
 	}
-	if len(router.root.children)+len(router.root.bindings)+len(router.places) > 0 {
+	if !router.root.empty() || len(router.places) > 0 {
 		t.Errorf("the router still has %+v and %v", router.root, router.places)
+	}
+}
+
+// Long keys spread their places over several machine words, so these are checked against regular expressions.
+func TestTopicWithLongKeys(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	join := func(n int, choices ...string) string {
+		parts := make([]string, n)
+		for i := range parts {
+			parts[i] = choices[random.IntN(len(choices))]
+		}
+		return strings.Join(parts, ".")
+	}
+	patterns := []string{strings.Repeat("*.", 127) + "#", "#" + strings.Repeat(".", 254), strings.Repeat(".", 255)}
+	for range 200 {
+		patterns = append(patterns, join(1+random.IntN(12), "#", "#", "*", "a", "b", "c", ""))
+	}
+	router := New[int](Topic)
+	asExpression := strings.NewReplacer("#.", `(\w*\.)*`, "*.", `\w*\.`, ".", `\.`)
+	var expressions []*regexp.Regexp
+	for i, pattern := range patterns {
+		router.Add(NewRule(pattern, nil), i)
+		expressions = append(expressions, regexp.MustCompile("^"+asExpression.Replace(pattern+".")+"$"))
+	}
+	keys := []string{strings.Repeat(".", 255), strings.Repeat(".", 254)}
+	for _, n := range []int{15, 16, 17, 62, 63, 64, 65, 126, 127, 128} {
+		keys = append(keys, join(n, "a", "b", "c", ""), join(n, "a", "a", "a", "a", "a", "a", "d", "b"), join(n+60, "", "", "", "", "a"))
+	}
+	for _, key := range keys {
+		var want []int
+		for i, expression := range expressions {
+			if patterns[i] != "" && expression.MatchString(key+".") {
+				want = append(want, i)
+			}
+		}
+		if got := slices.Sorted(slices.Values(router.Match(nil, &message.Envelope{Key: key}))); !slices.Equal(got, want) {
+			t.Errorf("key %q matches %v, want %v", key, got, want)
+		}
+	}
+	if got := router.Match(nil, &message.Envelope{Key: strings.Repeat(".", 1000)}); len(got) > 0 {
+		t.Errorf("a key past the limit matches %v", got)
 	}
 }

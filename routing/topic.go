@@ -13,46 +13,83 @@ const (
 
 // topic matches keys of dotted words against a trie of patterns.
 //
-// It follows all candidate nodes at once, a word at a time, and visits each at most once for a word.
-// Backtracking would take exponential time on a pattern such as #.#.#.#.x.
+// It visits a node at most once for a message, with all the places in the key at which the pattern so far can end.
+// Backtracking would take exponential time on a pattern such as #.a.#.a.#.x, and following the candidates a word at a
+// time would visit each # again for every word.
 type topic[T comparable] struct {
-	root          topicNode[T]
-	places        places[T]
-	step          uint64
-	current, next []*topicNode[T] // Scratch space for Match.
+	root   topicNode[T]
+	places places[T]
+	key    splitKey // Scratch space for Match.
 }
 
 type topicNode[T comparable] struct {
-	children map[string]*topicNode[T]
+	children map[string]*topicNode[T] // By plain word.
+	one, any *topicNode[T]
 	bindings bindings[T]
-	repeats  bool   // The node is a #, so it can also take the next word.
-	seenAt   uint64 // The step that last reached the node.
 }
 
-// words splits a key. As in RabbitMQ, an empty key has no words, rather than one empty word.
-func words(key string) []string {
-	if key == "" {
-		return nil
+// pathOf returns a pattern's words, with each run of wildcards as its stars and then at most one #.
+// That means the same, and lets such patterns share their nodes.
+func pathOf(pattern string) []string {
+	all := appendWords(make([]string, 0, strings.Count(pattern, ".")+1), pattern)
+	path := all[:0]
+	for _, word := range all {
+		switch last := len(path) - 1; {
+		case last < 0 || path[last] != anyWords || word != oneWord && word != anyWords:
+			path = append(path, word)
+		case word == oneWord:
+			path = append(path[:last], oneWord, anyWords)
+		}
 	}
-	return strings.Split(key, ".")
+	return path
+}
+
+func (n *topicNode[T]) child(word string) *topicNode[T] {
+	switch word {
+	case oneWord:
+		return n.one
+	case anyWords:
+		return n.any
+	default:
+		return n.children[word]
+	}
+}
+
+// setChild removes the child if given nil.
+func (n *topicNode[T]) setChild(word string, child *topicNode[T]) {
+	switch {
+	case word == oneWord:
+		n.one = child
+	case word == anyWords:
+		n.any = child
+	case child == nil:
+		delete(n.children, word)
+	case n.children == nil:
+		n.children = map[string]*topicNode[T]{word: child}
+	default:
+		n.children[word] = child
+	}
+}
+
+func (n *topicNode[T]) empty() bool {
+	return len(n.bindings) == 0 && len(n.children) == 0 && n.one == nil && n.any == nil
 }
 
 func (t *topic[T]) Add(rule Rule, target T) {
 	node := &t.root
-	for _, word := range words(rule.Key) {
-		if node.children == nil {
-			node.children = map[string]*topicNode[T]{}
+	for _, word := range pathOf(rule.Key) {
+		child := node.child(word)
+		if child == nil {
+			child = &topicNode[T]{}
+			node.setChild(word, child)
 		}
-		if node.children[word] == nil {
-			node.children[word] = &topicNode[T]{repeats: word == anyWords}
-		}
-		node = node.children[word]
+		node = child
 	}
 	node.bindings = t.places.add(node.bindings, bind(rule, target))
 }
 
 func (t *topic[T]) Remove(rule Rule, target T) {
-	t.remove(&t.root, words(rule.Key), bind(rule, target))
+	t.remove(&t.root, pathOf(rule.Key), bind(rule, target))
 }
 
 func (t *topic[T]) remove(n *topicNode[T], path []string, b binding[T]) {
@@ -60,42 +97,81 @@ func (t *topic[T]) remove(n *topicNode[T], path []string, b binding[T]) {
 		n.bindings = t.places.remove(n.bindings, b)
 		return
 	}
-	child := n.children[path[0]]
-	if t.remove(child, path[1:], b); len(child.bindings) == 0 && len(child.children) == 0 {
-		delete(n.children, path[0])
+	child := n.child(path[0])
+	if t.remove(child, path[1:], b); child.empty() {
+		n.setChild(path[0], nil)
 	}
 }
 
 func (t *topic[T]) Match(matched []T, envelope *message.Envelope) []T {
-	t.beginStep()
-	t.reach(&t.root)
-	for rest, more := envelope.Key, envelope.Key != ""; more && len(t.next) > 0; {
-		var word string
-		word, rest, more = strings.Cut(rest, ".")
-		t.beginStep()
-		for _, node := range t.current {
-			if node.repeats {
-				t.reach(node)
-			}
-			t.reach(node.children[word])
-			t.reach(node.children[oneWord])
-		}
+	if t.key.words = appendWords(t.key.words, envelope.Key); len(t.key.words) <= maxWords { // No message within the limits has more.
+		matched = t.root.matchAt(matched, &t.key, 0)
 	}
-	for _, node := range t.next {
-		matched = node.bindings.appendTargets(matched)
+	t.key.forget()
+	return matched
+}
+
+// matchAt matches below a node that is reached at one place in the key, as all are until a # is passed.
+func (n *topicNode[T]) matchAt(matched []T, key *splitKey, place int) []T {
+	if n.any != nil {
+		onwards := span(place, len(key.words))
+		matched = n.any.matchAmong(matched, key, &onwards)
+	}
+	if place == len(key.words) {
+		return n.bindings.appendTargets(matched)
+	}
+	if n.one != nil {
+		matched = n.one.matchAt(matched, key, place+1)
+	}
+	if child := n.children[key.words[place]]; child != nil {
+		matched = child.matchAt(matched, key, place+1)
 	}
 	return matched
 }
 
-func (t *topic[T]) beginStep() {
-	t.step++
-	t.current, t.next = t.next, t.current[:0]
+// matchAmong matches below a node that is reached at a set of places, which it uses up.
+func (n *topicNode[T]) matchAmong(matched []T, key *splitKey, at *positions) []T {
+	switch at.count() {
+	case 0:
+		return matched
+	case 1:
+		return n.matchAt(matched, key, at.first())
+	}
+	if n.any != nil {
+		onwards := span(at.first(), len(key.words))
+		matched = n.any.matchAmong(matched, key, &onwards)
+	}
+	if at.take(len(key.words)) {
+		matched = n.bindings.appendTargets(matched)
+	}
+	if n.one != nil {
+		next := *at
+		next.advance()
+		matched = n.one.matchAmong(matched, key, &next)
+	}
+	// Go through the children or the places, whichever is quicker.
+	switch places := at.count(); {
+	case len(n.children) == 0:
+	case 4*len(n.children) < places:
+		for word, child := range n.children {
+			matched = child.matchAfter(matched, key, word, at)
+		}
+	default:
+		for *at != (positions{}) {
+			place := at.first()
+			if child := n.children[key.words[place]]; child != nil {
+				matched = child.matchAfter(matched, key, key.words[place], at)
+			}
+			at.take(place)
+		}
+	}
+	return matched
 }
 
-// reach makes node a candidate, and with it the run of # below it, since those can take no words at all.
-func (t *topic[T]) reach(node *topicNode[T]) {
-	for ; node != nil && node.seenAt != t.step; node = node.children[anyWords] {
-		node.seenAt = t.step
-		t.next = append(t.next, node)
-	}
+// matchAfter enters a plain word's node from the places at which the key has that word, and takes those out of from.
+func (n *topicNode[T]) matchAfter(matched []T, key *splitKey, word string, from *positions) []T {
+	at := key.placesOf(word)
+	at.divide(from)
+	at.advance()
+	return n.matchAmong(matched, key, &at)
 }
