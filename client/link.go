@@ -28,6 +28,7 @@ const (
 type link struct {
 	api.BrokerClient
 	api.AdminClient
+	api.StreamsClient
 	address string
 	channel *grpc.ClientConn
 
@@ -56,10 +57,11 @@ func newLink(ctx context.Context, address string, handshake time.Duration) (*lin
 		return nil, failf(ErrUnavailable, "%v", err)
 	}
 	l := &link{
-		BrokerClient: api.NewBrokerClient(channel),
-		AdminClient:  api.NewAdminClient(channel),
-		address:      address,
-		channel:      channel,
+		BrokerClient:  api.NewBrokerClient(channel),
+		AdminClient:   api.NewAdminClient(channel),
+		StreamsClient: api.NewStreamsClient(channel),
+		address:       address,
+		channel:       channel,
 	}
 	l.ctx, l.giveUp = context.WithCancelCause(ctx)
 	return l, nil

@@ -20,6 +20,7 @@ var outputs = map[string][]string{
 	"routing":   {"warning: the disk is nearly full", "error: the disk is full"},
 	"topics":    {"received orders.asia.china", "received refunds.asia.japan", "received refunds"},
 	"delayed":   {"received at once", "received at a set time", "received in two seconds"},
+	"stream":    {"ferry-7 boarded", "ferry-7 sailed", "ferry-7 docked", "the logbook lags by 0", "read again: sailed"},
 	"transactional": {
 		"order 1 is committed", "order 2 is rolled back", "order 3 is left to the check-back",
 		"receipt for order 1", "receipt for order 3",

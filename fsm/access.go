@@ -248,4 +248,5 @@ func (s *State) enforceGrants(u *user) {
 			s.endWatcher(w, errNoAccess(u, w.vhost.name))
 		}
 	}
+	s.enforceStreamGrants(u)
 }

@@ -34,8 +34,8 @@ func (b *Binding) Validate() error {
 	if err := routing.CheckHeaders(b.Headers); err != nil {
 		return Refuse(Invalid, "%v", err)
 	}
-	if _, err := b.Selector.Compile(); err != nil {
-		return Refuse(Invalid, "%v", err)
+	if _, err := CompileSelector(b.Selector); err != nil {
+		return err
 	}
 	return cmp.Or(
 		checkName("exchange name", b.Exchange),
@@ -52,8 +52,7 @@ func (b *Binding) code(c *wire.Coder) {
 	if wire.Bytes(c, &headers); c.Reading() {
 		b.Headers = headers.Decode()
 	}
-	wire.String(c, &b.Selector.Tags)
-	wire.String(c, &b.Selector.SQL)
+	codeSelector(c, &b.Selector)
 }
 
 func (b *Binding) rule() routing.Rule {

@@ -107,6 +107,13 @@ var kinds = []kindInfo{
 	command[Extend](vhostUsers),
 	command[Redrive](vhostUsers),
 	command[Reschedule](vhostUsers),
+
+	command[DeclareStream](vhostUsers),
+	command[JoinGroup](vhostUsers),
+	command[LeaveGroup](nodes),
+	command[CommitOffsets](vhostUsers),
+	command[RewindGroup](vhostUsers),
+	command[DeleteGroup](vhostUsers),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

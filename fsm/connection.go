@@ -14,6 +14,7 @@ type connection struct {
 
 	consumers map[ConsumerID]*consumer
 	watchers  map[ConsumerID]*watcher
+	members   map[MemberID]*member
 	queues    map[uint64]*queue
 }
 
@@ -87,6 +88,9 @@ func (s *State) endConnection(conn *connection, reason error) {
 	}
 	for _, w := range inOrder(conn.watchers) {
 		s.endWatcher(w, reason)
+	}
+	for _, m := range inOrder(conn.members) {
+		s.endMember(m)
 	}
 	for _, q := range inOrder(conn.queues) {
 		s.deleteQueue(q)

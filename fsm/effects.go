@@ -12,7 +12,10 @@ type Effects struct {
 	Checks      []Check
 	Stops       []ConsumerStop
 	Disconnects []Disconnected
+	Streams     []StreamID // Those whose readers, on any node, should look again.
 	Ended       []SessionID
+
+	AccessChanged bool // Every reader should look again.
 }
 
 func (e *Effects) reset() {
@@ -31,6 +34,8 @@ type Result struct {
 	Err        error
 	Connection ConnectionID
 	Consumer   ConsumerID
+	Member     MemberID
+	Stream     StreamID
 	Count      uint64
 	Parked     bool
 	Queue      *QueueInfo

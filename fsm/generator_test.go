@@ -232,7 +232,7 @@ func (g generator) fill(cmd Command) {
 		cmd.Queue = g.queue()
 	case *Reschedule:
 	default:
-		g.tb.Fatalf("the generator cannot make a %T", cmd)
+		g.fillStream(cmd)
 	}
 }
 

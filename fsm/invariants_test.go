@@ -45,7 +45,7 @@ func checkInvariants(tb testing.TB, s *State) census {
 	consumers, timers := 0, 0
 	for timer := range s.timers.all() {
 		switch timer.target.(type) {
-		case *queue, *consumer:
+		case *queue, *consumer, *group:
 			timers++
 		}
 	}
@@ -84,6 +84,7 @@ func checkInvariants(tb testing.TB, s *State) census {
 }
 
 func checkQueue(tb testing.TB, s *State, q *queue, note func(message.Ref)) {
+	checkStream(tb, s, q, note)
 	var want struct{ Ready, Unacked, Consumers uint64 }
 	for _, list := range q.waiting.after(0) {
 		for it := range list {

@@ -44,6 +44,18 @@ const (
 	defaultDedupeIDs = 1_000_000
 	maxDedupeIDs     = 10_000_000
 
+	// MaxPartitions bounds the work of a reader's wake-up, and of balancing a group.
+	MaxPartitions = 1024
+	maxGroups     = 1000 // Of each stream.
+	maxMembers    = 2 * MaxPartitions
+	// maxSpreadRun keeps a large batch without keys from going to one partition.
+	maxSpreadRun = 64
+	// retentionTick has messages of about one age removed together, since each removal by age costs a log entry.
+	retentionTick Time = 1000
+	// DefaultHandover is how long a member may keep a partition that it is asked to let go, unless it says otherwise.
+	DefaultHandover = 30 * time.Second
+	maxHandover     = 12 * time.Hour
+
 	// maxPolicies bounds the patterns that each declaration is matched against.
 	maxPolicies = 1000
 

@@ -257,7 +257,7 @@ func (s *State) deleteQueue(q *queue) (discarded uint64) {
 		s.removeConsumer(holder, deleted)
 	}
 	if q.stream != nil {
-		discarded = s.endStream(q, deleted)
+		discarded = s.endStream(q)
 	}
 	discarded += q.waiting.clear(nil) + s.removeParkedOf(q)
 	q.vhost.discarded[discardQueueDeleted] += discarded

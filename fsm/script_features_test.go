@@ -45,8 +45,7 @@ func (s *script) featureCommand(verb string, l *line, from *client) (Command, fu
 		cmd.Messages = s.release(tickets).Messages
 		return cmd, s.printMoves(verb)
 	}
-	s.tb.Fatalf("%s: unknown command", l.text)
-	return nil, nil
+	return s.streamCommand(verb, l, from)
 }
 
 func (s *script) stage(l *line) {
@@ -133,6 +132,5 @@ func (s *script) showFeature(what string, l *line, caller Caller) error {
 			s.printf("scheduled %s%s due=%v", s.nameOf(m.Ticket.Ref), unlessZero("id", m.Envelope.ID), sinceStart(m.Ticket.Due))
 		})(s.state.Visible(caller, s.release(tickets).Messages))
 	}
-	s.tb.Fatalf("cannot show %q", what)
-	return nil
+	return s.showStream(what, l, caller)
 }

@@ -22,6 +22,7 @@ type script struct {
 	held        map[string]outgoing
 	tickets     map[string]Ticket
 	staged      Atomic
+	streams     streamScript
 	leaderIdle  bool // It sends no dead letters on, and nodes end no consumer that has timed out.
 	timedOut    []ConsumerID
 }
@@ -141,6 +142,7 @@ func (s *script) print(effects *Effects) {
 	for _, ended := range effects.Disconnects {
 		s.printf("disconnect %s (%s)", s.names[uint64(ended.Connection)], codeNames[CodeOf(ended.Err)])
 	}
+	s.printStreams(effects)
 	for _, ended := range effects.Ended {
 		s.printf("end session %s/%d", ended.Node, ended.Epoch)
 	}

@@ -25,6 +25,7 @@ type State struct {
 	resumable   map[ownedName]*connection
 	consumers   map[ConsumerID]*consumer
 	watchers    map[ConsumerID]*watcher
+	members     map[MemberID]*member
 	queues      map[uint64]*queue
 
 	users      map[string]*user

@@ -1,23 +1,237 @@
 package fsm
 
-import "github.com/ferrymq/ferry/message"
+import (
+	"cmp"
+	"hash/crc32"
 
-// A stream keeps its messages whoever has read them.
-type stream struct{ messages backlog }
+	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/wire"
+)
 
-func (st *stream) append(it item, _ *message.Envelope) {
-	it.place = st.messages.len
-	st.messages.push(&it)
+// StreamID tells a stream from any other that has had its name.
+type StreamID uint64
+
+// A stream is the part of a queue that keeps messages however often they are read.
+type stream struct {
+	partitions []partition
+	bytes      uint64 // In the bodies that it keeps.
+	spread     spread
+	groups     map[string]*group
+
+	oldest     oldestFirst // Built when retention first needs it.
+	unbalanced []*group    // Those that tendStream has to balance.
+	announced  int         // Where Effects.Streams has it, if that has it.
+	keyBuffer  []byte
 }
 
-// tendStream returns when the stream next needs tending, or zero.
-func (s *State) tendStream(*queue) Time { return 0 }
+// A partition's items have their offsets as their places.
+type partition struct {
+	kept backlog
+	next uint64
+}
 
-func (s *State) endStream(q *queue, _ error) (discarded uint64) { return q.stream.messages.len }
+func (p *partition) first() uint64 { return p.next - p.kept.len }
+
+// A spread deals messages without a key to the partitions, in runs that lie together in the log.
+type spread struct {
+	partition, length uint32
+	entry             uint64
+}
+
+func (st *stream) partitionFor(key string, ref message.Ref) uint32 {
+	count := uint32(len(st.partitions))
+	if key != "" {
+		st.keyBuffer = append(st.keyBuffer[:0], key...)
+		return crc32.ChecksumIEEE(st.keyBuffer) % count
+	}
+	run := &st.spread
+	if run.length > 0 && (run.entry != ref.Index || run.length == maxSpreadRun) {
+		run.partition, run.length = (run.partition+1)%count, 0
+	}
+	run.entry, run.length = ref.Index, run.length+1
+	return run.partition
+}
+
+func (st *stream) append(it item, e *message.Envelope) {
+	number := st.partitionFor(e.OrderKey, it.ref)
+	p := &st.partitions[number]
+	// Times must not go back within a partition, or a search by time would miss messages.
+	p.kept.push(&item{place: p.next, ref: it.ref, bodySize: it.bodySize, arrived: max(it.arrived, p.kept.tail.arrived)})
+	p.next++
+	st.bytes += uint64(it.bodySize)
+	if p.kept.len == 1 {
+		st.oldest.add(number)
+	}
+}
+
+// tendStream does what follows from a change to a stream, and returns when it must be called again, or zero.
+func (s *State) tendStream(q *queue) Time {
+	for _, g := range q.stream.unbalanced {
+		s.balance(g)
+	}
+	q.stream.unbalanced = nil
+	s.announceStream(q)
+	return s.enforceRetention(q)
+}
+
+// announceStream has the stream's readers look at it again.
+func (s *State) announceStream(q *queue) {
+	st, all := q.stream, &s.effects.Streams
+	if st.announced >= len(*all) || (*all)[st.announced] != StreamID(q.id) {
+		st.announced, *all = len(*all), append(*all, StreamID(q.id))
+	}
+}
+
+// endStream leaves it to readers and members to find out why, as they look at the stream again.
+func (s *State) endStream(q *queue) (discarded uint64) {
+	for _, g := range inOrder(q.stream.groups) {
+		s.endGroup(g)
+	}
+	s.announceStream(q)
+	return q.stream.len()
+}
+
+func (st *stream) len() (n uint64) {
+	for i := range st.partitions {
+		n += st.partitions[i].kept.len
+	}
+	return n
+}
+
+func (v *vhost) findStream(name string) (*queue, error) {
+	switch q := v.queues[name]; {
+	case q == nil:
+		return nil, Refuse(NotFound, "stream %q does not exist in virtual host %q; declare it first", name, v.name)
+	case q.stream == nil:
+		return nil, Refuse(Conflict, "%q is a queue, not a stream; consume it as a queue, or declare a stream with another name", name)
+	default:
+		return q, nil
+	}
+}
+
+// readStream finds a stream that the caller may read.
+func (id identity) readStream(name string) (*queue, error) {
+	if err := id.need(read, "stream", name); err != nil {
+		return nil, err
+	}
+	return id.vhost.findStream(name)
+}
+
+// DeclareStream creates a stream, or checks that the existing one has the same partitions and settings.
+type DeclareStream struct {
+	Name       string
+	Partitions uint32 // Zero for one.
+	Settings   Settings
+}
+
+// Validate implements Command.
+func (cmd *DeclareStream) Validate() error {
+	return cmp.Or(checkName("stream name", cmd.Name), cmd.checkPartitions(), cmd.Settings.validate(Streams))
+}
+
+func (cmd *DeclareStream) checkPartitions() error {
+	return checkCount("number of partitions", int(cmd.Partitions), MaxPartitions)
+}
+
+func (cmd *DeclareStream) code(c *wire.Coder) {
+	wire.String(c, &cmd.Name)
+	wire.Uint(c, &cmd.Partitions)
+	cmd.Settings.code(c)
+}
+
+func (cmd *DeclareStream) apply(c *call) error {
+	if err := cmd.checkPartitions(); err != nil {
+		return err
+	}
+	count := int(max(cmd.Partitions, 1))
+	if q, err := c.useQueueOrStream(cmd.Name, configure); err == nil && q.stream != nil {
+		if err := checkSame("stream", q.name, compared("partitions", len(q.stream.partitions), count)); err != nil {
+			return err
+		}
+	}
+	_, err := c.declareQueue(&queue{
+		name: cmd.Name, configuration: configuration{declared: cmd.Settings}, stream: &stream{partitions: make([]partition, count)},
+	})
+	return err
+}
+
+// StreamInfo describes a stream.
+type StreamInfo struct {
+	Name            string
+	Partitions      []PartitionInfo
+	Messages, Bytes uint64
+	Groups          uint32
+	Configuration   Configuration
+}
+
+// PartitionInfo says that a partition keeps the offsets from First to just before Next.
+type PartitionInfo struct{ First, Next uint64 }
+
+func (q *queue) streamInfo() StreamInfo {
+	st := q.stream
+	info := StreamInfo{Name: q.name, Messages: st.len(), Bytes: st.bytes, Groups: uint32(len(st.groups)), Configuration: q.describe()}
+	for i := range st.partitions {
+		info.Partitions = append(info.Partitions, PartitionInfo{st.partitions[i].first(), st.partitions[i].next})
+	}
+	return info
+}
+
+func (s *State) lookUpStream(caller Caller, name string) (*queue, error) {
+	id, err := s.identify(caller, vhostUsers)
+	if err = cmp.Or(err, checkName("stream name", name)); err != nil {
+		return nil, err
+	}
+	return id.vhost.findStream(name)
+}
+
+func (s *State) allStreams(caller Caller) (streams []*queue, err error) {
+	id, err := s.identify(caller, vhostUsers)
+	if err != nil {
+		return nil, err
+	}
+	for _, q := range inOrder(id.vhost.queues) {
+		if q.stream != nil {
+			streams = append(streams, q)
+		}
+	}
+	return streams, nil
+}
+
+// DescribeStream describes one stream.
+func (s *State) DescribeStream(caller Caller, name string) (StreamInfo, error) {
+	q, err := s.lookUpStream(caller, name)
+	if err != nil {
+		return StreamInfo{}, err
+	}
+	return q.streamInfo(), nil
+}
+
+// ListStreams lists a virtual host's streams by name.
+func (s *State) ListStreams(caller Caller) (list []StreamInfo, err error) {
+	streams, err := s.allStreams(caller)
+	for _, q := range streams {
+		list = append(list, q.streamInfo())
+	}
+	return list, err
+}
 
 func (a *archive) stream(q *queue) {
 	if a.Reading() {
 		q.stream = &stream{}
 	}
-	a.backlog(&q.stream.messages)
+	st := q.stream
+	wire.Uint(a.Coder, &st.bytes)
+	wire.Uint(a.Coder, &st.spread.partition)
+	wire.Uint(a.Coder, &st.spread.length)
+	wire.Uint(a.Coder, &st.spread.entry)
+	wire.List(a.Coder, &st.partitions, func(c *wire.Coder, p *partition) {
+		record := c.Begin()
+		wire.Uint(c, &p.next)
+		a.backlog(&p.kept)
+		c.End(record)
+	})
+	if int(st.spread.partition) >= len(st.partitions) {
+		a.Fail()
+	}
+	a.groups(q)
 }

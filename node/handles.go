@@ -12,12 +12,13 @@ import (
 // maxWaitingChecks bounds what a stalled watcher holds. A check that is dropped is asked again.
 const maxWaitingChecks = 4096
 
-// handles are the front doors' ends of a session's connections, consumers and watchers.
+// handles are the front doors' ends of a session's connections, consumers, watchers and readers.
 type handles struct {
 	mu          sync.Mutex
 	connections map[fsm.ConnectionID]*Connection
 	consumers   map[fsm.ConsumerID]*Mailbox[fsm.Delivery]
 	watchers    map[fsm.ConsumerID]*Mailbox[fsm.Check]
+	readers     map[fsm.StreamID]readers
 }
 
 func newHandles() *handles {
@@ -25,6 +26,7 @@ func newHandles() *handles {
 		connections: map[fsm.ConnectionID]*Connection{},
 		consumers:   map[fsm.ConsumerID]*Mailbox[fsm.Delivery]{},
 		watchers:    map[fsm.ConsumerID]*Mailbox[fsm.Check]{},
+		readers:     map[fsm.StreamID]readers{},
 	}
 }
 
@@ -57,6 +59,7 @@ func (h *handles) act(effects *fsm.Effects) {
 			delete(h.connections, conn.ID)
 		}
 	}
+	h.wakeReaders(effects)
 }
 
 func stopMailbox[T any](mailboxes map[fsm.ConsumerID]*Mailbox[T], stop fsm.ConsumerStop) {

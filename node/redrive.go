@@ -21,9 +21,9 @@ type RedriveProgress struct {
 func (s *Session) Redrive(ctx context.Context, caller fsm.Caller, shelf fsm.Shelf, selector routing.Selector,
 	progress RedriveProgress, report func(RedriveProgress) error,
 ) error {
-	filter, err := selector.Compile()
+	filter, err := fsm.CompileSelector(selector)
 	if err != nil {
-		return fsm.Refuse(fsm.Invalid, "%v", err)
+		return err
 	}
 	peek := func(state *fsm.State) (fsm.Page, error) { return state.Peek(caller, shelf, progress.Position, 0) }
 	page, err := Query(ctx, s, peek)

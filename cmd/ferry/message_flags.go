@@ -31,6 +31,7 @@ type messageFlags struct {
 func (c *cli) addMessageFlags(cmd *cobra.Command, m *messageFlags) {
 	flags := cmd.Flags()
 	flags.StringVar(&m.queue, "queue", "", "send straight to this queue")
+	flags.StringVar(&m.queue, "stream", "", "send straight to this stream")
 	flags.StringVar(&m.exchange, "exchange", "", "send to this exchange")
 	flags.StringVar(&m.key, "key", "", "the routing key, with --exchange")
 	addDueFlags(cmd, &m.due)
@@ -47,6 +48,8 @@ func (c *cli) addMessageFlags(cmd *cobra.Command, m *messageFlags) {
 	})
 	flags.BoolVar(&m.dropUnroutable, "drop-unroutable", false, "drop a message that no queue would receive, rather than fail")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("queue", c.completeFrom(queueNames)))
+	cmd.MarkFlagsMutuallyExclusive("queue", "stream")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("stream", c.completeFrom(streamNames)))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("exchange", c.completeFrom(exchangeNames)))
 }
 
@@ -60,7 +63,7 @@ func (m *messageFlags) envelope() (envelope, error) {
 	e := envelope{exchange: m.exchange, key: m.key}
 	switch {
 	case m.queue != "" && (m.exchange != "" || m.key != ""):
-		return e, errors.New("--queue needs no --exchange or --key; give one way or the other")
+		return e, errors.New("--queue or --stream needs no --exchange or --key; give one way or the other")
 	case m.queue != "":
 		e.key = m.queue // The default exchange routes to the queue that the key names.
 	case m.exchange == "" && m.key == "":

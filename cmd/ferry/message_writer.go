@@ -10,18 +10,23 @@ import (
 // messageWriter returns a function that puts one message on standard output, unbuffered, so that it is written
 // before it is acknowledged. On failure, that function says whether part of the message got out.
 func (c *cli) messageWriter() func(*client.Message) (begun bool, err error) {
+	return lineWriter(c, func(message *client.Message) []byte { return message.Body }, newMessageJSON)
+}
+
+// lineWriter is messageWriter for anything that has a body and a form in JSON.
+func lineWriter[M, JSON any](c *cli, body func(M) []byte, asJSON func(M) JSON) func(M) (begun bool, err error) {
 	terminal := isTerminal(os.Stdout)
 	var line []byte
-	return func(message *client.Message) (begun bool, err error) {
+	return func(message M) (begun bool, err error) {
 		switch {
 		case c.json:
-			if line, err = jsonLine(newMessageJSON(message)); err != nil {
+			if line, err = jsonLine(asJSON(message)); err != nil {
 				return false, err
 			}
 		case terminal:
-			line = append([]byte(printable(string(message.Body))), '\n')
+			line = append([]byte(printable(string(body(message)))), '\n')
 		default:
-			line = append(append(line[:0], message.Body...), '\n')
+			line = append(append(line[:0], body(message)...), '\n')
 		}
 		n, err := os.Stdout.Write(line)
 		return n > 0, err

@@ -115,7 +115,7 @@ func (m *move) pass(ctx context.Context, count int) (err error) {
 			}
 			return client.ErrRelease // If the commit fails, the message keeps its place, unmarked.
 		}, client.Prefetch(min(count, movePrefetch)), client.OnSubscribed(func() {
-			go func() { stop(m.awaitIdle(consuming, m.source, moveIdle, &seen)) }()
+			go func() { stop(m.awaitIdle(consuming, queueDrained(m.source), moveIdle, &seen)) }()
 		}))
 	}()
 

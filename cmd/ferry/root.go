@@ -59,8 +59,8 @@ func rootCommand() *cobra.Command {
 	section("Run a broker:", serveCommand(), devCommand())
 	section("Send and receive:", c.publishCommand(), c.consumeCommand(), c.getCommand(), c.requestCommand(), c.replyCommand(),
 		c.txCommand(), c.benchCommand())
-	section("Manage:", c.queueCommand(), c.exchangeCommand(), c.bindingCommand(), c.policyCommand(), c.scheduledCommand(), c.parkedCommand(),
-		c.userCommand(), c.vhostCommand(), c.clusterCommand())
+	section("Manage:", c.queueCommand(), c.streamCommand(), c.groupCommand(), c.exchangeCommand(), c.bindingCommand(), c.policyCommand(),
+		c.scheduledCommand(), c.parkedCommand(), c.userCommand(), c.vhostCommand(), c.clusterCommand())
 	root.AddCommand(c.versionCommand())
 	root.InitDefaultCompletionCmd()
 	checkArguments(root)

@@ -37,6 +37,13 @@ func toDeaths(deaths message.Deaths) []*api.Death {
 	})
 }
 
+func toSelector(s routing.Selector) *api.Selector {
+	if s == (routing.Selector{}) {
+		return nil
+	}
+	return &api.Selector{Tags: s.Tags, Sql: s.SQL}
+}
+
 func fromSelector(s *api.Selector) routing.Selector {
 	return routing.Selector{Tags: s.GetTags(), SQL: s.GetSql()}
 }

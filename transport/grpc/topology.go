@@ -120,10 +120,8 @@ func (b *broker) Unbind(ctx context.Context, req *api.UnbindRequest) (*api.Unbin
 func (b *broker) ListBindings(ctx context.Context, _ *api.ListBindingsRequest) (*api.ListBindingsResponse, error) {
 	bindings, err := query(ctx, b.node, (*fsm.State).ListBindings)
 	return &api.ListBindingsResponse{Bindings: mapped(bindings, func(b fsm.Binding) *api.Binding {
-		binding := &api.Binding{Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, Headers: toTable(b.Headers)}
-		if b.Selector != (routing.Selector{}) {
-			binding.Selector = &api.Selector{Tags: b.Selector.Tags, Sql: b.Selector.SQL}
+		return &api.Binding{
+			Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, Headers: toTable(b.Headers), Selector: toSelector(b.Selector),
 		}
-		return binding
 	})}, err
 }
