@@ -13,7 +13,7 @@ import (
 
 func TestHandlerResultSettlesTheMessage(t *testing.T) {
 	ctx, _, q := setUp(t)
-	ok(t, q.PublishBatch(ctx, numbered(4)))
+	ok(t, q.PublishBatch(ctx, numbered(4), client.OrderKey("k")))
 	results := []error{nil, errors.New("try again"), nil, client.ErrRelease, nil, client.Reject(errors.New("hopeless"))}
 	seen := make(chan string, 10)
 	running := consume(t, q, func(_ context.Context, msg *client.Message) (err error) {
@@ -29,6 +29,7 @@ func TestHandlerResultSettlesTheMessage(t *testing.T) {
 }
 
 func TestFailingHandlerPausesLongerEachTimeAndHoldsUpNothing(t *testing.T) {
+	t.Parallel()
 	ctx, _, q := setUp(t)
 	ok(t, q.Publish(ctx, []byte("poison")))
 	attempts, handled := make(chan time.Time, 1000), make(chan struct{})
@@ -41,7 +42,7 @@ func TestFailingHandlerPausesLongerEachTimeAndHoldsUpNothing(t *testing.T) {
 		return errors.New("failed")
 	})
 	last := receive(t, attempts)
-	for _, atLeast := range []time.Duration{25, 50, 100, 200} {
+	for _, atLeast := range []time.Duration{100, 200, 400} {
 		next := receive(t, attempts)
 		if gap := next.Sub(last); gap < atLeast*time.Millisecond {
 			t.Fatalf("it came again after %v; want at least %v", gap, atLeast*time.Millisecond)
@@ -51,7 +52,7 @@ func TestFailingHandlerPausesLongerEachTimeAndHoldsUpNothing(t *testing.T) {
 	ok(t, q.Publish(ctx, []byte("good")))
 	receive(t, handled)
 	ok(t, running.drain())
-	equal(t, get(t, q).Redeliveries, 5+len(attempts))
+	equal(t, peek(t, q)[0].Redeliveries, 4+len(attempts))
 }
 
 func TestDrainFinishesRunningHandlersAndReleasesTheRest(t *testing.T) {
@@ -71,7 +72,7 @@ func TestDrainFinishesRunningHandlersAndReleasesTheRest(t *testing.T) {
 	ok(t, running.wait())
 
 	equal(t, started.Load(), 3)
-	equal(t, info(t, q), client.QueueInfo{Name: "q", Ready: 17})
+	equal(t, info(t, q), client.QueueInfo{Name: "q", Ready: 17, Bytes: 27})
 	equal(t, get(t, q).Content(), client.Message{Body: []byte("3"), Key: "q"})
 }
 
