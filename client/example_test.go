@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -107,4 +108,49 @@ func ExampleProducer_Publish() {
 	fmt.Println(string(delivery.Body))
 	check(conn.Close())
 	// Output: paid
+}
+
+func ExampleQueue_Request() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	conn, err := client.Dial(ctx, brokerURL)
+	check(err)
+	upper, err := conn.DeclareQueue(ctx, "", client.Exclusive())
+	check(err)
+	go upper.Consume(ctx, func(ctx context.Context, request *client.Message) error { //nolint:errcheck // It ends with the Conn.
+		return conn.Reply(ctx, request, bytes.ToUpper(request.Body))
+	})
+
+	reply, err := upper.Request(ctx, []byte("hello"))
+	check(err)
+	fmt.Println(string(reply.Body))
+	check(conn.Close())
+	// Output: HELLO
+}
+
+func ExampleAtomic() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	conn, err := client.Dial(ctx, brokerURL)
+	check(err)
+	orders, err := conn.DeclareQueue(ctx, "", client.Exclusive())
+	check(err)
+	invoices, err := conn.DeclareQueue(ctx, "", client.Exclusive())
+	check(err)
+	check(orders.Publish(ctx, []byte("order 17")))
+
+	check(orders.Consume(ctx, func(ctx context.Context, order *client.Message) error {
+		defer stop()
+		commit := conn.Atomic()
+		commit.Publish(invoices, append([]byte("invoice for "), order.Body...))
+		commit.Ack(order)
+		return commit.Commit(ctx) // Both happen, or neither.
+	}))
+
+	for invoice, err := range invoices.Peek(context.Background()) {
+		check(err)
+		fmt.Println(string(invoice.Body))
+	}
+	check(conn.Close())
+	// Output: invoice for order 17
 }

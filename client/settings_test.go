@@ -186,7 +186,7 @@ func TestEverySettingComesBackAsItWasGiven(t *testing.T) {
 	var decoded client.Policy
 	ok(t, json.Unmarshal(encoded, &decoded))
 	equal(t, decoded, policies[0])
-	fails(t, json.Unmarshal([]byte(`{"max_lenght": 1}`), &decoded.Settings), client.ErrInvalid)
+	fails(t, json.Unmarshal([]byte(`{"colour": 1}`), &decoded.Settings), client.ErrInvalid)
 }
 
 func TestBadSettingsAndSelectorsAreRefused(t *testing.T) {
