@@ -43,8 +43,8 @@ func Reject(cause error) error {
 	return fmt.Errorf("%w: %w", errRejected, cause)
 }
 
-// RetryAfter makes the error with which a [Handler] has a message retried after wait, which is kept between 0 and
-// 366 days. The cause may be nil.
+// RetryAfter makes the error with which a [Handler] has a message retried after wait, or after 366 days if that is
+// less. A wait that is not positive means the usual one. The cause may be nil.
 func RetryAfter(wait time.Duration, cause error) error {
 	return &timedRetry{min(max(wait, 0), maxRetryWait), cause}
 }

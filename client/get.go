@@ -65,7 +65,7 @@ func (d *Delivery) Retry(ctx context.Context) error {
 	return d.settle(ctx, &api.Settlement{Retry: []uint64{d.lease.tag}})
 }
 
-// RetryAfter is Requeue after the given wait, of at most 366 days.
+// RetryAfter is Requeue after the given wait, of at most 366 days. With 0 it is Retry.
 func (d *Delivery) RetryAfter(ctx context.Context, wait time.Duration) error {
 	return d.settle(ctx, &api.Settlement{Retry: []uint64{d.lease.tag}, RetryAfter: durationpb.New(wait)})
 }

@@ -21,7 +21,7 @@ func TestQueueLifeCycle(t *testing.T) {
 	get(t, q)
 	queues, err := conn.Queues(ctx)
 	ok(t, err)
-	equal(t, queues, []client.QueueInfo{{Name: "q", Ready: 2, Unacked: 1}})
+	equal(t, queues, []client.QueueInfo{{Name: "q", Ready: 2, Unacked: 1, Bytes: 2}})
 
 	purged, err := q.Purge(ctx)
 	ok(t, err)

@@ -42,7 +42,7 @@ func TestPrepareThenDecide(t *testing.T) {
 	ok(t, err)
 	fails(t, errOf(q.Prepare(ctx, "billing", []byte("other"), client.TransactionID("a"))), client.ErrConflict)
 	listed := undecided(t, conn)
-	equal(t, listed, []client.Transaction{{ID: "a", Group: "billing", Key: "q", PreparedAt: listed[0].PreparedAt}})
+	equal(t, listed, []client.Transaction{{ID: "a", Group: "billing", Messages: 1, Key: "q", PreparedAt: listed[0].PreparedAt}})
 	declined, err := conn.Exchange("").Prepare(ctx, "billing", "q", []byte("declined"))
 	ok(t, err)
 	equal(t, info(t, q).Ready, 0)

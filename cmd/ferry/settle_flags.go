@@ -22,8 +22,8 @@ func addSettleFlags(cmd *cobra.Command, s *settleFlags) {
 	cmd.Flags().BoolVar(&s.retry, "retry", false, "have what is printed come again, after the queue's back-off")
 	cmd.Flags().Func("retry-after", "have what is printed come again after this `time`", func(text string) error {
 		wait, err := parseDuration(text)
-		if err == nil && (wait < 0 || wait > 366*day) {
-			return errors.New("give a time from 0 to 366d")
+		if err == nil && (wait <= 0 || wait > 366*day) {
+			return errors.New("give a positive time of at most 366d")
 		}
 		s.retryAfter = &wait
 		return err
