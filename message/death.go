@@ -85,23 +85,34 @@ func (e EncodedDeaths) Decode() Deaths {
 	return deaths
 }
 
+// Latest returns the latest death, which shares memory with e, or the zero Death if there was none. It allocates nothing.
+func (e EncodedDeaths) Latest() (death Death) {
+	if c := wire.Reader(e); c.More() {
+		death.code(&c)
+	}
+	return death
+}
+
 // code runs to the end of the current record.
 func (deaths *Deaths) code(c *wire.Coder) {
 	for i := 0; i < len(*deaths) || c.More(); i++ {
 		if c.Reading() {
 			*deaths = append(*deaths, Death{})
 		}
-		d := &(*deaths)[i]
-		record := c.Begin()
-		wire.View(c, &d.Queue)
-		wire.Uint(c, &d.Cause)
-		wire.Uint(c, &d.Count)
-		wire.Int(c, &d.Time)
-		wire.View(c, &d.Exchange)
-		wire.View(c, &d.Key)
-		wire.Bool(c, &d.Expires)
-		wire.Int(c, &d.TTL)
-		wire.Bool(c, &d.First)
-		c.End(record)
+		(*deaths)[i].code(c)
 	}
+}
+
+func (d *Death) code(c *wire.Coder) {
+	record := c.Begin()
+	wire.View(c, &d.Queue)
+	wire.Uint(c, &d.Cause)
+	wire.Uint(c, &d.Count)
+	wire.Int(c, &d.Time)
+	wire.View(c, &d.Exchange)
+	wire.View(c, &d.Key)
+	wire.Bool(c, &d.Expires)
+	wire.Int(c, &d.TTL)
+	wire.Bool(c, &d.First)
+	c.End(record)
 }

@@ -10,7 +10,6 @@ import (
 	"unsafe"
 
 	"github.com/ferrymq/ferry/message"
-	"github.com/ferrymq/ferry/wire"
 )
 
 // A builtIn is a name for a part of the envelope.
@@ -152,7 +151,7 @@ func (s *Subject) lookUp(n name) value {
 	case builtInPriority:
 		return integerValue(int64(s.envelope.Priority))
 	}
-	switch death := latestDeath(s.envelope.Deaths); {
+	switch death := s.envelope.Deaths.Latest(); {
 	case n.builtIn == builtInDeathCount:
 		return integerValue(int64(min(death.Count, math.MaxInt64)))
 	case len(s.envelope.Deaths) == 0:
@@ -162,16 +161,6 @@ func (s *Subject) lookUp(n name) value {
 	default:
 		return textValue(death.Cause.String())
 	}
-}
-
-// latestDeath reads the start of the history, where decoding it all would allocate.
-func latestDeath(deaths message.EncodedDeaths) (death message.Death) {
-	c := wire.Reader(deaths)
-	c.Begin()
-	wire.View(&c, &death.Queue)
-	wire.Uint(&c, &death.Cause)
-	wire.Uint(&c, &death.Count)
-	return death
 }
 
 func optionalText(text string) value {
