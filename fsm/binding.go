@@ -109,24 +109,40 @@ func (id identity) resolve(b *Binding) (resolved binding, err error) {
 	return resolved, err
 }
 
-// Bind adds a binding, unless it is there.
+// Bind adds a binding, unless it is there. It refuses one that would make its exchange slow to route.
 type Bind struct{ Binding }
 
 func (cmd *Bind) apply(c *call) error {
 	b, err := c.resolve(&cmd.Binding)
-	if err == nil {
-		b.add()
-		c.retryDeadLetters(c.vhost)
+	if err != nil {
+		return err
 	}
-	return err
+	if !b.exists() {
+		if err := b.from.router.Admit(b.rule, b.to); err != nil {
+			return Refuse(TooLarge, "exchange %q cannot take this binding: %v", cmd.Exchange, err)
+		}
+		b.link()
+	}
+	c.retryDeadLetters(c.vhost)
+	return nil
 }
 
+func (b binding) exists() bool {
+	_, exists := b.from.outbound[b]
+	return exists
+}
+
+// add knows no limits, so that whatever was stored can be restored.
 func (b binding) add() {
-	if _, exists := b.from.outbound[b]; !exists {
-		put(&b.from.outbound, b, struct{}{})
-		put(&b.to.destination().inbound, b, struct{}{})
+	if !b.exists() {
 		b.from.router.Add(b.rule, b.to)
+		b.link()
 	}
+}
+
+func (b binding) link() {
+	put(&b.from.outbound, b, struct{}{})
+	put(&b.to.destination().inbound, b, struct{}{})
 }
 
 // Unbind removes a binding, if it is there.
@@ -142,7 +158,7 @@ func (cmd *Unbind) apply(c *call) error {
 }
 
 func (v *vhost) removeBinding(b binding) {
-	if _, exists := b.from.outbound[b]; !exists {
+	if !b.exists() {
 		return
 	}
 	delete(b.from.outbound, b)

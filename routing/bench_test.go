@@ -73,13 +73,23 @@ func benchmark(b *testing.B, workloads []workload) {
 	}
 }
 
-// run times Match, and also reports what a binding costs to add, to keep and to remove.
+// admitted binds until the router refuses, and returns how many it took.
+func (w workload) admitted(router Router[int], most int) (n int) {
+	for n < most && router.Admit(w.rule(n), n) == nil {
+		n++
+	}
+	return n
+}
+
+// run times Match among as many bindings as the limits allow, and also reports what a binding costs to add, to keep and to remove.
 func (w workload) run(b *testing.B, size int) {
 	type target [2]int // As large as the state machine's.
 	rules := make([]Rule, size)
 	for i := range rules {
 		rules[i] = w.rule(i)
 	}
+	rules = rules[:w.admitted(New[int](w.kind), size)]
+	size = len(rules)
 	each := func(change func(Rule, target)) float64 {
 		start := time.Now()
 		for i, rule := range rules {
@@ -99,6 +109,7 @@ func (w workload) run(b *testing.B, size int) {
 	}
 	b.ReportMetric(float64(len(matched)), "matches")
 	if size > 1000 { // Fewer are lost in the noise.
+		b.ReportMetric(float64(size), "bindings")
 		b.ReportMetric(add, "ns/add")
 		b.ReportMetric(each(router.Remove), "ns/remove")
 		b.ReportMetric(kept/float64(size), "B/binding")

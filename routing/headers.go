@@ -33,15 +33,26 @@ func CheckHeaders(table message.Table) error {
 }
 
 func (h *headers[T]) Add(rule Rule, target T) {
-	if needs, possible := headerNeeds(rule.headers); possible {
-		h.index.add(filtered[T]{bind(rule, target), h.filters.acquire(rule.Selector)}, needs)
+	if ofHeaders, possible := headerNeeds(rule.headers); possible {
+		filter, needs := h.filters.acquire(withoutKey(rule))
+		h.index.add(filtered[T]{bind(rule, target), filter}, needs, ofHeaders)
 	}
 }
 
 func (h *headers[T]) Remove(rule Rule, target T) {
-	if needs, possible := headerNeeds(rule.headers); possible {
-		h.index.remove(filtered[T]{bind(rule, target), h.filters.release(rule.Selector)}, needs)
+	if ofHeaders, possible := headerNeeds(rule.headers); possible {
+		filter, needs := h.filters.release(withoutKey(rule))
+		h.index.remove(filtered[T]{bind(rule, target), filter}, needs, ofHeaders)
 	}
+}
+
+func (h *headers[T]) Admit(rule Rule, target T) error { return admit(h, rule, target) }
+
+func (h *headers[T]) load(rule Rule) load { return h.filters.load(withoutKey(rule)) }
+
+func withoutKey(rule Rule) Rule {
+	rule.Key = ""
+	return rule
 }
 
 func (h *headers[T]) Match(matched []T, envelope *message.Envelope) []T {

@@ -1,7 +1,6 @@
 package routing
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/ferrymq/ferry/routing/selector"
@@ -12,12 +11,15 @@ import (
 // It is a trie of facts, and a search enters only the branches whose fact is true of the message. A binding's path is
 // the facts that it cannot do without, in order. It stays at the first node on that path that has room, so the trie
 // grows only as deep as it must to tell bindings apart. If the last node has no room either, and the binding needs one
-// of several facts, it goes under each of them. Where a binding lies depends on what came before; what matches does not.
+// of several facts, it goes under each of them. From there its ranges are a further path.
+// Where a binding lies depends on what came before; what matches does not.
 type index[T comparable] struct {
 	entries  []*entry[T]
 	places   map[filtered[T]]int // Where each entry is, once there are too many to look through.
 	branches map[selector.Fact]*index[T]
-	forms    selector.Forms // At least the forms of the branches' facts.
+	ranges   map[string]*intervals[*index[T]] // The branches whose facts are ranges, by property.
+	forms    selector.Forms                   // At least the forms of the branches' facts.
+	chosen   int32                            // How many bindings came here by a choice, and are here or below.
 }
 
 const (
@@ -43,36 +45,31 @@ type search struct {
 	number  uint64
 }
 
-// plan divides needs into a path, and the choices among several facts, shortest first.
-func plan(needs []selector.Need) (path []selector.Fact, choices []selector.Need) {
-	for _, need := range needs {
-		if len(need) == 1 {
-			path = append(path, need[0])
-		} else {
-			choices = append(choices, need)
-		}
-	}
-	slices.Sort(path)
-	slices.SortStableFunc(choices, func(a, b selector.Need) int { return cmp.Compare(len(a), len(b)) })
-	return slices.Compact(path), choices
-}
-
-// add files a binding under the needs of its headers and of its filter.
-func (x *index[T]) add(b filtered[T], headerNeeds []selector.Need) {
-	path, choices := plan(append(b.filter.needs(), headerNeeds...))
-	for ; len(path) > 0 && len(x.entries) >= room; path = path[1:] {
-		x = x.branch(path[0])
-	}
-	e := &entry[T]{filtered: b}
-	if len(x.entries) < room || len(choices) == 0 {
-		e.checkHeaders = len(headerNeeds) > 0 && len(path)+len(choices) > 0
+// add files a binding under the needs of its filter and of its headers.
+func (x *index[T]) add(b filtered[T], needs, headerNeeds []selector.Need) {
+	p, e := planOf(append(needs, headerNeeds...)), &entry[T]{filtered: b}
+	x, rest := x.follow(p.path)
+	if len(x.entries) < room || len(p.choices) == 0 {
+		e.checkHeaders = len(headerNeeds) > 0 && len(rest)+len(p.choices) > 0
+		x, _ = x.follow(p.ranges)
 		x.put(e)
 		return
 	}
-	e.checkHeaders = len(headerNeeds) > 0 && len(choices) > 1
-	for _, fact := range x.leastCrowded(choices) {
-		x.branch(fact).put(e)
+	e.checkHeaders = len(headerNeeds) > 0 && len(p.choices) > 1
+	for _, fact := range x.leastCrowded(p.choices) {
+		branch := x.branch(fact)
+		branch.chosen++
+		branch, _ = branch.follow(p.ranges)
+		branch.put(e)
 	}
+}
+
+// follow returns the first node on the path that has room, or else the last, and what is left of the path.
+func (x *index[T]) follow(path []selector.Fact) (_ *index[T], rest []selector.Fact) {
+	for ; len(path) > 0 && len(x.entries) >= room; path = path[1:] {
+		x = x.branch(path[0])
+	}
+	return x, path
 }
 
 func (x *index[T]) leastCrowded(choices []selector.Need) (best selector.Need) {
@@ -81,7 +78,10 @@ func (x *index[T]) leastCrowded(choices []selector.Need) (best selector.Need) {
 		crowd := 0
 		for _, fact := range need {
 			if branch := x.branches[fact]; branch != nil {
-				crowd = max(crowd, len(branch.entries))
+				crowd = max(crowd, len(branch.entries), int(branch.chosen))
+			}
+			if _, isRange := fact.Range(); isRange {
+				crowd = max(crowd, fewEntries) // Other ranges may overlap it.
 			}
 		}
 		if i == 0 || crowd < least {
@@ -100,8 +100,38 @@ func (x *index[T]) branch(fact selector.Fact) *index[T] {
 		branch = &index[T]{}
 		x.branches[fact] = branch
 		x.forms |= fact.Form()
+		if r, ok := fact.Range(); ok {
+			x.rangesOf(r.Property).add(r.Low, r.High, branch)
+		}
 	}
 	return branch
+}
+
+func (x *index[T]) rangesOf(property string) *intervals[*index[T]] {
+	if x.ranges == nil {
+		x.ranges = map[string]*intervals[*index[T]]{}
+	}
+	if x.ranges[property] == nil {
+		x.ranges[property] = newIntervals[*index[T]]()
+	}
+	return x.ranges[property]
+}
+
+// prune removes a branch if it is empty.
+func (x *index[T]) prune(fact selector.Fact) {
+	if !x.branches[fact].empty() {
+		return
+	}
+	delete(x.branches, fact)
+	if r, ok := fact.Range(); ok {
+		set := x.rangesOf(r.Property)
+		if set.remove(r.Low, r.High); set.empty() {
+			delete(x.ranges, r.Property)
+		}
+	}
+	if len(x.branches) == 0 {
+		x.branches, x.ranges, x.forms = nil, nil, 0
+	}
 }
 
 func (x *index[T]) put(e *entry[T]) {
@@ -118,34 +148,34 @@ func (x *index[T]) put(e *entry[T]) {
 }
 
 // remove takes what add was given.
-func (x *index[T]) remove(b filtered[T], headerNeeds []selector.Need) {
-	path, choices := plan(append(b.filter.needs(), headerNeeds...))
-	x.removeAlong(path, slices.Concat(choices...), b)
-}
-
-func (x *index[T]) removeAlong(path, last []selector.Fact, b filtered[T]) {
-	switch {
-	case x.take(b):
-	case len(path) > 0:
-		x.removeBelow(path[0], path[1:], last, b)
-	default:
-		for _, fact := range last {
-			x.removeBelow(fact, nil, nil, b)
-		}
-	}
-}
-
-func (x *index[T]) removeBelow(fact selector.Fact, path, last []selector.Fact, b filtered[T]) {
-	branch := x.branches[fact]
-	if branch == nil {
+func (x *index[T]) remove(b filtered[T], needs, headerNeeds []selector.Need) {
+	p := planOf(append(needs, headerNeeds...))
+	if len(p.choices) == 0 {
+		x.removeAlong(append(p.path, p.ranges...), b, nil)
 		return
 	}
-	if branch.removeAlong(path, last, b); branch.empty() {
-		delete(x.branches, fact)
+	x.removeAlong(p.path, b, func(last *index[T]) {
+		for _, fact := range slices.Concat(p.choices...) {
+			if branch := last.branches[fact]; branch != nil && branch.removeAlong(p.ranges, b, nil) {
+				branch.chosen--
+				last.prune(fact)
+			}
+		}
+	})
+}
+
+// removeAlong reports whether it found the binding on the path. If not, it gives beyond the last node.
+func (x *index[T]) removeAlong(path []selector.Fact, b filtered[T], beyond func(*index[T])) (found bool) {
+	switch {
+	case x.take(b):
+		return true
+	case len(path) == 0 && beyond != nil:
+		beyond(x)
+	case len(path) > 0 && x.branches[path[0]] != nil:
+		found = x.branches[path[0]].removeAlong(path[1:], b, beyond)
+		x.prune(path[0])
 	}
-	if len(x.branches) == 0 {
-		x.branches, x.forms = nil, 0
-	}
+	return found
 }
 
 // take removes the binding from this node, if it is here.
@@ -192,10 +222,24 @@ func (x *index[T]) match(matched []T, s *search) []T {
 		}
 	default:
 		for fact := range s.subject.Facts(x.forms) {
-			if branch := x.branches[fact]; branch != nil {
-				matched = branch.match(matched, s)
-			}
+			matched = x.matchUnder(matched, s, fact)
 		}
+	}
+	return matched
+}
+
+// matchUnder enters the branches that one of the message's facts leads to.
+func (x *index[T]) matchUnder(matched []T, s *search, fact selector.Fact) []T {
+	if x.ranges != nil {
+		if number, ok := fact.Range(); ok {
+			if set := x.ranges[number.Property]; set != nil {
+				set.holding(number.Low, func(branch *index[T]) { matched = branch.match(matched, s) })
+			}
+			return matched
+		}
+	}
+	if branch := x.branches[fact]; branch != nil {
+		return branch.match(matched, s)
 	}
 	return matched
 }

@@ -18,6 +18,9 @@ var someValues = []message.Value{
 	{}, message.Text("1"), message.Text("2"), message.Text("01"), message.Text("1.0"), message.Text("true"),
 	{Kind: message.KindInt, Number: 1}, message.Float(1), message.Float(math.Copysign(0, -1)),
 	{Kind: message.KindBool, Number: 1}, {Kind: message.KindBytes, Text: "1"}, {Kind: message.KindTable, Fields: table("a=1")},
+	message.Float(1.5), message.Float(-2), message.Float(math.NaN()), message.Float(math.Inf(1)), message.Float(math.Inf(-1)), message.Float(1 << 53),
+	message.Text("-1"), message.Text("2.5"), message.Text("9007199254740993"), {Kind: message.KindInt, Number: 1<<53 + 1},
+	{Kind: message.KindInt, Number: math.MinInt64}, {Kind: message.KindTime, Number: 3},
 }
 
 // headers may repeat a name.
@@ -32,8 +35,22 @@ func (g generator) condition(depth int) string {
 	if depth > 0 && g.IntN(3) > 0 {
 		return "(" + g.condition(depth-1) + g.pick(" AND ", " AND ", " OR ") + g.condition(depth-1) + ")"
 	}
-	return g.pick("a", "b", "c", `"x-d"`, "$key", "$priority") + g.pick(" = 1", " = 2", " = 0", " = 1.0", " = 0.0", " = '1'", " = TRUE", " = FALSE",
+	name := g.pick("a", "b", "c", `"x-d"`, "$key", "$priority")
+	if g.IntN(3) == 0 {
+		return g.ordering(name)
+	}
+	return name + g.pick(" = 1", " = 2", " = 0", " = 1.0", " = 0.0", " = '1'", " = TRUE", " = FALSE",
 		" IN ('1', '2')", " IN ('1', 'true', '01')", " IS NOT NULL", " IS NULL", " > 1", " <> 1", " NOT IN ('1')")
+}
+
+var someBounds = []string{"-9223372036854775808", "-2", "-1", "-0.0", "0", "1", "1.0", "1.5", "2", "3", "9007199254740992", "9007199254740993", "1e300"}
+
+func (g generator) ordering(name string) string {
+	i := g.IntN(len(someBounds))
+	low, high, op := someBounds[i], someBounds[i+g.IntN(len(someBounds)-i)], g.pick(" < ", " <= ", " > ", " >= ")
+	return g.pick(name+op+low, low+op+name, "-"+name+op+low, name+op+"b", "NOT ("+name+op+low+")",
+		name+" BETWEEN "+low+" AND "+high, name+" BETWEEN "+low+" AND "+high, name+" NOT BETWEEN "+low+" AND "+high,
+		"("+name+" >= "+low+" AND "+name+" < "+high+")", "("+name+op+high+" AND "+name+" <= "+low+")")
 }
 
 func (g generator) rule() Rule {
@@ -43,7 +60,8 @@ func (g generator) rule() Rule {
 	}
 	rule := NewRule(g.pick("1", "2", "*", "#"), fields)
 	if g.IntN(3) > 0 {
-		rule.Selector = Selector{g.pick("", "", "", "*", "1", "1 || 2"), g.pick("", "a ==", g.condition(1), g.condition(2), g.condition(3))}
+		rule.Selector = Selector{g.pick("", "", "", "*", "1", "1 || 2"), g.pick("", "a ==", g.condition(1), g.condition(2), g.condition(3),
+			g.ordering("a"), g.ordering("a")+" AND "+g.condition(1))}
 	}
 	return rule
 }
@@ -67,6 +85,7 @@ func naiveHeaders(wanted, given message.Table) bool {
 }
 
 // Bindings come and go at random, and the index must agree with trying them one by one, and end up empty.
+// Its load must be that of a router which is given only the bindings that are left.
 func TestIndexAgainstTryingEach(t *testing.T) {
 	type tried struct {
 		boundRule
@@ -92,6 +111,17 @@ func TestIndexAgainstTryingEach(t *testing.T) {
 				router.Add(b.rule, b.target)
 				bound = append(bound, b)
 			}
+			if step%100 == 99 {
+				fresh := New[int](kind)
+				for _, b := range slices.Backward(bound) {
+					fresh.Add(b.rule, b.target)
+				}
+				for _, b := range bound {
+					if got, want := router.(loaded[int]).load(b.rule), fresh.(loaded[int]).load(b.rule); got != want {
+						t.Fatalf("%v, step %d: the load is %+v, and %+v without the history", kind, step, got, want)
+					}
+				}
+			}
 			given := g.headers(1 + step%16)
 			envelope := message.Envelope{Key: g.pick("1", "2"), Headers: given.Encode(), Handling: message.Handling{Priority: uint8(g.IntN(3))}}
 			var want []int
@@ -111,7 +141,7 @@ func TestIndexAgainstTryingEach(t *testing.T) {
 		for _, b := range bound {
 			router.Remove(b.rule, b.target)
 		}
-		if h, ok := router.(*headers[int]); ok && (!h.index.empty() || len(h.filters) > 0) || !ok && router.(*keyed[int]).selective != nil {
+		if h, ok := router.(*headers[int]); ok && (!h.index.empty() || len(h.filters.compiled)+len(h.filters.bindings)+len(h.filters.alikeTests) > 0) || !ok && router.(*keyed[int]).selective != nil {
 			t.Errorf("%v: the router still has %+v", kind, router)
 		}
 	}

@@ -11,20 +11,20 @@ import (
 // for each key, and a second router of the type finds the indexes that a message's key reaches.
 type keyed[T comparable] struct {
 	kind      Type
-	plain     Router[T]
+	plain     matcher[T]
 	selective *selective[T] // Nil while no binding has a selector.
 }
 
 type selective[T comparable] struct {
 	byKey    map[string]*index[T]
-	router   Router[*index[T]]
+	router   matcher[*index[T]]
 	filters  filters
 	searches uint64
 	reached  []*index[T] // Scratch space for match.
 }
 
 // byKeyAlone returns a router that ignores selectors.
-func byKeyAlone[T comparable](t Type) Router[T] {
+func byKeyAlone[T comparable](t Type) matcher[T] {
 	switch t {
 	case Fanout:
 		return &fanout[T]{places: places[T]{}}
@@ -35,12 +35,30 @@ func byKeyAlone[T comparable](t Type) Router[T] {
 	}
 }
 
-// indexKey returns the key of a rule's index. A fanout exchange ignores keys, so it has one index for them all.
-func (k *keyed[T]) indexKey(rule Rule) string {
+// relevant returns the parts of a rule that count. A fanout exchange ignores keys, so it has one index for them all.
+func (k *keyed[T]) relevant(rule Rule) Rule {
 	if k.kind == Fanout {
-		return ""
+		return Rule{Selector: rule.Selector}
 	}
-	return rule.Key
+	return Rule{Key: rule.Key, Selector: rule.Selector}
+}
+
+func (k *keyed[T]) Admit(rule Rule, target T) error { return admit(k, rule, target) }
+
+func (k *keyed[T]) load(rule Rule) (l load) {
+	if s := k.selective; s != nil {
+		l = s.filters.load(k.relevant(rule))
+		l.patternWords = patternWords(s.router)
+	}
+	l.patternWords += patternWords(k.plain)
+	return l
+}
+
+func patternWords[T comparable](router matcher[T]) int {
+	if t, ok := router.(*topic[T]); ok {
+		return t.shapes.words
+	}
+	return 0
 }
 
 func (k *keyed[T]) Add(rule Rule, target T) {
@@ -49,14 +67,15 @@ func (k *keyed[T]) Add(rule Rule, target T) {
 		return
 	}
 	if k.selective == nil {
-		k.selective = &selective[T]{byKey: map[string]*index[T]{}, router: byKeyAlone[*index[T]](k.kind), filters: filters{}}
+		k.selective = &selective[T]{byKey: map[string]*index[T]{}, router: byKeyAlone[*index[T]](k.kind), filters: newFilters()}
 	}
-	s, key := k.selective, k.indexKey(rule)
+	s, key := k.selective, k.relevant(rule).Key
 	if s.byKey[key] == nil {
 		s.byKey[key] = &index[T]{}
 		s.router.Add(Rule{Key: key}, s.byKey[key])
 	}
-	s.byKey[key].add(filtered[T]{bind(rule, target), s.filters.acquire(rule.Selector)}, nil)
+	filter, needs := s.filters.acquire(k.relevant(rule))
+	s.byKey[key].add(filtered[T]{bind(rule, target), filter}, needs, nil)
 }
 
 func (k *keyed[T]) Remove(rule Rule, target T) {
@@ -64,9 +83,10 @@ func (k *keyed[T]) Remove(rule Rule, target T) {
 		k.plain.Remove(rule, target)
 		return
 	}
-	s, key := k.selective, k.indexKey(rule)
+	s, key := k.selective, k.relevant(rule).Key
 	x := s.byKey[key]
-	if x.remove(filtered[T]{bind(rule, target), s.filters.release(rule.Selector)}, nil); x.empty() {
+	filter, needs := s.filters.release(k.relevant(rule))
+	if x.remove(filtered[T]{bind(rule, target), filter}, needs, nil); x.empty() {
 		s.router.Remove(Rule{Key: key}, x)
 		delete(s.byKey, key)
 	}

@@ -50,7 +50,14 @@ func (r Rule) Headers() message.Table { return message.EncodedTable(r.headers).D
 
 // A Router holds one exchange's bindings to targets of type T. It is not safe for concurrent use.
 type Router[T comparable] interface {
-	// Add adds a binding that the router does not have.
+	matcher[T]
+	// Admit is Add, unless that would take the exchange past a limit on what a message can cost it. Then it says which
+	// and changes nothing. Routers that have the same bindings give the same answer.
+	Admit(rule Rule, target T) error
+}
+
+type matcher[T comparable] interface {
+	// Add adds a binding that the router does not have, whatever the limits.
 	Add(rule Rule, target T)
 	// Remove removes a binding that the router has.
 	Remove(rule Rule, target T)
@@ -61,7 +68,7 @@ type Router[T comparable] interface {
 // New returns an empty router of a valid type.
 func New[T comparable](t Type) Router[T] {
 	if t == Headers {
-		return &headers[T]{filters: filters{}}
+		return &headers[T]{filters: newFilters()}
 	}
 	return &keyed[T]{kind: t, plain: byKeyAlone[T](t)}
 }

@@ -206,7 +206,7 @@ func TestRemovedPatternsLeaveNothing(t *testing.T) {
 			change(NewRule(pattern, nil), 1)
 		}
 	}
-	if !router.root.empty() || len(router.places) > 0 {
+	if !router.root.empty() || len(router.places) > 0 || router.shapes.words != 0 || len(router.shapes.patterns) > 0 {
 		t.Errorf("the router still has %+v and %v", router.root, router.places)
 	}
 }

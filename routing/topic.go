@@ -19,6 +19,7 @@ const (
 type topic[T comparable] struct {
 	root   topicNode[T]
 	places places[T]
+	shapes shapes
 	key    splitKey // Scratch space for Match.
 }
 
@@ -76,8 +77,8 @@ func (n *topicNode[T]) empty() bool {
 }
 
 func (t *topic[T]) Add(rule Rule, target T) {
-	node := &t.root
-	for _, word := range pathOf(rule.Key) {
+	node, path := &t.root, pathOf(rule.Key)
+	for _, word := range path {
 		child := node.child(word)
 		if child == nil {
 			child = &topicNode[T]{}
@@ -85,21 +86,25 @@ func (t *topic[T]) Add(rule Rule, target T) {
 		}
 		node = child
 	}
-	node.bindings = t.places.add(node.bindings, bind(rule, target))
+	if node.bindings = t.places.add(node.bindings, bind(rule, target)); len(node.bindings) == 1 {
+		t.shapes.count(path, 1)
+	}
 }
 
 func (t *topic[T]) Remove(rule Rule, target T) {
-	t.remove(&t.root, pathOf(rule.Key), bind(rule, target))
+	t.remove(&t.root, pathOf(rule.Key), 0, bind(rule, target))
 }
 
-func (t *topic[T]) remove(n *topicNode[T], path []string, b binding[T]) {
-	if len(path) == 0 {
-		n.bindings = t.places.remove(n.bindings, b)
+func (t *topic[T]) remove(n *topicNode[T], path []string, depth int, b binding[T]) {
+	if depth == len(path) {
+		if n.bindings = t.places.remove(n.bindings, b); len(n.bindings) == 0 {
+			t.shapes.count(path, -1)
+		}
 		return
 	}
-	child := n.child(path[0])
-	if t.remove(child, path[1:], b); child.empty() {
-		n.setChild(path[0], nil)
+	child := n.child(path[depth])
+	if t.remove(child, path, depth+1, b); child.empty() {
+		n.setChild(path[depth], nil)
 	}
 }
 

@@ -3,6 +3,7 @@ package selector
 import (
 	"encoding/binary"
 	"iter"
+	"math"
 	"math/bits"
 
 	"github.com/ferrymq/ferry/message"
@@ -24,6 +25,7 @@ const (
 	formInteger
 	formFloat
 	formBool
+	formRange // It is a number within a Range.
 
 	ofBuiltIn form = 8 // Added to the form of a fact about a built-in.
 	formCount      = 2 * ofBuiltIn
@@ -87,12 +89,15 @@ func (s *Subject) content(v value, f form) (content string, ok bool) {
 		return s.asText(boolValue(v.readsTrue()))
 	case f == formInteger && v.kind == kindText:
 		v = s.asNumber(v.text, kindInteger)
-	case f == formFloat && v.kind == kindText:
+	case (f == formFloat || f == formRange) && v.kind == kindText:
 		v = s.asNumber(v.text, kindFloat)
 	}
 	switch {
-	case f == formBool || !v.isNumber():
+	case f == formBool || !v.isNumber() || math.IsNaN(v.float()):
 		return "", false
+	case f == formRange:
+		s.digits = appendRanks(s.digits[:0], rank(v), rank(v))
+		return view(s.digits), true
 	case f == formFloat && v.float() == 0:
 		v = floatValue(0) // Of either sign.
 	case f == formFloat:
@@ -120,7 +125,7 @@ func (s *Subject) Has(fact Fact) bool {
 		n, f = nameOf(subject), f-ofBuiltIn
 	}
 	content, ok := s.content(s.lookUp(n), f)
-	return ok && content == wanted
+	return ok && (content == wanted || f == formRange && inRange(content, wanted))
 }
 
 // Headers returns how many headers the message has.
@@ -130,6 +135,7 @@ func (s *Subject) Headers() int {
 }
 
 // Facts yields, once each, all facts of those forms that are true of the message.
+// Of the ranges that hold a number, it yields only the narrowest.
 func (s *Subject) Facts(forms Forms) iter.Seq[Fact] {
 	return func(yield func(Fact) bool) {
 		for f := range forms.all() {

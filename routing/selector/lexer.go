@@ -1,7 +1,6 @@
 package selector
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -25,19 +24,35 @@ type token struct {
 	kind   tokenKind
 	offset int
 	text   string
+	symbol string // A symbol's text, in capitals. Empty for other kinds.
 }
 
-var (
-	keywords = []string{"AND", "OR", "NOT", "IS", "NULL", "TRUE", "FALSE", "BETWEEN", "IN", "CONTAINS", "STARTSWITH", "ENDSWITH"}
-	// All but the first three are slips, read whole so that the error can give their remedy.
-	pairs = []string{"<>", "<=", ">=", "!=", "==", "=>", "=<", "&&", "||"}
-)
+// keywords are listed by length.
+var keywords = [...][]string{
+	2: {"OR", "IS", "IN"}, 3: {"AND", "NOT"}, 4: {"NULL", "TRUE"}, 5: {"FALSE"}, 7: {"BETWEEN"}, 8: {"CONTAINS", "ENDSWITH"}, 10: {"STARTSWITH"},
+}
+
+// keyword returns the word in capitals, or "" if it is not a keyword.
+func keyword(word string) string {
+	if len(word) < len(keywords) {
+		for _, keyword := range keywords[len(word)] {
+			if strings.EqualFold(keyword, word) {
+				return keyword
+			}
+		}
+	}
+	return ""
+}
+
+func isPair(text string) bool {
+	switch text {
+	case "<>", "<=", ">=", "!=", "==", "=>", "=<", "&&", "||": // All but three are slips, read whole so that the error can give their remedy.
+		return true
+	}
+	return false
+}
 
 const byteOrderMark = '\uFEFF'
-
-func (t token) is(symbol string) bool {
-	return t.kind == tokenSymbol && strings.EqualFold(t.text, symbol)
-}
 
 // unquoted returns what a string or a quoted name stands for.
 func (t token) unquoted() string {
@@ -51,13 +66,24 @@ func (t token) unquoted() string {
 func tokenAt(source string, offset int) token {
 	rest := skipBlanks(source[offset:])
 	kind, size := measureToken(rest)
-	return token{kind, len(source) - len(rest), rest[:size]}
+	t := token{kind: kind, offset: len(source) - len(rest), text: rest[:size]}
+	switch kind {
+	case tokenSymbol:
+		t.symbol = t.text
+	case tokenName:
+		if t.symbol = keyword(t.text); t.symbol != "" {
+			t.kind = tokenSymbol
+		}
+	}
+	return t
 }
 
 // skipBlanks skips spaces and whole comments.
 func skipBlanks(text string) string {
 	for {
-		text = strings.TrimLeftFunc(text, isSpace)
+		if text != "" && (text[0] <= ' ' || text[0] >= utf8.RuneSelf) {
+			text = strings.TrimLeftFunc(text, isSpace)
+		}
 		switch {
 		case strings.HasPrefix(text, "--"):
 			text = strings.TrimLeftFunc(text, func(r rune) bool { return r != '\n' && r != '\r' })
@@ -73,6 +99,7 @@ func skipBlanks(text string) string {
 	}
 }
 
+// measureToken takes a keyword for a name.
 func measureToken(text string) (kind tokenKind, size int) {
 	switch {
 	case text == "":
@@ -87,11 +114,8 @@ func measureToken(text string) (kind tokenKind, size int) {
 		for size < len(text) && (isLetter(text[size]) || isDigit(text[size])) {
 			size++
 		}
-		if slices.ContainsFunc(keywords, func(keyword string) bool { return len(keyword) == size && strings.EqualFold(keyword, text[:size]) }) {
-			return tokenSymbol, size
-		}
 		return tokenName, size
-	case len(text) >= 2 && slices.Contains(pairs, text[:2]):
+	case len(text) >= 2 && isPair(text[:2]):
 		return tokenSymbol, 2
 	}
 	switch size, whole := measureNumber(text); {

@@ -1,5 +1,7 @@
 package selector
 
+import "github.com/ferrymq/ferry/message"
+
 // A Need is a set of facts, of which a message must have at least one.
 type Need []Fact
 
@@ -19,12 +21,20 @@ func (e *Expression) appendNeeds(needs []Need, depth int) []Need {
 	switch {
 	case depth == 0 || e.negated && e.op != opIsNull:
 	case e.op == opAnd:
+		var all []Need
 		for _, operand := range e.appendRun(nil, opAnd) {
-			needs = operand.appendNeeds(needs, depth-1)
+			all = operand.appendNeeds(all, depth-1)
 		}
+		return append(needs, joinRanges(all)...)
 	case e.op == opOr:
 		return append(needs, needsOfEither(e.appendRun(nil, opOr), depth-1)...)
-	case e.op == opIn:
+	case e.op == opLess || e.op == opLessOrEqual:
+		return appendAtMost(needs, e.operands[0], e.operands[1])
+	case e.op == opGreater || e.op == opGreaterOrEqual:
+		return appendAtMost(needs, e.operands[1], e.operands[0])
+	case e.op == opBetween && e.operands[0].op == opName && e.operands[1].op == opLiteral && e.operands[2].op == opLiteral:
+		return append(needs, Need{rangeFact(e.operands[0].name, rank(e.operands[1].literal), rank(e.operands[2].literal))})
+	case e.op == opIn && len(e.operands[0].name.header) <= message.MaxNameBytes: // Every fact repeats the name.
 		need := make(Need, len(e.set))
 		for i, member := range e.set {
 			need[i] = Fact(appendFact(nil, e.operands[0].name, formText, member))

@@ -10,11 +10,12 @@ import (
 // A parser has a method for each level of the grammar. After its first error it sees only the end of the source,
 // so every method returns at once, with an expression that is thrown away.
 type parser struct {
-	source string
-	next   token
-	depth  int
-	scans  int
-	err    error
+	source    string
+	next      token
+	depth     int
+	scans     int
+	operators int
+	err       error
 }
 
 func parseSQL(source string) (*Expression, error) {
@@ -38,7 +39,7 @@ func (p *parser) and() *Expression { return p.run("AND", opAnd, (*parser).equali
 func (p *parser) run(keyword string, op operator, operand func(*parser) *Expression) *Expression {
 	start := p.next
 	first := operand(p)
-	if !p.next.is(keyword) {
+	if p.next.symbol != keyword {
 		return first
 	}
 	operands := []*Expression{p.checkCondition(start, first)}
@@ -80,7 +81,7 @@ func (p *parser) equal(at token, left *Expression) *Expression {
 		}
 		p.countScan(at)
 	}
-	return p.combine(at, opEqual, at.is("<>"), left, right)
+	return p.combine(at, opEqual, at.symbol == "<>", left, right)
 }
 
 func (p *parser) comparison() *Expression {
@@ -271,6 +272,9 @@ func (p *parser) combine(at token, op operator, negated bool, operands ...*Expre
 		e.height = max(e.height, operand.height+1)
 	}
 	p.checkDepth(at, int(e.height))
+	if p.operators++; p.operators > MaxOperators {
+		p.fail(at, fmt.Sprintf("it has more than %d operators; use IN, or divide it among several selectors", MaxOperators))
+	}
 	return e
 }
 
@@ -293,11 +297,11 @@ func (p *parser) take() token {
 }
 
 func (p *parser) accept(symbol string) bool {
-	found := p.next.is(symbol)
-	if found {
-		p.take()
+	if p.next.symbol != symbol {
+		return false
 	}
-	return found
+	p.take()
+	return true
 }
 
 func (p *parser) require(symbol, description string) {

@@ -283,6 +283,13 @@ func TestAgainstTheReference(t *testing.T) {
 	}
 }
 
+// follows reports whether f is a fact that a message listed, or a range around it.
+func (f Fact) follows(listed Fact) bool {
+	bounds, isRange := f.Range()
+	number, _ := listed.Range()
+	return f == listed || isRange && bounds.Property == number.Property && bounds.Low <= number.Low && number.High <= bounds.High
+}
+
 // checkNeeds checks what an index relies on: that a match meets every need, and that Has agrees with Facts.
 func checkNeeds(t *testing.T, e *Expression, sql string, envelope *message.Envelope) {
 	t.Helper()
@@ -293,7 +300,7 @@ func checkNeeds(t *testing.T, e *Expression, sql string, envelope *message.Envel
 			t.Errorf("%s matches %q without any of %q", sql, envelope.Headers, need)
 		}
 		for _, fact := range need {
-			if listed := slices.Contains(slices.Collect(s.Facts(fact.Form())), fact); listed != s.Has(fact) {
+			if listed := slices.ContainsFunc(slices.Collect(s.Facts(fact.Form())), fact.follows); listed != s.Has(fact) {
 				t.Errorf("%s on %q: Has and Facts differ on %q", sql, envelope.Headers, fact)
 			}
 		}

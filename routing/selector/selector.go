@@ -14,6 +14,8 @@ const (
 	MaxBytes = 256 << 10
 	// MaxDepth bounds recursion. A run of ANDs, or of ORs, is one level however long it is.
 	MaxDepth = 1000
+	// MaxOperators bounds the time to compile. A run of ANDs, or of ORs, is one operator.
+	MaxOperators = 25_000
 	// MaxScans bounds the tests whose cost grows with a header's size: CONTAINS, and = or <> between two names.
 	// All the others together take time in proportion to the selector plus the message.
 	MaxScans = 256
@@ -77,7 +79,7 @@ func parseTags(list string) (*Expression, error) {
 	if whole := trim(list); whole == "" || whole == "*" {
 		return nil, nil
 	}
-	var tags []string
+	tags := make([]string, 0, strings.Count(list, "||")+1)
 	offset := 0
 	for part := range strings.SplitSeq(list, "||") {
 		if bar := strings.IndexByte(part, '|'); bar >= 0 {

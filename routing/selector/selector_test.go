@@ -133,6 +133,7 @@ func TestLimits(t *testing.T) {
 		{MaxDepth, "deep", func(n int) string { return repeat("+", n) + "flag" }},
 		{MaxDepth, "deep", func(n int) string { return "flag" + repeat(" = TRUE", n) }},
 		{MaxDepth, "deep", func(n int) string { return repeat("(", n) + "flag" + repeat(" OR a)", n) }},
+		{MaxOperators, "25000 operators", func(n int) string { return repeat("a<1OR ", min(n, 40_000)-1) + "flag" }},
 		{MaxScans, "CONTAINS", func(n int) string { return repeat("name CONTAINS 'x' OR ", n) + "flag" }},
 		{MaxScans, "two names", func(n int) string { return repeat("name = age OR ", n) + "flag" }},
 	} {

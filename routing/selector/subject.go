@@ -39,8 +39,10 @@ type name struct {
 }
 
 func nameOf(identifier string) name {
-	if i := slices.Index(builtInNames[:], identifier); i > 0 {
-		return name{builtIn: builtIn(i)}
+	if strings.HasPrefix(identifier, "$") {
+		if i := slices.Index(builtInNames[:], identifier); i > 0 {
+			return name{builtIn: builtIn(i)}
+		}
 	}
 	return name{header: identifier}
 }
