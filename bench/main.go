@@ -11,20 +11,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"path/filepath"
 	"runtime"
 	"slices"
-	"syscall"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/ferrymq/ferry/bench/internal/lab"
 	"github.com/ferrymq/ferry/internal/load"
 )
 
-const nodes = 3
+const nodes = lab.Nodes
 
 type settings struct {
 	shape  load.Shape
@@ -38,18 +36,9 @@ func main() {
 	s.shape.AddFlags(pflag.CommandLine)
 	pflag.IntVar(&s.rounds, "rounds", 5, "how many times to measure each broker")
 	pflag.DurationVar(&s.warmUp, "warm-up", 3*time.Second, "how long each broker runs unmeasured first")
-	pflag.StringVar(&s.folder, "dir", "", "where the nodes' data goes for the run (default: the user's cache, since /tmp may be memory)")
+	lab.AddFolderFlag(&s.folder)
 	pflag.Parse()
-
-	// The nodes are in process groups of their own, so this process must live to stop them.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	err := compare(ctx, s)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(1)
-	}
+	lab.Main(func(ctx context.Context) error { return compare(ctx, s) })
 }
 
 // A contender is a running cluster and its results so far.
@@ -66,25 +55,24 @@ func compare(ctx context.Context, s settings) (err error) {
 	if err := s.shape.Validate(); err != nil {
 		return err
 	}
-	userCache, err := os.UserCacheDir()
+	cache, err := lab.Cache()
 	if err != nil {
 		return err
 	}
-	cache := filepath.Join(userCache, "ferry-peers")
-	lab, err := newLab(cmp.Or(s.folder, cache))
+	l, err := lab.New(s.folder)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, lab.close()) }()
+	defer func() { err = errors.Join(err, l.Close()) }()
 
 	fmt.Fprintln(os.Stderr, "Building and starting Ferry ...")
-	ferry, err := startFerry(ctx, lab)
+	ferry, err := l.StartFerry(ctx)
 	if err != nil {
 		return err
 	}
 	defer ferry.Control.Close() //nolint:errcheck // It has published nothing.
 	fmt.Fprintln(os.Stderr, "Starting RabbitMQ ...")
-	rabbit, err := startRabbitMQ(ctx, lab, cache)
+	rabbit, err := startRabbitMQ(ctx, l, cache)
 	if err != nil {
 		return err
 	}

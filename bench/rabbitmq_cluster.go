@@ -8,39 +8,41 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/ferrymq/ferry/bench/internal/lab"
 )
 
 const rabbitVersion = "4.2.5"
 
 // startRabbitMQ starts a cluster, from conda-forge's build, which it first installs in the cache if need be.
-func startRabbitMQ(ctx context.Context, lab *lab, cache string) (rabbitMQ, error) {
+func startRabbitMQ(ctx context.Context, l *lab.Lab, cache string) (rabbitMQ, error) {
 	home := filepath.Join(cache, "rabbitmq-"+rabbitVersion)
 	program := filepath.Join(home, "lib/rabbitmq/sbin/rabbitmq-server")
 	if _, err := os.Stat(program); err != nil {
-		if err := runTool(ctx, "micromamba", "create", "-y", "-q", "-p", home, "-c", "conda-forge", "rabbitmq-server="+rabbitVersion); err != nil {
+		if err := lab.RunTool(ctx, "micromamba", "create", "-y", "-q", "-p", home, "-c", "conda-forge", "rabbitmq-server="+rabbitVersion); err != nil {
 			return nil, fmt.Errorf("install RabbitMQ, which needs micromamba on the PATH: %w", err)
 		}
 	}
-	ports, err := freePorts(2*nodes + 1)
+	ports, err := lab.FreePorts(2*nodes + 1)
 	if err != nil {
 		return nil, err
 	}
 	amqp, distribution, epmd := ports, ports[nodes:], ports[2*nodes]
 	env := []string{
-		"PATH=" + filepath.Join(home, "bin") + ":" + os.Getenv("PATH"), "HOME=" + lab.folder, "LANG=C.UTF-8",
+		"PATH=" + filepath.Join(home, "bin") + ":" + os.Getenv("PATH"), "HOME=" + l.Path(""), "LANG=C.UTF-8",
 		"ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT=" + epmd,
 		// Busy waiting is off: on a machine with few cores it takes RabbitMQ's own throughput.
 		"ERL_AFLAGS=+sbwt none +sbwtdcpu none +sbwtdio none -kernel inet_dist_use_interface {127,0,0,1}",
-		"RABBITMQ_ENABLED_PLUGINS_FILE=" + lab.path("plugins"), "RABBITMQ_LOG_BASE=" + lab.folder, "RABBITMQ_LOGS=-",
+		"RABBITMQ_ENABLED_PLUGINS_FILE=" + l.Path("plugins"), "RABBITMQ_LOG_BASE=" + l.Path(""), "RABBITMQ_LOGS=-",
 	}
 	// Left to themselves, the nodes would race to write the cookie, and start a port mapper that outlives them.
 	err = errors.Join(
-		os.WriteFile(lab.path(".erlang.cookie"), []byte(rand.Text()), 0o400),
-		os.WriteFile(lab.path("plugins"), []byte("[].\n"), 0o600))
+		os.WriteFile(l.Path(".erlang.cookie"), []byte(rand.Text()), 0o400),
+		os.WriteFile(l.Path("plugins"), []byte("[].\n"), 0o600))
 	if err != nil {
 		return nil, err
 	}
-	if _, err := lab.start("epmd", env, filepath.Join(home, "bin/epmd")); err != nil {
+	if _, err := l.Start("epmd", env, filepath.Join(home, "bin/epmd")); err != nil {
 		return nil, err
 	}
 
@@ -49,15 +51,15 @@ func startRabbitMQ(ctx context.Context, lab *lab, cache string) (rabbitMQ, error
 		members += fmt.Sprintf("cluster_formation.classic_config.nodes.%d = rabbit%[1]d@localhost\n", i+1)
 	}
 	var broker rabbitMQ
-	var processes []*process
+	var processes []*lab.Process
 	for i := range nodes {
 		name, address := fmt.Sprint("rabbit", i+1), "127.0.0.1:"+amqp[i]
-		if err := os.WriteFile(lab.path(name+".conf"), []byte("listeners.tcp.1 = "+address+"\n"+members), 0o600); err != nil {
+		if err := os.WriteFile(l.Path(name+".conf"), []byte("listeners.tcp.1 = "+address+"\n"+members), 0o600); err != nil {
 			return nil, err
 		}
-		p, err := lab.start(name, slices.Concat(env, []string{
+		p, err := l.Start(name, slices.Concat(env, []string{
 			"RABBITMQ_NODENAME=" + name + "@localhost", "RABBITMQ_DIST_PORT=" + distribution[i],
-			"RABBITMQ_CONFIG_FILE=" + lab.path(name+".conf"), "RABBITMQ_MNESIA_BASE=" + lab.path(name),
+			"RABBITMQ_CONFIG_FILE=" + l.Path(name+".conf"), "RABBITMQ_MNESIA_BASE=" + l.Path(name),
 		}), program)
 		if err != nil {
 			return nil, err
@@ -65,5 +67,5 @@ func startRabbitMQ(ctx context.Context, lab *lab, cache string) (rabbitMQ, error
 		processes = append(processes, p)
 		broker = append(broker, "amqp://guest:guest@"+address)
 	}
-	return broker, awaitLog(ctx, processes, "Server startup complete")
+	return broker, lab.AwaitLog(ctx, processes, "Server startup complete")
 }

@@ -1,4 +1,4 @@
-package main
+package lab
 
 import (
 	"context"
@@ -10,23 +10,26 @@ import (
 	"github.com/ferrymq/ferry/internal/load"
 )
 
-// startFerry builds this clone's ferry and starts a cluster of it, with default settings.
-func startFerry(ctx context.Context, lab *lab) (broker load.Ferry, err error) {
-	program := lab.path("ferry")
-	if err := runTool(ctx, "go", "build", "-o", program, "github.com/ferrymq/ferry/cmd/ferry"); err != nil {
+// Nodes is the size of every cluster.
+const Nodes = 3
+
+// StartFerry builds this clone's ferry and starts a cluster of it, with default settings.
+func (l *Lab) StartFerry(ctx context.Context) (broker load.Ferry, err error) {
+	program := l.Path("ferry")
+	if err := RunTool(ctx, "go", "build", "-o", program, "github.com/ferrymq/ferry/cmd/ferry"); err != nil {
 		return broker, fmt.Errorf("build ferry (run this from its repository): %w", err)
 	}
-	ports, err := freePorts(4 * nodes)
+	ports, err := FreePorts(4 * Nodes)
 	if err != nil {
 		return broker, err
 	}
-	grpc, http, peer, gossip := ports, ports[nodes:], ports[2*nodes:], ports[3*nodes:]
+	grpc, http, peer, gossip := ports, ports[Nodes:], ports[2*Nodes:], ports[3*Nodes:]
 	join := "127.0.0.1:" + strings.Join(gossip, ",127.0.0.1:")
 	env := []string{"FERRY_CLUSTER_SECRET=" + rand.Text() + rand.Text()}
-	var processes []*process
-	for i := range nodes {
+	var processes []*Process
+	for i := range Nodes {
 		name := fmt.Sprint("ferry", i+1)
-		p, err := lab.start(name, env, program, "serve", "--name", name, "--data", lab.path(name), "--join", join, "--expect", fmt.Sprint(nodes),
+		p, err := l.Start(name, env, program, "serve", "--name", name, "--data", l.Path(name), "--join", join, "--expect", fmt.Sprint(Nodes),
 			"--grpc-port", grpc[i], "--http-port", http[i], "--peer-port", peer[i], "--gossip-port", gossip[i])
 		if err != nil {
 			return broker, err
@@ -34,7 +37,7 @@ func startFerry(ctx context.Context, lab *lab) (broker load.Ferry, err error) {
 		processes = append(processes, p)
 		broker.NodeURLs = append(broker.NodeURLs, "ferry://127.0.0.1:"+grpc[i])
 	}
-	if err := awaitLog(ctx, processes, "msg=ready "); err != nil {
+	if err := AwaitLog(ctx, processes, "msg=ready "); err != nil {
 		return broker, err
 	}
 	broker.Control, err = client.Dial(ctx, broker.NodeURLs[0])

@@ -1,4 +1,5 @@
-package main
+// Package lab runs the processes of a benchmark, and cleans up after them.
+package lab
 
 import (
 	"bytes"
@@ -13,20 +14,26 @@ import (
 	"time"
 )
 
-// A lab is a scratch folder and the processes that run in it.
-type lab struct {
+// A Lab is a scratch folder and the processes that run in it.
+type Lab struct {
 	folder    string
-	processes []*process
+	processes []*Process
 }
 
-type process struct {
+// A Process is a program that a Lab has started.
+type Process struct {
 	name, log string
 	pid       int
 	exited    chan struct{}
 }
 
-func newLab(parent string) (*lab, error) {
-	parent, err := filepath.Abs(parent)
+// New makes a Lab in the parent folder, or if that is empty, in the Cache.
+func New(parent string) (_ *Lab, err error) {
+	if parent == "" {
+		parent, err = Cache()
+	} else {
+		parent, err = filepath.Abs(parent)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -34,14 +41,15 @@ func newLab(parent string) (*lab, error) {
 		return nil, err
 	}
 	folder, err := os.MkdirTemp(parent, "bench-")
-	return &lab{folder: folder}, err
+	return &Lab{folder: folder}, err
 }
 
-func (l *lab) path(name string) string { return filepath.Join(l.folder, name) }
+// Path returns a name's place in the scratch folder.
+func (l *Lab) Path(name string) string { return filepath.Join(l.folder, name) }
 
-// start runs a program in a process group of its own, so that close reaches its children too.
-func (l *lab) start(name string, env []string, program string, args ...string) (*process, error) {
-	log, err := os.Create(l.path(name + ".log"))
+// Start runs a program in a process group of its own, so that Close reaches its children too.
+func (l *Lab) Start(name string, env []string, program string, args ...string) (*Process, error) {
+	log, err := os.Create(l.Path(name + ".log"))
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +61,7 @@ func (l *lab) start(name string, env []string, program string, args ...string) (
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	p := &process{name: name, log: log.Name(), pid: cmd.Process.Pid, exited: make(chan struct{})}
+	p := &Process{name: name, log: log.Name(), pid: cmd.Process.Pid, exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // Its log says why.
 		close(p.exited)
@@ -62,8 +70,8 @@ func (l *lab) start(name string, env []string, program string, args ...string) (
 	return p, nil
 }
 
-// close kills the processes and deletes the folder.
-func (l *lab) close() error {
+// Close kills the processes and deletes the folder.
+func (l *Lab) Close() error {
 	for _, p := range l.processes {
 		_ = syscall.Kill(-p.pid, syscall.SIGKILL) // It may be gone already.
 	}
@@ -73,8 +81,8 @@ func (l *lab) close() error {
 	return os.RemoveAll(l.folder)
 }
 
-// awaitLog waits until each process has logged the text.
-func awaitLog(ctx context.Context, processes []*process, text string) error {
+// AwaitLog waits until each process has logged the text.
+func AwaitLog(ctx context.Context, processes []*Process, text string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errors.New("it was not ready within two minutes"))
 	defer cancel()
 	for _, p := range processes {
@@ -101,8 +109,8 @@ func awaitLog(ctx context.Context, processes []*process, text string) error {
 	return nil
 }
 
-// freePorts finds distinct loopback ports that nothing listens on.
-func freePorts(count int) ([]string, error) {
+// FreePorts finds distinct loopback ports that nothing listens on.
+func FreePorts(count int) ([]string, error) {
 	var ports []string
 	for range count {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -115,8 +123,8 @@ func freePorts(count int) ([]string, error) {
 	return ports, nil
 }
 
-// runTool runs a program to its end, with its output on standard error.
-func runTool(ctx context.Context, program string, args ...string) error {
+// RunTool runs a program to its end, with its output on standard error.
+func RunTool(ctx context.Context, program string, args ...string) error {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
 	return cmd.Run()
