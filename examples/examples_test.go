@@ -21,6 +21,12 @@ var outputs = map[string][]string{
 	"topics":    {"received orders.asia.china", "received refunds.asia.japan", "received refunds"},
 	"delayed":   {"received at once", "received at a set time", "received in two seconds"},
 	"stream":    {"ferry-7 boarded", "ferry-7 sailed", "ferry-7 docked", "the logbook lags by 0", "read again: sailed"},
+	"ordered":   {"savings: open, deposit failed, deposit, close", "current: open, deposit, close"},
+	"outbox":    {"the database refused coffee", "announced tea", "announced cocoa"},
+	"retries": {
+		"attempt 1 at welcome failed", "attempt 2 at welcome failed", "attempt 3 at welcome failed",
+		"welcome left emails: delivery_limit", "sent welcome",
+	},
 	"transactional": {
 		"order 1 is committed", "order 2 is rolled back", "order 3 is left to the check-back",
 		"receipt for order 1", "receipt for order 3",
@@ -29,8 +35,10 @@ var outputs = map[string][]string{
 
 func TestEveryExampleRunsTwice(t *testing.T) {
 	binaries := t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binaries, "./...").CombinedOutput(); err != nil {
-		t.Fatalf("build: %v\n%s", err, out)
+	for _, module := range []string{".", "outbox"} {
+		if out, err := exec.CommandContext(t.Context(), "go", "build", "-C", module, "-o", binaries, "./...").CombinedOutput(); err != nil {
+			t.Fatalf("build: %v\n%s", err, out)
+		}
 	}
 	built, err := os.ReadDir(binaries)
 	if err != nil || len(built) != len(outputs) {
