@@ -172,11 +172,7 @@ func FuzzApply(f *testing.F) {
 		}
 		if _, err := s.Apply(Entry{Index: 1000, Term: 1, Data: data}); err == nil {
 			restored(t, s)
-			for _, v := range s.vhosts {
-				for _, q := range v.queues {
-					checkQueue(t, s, q, func(message.Ref) {})
-				}
-			}
+			checkInvariants(t, s)
 		}
 	})
 }

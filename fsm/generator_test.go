@@ -4,10 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
-	"slices"
 	"time"
 
-	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/routing"
 )
 
@@ -16,102 +14,62 @@ import (
 type generator struct {
 	*cluster
 	*rand.Rand
+	*temper
+	inPlay []Setting                // Each log leaves some out, since one feature can keep another from acting.
+	late   map[reflect.Type]Command // Commands that were made from an earlier state.
 }
 
+// A temper says which commands a generator makes, and how often things go wrong.
+type temper struct {
+	weights              map[reflect.Type]int // Out of 60.
+	otherWeight          int
+	oddness              int // One value in so many is odd.
+	oneDelayedIn         int
+	oneRestartIn         int
+	oneShortLivedQueueIn int
+}
+
+// hostile makes every command. Of those that carry messages it makes more, and of those that destroy much, fewer.
+var hostile = &temper{
+	otherWeight: 8, oddness: 12, oneDelayedIn: 2, oneRestartIn: 15, oneShortLivedQueueIn: 3,
+	weights: map[reflect.Type]int{
+		reflect.TypeFor[*Publish](): 60, reflect.TypeFor[*Settle](): 40, reflect.TypeFor[*Release](): 20,
+		reflect.TypeFor[*DeclareQueue](): 25, reflect.TypeFor[*Bind](): 25, reflect.TypeFor[*Subscribe](): 20,
+		reflect.TypeFor[*DeleteQueue](): 12, reflect.TypeFor[*Prepare](): 20, reflect.TypeFor[*Decide](): 12,
+		reflect.TypeFor[*ForwardDeadLetters](): 15, reflect.TypeFor[*DeleteVHost](): 1, reflect.TypeFor[*DeleteUser](): 1,
+		reflect.TypeFor[*Revoke](): 1, reflect.TypeFor[*EndSession](): 2, reflect.TypeFor[*Initialize](): 2,
+	},
+}
+
+// focused keeps a few queues and consumers busy for long enough that their features meet.
+var focused = &temper{
+	oddness: 200, oneDelayedIn: 10, oneRestartIn: 50, oneShortLivedQueueIn: 20,
+	weights: map[reflect.Type]int{
+		reflect.TypeFor[*Publish](): 60, reflect.TypeFor[*Settle](): 60, reflect.TypeFor[*ForwardDeadLetters](): 25,
+		reflect.TypeFor[*Subscribe](): 20, reflect.TypeFor[*Unsubscribe](): 10, reflect.TypeFor[*StopConsumer](): 1,
+		reflect.TypeFor[*Connect](): 5, reflect.TypeFor[*Disconnect](): 1, reflect.TypeFor[*EndSession](): 1,
+		reflect.TypeFor[*Get](): 8, reflect.TypeFor[*Extend](): 4, reflect.TypeFor[*Release](): 8,
+		reflect.TypeFor[*DeclareQueue](): 8, reflect.TypeFor[*UpdateQueue](): 6, reflect.TypeFor[*PauseQueue](): 3,
+		reflect.TypeFor[*PurgeQueue](): 1, reflect.TypeFor[*DeleteQueue](): 1, reflect.TypeFor[*DeclareExchange](): 3,
+		reflect.TypeFor[*Bind](): 6, reflect.TypeFor[*Unbind](): 3, reflect.TypeFor[*SetPolicy](): 2,
+		reflect.TypeFor[*DeletePolicy](): 2, reflect.TypeFor[*Prepare](): 4, reflect.TypeFor[*Decide](): 6,
+		reflect.TypeFor[*Redrive](): 8, reflect.TypeFor[*Reschedule](): 3, reflect.TypeFor[*RetryParked](): 4,
+		reflect.TypeFor[*DiscardParked](): 1,
+	},
+}
+
+// newGenerator is hostile for an even seed, and focused for an odd one.
 func newGenerator(c *cluster, seed uint64) generator {
-	return generator{c, rand.New(rand.NewPCG(seed, 0))}
-}
-
-func pick[T any](g generator, choices ...T) (chosen T) {
-	if len(choices) > 0 {
-		chosen = choices[g.IntN(len(choices))]
+	g := generator{cluster: c, Rand: rand.New(rand.NewPCG(seed, 0)), temper: hostile, late: map[reflect.Type]Command{}}
+	if seed%2 == 1 {
+		g.temper = focused
 	}
-	return chosen
-}
-
-func (g generator) oneIn(n int) bool { return g.IntN(n) == 0 }
-
-// mostly returns the usual value, or now and then an odd one.
-func mostly[T any](g generator, usual T, odd ...T) T {
-	if g.oneIn(12) {
-		return pick(g, odd...)
+	for setting := range settingCount {
+		if !g.oneIn(4) {
+			g.inPlay = append(g.inPlay, setting)
+		}
 	}
-	return usual
-}
-
-func (g generator) node() NodeID  { return pick[NodeID](g, "n1", "n2", "n3") }
-func (g generator) user() string  { return pick(g, "ann", "bob", "guest") }
-func (g generator) vhost() string { return mostly(g, DefaultVHost, "other") }
-func (g generator) queue() string { return mostly(g, pick(g, "a", "b", "c"), "", "amq.x", "amq.gen-1") }
-func (g generator) key() string   { return pick(g, "a", "b", "a.b", "#", "*", "") }
-func (g generator) id() string    { return string(rune('A' + g.IntN(12))) }
-func (g generator) group() string { return pick(g, "g", "h") }
-
-func (g generator) exchange() string {
-	return mostly(g, pick(g, "x", "y", "amq.fanout", "amq.topic"), "", "amq.x", "amq.headers")
-}
-
-func (g generator) duration() time.Duration {
-	return mostly(g, time.Duration(g.IntN(3000))*time.Millisecond, 0, 1, -time.Second, 2*MaxDelay)
-}
-
-func (g generator) headers() message.Table {
-	return mostly(g, nil, message.Table{{Name: "h", Value: message.Text(g.key())}, {Name: "x-match", Value: message.Text(pick(g, "any", "all", "?"))}})
-}
-
-func (g generator) binding() Binding {
-	if existing := g.state.vhosts[DefaultVHost]; existing != nil && g.oneIn(4) {
-		return pick(g, existing.bindings()...)
-	}
-	b := Binding{Exchange: g.exchange(), Queue: g.queue(), Key: g.key(), Headers: g.headers()}
-	if g.oneIn(3) {
-		b.Queue, b.ToExchange = "", g.exchange()
-	}
-	return b
-}
-
-func (g generator) publishing() Publishing {
-	m := message.Message{Exchange: pick(g, "", g.exchange()), Key: pick(g, g.queue(), g.key()), Headers: g.headers()}
-	p := Publishing{Carried: Carried{Message: mostly(g, m.Append(nil), nil, []byte{0xff}, []byte("not a message"))}}
-	p.DropIfUnroutable = g.oneIn(4)
-	switch g.IntN(4) {
-	case 0:
-		p.Delay = g.duration()
-	case 1:
-		p.At = g.stamp.Reached.add(g.duration())
-	}
-	return p
-}
-
-func (g generator) sequence() Sequence {
-	q := Sequence{Publisher: pick(g, "", "p", "q"), First: 1}
-	if p := g.state.publishers.byName[ownedName{guest.User, q.Publisher}]; p != nil {
-		q.First = max(p.next+1, 4) - g.Uint64N(4)
-	}
-	q.Answered = mostly(g, 0, q.First-1, q.First+1)
-	return q
-}
-
-func some[T any](g generator, limit int, one func() T) (list []T) {
-	for range g.IntN(limit + 1) {
-		list = append(list, one())
-	}
-	return list
-}
-
-func items[T ordered[T]](t *tree[T]) []T { return slices.Collect(t.all()) }
-
-func (g generator) parkedIDs() ParkedIDs {
-	return ParkedIDs{some(g, 2, func() ParkedID { p := pick(g, items(&g.state.parked)...); return ParkedID{p.queue, p.place} })}
-}
-
-// Of the commands that carry messages, more are made; of those that destroy much, fewer.
-var weights = map[reflect.Type]int{
-	reflect.TypeFor[*Publish](): 60, reflect.TypeFor[*Settle](): 40, reflect.TypeFor[*Release](): 20,
-	reflect.TypeFor[*DeclareQueue](): 25, reflect.TypeFor[*Bind](): 25, reflect.TypeFor[*Subscribe](): 20,
-	reflect.TypeFor[*DeleteQueue](): 12, reflect.TypeFor[*Prepare](): 20, reflect.TypeFor[*Decide](): 12,
-	reflect.TypeFor[*DeleteVHost](): 1, reflect.TypeFor[*DeleteUser](): 1, reflect.TypeFor[*Revoke](): 1,
-	reflect.TypeFor[*EndSession](): 2, reflect.TypeFor[*Initialize](): 2,
+	return g
 }
 
 // request returns a command, and the node that would most likely send it.
@@ -119,8 +77,8 @@ func (g generator) request() (request, NodeID) {
 	var info kindInfo
 	for chosen := false; !chosen; {
 		info = pick(g, kinds...)
-		weight, listed := weights[reflect.TypeOf(info.make())]
-		chosen = g.IntN(60) < weight || !listed && g.oneIn(8)
+		weight, listed := g.weights[reflect.TypeOf(info.make())]
+		chosen = g.IntN(60) < weight || !listed && g.IntN(60) < g.otherWeight
 	}
 	from := client{Caller{User: mostly(g, guest.User, g.user(), "nobody"), VHost: g.vhost()}, g.node()}
 	if conn := pick(g, inOrder(g.state.connections)...); conn != nil && !g.oneIn(4) {
@@ -131,14 +89,23 @@ func (g generator) request() (request, NodeID) {
 	}
 	cmd := info.make()
 	g.fill(cmd)
-	return request{from.Caller, cmd}, from.node
+	return request{from.Caller, g.perhapsLate(cmd)}, from.node
+}
+
+// perhapsLate now and then swaps a command that a node makes from what it has read for the one before,
+// which may or may not have been sent.
+func (g generator) perhapsLate(cmd Command) Command {
+	switch cmd.(type) {
+	case *ForwardDeadLetters, *Redrive, *Reschedule, *Release:
+		earlier := g.late[reflect.TypeOf(cmd)]
+		if g.late[reflect.TypeOf(cmd)] = cmd; earlier != nil && g.oneIn(3) {
+			return earlier
+		}
+	}
+	return cmd
 }
 
 func (g generator) fill(cmd Command) {
-	holder := mostly(g, pick(g, inOrder(g.state.consumers)...), nil)
-	if holder == nil {
-		holder = &consumer{id: ConsumerID(g.IntN(20))}
-	}
 	switch cmd := cmd.(type) {
 	case *Barrier:
 	case *Announce:
@@ -149,13 +116,13 @@ func (g generator) fill(cmd Command) {
 		cmd.Session, cmd.Term = g.sender(g.node()).id, mostly(g, g.term, g.term-1)
 	case *Release:
 		*cmd = *g.release(g.state.DueBy(mostly(g, g.state.now, math.MaxInt64), 1+g.IntN(8)))
-		if g.oneIn(6) {
-			g.Shuffle(len(cmd.Messages), reflect.Swapper(cmd.Messages))
-		}
+		cmd.Messages = disordered(g, cmd.Messages)
 	case *Disconnect:
-		cmd.Connection = ConnectionID(g.Uint64N(g.state.lastID + 1))
+		if conn := mostly(g, pick(g, inOrder(g.state.connections)...), nil); conn != nil {
+			cmd.Connection = conn.id
+		}
 	case *Unsubscribe:
-		cmd.Consumer = holder.id
+		cmd.Consumer = g.holder().id
 	case *Unwatch:
 		if w := pick(g, inOrder(g.state.watchers)...); w != nil {
 			cmd.Watcher = w.id
@@ -182,11 +149,11 @@ func (g generator) fill(cmd Command) {
 	case *DiscardParked:
 		cmd.ParkedIDs = g.parkedIDs()
 	case *DeclareExchange:
-		*cmd = DeclareExchange{g.exchange(), ExchangeKind{routing.Type(g.IntN(5)), g.oneIn(3), g.oneIn(6)}, nil}
+		*cmd = DeclareExchange{g.exchange(), ExchangeKind{routing.Type(g.IntN(5)), g.oneIn(3), g.oneIn(6)}, g.settings(Exchanges, 2)}
 	case *DeleteExchange:
 		*cmd = DeleteExchange{g.exchange(), g.oneIn(2)}
 	case *DeclareQueue:
-		*cmd = DeclareQueue{g.queue(), Lifetime{g.oneIn(6), g.oneIn(3)}, nil}
+		*cmd = DeclareQueue{g.queue(), Lifetime{g.oneIn(2 * g.oneShortLivedQueueIn), g.oneIn(g.oneShortLivedQueueIn)}, g.settings(Queues, pick(g, 2, 3, 100))}
 	case *PurgeQueue:
 		cmd.Name = g.queue()
 	case *DeleteQueue:
@@ -196,20 +163,20 @@ func (g generator) fill(cmd Command) {
 	case *Unbind:
 		cmd.Binding = g.binding()
 	case *Publish:
-		*cmd = Publish{g.sequence(), some(g, 4, g.publishing)}
+		*cmd = Publish{g.sequence(), some(g, 4, g.publishingOrAtomic)}
 	case *Subscribe:
-		*cmd = Subscribe{Queue: g.queue(), Prefetch: mostly(g, 1+g.Uint32N(3), 0, math.MaxUint32)}
+		*cmd = Subscribe{Queue: g.queue(), Prefetch: mostly(g, 1+g.Uint32N(3), 0, math.MaxUint32), Priority: g.IntN(3) - 1, Exclusive: g.oneIn(10)}
+		if g.oneIn(10) {
+			cmd.Queue, cmd.Inbox = "", g.inbox()
+		}
 	case *StopConsumer:
-		cmd.Consumer = holder.id
+		cmd.Consumer = g.holder().id
 	case *Get:
 		*cmd = Get{g.queue(), g.Uint32N(4), g.duration()}
 	case *Settle:
-		cmd.Consumer = holder.id
-		for _, tags := range cmd.lists() {
-			*tags = some(g, 1, func() Tag { return mostly(g, pick(g, holder.held.items...).tag, Tag(g.IntN(9))) })
-		}
+		*cmd = g.settle(Tag(g.IntN(9)))
 	case *Prepare:
-		*cmd = Prepare{g.id(), g.group(), g.duration(), []Publishing{g.publishing()}}
+		*cmd = Prepare{g.id(), g.group(), g.duration(), append(some(g, 2, g.publishing), mostly(g, []Publishing{g.publishing()}, nil)...)}
 	case *Decide:
 		*cmd = Decide{g.id(), !g.oneIn(4)}
 	case *Postpone:
@@ -217,20 +184,28 @@ func (g generator) fill(cmd Command) {
 	case *Watch:
 		cmd.Group = g.group()
 	case *ForwardDeadLetters:
-		*cmd = *g.forward()
+		cmd.Letters = disordered(g, g.forward().Letters)
 	case *SetPolicy:
-		cmd.Policy = Policy{Name: g.id(), Pattern: g.key(), Scope: Everything}
+		cmd.Policy = Policy{g.group(), mostly(g, pick(g, ".", "^a", "b|c", "x|fanout"), "("), pick(g, Everything, Queues, Exchanges), g.IntN(2), g.settings(Everything, 4)}
 	case *DeletePolicy:
-		cmd.Name = g.id()
+		cmd.Name = g.group()
 	case *UpdateQueue:
-		cmd.Name = g.queue()
+		*cmd = UpdateQueue{g.queue(), g.settings(Queues, 6), some(g, 3, func() Setting { return pick(g, g.inPlay...) })}
+		if g.oneIn(2) {
+			cmd.Set[mostly(g, pick(g, g.inPlay...), MaxAge)] = Value{Off: true}
+		}
 	case *PauseQueue:
 		*cmd = PauseQueue{g.queue(), g.oneIn(4)}
 	case *Extend:
-		*cmd = Extend{holder.id, g.duration()}
+		*cmd = Extend{g.holder().id, g.duration()}
 	case *Redrive:
-		cmd.Queue = g.queue()
+		*cmd = g.redrive()
 	case *Reschedule:
+		tickets := g.state.DueBy(math.MaxInt64, 20)
+		*cmd = Reschedule{Cancel: g.oneIn(3), To: g.schedule()}
+		if len(tickets) > 0 {
+			cmd.Messages = g.release(some(g, 3, func() Ticket { return pick(g, tickets...) })).Messages
+		}
 	default:
 		g.fillStream(cmd)
 	}
@@ -240,10 +215,10 @@ func (g generator) fill(cmd Command) {
 func (g generator) disturb() {
 	reached := g.state.now.add(mostly(g, time.Duration(g.IntN(1500))*time.Millisecond, -time.Minute, 20*time.Minute))
 	g.stamp = Stamp{mostly(g, reached, 0), reached + mostly(g, Time(g.IntN(5)), 100_000)}
-	if g.oneIn(10) {
+	if g.oneIn(g.oneRestartIn) {
 		g.term++
 	}
-	if node := g.node(); g.oneIn(15) || !g.state.Session(node).Open {
+	if node := g.node(); g.oneIn(g.oneRestartIn) || !g.state.Session(node).Open {
 		g.restart(node)
 	}
 }

@@ -2,125 +2,241 @@ package fsm
 
 import (
 	"maps"
+	"slices"
 	"testing"
 
 	"github.com/ferrymq/ferry/message"
 )
 
-// A location is a queue, or one of the three ways in which a message waits to be routed.
-type location struct {
-	vhost   vhostID
-	queue   uint64
-	waiting string
+// A copyID names what one queue has of a message, or with no queue, a message that is yet to be routed.
+type copyID struct {
+	ref   message.Ref
+	queue uint64
+}
+
+// A standing is one of the ways in which a message is kept.
+type standing string
+
+const (
+	isWaiting   standing = "waiting"
+	isHeld      standing = "held"
+	isDead      standing = "dead"
+	isParked    standing = "parked"
+	isDelayed   standing = "delayed"
+	isUndecided standing = "undecided"
+	isKept      standing = "kept by a stream"
+)
+
+// A sighting is what the state says of one copy.
+type sighting struct {
+	item
+	vhost    vhostID
+	standing standing
+	holder   ConsumerID
+	due      Time
 }
 
 // A census says where each message is.
-type census map[message.Ref]map[location]bool
+type census map[copyID]sighting
+
+// An audit recounts a state from its messages, and trusts no count or index.
+type audit struct {
+	testing.TB
+	*State
+	found  census
+	timers []timer
+}
 
 // checkInvariants checks what holds between any two entries, and returns the census that it took.
 func checkInvariants(tb testing.TB, s *State) census {
-	found, copies, counts := census{}, map[message.Ref]int{}, map[location]uint64{}
-	note := func(ref message.Ref, at location) {
-		if found[ref][at] {
-			tb.Fatalf("message %v is twice in %+v", ref, at)
-		}
-		if found[ref] == nil {
-			found[ref] = map[location]bool{}
-		}
-		found[ref][at] = true
-		copies[ref]++
-		counts[location{vhost: at.vhost, waiting: at.waiting}]++
-	}
-	for _, d := range items(&s.delayed) {
-		note(d.ticket().Ref, location{vhost: d.vhost, waiting: "delayed"})
-	}
-	for _, p := range items(&s.parked) {
-		note(p.ref, location{vhost: p.vhost, queue: p.queue, waiting: "parked"})
-	}
-	for _, d := range s.deadLetters {
-		for it := range d.backlog.all() {
-			note(it.ref, location{vhost: d.vhost.id, queue: d.source, waiting: "dead"})
-		}
-	}
-	consumers, timers := 0, 0
-	for timer := range s.timers.all() {
-		switch timer.target.(type) {
-		case *queue, *consumer, *group:
-			timers++
-		}
-	}
+	a := &audit{TB: tb, State: s, found: census{}}
+	a.checkDelayed()
+	a.checkParked()
+	a.checkDeadLetters()
+	queues, consumers := 0, 0
 	for _, v := range s.vhosts {
-		if v.delayed != counts[location{vhost: v.id, waiting: "delayed"}] || v.parked != counts[location{vhost: v.id, waiting: "parked"}] {
-			tb.Fatalf("virtual host %q miscounts its delayed or parked messages", v.name)
-		}
-		for _, t := range v.transactions {
-			for _, h := range t.halves {
-				note(h.ref, location{vhost: v.id, waiting: "undecided"})
-			}
-			if t.nextCheck != 0 {
-				timers++
-			} else if v.watchers[t.group] != nil {
-				tb.Fatalf("transaction %q has a watcher and will never be checked", t.id)
-			}
+		a.checkTransactions(v)
+		for _, x := range v.exchanges {
+			a.checkRules(v, x.name, Exchanges, &x.configuration)
 		}
 		for _, q := range v.queues {
-			checkQueue(tb, s, q, func(ref message.Ref) { note(ref, location{vhost: v.id, queue: q.id}) })
-			consumers += len(q.holders)
+			a.checkQueue(q)
+			queues, consumers = queues+1, consumers+len(q.holders)
 		}
 	}
-	if consumers != len(s.consumers) || timers != s.timers.len() {
-		tb.Fatalf("the state has %d consumers and %d timers, want %d and %d", len(s.consumers), s.timers.len(), consumers, timers)
+	if queues != len(s.queues) || consumers != len(s.consumers) {
+		tb.Fatalf("the state has %d queues and %d consumers, want %d and %d", len(s.queues), len(s.consumers), queues, consumers)
 	}
+	checkIndex(tb, "timers", &s.timers, a.timers)
 	for _, conn := range s.connections {
 		if !conn.session.open || s.users[conn.user.name] != conn.user {
 			tb.Fatalf("connection %d has outlived its session or user", conn.id)
 		}
 	}
-	visited := map[message.Ref]int{}
-	if s.Snapshot().VisitRefs(func(ref message.Ref) { visited[ref]++ }); !maps.Equal(visited, copies) {
-		tb.Fatalf("VisitRefs gives %v, want %v", visited, copies)
-	}
-	return found
+	a.checkRefs()
+	return a.found
 }
 
-func checkQueue(tb testing.TB, s *State, q *queue, note func(message.Ref)) {
-	checkStream(tb, s, q, note)
-	var want struct{ Ready, Unacked, Consumers uint64 }
-	for _, list := range q.waiting.after(0) {
-		for it := range list {
-			note(it.ref)
-			want.Ready++
+func (a *audit) note(queue uint64, seen sighting) {
+	id := copyID{seen.ref, queue}
+	if other, twice := a.found[id]; twice {
+		a.Fatalf("message %+v is both %s and %s", id, other.standing, seen.standing)
+	}
+	a.found[id] = seen
+}
+
+func (a *audit) noteTimer(at Time, id uint64, target timerTarget) {
+	if at != 0 {
+		a.timers = append(a.timers, timer{at, id, target})
+	}
+}
+
+// checkIndex compares a tree with what it should have, in any order.
+func checkIndex[T interface {
+	comparable
+	ordered[T]
+}](tb testing.TB, name string, index *tree[T], want []T) {
+	var sorted tree[T]
+	for _, value := range want {
+		sorted.add(value)
+	}
+	if index.len() != len(want) || len(want) > 0 && !slices.Equal(items(index), items(&sorted)) {
+		tb.Fatalf("the %s are %+v, want %+v", name, items(index), want)
+	}
+}
+
+func (a *audit) checkRefs() {
+	copies, visited := map[message.Ref]int{}, map[message.Ref]int{}
+	for id := range a.found {
+		if unrouted, found := a.found[copyID{ref: id.ref}]; found && id.queue != 0 {
+			a.Fatalf("message %v is in a queue while it is %s", id.ref, unrouted.standing)
+		}
+		copies[id.ref]++
+	}
+	if a.Snapshot().VisitRefs(func(ref message.Ref) { visited[ref]++ }); !maps.Equal(visited, copies) {
+		a.Fatalf("VisitRefs gives %v, want %v", visited, copies)
+	}
+}
+
+func (a *audit) checkDelayed() {
+	counts := map[vhostID]uint64{}
+	for d := range a.delayed.all() {
+		a.note(0, sighting{item: item{ref: d.ticket().Ref}, vhost: d.vhost, standing: isDelayed, due: d.ticket().Due})
+		counts[d.vhost]++
+	}
+	a.checkCounts("delayed", counts, func(v *vhost) uint64 { return v.delayed })
+	for named := range a.namedDelayed.all() {
+		if d, _ := a.delayed.get(named.delayed); d != named.delayed {
+			a.Fatalf("an id leads to %+v, which is not delayed", named.ticket())
 		}
 	}
-	for _, holder := range q.holders {
-		var holds uint32
-		for _, it := range holder.held.items {
-			if !it.settled {
-				note(it.ref)
-				holds++
-			}
+}
+
+func (a *audit) checkParked() {
+	counts, byQueue := map[vhostID]uint64{}, map[uint64]uint64{}
+	for p := range a.parked.all() {
+		if a.note(p.queue, sighting{item: p.item, vhost: p.vhost, standing: isParked}); p.queue != 0 && a.queues[p.queue] == nil {
+			a.Fatalf("message %v is parked for a queue that has gone", p.ref)
 		}
-		want.Unacked += uint64(holds)
-		if !holder.user.grants[q.vhost.name].allows(read, q.name) && !isInbox(q.name) {
-			tb.Fatalf("consumer %d may not read queue %q", holder.id, q.name)
-		}
-		if holder.connection == nil {
-			continue
-		}
-		want.Consumers++
-		switch {
-		case s.connections[holder.connection.id] == nil:
-			tb.Fatalf("consumer %d has outlived its connection", holder.id)
-		case holder.prefetch > 0 && holds > holder.prefetch:
-			tb.Fatalf("consumer %d holds %d messages with a prefetch of %d", holder.id, holds, holder.prefetch)
-		case q.nextConsumer() == holder && !q.paused && q.waiting.lanes.front(0) != nil && s.chores > 0:
-			tb.Fatalf("consumer %d has room while queue %q has messages ready", holder.id, q.name)
+		counts[p.vhost]++
+		byQueue[p.queue]++
+	}
+	a.checkCounts("parked", counts, func(v *vhost) uint64 { return v.parked })
+	for id, q := range a.queues {
+		if q.parked != byQueue[id] {
+			a.Fatalf("queue %q counts %d parked messages, and has %d", q.name, q.parked, byQueue[id])
 		}
 	}
-	if q.waiting.len != want.Ready || q.unacked != want.Unacked || uint64(q.subscribers) != want.Consumers {
-		tb.Fatalf("a queue is described as %+v, want %+v", s.queueInfo(q), want)
+}
+
+func (a *audit) checkCounts(what string, counts map[vhostID]uint64, counted func(*vhost) uint64) {
+	for id, v := range a.vhostsByID {
+		if counted(v) != counts[id] {
+			a.Fatalf("virtual host %q counts %d %s messages, and has %d", v.name, counted(v), what, counts[id])
+		}
+		delete(counts, id)
 	}
-	if (q.Exclusive || q.owner != nil) && (q.owner == nil || s.connections[q.owner.id] == nil) {
-		tb.Fatalf("queue %q has outlived its connection", q.name)
+	if len(counts) > 0 {
+		a.Fatalf("%s messages have outlived their virtual host", what)
+	}
+}
+
+func (a *audit) checkDeadLetters() {
+	indexed := len(a.flowing)
+	for _, v := range a.vhosts {
+		indexed += len(v.blocked)
+	}
+	if indexed != len(a.deadLetters) {
+		a.Fatalf("%d queues have dead letters, and %d are flowing or blocked", len(a.deadLetters), indexed)
+	}
+	for source, d := range a.deadLetters {
+		letters := a.backlogItems(&d.backlog)
+		for _, it := range letters {
+			a.note(source, sighting{item: it, vhost: d.vhost.id, standing: isDead})
+		}
+		switch full := d.blocker; {
+		case len(letters) == 0 || d.window == 0 || a.vhostsByID[d.vhost.id] != d.vhost:
+			a.Fatalf("the leader would look for the dead letters of %q for ever", d.queueName)
+		case full == nil && a.flowing[source] != d, full != nil && d.vhost.blocked[source] != d:
+			a.Fatalf("the dead letters of %q are in the wrong index", d.queueName)
+		case full == nil:
+		case full.deleted || !full.awaited:
+			a.Fatalf("queue %q will never tell the dead letters of %q that it has room", full.name, d.queueName)
+		case full.overflow() == DropHead || fits(full, load{full.waiting.len, full.waiting.bytes}.plus(letters[0].bodySize)):
+			a.Fatalf("the dead letters of %q wait for %q, which has room", d.queueName, full.name)
+		}
+	}
+}
+
+func (a *audit) backlogItems(b *backlog) []item {
+	all := slices.Collect(b.all())
+	if uint64(len(all)) != b.len || len(all) > 0 && all[len(all)-1] != b.tail || !slices.IsSortedFunc(all, item.compare) {
+		a.Fatalf("a backlog of %d that ends in %+v has %+v", b.len, b.tail, all)
+	}
+	return all
+}
+
+func (a *audit) checkTransactions(v *vhost) {
+	var undecided load
+	for _, t := range v.transactions {
+		for _, h := range t.halves {
+			a.note(0, sighting{item: item{ref: h.ref}, vhost: v.id, standing: isUndecided})
+			undecided = undecided.plus(uint32(h.Size()))
+		}
+		if a.noteTimer(t.nextCheck, t.number, t); t.nextCheck == 0 && v.watchers[t.group] != nil {
+			a.Fatalf("transaction %q has a watcher and will never be checked", t.id)
+		}
+	}
+	if v.undecided != undecided {
+		a.Fatalf("virtual host %q counts %+v as undecided, and has %+v", v.name, v.undecided, undecided)
+	}
+}
+
+var lowerLimitWins = []Setting{MessageTTL, Expires, MaxLength, MaxLengthBytes, MaxAge, DeliveryLimit, ConsumerTimeout}
+
+// checkRules works out the settings in force as the API describes them.
+func (a *audit) checkRules(v *vhost, name string, scope Scope, c *configuration) {
+	var best Policy
+	for _, p := range v.policies {
+		outranks := best.Scope == 0 || p.Priority > best.Priority || p.Priority == best.Priority && p.Name < best.Name
+		if outranks && name != "" && !isInbox(name) && p.matches(name, scope) {
+			best = p.Policy
+		}
+	}
+	if c.rules == nil && len(best.Settings)+len(c.declared)+len(c.changed) == 0 {
+		return
+	}
+	for setting := range settingCount {
+		want, given := c.declared.get(setting), best.Settings.get(setting)
+		lower := slices.Contains(lowerLimitWins, setting) && given.Number < want.Number
+		if !given.Off && settingInfos[setting].scope&scope != 0 && (want.Off || lower) {
+			want = given
+		}
+		if changed, live := c.changed[setting]; live {
+			want = changed
+		}
+		if got := c.rules.value(setting); got != want && (!got.Off || !want.Off) {
+			a.Fatalf("the %s of %q is %+v, want %+v", setting, name, got, want)
+		}
 	}
 }

@@ -5,228 +5,273 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/message"
-	"github.com/ferrymq/ferry/routing"
 )
 
-// A ledger accounts for every message. It takes a census before and after each entry, of at most one command,
-// and demands a reason for every difference.
+// A ledger accounts for every message. It keeps a plain list of what commands have promised, asks for a reason
+// for each delivery and loss, and after each entry compares the list with a census of the state.
 type ledger struct {
 	*cluster
+	records []*record // In the order in which they came to their queues.
+	queues  map[uint64]*queueRecord
+	holders map[ConsumerID]*holderRecord
+	reached map[milestone]int
+	// clockWentBack says that arrivals may be stamped out of order.
+	clockWentBack bool
+
+	// The rest lasts for one entry.
+	cmd       Command
 	census    census
-	accepted  map[message.Ref]*acceptedMessage
-	delivered map[deliveryName]queuedCopy
-	seen      map[queuedCopy]bool // An application may have seen it.
+	discarded map[vhostID]*discards
 }
 
-type acceptedMessage struct {
-	vhost vhostID
-	Schedule
-	notBefore Time
+// A record is what should be true of one copy of a message.
+type record struct {
+	copyID
+	message.Envelope
+	vhost    vhostID
+	standing standing // Empty once it has gone.
+	place    uint64   // As the state has it. Zero until the next census.
+
+	transaction string
+	schedule    Schedule
+	due         Time
+	findable    bool // By its id, while it is delayed.
+
+	arrived, expires, retryAt Time
+	deliveries, failures      uint32
+	crashes                   int
+	cause                     message.Cause
+	next                      bool // It needs only a consumer.
+
+	holder       ConsumerID
+	tag          Tag
+	since, until Time // When it was delivered, at the earliest and at the latest.
 }
 
-type deliveryName struct {
-	ConsumerID
-	Tag
+// A queueRecord outlasts its queue by an entry.
+type queueRecord struct {
+	*queue
+	used Time
+	ids  []enteredID
+
+	// These last for one entry.
+	admitted, overfilled bool // A message has entered that needed room, or one that needed none.
+	unsure               bool // A message may have entered and gone.
 }
 
-type queuedCopy struct {
-	ref message.Ref
-	at  location
+type discards struct {
+	byReason [discardReasons]uint64
+	unsure   uint64 // Those that had either of two reasons.
 }
 
-func newLedger(c *cluster) *ledger {
-	return &ledger{c, census{}, map[message.Ref]*acceptedMessage{}, map[deliveryName]queuedCopy{}, map[queuedCopy]bool{}}
+func newLedger(c *cluster, reached map[milestone]int) *ledger {
+	return &ledger{cluster: c, queues: map[uint64]*queueRecord{}, holders: map[ConsumerID]*holderRecord{}, reached: reached}
 }
 
-// step commits one command and checks what became of each message. It reports the result, if there was one.
+// step commits one command, and then ticks as a leader would. It reports the result, if there was one.
+// Each entry has one cause: time passes, or a session starts, or a command is applied.
 func (l *ledger) step(node NodeID, r request) (result Result, answered bool) {
-	repeats, discardedBefore, before := l.repeats(r), l.discarded(), l.census
+	if l.sender(node).batches == 0 {
+		l.enter("leader", request{cmd: &Barrier{}})
+		l.tick()
+		l.enter(node, request{cmd: &Barrier{}})
+		l.tick()
+	}
+	result, answered = l.enter(node, r)
+	l.tick()
+	return result, answered
+}
+
+func (l *ledger) tick() {
+	for range 5 {
+		if next, found := l.state.timers.first(); !found || next.at > l.state.now {
+			return
+		}
+		l.enter("leader", request{cmd: &Barrier{}})
+	}
+	l.tb.Fatal("the leader would tick for ever")
+}
+
+func (l *ledger) enter(node NodeID, r request) (result Result, answered bool) {
+	s := l.state
+	now, latest, repeats, flowing := s.now, s.latest, l.repeats(r), maps.Clone(s.flowing)
+	counted := map[vhostID][discardReasons]uint64{}
+	for id, v := range s.vhostsByID {
+		counted[id] = v.discarded
+	}
 	effects := l.commit(l.batch(node, r))
 	if answered = len(effects.Answers) > 0; answered {
 		result = effects.Answers[0].Result
 	}
-	l.census = checkInvariants(l.tb, l.state)
-
-	moved, acked := map[message.Ref]bool{}, map[queuedCopy]bool{}
+	if s.now != max(now, l.stamp.Reached) || s.latest < max(s.now, l.stamp.NotPassed) {
+		l.tb.Fatalf("stamp %+v has taken the time from %d to %d and %d", l.stamp, now, s.now, s.latest)
+	}
+	l.clockWentBack = l.clockWentBack || s.latest < latest
+	l.cmd, l.census, l.discarded = nil, checkInvariants(l.tb, s), map[vhostID]*discards{}
+	l.noteNewcomers()
 	if answered && result.Err == nil {
-		l.note(r, result, repeats, moved, acked)
+		l.cmd = r.cmd
+		l.noteCommand(node, s.vhosts[r.caller.VHost], result, repeats, flowing)
 	}
-	l.noteDeliveries(slices.Concat(result.Deliveries, effects.Deliveries))
-
-	lost := map[vhostID]uint64{}
-	for ref, locations := range before {
-		for at := range locations {
-			switch stays := l.census[ref][at]; {
-			case stays && acked[queuedCopy{ref, at}]:
-				l.tb.Fatalf("message %v is still in %+v after its acknowledgement", ref, at)
-			case stays, acked[queuedCopy{ref, at}]:
-			case at.waiting != "":
-				moved[ref] = true
-			default:
-				lost[at.vhost]++
-			}
-		}
+	l.noteEndedConsumers(effects.Stops)
+	l.noteEndedQueues()
+	for _, q := range inOrder(l.queues) {
+		l.noteDispatch(q, slices.Concat(result.Deliveries, effects.Deliveries))
 	}
-	for ref, locations := range l.census {
-		for at := range locations {
-			if !before[ref][at] && !moved[ref] {
-				l.tb.Fatalf("message %v has come to %+v from nowhere", ref, at)
-			}
-		}
-	}
-	for ref := range moved {
-		if l.checkMove(ref, r.cmd); len(l.census[ref]) == 0 {
-			lost[l.accepted[ref].vhost]++
-		}
-	}
-	for id, count := range l.discarded() {
-		if count-discardedBefore[id] != lost[id] {
-			l.tb.Fatalf("%T lost %d messages, and %d were counted as discarded", r.cmd, lost[id], count-discardedBefore[id])
-		}
-	}
+	l.compare()
+	l.compareDiscards(counted)
+	l.checkBlockers()
 	return result, answered
 }
 
-// repeats returns how many of a batch's first messages their publisher has sent before.
-func (l *ledger) repeats(r request) int {
-	cmd, ok := r.cmd.(*Publish)
-	if !ok || cmd.Sequence.Publisher == "" {
-		return 0
-	}
-	next := cmd.Sequence.Answered + 1
-	if p := l.state.publishers.byName[ownedName{r.caller.User, cmd.Sequence.Publisher}]; p != nil {
-		next = max(next, p.next)
-	}
-	return int(max(next, cmd.Sequence.First) - cmd.Sequence.First)
+func (l *ledger) fail(format string, args ...any) {
+	l.tb.Helper()
+	l.tb.Fatalf("entry %d at %d, %T: "+format, append([]any{len(l.log), l.state.now, l.cmd}, args...)...)
 }
 
-func (l *ledger) discarded() map[vhostID]uint64 {
-	totals := map[vhostID]uint64{}
-	for id, v := range l.state.vhostsByID {
-		for _, count := range v.discarded {
-			totals[id] += count
+// those returns a queue's records that have one of some standings. Queue zero has those that are not routed yet.
+func (l *ledger) those(queue uint64, standings ...standing) (found []*record) {
+	for _, r := range l.records {
+		if r.queue == queue && slices.Contains(standings, r.standing) {
+			found = append(found, r)
 		}
 	}
-	return totals
+	return found
 }
 
-// note records what a successful command has promised.
-func (l *ledger) note(r request, result Result, repeats int, moved map[message.Ref]bool, acked map[queuedCopy]bool) {
-	v := l.state.vhosts[r.caller.VHost]
-	accept := func(ref message.Ref, schedule Schedule) {
-		l.accepted[ref], moved[ref] = &acceptedMessage{vhost: v.id, Schedule: schedule}, true
+func (l *ledger) open(v vhostID, id copyID, standing standing) *record {
+	r := &record{copyID: id, Envelope: l.stored(id.ref).Envelope(), vhost: v, standing: standing}
+	l.records = append(l.records, r)
+	return r
+}
+
+func (l *ledger) discardsOf(v vhostID) *discards {
+	if l.discarded[v] == nil {
+		l.discarded[v] = &discards{}
 	}
-	switch cmd := r.cmd.(type) {
-	case *Publish:
-		for i, ref := range l.lastRefs(cmd) {
-			if i >= repeats && !slices.ContainsFunc(result.Refusals, func(r Refusal) bool { return r.Index == i }) {
-				accept(ref, cmd.Publishings[i].Schedule)
-			}
+	return l.discarded[v]
+}
+
+func (l *ledger) discard(r *record, reason discardReason) {
+	r.standing = ""
+	l.discardsOf(r.vhost).byReason[reason]++
+}
+
+func (l *ledger) noteNewcomers() {
+	for id, q := range l.state.queues {
+		if l.queues[id] == nil {
+			l.queues[id] = &queueRecord{queue: q, used: l.state.now}
 		}
-	case *Prepare:
-		if t := v.transactions[cmd.ID]; t != nil && t.halves[0].ref.Index == uint64(len(l.log)) {
-			accept(t.halves[0].ref, cmd.Publishings[0].Schedule)
-		}
-	case *Settle:
-		// A tag's first mention decides.
-		for _, tags := range cmd.lists() {
-			for _, tag := range *tags {
-				name := deliveryName{cmd.Consumer, tag}
-				if held, ok := l.delivered[name]; ok {
-					delete(l.delivered, name)
-					acked[held], l.seen[held] = tags == &cmd.Ack, l.seen[held] && tags != &cmd.Release
-				}
-			}
+		known := l.queues[id]
+		known.admitted, known.overfilled, known.unsure = false, false, false
+		l.forgetIDs(known)
+	}
+	for id, c := range l.state.consumers {
+		if l.holders[id] == nil {
+			l.holders[id] = &holderRecord{consumer: c}
 		}
 	}
 }
 
-// lastRefs works out where the messages of a command lie, when it is the last thing in the log.
-func (l *ledger) lastRefs(cmd *Publish) []message.Ref {
-	refs := make([]message.Ref, len(cmd.Publishings))
-	end := len(l.log[len(l.log)-1].Data)
-	for i, p := range slices.Backward(cmd.Publishings) {
-		refs[i] = message.Ref{Index: uint64(len(l.log)), Offset: uint32(end - len(p.Message)), Size: uint32(len(p.Message))}
-		end -= len(encode(&p, codePublishingOrAtomic))
-	}
-	return refs
-}
-
-func (l *ledger) noteDeliveries(deliveries []Delivery) {
-	for _, d := range deliveries {
-		q := l.state.consumers[d.Consumer].queue
-		held := queuedCopy{d.Ref, location{vhost: q.vhost.id, queue: q.id}}
-		if l.seen[held] && d.Redeliveries == 0 {
-			l.tb.Fatalf("message %v is delivered again without a mark", d.Ref)
+// noteEndedQueues follows noteEndedConsumers, so nothing of them is held.
+func (l *ledger) noteEndedQueues() {
+	for id, q := range l.queues {
+		if l.state.queues[id] != nil {
+			continue
 		}
-		l.delivered[deliveryName{d.Consumer, d.Tag}], l.seen[held] = held, true
-	}
-}
-
-// checkMove checks where a message went when it was accepted or stopped waiting.
-func (l *ledger) checkMove(ref message.Ref, cause Command) {
-	m, got := l.accepted[ref], l.census[ref]
-	v := l.state.vhostsByID[m.vhost]
-	if v == nil {
-		return
-	}
-	waitsAs := func(how string) map[location]bool { return map[location]bool{{vhost: v.id, waiting: how}: true} }
-	decision, decided := cause.(*Decide)
-	if _, published := cause.(*Publish); published || decided {
-		if m.notBefore = m.At; m.Delay > 0 {
-			m.notBefore = max(l.stamp.NotPassed, l.stamp.Reached).add(m.Delay)
-		}
-	}
-	want := queuesReached(v, l.stored(ref).Envelope())
-	switch cause.(type) {
-	case *Prepare:
-		want = waitsAs("undecided")
-	case *RetryParked:
-		want = waitsAs("delayed")
-	case *DiscardParked:
-		want = nil
-	case *Publish, *Decide, *Release:
-		_, released := cause.(*Release)
+		deletion, _ := l.cmd.(*DeleteQueue)
+		unused, expires := q.rules.duration(Expires)
 		switch {
-		case decided && !decision.Commit:
-			want = nil
-		case m.notBefore > l.state.now, !released && m.notBefore > 0 && maps.Equal(got, waitsAs("delayed")):
-			want = waitsAs("delayed")
-		case len(want) == 0 && !m.DropIfUnroutable:
-			want = waitsAs("parked")
+		case deletion != nil && deletion.Name == q.name, l.state.vhostsByID[q.vhost.id] == nil, q.Exclusive, q.AutoDelete:
+		case expires && q.used.add(unused) <= l.state.now:
+			l.reach(queueExpired)
+		default:
+			l.fail("queue %q has gone for no reason", q.name)
 		}
-	default:
-		l.tb.Fatalf("%T has moved message %v", cause, ref)
-	}
-	if !maps.Equal(got, want) {
-		l.tb.Fatalf("%T has put message %v in %+v, want %+v", cause, ref, got, want)
+		for _, r := range l.those(id, isWaiting, isParked, isKept) {
+			l.discard(r, discardQueueDeleted)
+		}
+		delete(l.queues, id)
 	}
 }
 
-// queuesReached routes slowly: it tries every binding by itself until nothing new is reached.
-func queuesReached(v *vhost, route message.Envelope) map[location]bool {
-	queues := map[location]bool{}
-	if route.Exchange == "" {
-		if q := v.queues[route.Key]; q != nil {
-			queues[location{vhost: v.id, queue: q.id}] = true
+// compare demands that the state has what the ledger has, in the same order, and nothing else.
+func (l *ledger) compare() {
+	l.records = slices.DeleteFunc(l.records, func(r *record) bool { return r.standing == "" || l.state.vhostsByID[r.vhost] == nil })
+	lastPlace, unexplained, findable := map[uint64]uint64{}, l.census, 0
+	for _, r := range l.records {
+		got, found := unexplained[r.copyID]
+		if !found || got.standing != r.standing || got.vhost != r.vhost || got.holder != r.holder || got.due != r.due ||
+			got.cause != r.cause || got.failures != r.failures || got.retryAt != r.retryAt || r.place != 0 && got.place != r.place {
+			l.fail("the state has\n%+v, want\n%+v", got, *r)
 		}
-		return queues
-	}
-	reached := []string{route.Exchange}
-	for i := 0; i < len(reached); i++ {
-		for _, b := range v.bindings() {
-			if b.Exchange != reached[i] {
-				continue
+		delete(unexplained, r.copyID)
+		if r.place = got.place; r.standing == isWaiting || r.standing == isHeld {
+			if r.place <= lastPlace[r.queue] {
+				l.fail("message %+v has overtaken another", r.copyID)
 			}
-			alone := routing.New[bool](v.exchanges[b.Exchange].Type)
-			switch alone.Add(routing.NewRule(b.Key, b.Headers), true); {
-			case len(alone.Match(nil, &route)) == 0:
-			case b.Queue != "":
-				queues[location{vhost: v.id, queue: v.queues[b.Queue].id}] = true
-			case !slices.Contains(reached, b.ToExchange):
-				reached = append(reached, b.ToExchange)
+			lastPlace[r.queue] = r.place
+		}
+		if r.standing == isDelayed && r.findable {
+			if _, named := l.state.namedDelayed.get(namedDelayed{hashText(r.ID), newDelayed(Ticket{r.due, r.ref}, 0, false)}); !named {
+				l.fail("delayed message %v cannot be found by its id", r.ref)
 			}
+			findable++
 		}
 	}
-	return queues
+	for id, got := range unexplained {
+		l.fail("message %+v has come from nowhere to be %s", id, got.standing)
+	}
+	if l.state.namedDelayed.len() != findable {
+		l.fail("%d delayed messages are indexed by id, want %d", l.state.namedDelayed.len(), findable)
+	}
+}
+
+func (l *ledger) compareDiscards(before map[vhostID][discardReasons]uint64) {
+	for id, v := range l.state.vhostsByID {
+		want, extra := l.discardsOf(id), uint64(0)
+		for reason, count := range v.discarded {
+			got := count - before[id][reason]
+			if got < want.byReason[reason] {
+				l.fail("%d messages were discarded as %s, and %d were counted", want.byReason[reason], discardReasonNames[reason], got)
+			}
+			extra += got - want.byReason[reason]
+		}
+		if extra != want.unsure {
+			l.fail("the discards went from %v to %v, want %+v more", before[id], v.discarded, *want)
+		}
+	}
+}
+
+// checkPeek pages through every shelf that guest may see.
+func (l *ledger) checkPeek(pageSize int) {
+	before := l.state.Snapshot().Encode()
+	for _, q := range inOrder(l.queues) {
+		for parked, standing := range map[bool]standing{false: isWaiting, true: isParked} {
+			l.checkShelf(Caller{User: guest.User, VHost: q.vhost.name}, Shelf{q.name, parked}, l.byPlace(q.id, standing), pageSize)
+		}
+	}
+	if !slices.Equal(l.state.Snapshot().Encode(), before) {
+		l.fail("a peek has changed the state")
+	}
+}
+
+func (l *ledger) checkShelf(caller Caller, shelf Shelf, want []*record, pageSize int) {
+	for after, total := uint64(0), uint64(len(want)); ; {
+		page, err := l.state.Peek(caller, shelf, after, pageSize)
+		if err != nil {
+			return
+		}
+		count := min(len(want), pageSize)
+		if page.Total != total || !slices.EqualFunc(page.Messages, want[:count], func(m Peeked, r *record) bool {
+			return m.Ref == r.ref && m.Position == r.place && m.Position <= page.End && m.RetryAt == r.retryAt && m.Redeliveries == r.deliveries
+		}) {
+			l.fail("the page of %+v after %d is %+v, want %d of %d messages", shelf, after, page, count, total)
+		}
+		if count == 0 {
+			return
+		}
+		l.reachIf(after != 0, peekedPastFirstPage)
+		after, want = want[count-1].place, want[count:]
+	}
 }

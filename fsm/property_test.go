@@ -19,20 +19,24 @@ func eachSeed(t *testing.T, test func(*testing.T, generator)) {
 
 func TestEveryMessageIsAccountedFor(t *testing.T) {
 	succeeded, refusals, discards, logs := map[kind]bool{}, map[Code]bool{}, map[int]bool{}, uint64(0)
-	eachSeed(t, func(t *testing.T, g generator) {
-		l := newLedger(g.cluster)
-		for range 600 {
+	reached := map[milestone]int{}
+	eachSeed(t, func(_ *testing.T, g generator) {
+		l := newLedger(g.cluster, reached)
+		for range 1000 {
 			if g.oneIn(8) {
-				before := g.state.now
 				g.disturb()
-				if l.step("leader", request{cmd: &Barrier{}}); g.state.now < before {
-					t.Fatal("time has gone back")
-				}
+				l.step("leader", request{cmd: &Barrier{}})
+			}
+			if g.oneIn(25) {
+				l.checkPeek(1 + g.IntN(4))
 			}
 			r, node := g.request()
 			if result, answered := l.step(node, r); answered {
 				succeeded[kindOf(r.cmd)] = succeeded[kindOf(r.cmd)] || result.Err == nil
 				refusals[CodeOf(result.Err)] = true
+				for _, refusal := range result.Refusals {
+					refusals[CodeOf(refusal.Err)] = true
+				}
 			}
 		}
 		for _, v := range g.state.vhosts {
@@ -50,7 +54,7 @@ func TestEveryMessageIsAccountedFor(t *testing.T) {
 			t.Errorf("no %T succeeded", info.make())
 		}
 	}
-	for _, code := range []Code{Invalid, Unauthenticated, Forbidden, NotFound, Conflict, Locked, Unroutable, Unavailable} {
+	for _, code := range []Code{Invalid, Unauthenticated, Forbidden, NotFound, Conflict, Locked, Unroutable, Unavailable, Full} {
 		if !refusals[code] {
 			t.Errorf("nothing was refused as %s", codeNames[code])
 		}
@@ -58,6 +62,13 @@ func TestEveryMessageIsAccountedFor(t *testing.T) {
 	for reason, name := range discardReasonNames {
 		if !discards[reason] {
 			t.Errorf("nothing was discarded as %s", name)
+		}
+	}
+	for _, m := range milestones {
+		if reached[m] == 0 {
+			t.Errorf("it never happened that %s", m)
+		} else if testing.Verbose() {
+			t.Logf("%5d times, %s", reached[m], m)
 		}
 	}
 }
