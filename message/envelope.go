@@ -50,7 +50,7 @@ func (e *Envelope) codeStart(c *wire.Coder) {
 	wire.View(c, &e.Exchange)
 	wire.View(c, &e.Key)
 	wire.Bytes(c, &e.Headers)
-	e.Handling.code(c)
+	e.code(c)
 	wire.Bytes(c, &e.Deaths)
 }
 

@@ -83,11 +83,16 @@ var features = []feature{
 	{"Settings from a policy", steps(declare(jobs), setPolicy, timed(fillJobs, drainJobs))},
 	{"Selector on the binding", steps(declare(jobs), declareShop(client.Fanout), bind(shop, client.Where("age >= 18 AND name IN ('x', 'y')")),
 		timed(fill(toShop, nil), drainJobs))},
-	{"100,000 bindings with selectors", steps(declare(jobs), declareShop(client.Fanout), bindCustomers, timed(fill(toCustomer, nil), drainJobs))},
+	{"Selectors on 1,000 and on 100,000 bindings", steps(declare(jobs), declareShop(client.Fanout), bindCustomers, timed(fillForCustomers, drainJobs))},
 	{"Request and reply", steps(declare(jobs), timed(requestAll))},
 	{"Every setting, with ids, keys, priorities and TTLs", passThrough(fillWith(func(i int) []client.PublishOption {
 		return append(withIDs(i), orderKey(i%2000), randomPriority(), randomTTL())
 	}), everySetting...)},
+	{"Stream with keys and retention", steps(declareStream(client.Partitions(partitions), client.MaxAge(time.Hour), client.MaxLengthBytes(1<<40)),
+		timed(fillWith(func(i int) []client.PublishOption { return with(orderKey(i)) }), readShares()))},
+	{"Stream read with a selector", steps(declareStream(client.Partitions(partitions)),
+		timed(fillWith(func(int) []client.PublishOption { return adult }), readShares(client.Where("age >= 18"))))},
+	{"Stream read by a group", steps(declareStream(client.Partitions(partitions)), timed(fillJobs, readAsGroup))},
 }
 
 func passThrough(fill step, options ...client.QueueOption) step {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -14,8 +15,9 @@ import (
 )
 
 const (
-	shop      = "shop"
-	customers = 100_000
+	shop = "shop"
+	// With a million messages, this makes 100,000 bindings.
+	messagesPerCustomer = 10
 )
 
 func declare(queue string, options ...client.QueueOption) step {
@@ -121,8 +123,11 @@ func toShop(ctx context.Context, conn *client.Conn, body []byte, _ int) *client.
 	return conn.Exchange(shop).PublishAsync(ctx, "key", body, adult...)
 }
 
-func toCustomer(ctx context.Context, conn *client.Conn, body []byte, i int) *client.Confirmation {
-	return conn.Exchange(shop).PublishAsync(ctx, "", body, client.Header("customer", client.Text(strconv.Itoa(i*7919%customers))))
+func fillForCustomers(ctx context.Context, t *trial) error {
+	return fill(func(ctx context.Context, conn *client.Conn, body []byte, _ int) *client.Confirmation {
+		customer := strconv.Itoa(rand.N(t.count / messagesPerCustomer))
+		return conn.Exchange(shop).PublishAsync(ctx, "", body, client.Header("customer", client.Text(customer)))
+	}, nil)(ctx, t)
 }
 
 // share makes count calls, numbered from 0, with width of them under way on each node.
@@ -141,7 +146,7 @@ func (t *trial) share(ctx context.Context, count, width int, call func(ctx conte
 }
 
 func bindCustomers(ctx context.Context, t *trial) error {
-	return t.share(ctx, customers, 100, func(ctx context.Context, conn *client.Conn, i int) error {
+	return t.share(ctx, t.count/messagesPerCustomer, 100, func(ctx context.Context, conn *client.Conn, i int) error {
 		return conn.Queue(jobs).Bind(ctx, shop, "", client.Where(fmt.Sprintf("customer = '%d'", i)))
 	})
 }
