@@ -33,7 +33,8 @@ func BenchmarkSelectorBindings(b *testing.B) {
 	benchmark(b, append(indexedWorkloads, workload{"one-by-one", Fanout, selectorRule("", "name STARTSWITH 'n@.'"), "", "name=n7.x"},
 		workload{"scans", Fanout, selectorRule("", "h CONTAINS '00@x'"), "", "h=a-usual-header-of-007x"},
 		workload{"long-scans", Fanout, selectorRule("", "h CONTAINS '00@x'"), "", "h=" + strings.Repeat("0", 128_000)},
-		workload{"met-in-part", Fanout, selectorRule("", "age > @ AND name <> 'x'"), "", "age=100000 name=x"}))
+		workload{"open-ended", Fanout, selectorRule("", "age > @ AND name <> 'x'"), "", "age=100000 name=x"},
+		workload{"overlapping", Fanout, selectorRule("", "age BETWEEN 0 AND @ AND name <> 'x'"), "", "age=0 name=x"}))
 }
 
 // fill numbers the format until it makes the largest selector.
@@ -54,6 +55,7 @@ func BenchmarkLargestSelectors(b *testing.B) {
 	}{
 		{"tags", Selector{Tags: fill("@", "||", most)}},
 		{"in", Selector{SQL: "a IN (" + fill("'@'", ",", most) + ")"}},
+		{"uuids", Selector{SQL: "a IN (" + fill("'@-4e1b-4c7a-9d3f-0a1b2c3d4e5f'", ",", most) + ")"}},
 		{"in-long-name", Selector{SQL: strings.Repeat("a", most/2) + " IN (" + fill("'@'", ",", most/2) + ")"}},
 		{"names", Selector{SQL: fill("a", " OR ", most)}},
 		{"equal-or", Selector{SQL: fill("a=@", " OR ", most-20_000)}},

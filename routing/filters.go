@@ -82,13 +82,13 @@ func (fs *filters) load(rule Rule) load {
 func newFilter(s Selector) (*sharedFilter, []selector.Need) {
 	expression, err := selector.Compile(s.Tags, s.SQL)
 	f := &sharedFilter{expression: expression, invalid: err != nil}
-	if expression != nil {
-		cost := expression.Cost()
-		f.ordinaryTests = min(cost.Tests, ordinaryTests)
-		f.costlyTests = cost.Tests - f.ordinaryTests + cost.Scans*scanTests
+	if expression == nil {
+		return f, nil
 	}
-	needs := f.needs()
-	f.plan = planOf(needs).fingerprint()
+	cost, needs := expression.Cost(), expression.Needs()
+	f.ordinaryTests = min(cost.Tests, ordinaryTests)
+	f.costlyTests = cost.Tests - f.ordinaryTests + cost.Scans*scanTests
+	f.plan = planOf(needs).fingerprint(cost.Tests)
 	return f, needs
 }
 

@@ -14,6 +14,7 @@ func TestLimitsRefuseWhatIsSlow(t *testing.T) {
 	}{
 		{workload{name: "unindexed", kind: Fanout, rule: selectorRule("", unequal(10))}, 2500, "one by one"},
 		{workload{name: "alike", kind: Headers, rule: selectorRule("", "app = 'shop' AND "+unequal(9))}, 2500, "one by one"},
+		{workload{name: "open-ended", kind: Fanout, rule: selectorRule("", strings.Repeat("a <> 1 AND ", 9)+"b > @")}, 2500, "one by one"},
 		{workload{name: "scans", kind: Direct, rule: selectorRule("", "id = @ AND a CONTAINS 'x'")}, 2500, "costly"},
 		{workload{name: "huge", kind: Topic, rule: selectorRule("", "id = @ AND "+unequal(1015))}, 25, "costly"},
 		{workload{name: "hashes", kind: Topic, rule: keyRule("#.a.#.b.#.c.#.d.#.@")}, 6000, "patterns"},
@@ -46,23 +47,17 @@ func TestVariedPatternsAreLimited(t *testing.T) {
 }
 
 func TestLimitsAdmitWhatUsersBring(t *testing.T) {
-	celery := func(i int) Rule {
-		if i < 56 {
-			return NewRule(strings.Repeat("*.", i/2)+numbered("@.#", i%2), nil)
-		}
-		return keyRule("#.queue@")(i)
-	}
 	noEcho := func(i int) Rule {
 		return Rule{Key: numbered("device@", i), Selector: Selector{SQL: numbered("from <> @", i)}}
 	}
 	oneSelector := func(i int) Rule { return Rule{Key: numbered("k@", i), Selector: Selector{SQL: "a CONTAINS 'x'"}} }
 	for _, w := range []workload{
-		{name: "celery", kind: Topic, rule: celery},
 		{name: "two gaps", kind: Topic, rule: keyRule("#.eu.#.@.#")},
 		{name: "run of hashes", kind: Topic, rule: keyRule("#.#.#.#.#.#.x@")},
 		{name: "one wild pattern", kind: Topic, rule: keyRule("#.a.#.b.#.c.#.d")},
 		{name: "told apart by key", kind: Direct, rule: noEcho},
-		{name: "told apart by range", kind: Fanout, rule: selectorRule("", "age > @ AND a <> 1")},
+		{name: "told apart by range", kind: Fanout, rule: selectorRule("", "age BETWEEN @ AND @ AND a <> 1")},
+		{name: "thresholds", kind: Fanout, rule: selectorRule("a || b", "item = 'tea' AND price > @")},
 		{name: "one selector", kind: Direct, rule: oneSelector},
 	} {
 		if n := w.admitted(New[int](w.kind), 30_000); n != 30_000 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/ferrymq/ferry/routing/selector"
@@ -56,7 +57,15 @@ func narrowest(ranges []selector.Fact) (best []selector.Fact) {
 // A fingerprint stands for a plan, and is the same on every node.
 type fingerprint [16]byte
 
-func (p plan) fingerprint() fingerprint {
+// fingerprint takes the number of the selector's tests. Open-ended ranges overlap, so that a message may be in them all.
+// They tell selectors apart only if no test is left to fail after them.
+func (p plan) fingerprint(tests int) fingerprint {
+	if tests > len(p.path)+min(len(p.choices), 1)+1 {
+		p.ranges = slices.DeleteFunc(slices.Clone(p.ranges), func(fact selector.Fact) bool {
+			r, _ := fact.Range()
+			return r.Low == 0 || r.High == math.MaxUint64
+		})
+	}
 	hash, buf := sha256.New(), []byte(nil)
 	for _, facts := range append([]selector.Need{p.path, p.ranges}, p.choices...) {
 		for _, fact := range facts {
