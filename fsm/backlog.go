@@ -157,7 +157,7 @@ func (b *backlog) rewrite(i int, places []uint64, removed func(item)) (passed in
 	return passed
 }
 
-// share returns a copy that later changes do not reach. It must not be changed itself.
+// share returns a copy that later changes do not reach. Of changes, it can take only pop.
 func (b *backlog) share() *backlog {
 	shared := *b
 	shared.chunks = slices.Clone(b.chunks)

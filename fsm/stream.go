@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"hash/crc32"
+	"slices"
 
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
@@ -227,11 +228,39 @@ func (a *archive) stream(q *queue) {
 	wire.List(a.Coder, &st.partitions, func(c *wire.Coder, p *partition) {
 		record := c.Begin()
 		wire.Uint(c, &p.next)
-		a.backlog(&p.kept)
 		c.End(record)
 	})
+	a.partitions(st.partitions)
 	if int(st.spread.partition) >= len(st.partitions) {
 		a.Fail()
 	}
 	a.groups(q)
+}
+
+// partitions is archive.backlog for backlogs that lie mixed in the log. It visits their messages oldest first, since
+// the collector holds neighbours as one span, and would otherwise have to hold and sort every reference.
+func (a *archive) partitions(all []partition) {
+	if !a.Reading() {
+		all = sharePartitions(all)
+	}
+	a.parts = append(a.parts, part{func(c *wire.Coder) {
+		for i := range all {
+			record := c.Begin()
+			all[i].kept.code(c)
+			c.End(record)
+		}
+	}, func(visit func(message.Ref)) {
+		var oldest oldestFirst
+		for oldest.build(sharePartitions(all)); oldest.Len() > 0; {
+			visit(oldest.take().ref)
+		}
+	}})
+}
+
+func sharePartitions(all []partition) []partition {
+	shared := slices.Clone(all)
+	for i := range shared {
+		shared[i].kept = *shared[i].kept.share()
+	}
+	return shared
 }

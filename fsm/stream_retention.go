@@ -1,9 +1,6 @@
 package fsm
 
-import (
-	"cmp"
-	"container/heap"
-)
+import "container/heap"
 
 // enforceRetention removes a stream's oldest messages, whatever their partitions, while it is past a limit.
 // It returns when more will have to go, or zero.
@@ -74,7 +71,15 @@ func (h *oldestFirst) head(i int) *item { return &h.partitions[h.numbers[i]].kep
 
 func (h *oldestFirst) Less(i, j int) bool {
 	a, b := h.head(i), h.head(j)
-	return cmp.Or(cmp.Compare(a.arrived, b.arrived), a.ref.Compare(b.ref), cmp.Compare(h.numbers[i], h.numbers[j])) < 0
+	switch {
+	case a.arrived != b.arrived:
+		return a.arrived < b.arrived
+	case a.ref.Index != b.ref.Index:
+		return a.ref.Index < b.ref.Index
+	case a.ref.Offset != b.ref.Offset:
+		return a.ref.Offset < b.ref.Offset
+	}
+	return h.numbers[i] < h.numbers[j]
 }
 
 func (h *oldestFirst) Len() int        { return len(h.numbers) }

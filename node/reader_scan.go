@@ -1,6 +1,7 @@
 package node
 
 import (
+	"math"
 	"slices"
 
 	"github.com/ferrymq/ferry/fsm"
@@ -13,8 +14,6 @@ import (
 const (
 	scanBytes      = 512 << 10
 	scanPartitions = 64
-	// minShareBytes makes each search of a partition worth its cost.
-	minShareBytes = 32 << 10
 	// minCost is what the smallest message counts as, and what a run does.
 	minCost = 256
 )
@@ -26,7 +25,9 @@ type Run struct {
 	Records   []Record // Those that the selector picked. There may be none.
 	Next      uint64
 
-	cursor int
+	cursor     int
+	start, end int  // Its part of the scanner's records.
+	partial    bool // The partition has more.
 }
 
 // A Record is a message of a stream. It shares memory with the log, and must not be changed.
@@ -51,15 +52,14 @@ type scanner struct {
 
 	runs    []Run
 	records []Record // Those of all the runs.
-	counts  []int    // How many of them each run has.
-	order   []int
+	order   []int    // Their indexes, in the order of the log.
 	refs    []message.Ref
 }
 
 // scan gives the partitions that have messages equal shares, in turn.
 func (s *scanner) scan(view fsm.StreamView) {
 	clear(s.records)
-	s.runs, s.records, s.counts = s.runs[:0], s.records[:0], s.counts[:0]
+	s.runs, s.records = s.runs[:0], s.records[:0]
 	isReady := func(c *cursor) bool { return c.room > 0 && c.Offset < view.Partition(c.Partition).Next }
 	ready := 0
 	for i := range s.cursors {
@@ -67,22 +67,22 @@ func (s *scanner) scan(view fsm.StreamView) {
 			ready++
 		}
 	}
-	share, left := max(scanBytes/max(ready, 1), minShareBytes), scanBytes
-	for ready = min(ready, scanPartitions); len(s.runs) < ready && left > 0; s.turn++ {
+	ready = min(ready, scanPartitions)
+	for left := scanBytes; len(s.runs) < ready && left > 0; s.turn++ {
 		s.turn %= len(s.cursors)
 		c := &s.cursors[s.turn]
 		if !isReady(c) {
 			continue
 		}
-		run := Run{Partition: c.Partition, Next: max(c.Offset, view.Partition(c.Partition).First), cursor: s.turn}
+		kept, spent := view.Partition(c.Partition), 0
+		run := Run{Partition: c.Partition, Next: max(c.Offset, kept.First), cursor: s.turn, start: len(s.records)}
 		run.Missed = run.Next - c.Offset
-		before, spent := len(s.records), 0
 		for record := range view.Records(c.Position) {
 			if cost(record.Ref) > left-spent && len(s.records) > 0 {
 				break
 			}
 			s.records, run.Next = append(s.records, Record{Record: record}), record.Offset+1
-			if spent += cost(record.Ref); spent >= min(share, c.room) {
+			if spent += cost(record.Ref); spent >= min(left/(ready-len(s.runs)), c.room) {
 				break
 			}
 		}
@@ -90,16 +90,36 @@ func (s *scanner) scan(view fsm.StreamView) {
 			return // Its message did not fit, so it goes first next time.
 		}
 		left -= spent
-		s.runs, s.counts = append(s.runs, run), append(s.counts, len(s.records)-before)
+		run.end, run.partial = len(s.records), run.Next < kept.Next
+		s.runs = append(s.runs, run)
+	}
+}
+
+// align ends the runs that overlap in the log at one place. Partitions lie mixed there, so while they stay abreast,
+// one read serves them all. A run that lies wholly further on keeps its share.
+func (s *scanner) align() {
+	horizon := message.Ref{Index: math.MaxUint64}
+	for _, run := range s.runs {
+		if run.partial && run.end > run.start && s.records[run.end-1].Ref.Compare(horizon) < 0 {
+			horizon = s.records[run.end-1].Ref
+		}
+	}
+	for i := range s.runs {
+		run := &s.runs[i]
+		if n := slices.IndexFunc(s.records[run.start:run.end], func(r Record) bool { return r.Ref.Compare(horizon) > 0 }); n > 0 {
+			run.end, run.Next = run.start+n, s.records[run.start+n].Offset
+		}
 	}
 }
 
 // load reads what scan noted, and moves the cursors past it.
 func (s *scanner) load(n *Node) ([]Run, error) {
-	// Partitions lie mixed in the log, and in its order neighbours cost one read.
+	s.align()
 	s.order, s.refs = s.order[:0], s.refs[:0]
-	for i := range s.records {
-		s.order = append(s.order, i)
+	for _, run := range s.runs {
+		for i := run.start; i < run.end; i++ {
+			s.order = append(s.order, i)
+		}
 	}
 	slices.SortFunc(s.order, func(a, b int) int { return s.records[a].Ref.Compare(s.records[b].Ref) })
 	for _, i := range s.order {
@@ -112,10 +132,9 @@ func (s *scanner) load(n *Node) ([]Run, error) {
 	}); err != nil {
 		return nil, err
 	}
-	rest := s.records
-	for i, count := range s.counts {
+	for i := range s.runs {
 		run := &s.runs[i]
-		run.Records, rest = slices.DeleteFunc(rest[:count], func(r Record) bool { return r.Message == nil }), rest[count:]
+		run.Records = slices.DeleteFunc(s.records[run.start:run.end], func(r Record) bool { return r.Message == nil })
 		s.cursors[run.cursor].Offset = run.Next
 	}
 	return s.runs, nil
