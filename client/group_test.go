@@ -63,7 +63,8 @@ func TestMembersComeAndGoWithNoGapOrRepeat(t *testing.T) {
 	var published int64
 	var done atomic.Bool
 	publisher.Go(func() {
-		for ; !done.Load() && s.PublishBatch(ctx, numbered(500)) == nil; published += 500 {
+		for !done.Load() && s.PublishBatch(ctx, numbered(500)) == nil {
+			published += 500
 		}
 	})
 	var members []consumer

@@ -70,10 +70,10 @@ func (o readOption) applyToRead(s *readSettings)     { o(s) }
 func (o readOption) applyToGroup(s *readSettings)    { o(s) }
 func (o ConsumeOption) applyToRead(s *readSettings)  { o.apply(&s.consumeSettings) }
 func (o ConsumeOption) applyToGroup(s *readSettings) { o.apply(&s.consumeSettings) }
-func (o Selector) applyToRead(s *readSettings)       { s.selectors = append(s.selectors, o) }
-func (o Selector) applyToGroup(s *readSettings)      { o.applyToRead(s) }
-func (o Start) applyToRead(s *readSettings)          { s.start = o }
-func (o Start) applyToGroup(s *readSettings)         { o.applyToRead(s) }
+func (s Selector) applyToRead(r *readSettings)       { r.selectors = append(r.selectors, s) }
+func (s Selector) applyToGroup(r *readSettings)      { s.applyToRead(r) }
+func (s Start) applyToRead(r *readSettings)          { r.start = s }
+func (s Start) applyToGroup(r *readSettings)         { s.applyToRead(r) }
 
 // OnlyPartitions reads these partitions, rather than all.
 func OnlyPartitions(numbers ...int) ReadOption {

@@ -20,7 +20,14 @@ func TestReadersAndGroupsOutliveTheirLeader(t *testing.T) {
 	ok(t, err)
 	quiet, err := steady.DeclareStream(ctx, "quiet")
 	ok(t, err)
-	ok(t, quiet.Publish(ctx, []byte("before")))
+
+	// A node that lags accepts an offset that it has yet to reach.
+	cluster.Freeze((leader + 1) % 3)
+	ok(t, doomed.Stream("quiet").PublishBatch(ctx, numbered(5000)))
+	cluster.Thaw((leader + 1) % 3)
+	resumed := newRecords()
+	read(t, quiet, resumed.handle, client.FromOffset(4999))
+	resumed.expect(t, "4999")
 
 	// Each partition's bodies count up from 0, as its offsets must.
 	var readTo, groupTo [partitions]atomic.Uint64
