@@ -155,7 +155,7 @@ func (s *State) reconfigure(q *queue) {
 		q.lastUsed = s.latest
 	}
 	if q.rules.value(ConsumerTimeout) != before.value(ConsumerTimeout) {
-		for _, holder := range q.holders {
+		for _, holder := range inOrder(q.holders) {
 			if holder.connection != nil {
 				s.extend(holder)
 			}

@@ -53,7 +53,7 @@ type queue struct {
 	lastUsed Time
 	wakeAt   Time // Its timer, which may be sooner than it needs.
 	touched  bool
-	awaited  bool // Dead letters may be waiting for room in it.
+	awaited  bool // Dead letters may be waiting for room in it. A snapshot drops a stale one, so it decides nothing.
 	deleted  bool
 }
 
@@ -268,9 +268,7 @@ func (s *State) deleteQueue(q *queue) (discarded uint64) {
 	delete(s.queues, q.id)
 	delete(q.vhost.queues, q.name)
 	q.vhost.removeBindings(q.inbound)
-	if q.awaited {
-		s.retryDeadLetters(q.vhost)
-	}
+	s.retryDeadLetters(q.vhost) // Their route may have gone with it, even if they waited for another queue.
 	return discarded
 }
 
