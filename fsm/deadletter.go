@@ -43,7 +43,8 @@ type deadLetters struct {
 	queueName string
 	vhost     *vhost
 	exchange  string
-	key       Value // Off to keep each message's own.
+	key       Value  // Off to keep each message's own.
+	aim       uint64 // Counts the changes to those two, which void what the leader addressed before.
 	backlog   backlog
 
 	blocker *queue // The full queue that the first is waiting for, or nil.
@@ -53,8 +54,8 @@ type deadLetters struct {
 
 // aimBy keeps the old destination if the queue no longer has one.
 func (d *deadLetters) aimBy(r *rules) {
-	if exchange, set := r.text(DeadLetterExchange); set {
-		d.exchange, d.key = exchange, r.value(DeadLetterKey)
+	if exchange, set := r.text(DeadLetterExchange); set && (exchange != d.exchange || r.value(DeadLetterKey) != d.key) {
+		d.exchange, d.key, d.aim = exchange, r.value(DeadLetterKey), d.aim+1
 	}
 }
 
@@ -110,7 +111,7 @@ type DeadLetter struct {
 }
 
 type deadLetterOrigin struct {
-	source          uint64
+	source, aim     uint64
 	queue, exchange string
 	key             Value
 }
@@ -121,7 +122,7 @@ func (s *State) HasDeadLetters() bool { return len(s.flowing) > 0 }
 // NextDeadLetters returns some dead letters, sharing the limits among their queues.
 func (s *State) NextDeadLetters(maxCount, maxBytes int) (next []DeadLetter) {
 	for _, d := range s.flowing { // In any order, so that none is always last.
-		from := &deadLetterOrigin{d.source, d.queueName, d.exchange, d.key}
+		from := &deadLetterOrigin{d.source, d.aim, d.queueName, d.exchange, d.key}
 		share := min(int(d.window), max(maxCount/len(s.flowing), 1))
 		for it := range d.backlog.all() {
 			if len(next) == maxCount || maxBytes <= 0 {
@@ -145,7 +146,7 @@ func (l *DeadLetter) Rewrite(m *message.Message, buf []byte) (Forwarded, []byte)
 	}
 	start := len(buf)
 	buf = m.Append(buf)
-	return Forwarded{l.from.source, l.item.place, Carried{Message: buf[start:]}}, buf
+	return Forwarded{l.from.source, l.item.place, l.from.aim, Carried{Message: buf[start:]}}, buf
 }
 
 // ForwardDeadLetters takes each dead letter from its queue and routes its rewritten copy, in one step.
@@ -157,7 +158,7 @@ type ForwardDeadLetters struct {
 
 // Forwarded is a dead letter's rewritten copy.
 type Forwarded struct {
-	Source, Place uint64
+	Source, Place, Aim uint64
 	Carried
 }
 
@@ -165,6 +166,7 @@ func (cmd *ForwardDeadLetters) code(c *wire.Coder) {
 	wire.List(c, &cmd.Letters, func(c *wire.Coder, f *Forwarded) {
 		wire.Uint(c, &f.Source)
 		wire.Uint(c, &f.Place)
+		wire.Uint(c, &f.Aim)
 		f.Carried.code(c)
 	})
 }
@@ -172,7 +174,7 @@ func (cmd *ForwardDeadLetters) code(c *wire.Coder) {
 func (cmd *ForwardDeadLetters) apply(c *call) error {
 	for i := range cmd.Letters {
 		letter := &cmd.Letters[i]
-		if d := c.flowing[letter.Source]; d != nil && d.backlog.head.place == letter.Place {
+		if d := c.flowing[letter.Source]; d != nil && d.backlog.head.place == letter.Place && d.aim == letter.Aim {
 			m := c.arrivalOf(&letter.Carried)
 			c.forward(d, &m)
 		}
@@ -217,6 +219,7 @@ func (a *archive) deadLetters() {
 		wire.String(a.Coder, &d.exchange)
 		wire.String(a.Coder, &d.key.Text)
 		wire.Bool(a.Coder, &d.key.Off)
+		wire.Uint(a.Coder, &d.aim)
 		wire.Uint(a.Coder, &d.window)
 		blocked := d.blocker != nil
 		if wire.Bool(a.Coder, &blocked); blocked {

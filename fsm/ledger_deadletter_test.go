@@ -60,7 +60,7 @@ func (l *ledger) noteForward(cmd *ForwardDeadLetters, flowing map[uint64]*deadLe
 	for i := range cmd.Letters {
 		letter := &cmd.Letters[i]
 		r := l.at(letter.Source, isDead, letter.Place)
-		if r == nil || r != l.byPlace(letter.Source, isDead)[0] || flowing[letter.Source] == nil {
+		if r == nil || r != l.byPlace(letter.Source, isDead)[0] || flowing[letter.Source] == nil || flowing[letter.Source].aim != letter.Aim {
 			l.reach(staleLetterIgnored)
 			continue
 		}
