@@ -81,12 +81,14 @@ func (b *backlog) chunk(i int) []byte {
 
 // chunkBefore returns the chunk in which a search for the first item that is reached has to start.
 func (b *backlog) chunkBefore(reached func(item) bool) int {
-	return sort.Search(max(len(b.chunks)-1, 0), func(i int) bool {
-		var first item
-		c := wire.Reader(b.chunks[i+1])
-		first.code(&c)
-		return reached(first)
-	})
+	return sort.Search(max(len(b.chunks)-1, 0), func(i int) bool { return reached(b.firstOf(i + 1)) })
+}
+
+// firstOf needs a chunk other than the first.
+func (b *backlog) firstOf(i int) (first item) {
+	c := wire.Reader(b.chunks[i])
+	first.code(&c)
+	return first
 }
 
 // from yields the items from the first that is reached. Every later one must be reached too.
@@ -108,7 +110,7 @@ func (b *backlog) from(reached func(item) bool) iter.Seq[item] {
 
 func (b *backlog) all() iter.Seq[item] { return b.from(func(item) bool { return true }) }
 
-// remove takes out the items that have these places, which are in order, and writes only their chunks again.
+// remove takes out the items that have these places, which are in order, and writes only their chunks again, once each.
 func (b *backlog) remove(places []uint64, removed func(item)) {
 	for len(places) > 0 && b.len > 0 {
 		if places[0] <= b.head.place {
@@ -119,13 +121,19 @@ func (b *backlog) remove(places []uint64, removed func(item)) {
 			continue
 		}
 		i := b.chunkBefore(func(it item) bool { return it.place > places[0] })
-		places = places[max(b.rewrite(i, places, removed), 1):]
+		count := len(places)
+		if i+1 < len(b.chunks) {
+			count, _ = slices.BinarySearch(places, b.firstOf(i+1).place)
+		}
+		b.rewrite(i, places[:count], removed)
+		places = places[max(count, 1):]
 	}
 }
 
-// rewrite leaves some places out of a chunk, and returns how many of them lie before the chunk's end.
-func (b *backlog) rewrite(i int, places []uint64, removed func(item)) (passed int) {
+// rewrite leaves some places out of a chunk.
+func (b *backlog) rewrite(i int, places []uint64, removed func(item)) {
 	var last item
+	passed := 0
 	c := wire.Writer(nil)
 	b.chunkItems(i, func(it item) bool {
 		for passed < len(places) && places[passed] < it.place {
@@ -135,7 +143,6 @@ func (b *backlog) rewrite(i int, places []uint64, removed func(item)) (passed in
 		case it.place == b.head.place:
 			last = it
 		case passed < len(places) && places[passed] == it.place:
-			passed++
 			b.len--
 			removed(it)
 		default:
@@ -145,7 +152,7 @@ func (b *backlog) rewrite(i int, places []uint64, removed func(item)) (passed in
 		return true
 	})
 	if len(b.chunks) == 0 {
-		return passed
+		return
 	}
 	wasLast := i == len(b.chunks)-1
 	if b.chunks[i] = c.Written(); i > 0 && len(b.chunks[i]) == 0 {
@@ -154,7 +161,6 @@ func (b *backlog) rewrite(i int, places []uint64, removed func(item)) (passed in
 	if wasLast {
 		b.chunkItems(len(b.chunks)-1, func(it item) bool { b.tail = it; return true })
 	}
-	return passed
 }
 
 // share returns a copy that later changes do not reach. Of changes, it can take only pop.
