@@ -167,7 +167,7 @@ func (cmd *ForwardDeadLetters) code(c *wire.Coder) {
 		wire.Uint(c, &f.Source)
 		wire.Uint(c, &f.Place)
 		wire.Uint(c, &f.Aim)
-		f.Carried.code(c)
+		f.code(c)
 	})
 }
 

@@ -2,7 +2,9 @@ package fsm
 
 import (
 	"bytes"
+	"fmt"
 	"hash/crc32"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -63,7 +65,7 @@ func fillFields(v reflect.Value, count *uint8) {
 	switch {
 	case v.Type() == reflect.TypeFor[Setting]():
 		v.SetUint(uint64(Setting(*count) % settingCount))
-	case v.Kind() == reflect.Pointer: // An Atomic excludes the other fields, and has its own scenarios.
+	case v.Kind() == reflect.Pointer: // An Atomic excludes the other fields, and has its own test.
 	case v.Kind() == reflect.Map:
 		key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
 		fillFields(key, count)
@@ -110,6 +112,58 @@ func TestEveryFieldOfEveryCommandIsStored(t *testing.T) {
 		if r.Err() != nil || r.More() || !reflect.DeepEqual(got, want) {
 			t.Errorf("read %#v (%v), want %#v", got, r.Err(), want)
 		}
+	}
+}
+
+func TestAtomicIsStoredInAMessagesPlace(t *testing.T) {
+	inner := Publishing{Carried: Carried{Message: []byte("m"), offset: 12}, Schedule: Schedule{Delay: 3}}
+	for _, test := range []struct {
+		Publishing
+		stored []byte
+	}{
+		{Publishing{}, []byte{3, 0, 0, 0, 0, 0}},
+		{Publishing{Atomic: &Atomic{[]Publishing{inner}, []Settle{{Consumer: 7, Ack: []Tag{1, 2}, Retry: []Tag{4}, RetryAfter: 5}}}}, []byte{
+			3, 0, 0, 0, 0, 1, // No schedule and no message, but an Atomic.
+			1, 3, 0, 6, 0, 1, 'm', // Its messages.
+			1, 10, 7, 2, 1, 2, 0, 0, 0, 1, 4, 10, // Its settlements.
+		}},
+	} {
+		if got := encode(&test.Publishing, codePublishingOrAtomic); !bytes.Equal(got, test.stored) {
+			t.Errorf("%+v is stored as %v, want %v", test.Atomic, got, test.stored)
+		}
+		var got Publishing
+		c := wire.Reader(test.stored)
+		if codePublishingOrAtomic(&c, &got); c.Err() != nil || c.More() || fmt.Sprint(got.Atomic) != fmt.Sprint(test.Atomic) {
+			t.Errorf("read %+v (%v), want %+v", got.Atomic, c.Err(), test.Atomic)
+		}
+	}
+}
+
+// FuzzParseIDs demands that an id has one spelling, so that no other text can name a message.
+func FuzzParseIDs(f *testing.F) {
+	for _, text := range []string{"", "1", "1-2", "01-2", "+1-2", "1-2-3", " 1-2", "1-2\n", "-1-2", "1_0-2", "1-18446744073709551616"} {
+		f.Add(text)
+		f.Add("ferry-3-" + text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if id, err := ParseParkedID(text); err == nil && id.String() != text || err != nil && (CodeOf(err) != Invalid || id != ParkedID{}) {
+			t.Errorf("%q is read as %v (%v)", text, id, err)
+		}
+		if ticket, ok := ParseTicket(text); ok && ticket.String() != text || !ok && ticket != (Ticket{}) {
+			t.Errorf("%q is read as %v (%v)", text, ticket, ok)
+		}
+	})
+}
+
+func TestIDsAreReadAsWritten(t *testing.T) {
+	for text, want := range map[string]ParkedID{"0-0": {}, "12-3456": {12, 3456}, "1-18446744073709551615": {1, math.MaxUint64}} {
+		if got, err := ParseParkedID(text); got != want || err != nil {
+			t.Errorf("%q is read as %v (%v), want %v", text, got, err, want)
+		}
+	}
+	want := Ticket{startOfTests, message.Ref{Index: math.MaxUint64, Offset: math.MaxUint32}}
+	if got, ok := ParseTicket("ferry-1893456000000-18446744073709551615-4294967295"); got != want || !ok {
+		t.Errorf("a ticket is read as %v (%v), want %v", got, ok, want)
 	}
 }
 

@@ -43,17 +43,17 @@ var hostile = &temper{
 
 // focused keeps a few queues and consumers busy for long enough that their features meet.
 var focused = &temper{
-	oddness: 200, oneDelayedIn: 10, oneRestartIn: 50, oneShortLivedQueueIn: 20,
+	oddness: 200, oneDelayedIn: 10, oneRestartIn: 25, oneShortLivedQueueIn: 20,
 	weights: map[reflect.Type]int{
-		reflect.TypeFor[*Publish](): 60, reflect.TypeFor[*Settle](): 60, reflect.TypeFor[*ForwardDeadLetters](): 25,
-		reflect.TypeFor[*Subscribe](): 20, reflect.TypeFor[*Unsubscribe](): 10, reflect.TypeFor[*StopConsumer](): 1,
+		reflect.TypeFor[*Publish](): 45, reflect.TypeFor[*Settle](): 60, reflect.TypeFor[*ForwardDeadLetters](): 25,
+		reflect.TypeFor[*Subscribe](): 25, reflect.TypeFor[*Unsubscribe](): 10, reflect.TypeFor[*StopConsumer](): 1,
 		reflect.TypeFor[*Connect](): 5, reflect.TypeFor[*Disconnect](): 1, reflect.TypeFor[*EndSession](): 1,
 		reflect.TypeFor[*Get](): 8, reflect.TypeFor[*Extend](): 4, reflect.TypeFor[*Release](): 8,
 		reflect.TypeFor[*DeclareQueue](): 8, reflect.TypeFor[*UpdateQueue](): 6, reflect.TypeFor[*PauseQueue](): 3,
-		reflect.TypeFor[*PurgeQueue](): 1, reflect.TypeFor[*DeleteQueue](): 1, reflect.TypeFor[*DeclareExchange](): 3,
+		reflect.TypeFor[*PurgeQueue](): 1, reflect.TypeFor[*DeleteQueue](): 2, reflect.TypeFor[*DeclareExchange](): 3,
 		reflect.TypeFor[*Bind](): 6, reflect.TypeFor[*Unbind](): 3, reflect.TypeFor[*SetPolicy](): 2,
 		reflect.TypeFor[*DeletePolicy](): 2, reflect.TypeFor[*Prepare](): 4, reflect.TypeFor[*Decide](): 6,
-		reflect.TypeFor[*Redrive](): 8, reflect.TypeFor[*Reschedule](): 3, reflect.TypeFor[*RetryParked](): 4,
+		reflect.TypeFor[*Redrive](): 12, reflect.TypeFor[*Reschedule](): 3, reflect.TypeFor[*RetryParked](): 4,
 		reflect.TypeFor[*DiscardParked](): 1,
 	},
 }
@@ -153,11 +153,14 @@ func (g generator) fill(cmd Command) {
 	case *DeleteExchange:
 		*cmd = DeleteExchange{g.exchange(), g.oneIn(2)}
 	case *DeclareQueue:
-		*cmd = DeclareQueue{g.queue(), Lifetime{g.oneIn(2 * g.oneShortLivedQueueIn), g.oneIn(g.oneShortLivedQueueIn)}, g.settings(Queues, pick(g, 2, 3, 100))}
+		*cmd = DeclareQueue{g.queue(), Lifetime{g.oneIn(2 * g.oneShortLivedQueueIn), g.oneIn(g.oneShortLivedQueueIn)}, g.declared()}
 	case *PurgeQueue:
 		cmd.Name = g.queue()
 	case *DeleteQueue:
 		*cmd = DeleteQueue{g.queue(), g.oneIn(3), g.oneIn(3)}
+		if d := pick(g, inOrder(g.state.deadLetters)...); d != nil {
+			cmd.Name = d.queueName
+		}
 	case *Bind:
 		cmd.Binding = g.binding()
 	case *Unbind:

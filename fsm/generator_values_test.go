@@ -121,6 +121,21 @@ func (g generator) settings(scope Scope, oneIn int) Settings {
 	return settings
 }
 
+// declared adds settings that do something only together, and that would seldom meet by chance.
+func (g generator) declared() Settings {
+	settings := g.settings(Queues, pick(g, 3, 5, 100))
+	if g.oneIn(2) {
+		settings[DeadLetterExchange], settings[DeadLetterKey] = Value{Text: pick(g, "", "", "amq.fanout")}, g.value(DeadLetterKey)
+	}
+	if g.oneIn(3) {
+		settings[MaxLength], settings[Overflow] = Value{Number: 2 + g.Int64N(6)}, g.value(Overflow)
+	}
+	if g.oneIn(2) {
+		settings[DeliveryLimit] = g.value(DeliveryLimit)
+	}
+	return settings
+}
+
 func (g generator) handling() (h message.Handling) {
 	if g.oneIn(2) {
 		h.ID = g.id()
@@ -160,7 +175,7 @@ func (g generator) publishing() Publishing {
 }
 
 func (g generator) publishingOrAtomic() Publishing {
-	if !g.oneIn(8) {
+	if !g.oneIn(5) {
 		return g.publishing()
 	}
 	return Publishing{Atomic: &Atomic{some(g, 3, g.publishing), some(g, 2, func() Settle { return g.settle(0) })}}
@@ -206,7 +221,7 @@ func (g generator) parkedIDs() ParkedIDs {
 
 // redrive is what a node sends for some of a page.
 func (g generator) redrive() Redrive {
-	cmd := Redrive{Shelf: Shelf{g.queue(), g.oneIn(3)}}
+	cmd := Redrive{Shelf: Shelf{g.queue(), g.oneIn(4)}}
 	page, _ := g.state.Peek(guest, cmd.Shelf, 0, 1+g.IntN(12))
 	cmd.QueueID = mostly(g, page.QueueID, 1)
 	for _, m := range page.Messages {

@@ -22,7 +22,7 @@ func TestEveryMessageIsAccountedFor(t *testing.T) {
 	reached := map[milestone]int{}
 	eachSeed(t, func(_ *testing.T, g generator) {
 		l := newLedger(g.cluster, reached)
-		for range 1000 {
+		for range 1500 {
 			if g.oneIn(8) {
 				g.disturb()
 				l.step("leader", request{cmd: &Barrier{}})
@@ -116,14 +116,12 @@ func TestEveryRouteReachesTheSameState(t *testing.T) {
 					t.Fatalf("entry %d (snapshots=%v) has effects\n%+v, want\n%+v", entry.Index, replica != again, got, want)
 				}
 			}
-			checkInvariants(t, throughSnapshots)
+			if checkInvariants(t, throughSnapshots); !bytes.Equal(throughSnapshots.Snapshot().Encode(), g.state.Snapshot().Encode()) {
+				t.Fatalf("after entry %d, a replay through snapshots is in another state", entry.Index)
+			}
 		}
-		want := g.state.Snapshot().Encode()
-		if !bytes.Equal(again.Snapshot().Encode(), want) {
+		if !bytes.Equal(again.Snapshot().Encode(), g.state.Snapshot().Encode()) {
 			t.Error("a replay ends in another state")
-		}
-		if !bytes.Equal(throughSnapshots.Snapshot().Encode(), want) {
-			t.Error("a replay through snapshots ends in another state")
 		}
 	})
 }

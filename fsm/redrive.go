@@ -46,7 +46,7 @@ func (cmd *Redrive) code(c *wire.Coder) {
 	wire.Uint(c, &cmd.QueueID)
 	wire.List(c, &cmd.Moves, func(c *wire.Coder, m *Move) {
 		wire.Uint(c, &m.Position)
-		m.Carried.code(c)
+		m.code(c)
 	})
 }
 
