@@ -57,7 +57,7 @@ A message is acknowledged once it is written to standard output. The rest keep t
 
 func (c *cli) consume(ctx context.Context, queue client.Queue, f consumeFlags) error {
 	result := f.then.result()
-	return follow(ctx, c, f.limits, queueDrained(queue), c.messageWriter(), "that message and the rest are still in the queue",
+	return follow(ctx, c, f.limits, c.queueDrained(queue), c.messageWriter(), "that message and the rest are still in the queue",
 		func(ctx context.Context, handler func(context.Context, *client.Message) error, subscribed client.ConsumeOption) error {
 			return queue.Consume(ctx, func(ctx context.Context, message *client.Message) error {
 				return cmp.Or(handler(ctx, message), result)
@@ -66,9 +66,16 @@ func (c *cli) consume(ctx context.Context, queue client.Queue, f consumeFlags) e
 		})
 }
 
-func queueDrained(queue client.Queue) drainedFunc {
+// queueDrained takes what is unacknowledged, in a queue with no other consumer, to be on its way here.
+// If that stays as it is for --timeout, it is held under leases of get.
+func (c *cli) queueDrained(queue client.Queue) drainedFunc {
+	unacked, since := 0, time.Now()
 	return func(ctx context.Context) (bool, error) {
 		info, err := queue.Info(ctx)
-		return info.Ready == 0 || info.Paused, err
+		if info.Unacked != unacked {
+			unacked, since = info.Unacked, time.Now()
+		}
+		inTransit := unacked > 0 && info.Consumers <= 1 && time.Since(since) < c.timeout
+		return (info.Ready == 0 || info.Paused) && !inTransit, err
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/proctest"
@@ -150,6 +151,20 @@ func TestMove(t *testing.T) {
 	s.prints("Moved 0 messages.\n", "queue", "move", "from", "to")
 	s.prints(`{"body":"1","exchange":"","key":"to","headers":{"h":"v"},"redeliveries":0}`+"\n", "get", "to", "--json")
 	s.prints(numbers(2, 5000), "consume", "to", "--idle", "50ms")
+}
+
+func TestMessagesInTransitAreNotAnIdleQueue(t *testing.T) {
+	s := withBroker(t)
+	queue := s.declare("q")
+	body := strings.Repeat("x", 8<<20) + "\n" // It takes far longer to arrive than the idle time.
+	s.given(body).ok("publish", "--queue", "q", "--lines")
+	s.prints(body, "consume", "q", "--idle", "1ms")
+
+	s.ok("publish", "--queue", "q", "leased")
+	if _, err := queue.Get(t.Context(), client.Lease(time.Hour)); err != nil {
+		t.Fatal(err)
+	}
+	s.prints("", "consume", "q", "--idle", "100ms", "--timeout", "1s")
 }
 
 func TestConsumerPriorityAndExclusive(t *testing.T) {

@@ -75,6 +75,9 @@ func (m *move) run(ctx context.Context, limit int) error {
 	err := m.all(ctx, total)
 	stopProgress()
 	moved := int(m.moved.Load())
+	if errors.Is(err, client.ErrUnroutable) {
+		err = errors.New(err.Error()) // The hint for this kind names a flag of publish.
+	}
 	if err != nil {
 		return fmt.Errorf("%w (%s moved)", err, counted(moved, "message"))
 	}
@@ -115,7 +118,7 @@ func (m *move) pass(ctx context.Context, count int) (err error) {
 			}
 			return client.ErrRelease // If the commit fails, the message keeps its place, unmarked.
 		}, client.Prefetch(min(count, movePrefetch)), client.OnSubscribed(func() {
-			go func() { stop(m.awaitIdle(consuming, queueDrained(m.source), moveIdle, &seen)) }()
+			go func() { stop(m.awaitIdle(consuming, m.queueDrained(m.source), moveIdle, &seen)) }()
 		}))
 	}()
 
