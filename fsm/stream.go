@@ -251,8 +251,13 @@ func (a *archive) partitions(all []partition) {
 		}
 	}, func(visit func(message.Ref)) {
 		var oldest oldestFirst
-		for oldest.build(sharePartitions(all)); oldest.Len() > 0; {
+		for oldest.build(sharePartitions(all)); oldest.Len() > 1; {
 			visit(oldest.take().ref)
+		}
+		for _, last := range oldest.numbers {
+			for it := range oldest.partitions[last].kept.all() {
+				visit(it.ref)
+			}
 		}
 	}})
 }
