@@ -215,7 +215,8 @@ func TestDamagedSnapshotIsAnError(t *testing.T) {
 func FuzzApply(f *testing.F) {
 	g := busyCluster(f, 1)
 	start := g.state.Snapshot().Encode()
-	for range 100 {
+	g.temper = hostile // The state has busy queues, and the corpus has every command.
+	for range 200 {
 		r, _ := g.request()
 		f.Add(AppendBatch(EntryHeader(g.stamp), AppendCommand(StartBatch(nil, SessionID{"new", 1}, 1), r.caller, r.cmd)))
 	}

@@ -133,6 +133,9 @@ func (g generator) declared() Settings {
 	if g.oneIn(2) {
 		settings[DeliveryLimit] = g.value(DeliveryLimit)
 	}
+	if g.oneIn(4) {
+		settings[DedupeWindow] = lasting(10 * time.Second)
+	}
 	return settings
 }
 

@@ -222,6 +222,7 @@ func (l *ledger) route(m *record, promise promise, refusal error) {
 			l.checkFull(q, m.BodySize)
 		}
 		if l.isDuplicate(q, m, refuses) {
+			l.reachIf(promise == confirmed, lateDuplicateDropped)
 			continue
 		}
 		if !refuses {

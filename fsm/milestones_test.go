@@ -28,6 +28,7 @@ var (
 	expiredBeforeRetry      = required("a message expired while it waited for a retry")
 	expiredMidQueue         = required("a message expired behind one that had not")
 	forgottenIDEntered      = required("an id entered again once it was forgotten")
+	lateDuplicateDropped    = required("a delayed or committed message was a duplicate")
 	nodeLostWithoutBlame    = required("a node was lost with deliveries under a limit")
 	parkedPastLimit         = required("a message was parked past its delivery limit")
 	parkedRetried           = required("a parked message returned to its queue")
