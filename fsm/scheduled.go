@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
@@ -26,13 +27,19 @@ func (n *namedDelayed) code(c *wire.Coder) {
 	n.delayed.code(c)
 }
 
-const ticketFormat = "ferry-%d-%d-%d"
+const (
+	ticketPrefix = "ferry-"
+	ticketFormat = ticketPrefix + "%d-%d-%d"
+)
 
 // String names the ticket, as the id of a message that has none.
 func (t Ticket) String() string { return fmt.Sprintf(ticketFormat, t.Due, t.Ref.Index, t.Ref.Offset) }
 
 // ParseTicket returns a ticket that compares equal to the one that String named.
 func ParseTicket(name string) (t Ticket, ok bool) {
+	if !strings.HasPrefix(name, ticketPrefix) {
+		return t, false
+	}
 	_, err := fmt.Sscanf(name, ticketFormat, &t.Due, &t.Ref.Index, &t.Ref.Offset)
 	if err != nil || t.String() != name {
 		return Ticket{}, false

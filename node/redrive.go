@@ -71,7 +71,9 @@ func (r *redrive) move(ctx context.Context, page []fsm.Peeked, progress *Redrive
 			page, stopped = page[:countUpTo(page, r.cmd.Moves[refusal.Index].Position-1)], refusal.Err
 		}
 	}
-	progress.Moved += result.Count
+	if progress.Moved += result.Count; result.Count > 0 && fsm.CodeOf(stopped) == fsm.Full {
+		stopped = nil // Consumers may be making room.
+	}
 	if progress.Examined += uint64(len(page)); len(page) > 0 {
 		progress.Position = page[len(page)-1].Position
 	}
