@@ -1218,7 +1218,7 @@ type Parked struct {
 	// The publisher's Message.id.
 	MessageId string                 `protobuf:"bytes,4,opt,name=message_id,json=messageId,proto3" json:"message_id,omitempty"`
 	ParkedAt  *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=parked_at,json=parkedAt,proto3" json:"parked_at,omitempty"`
-	// The queue that gave it up. Empty if it never reached one, or that one is gone.
+	// The queue that gave it up. Empty if it is to be routed again.
 	Queue string `protobuf:"bytes,6,opt,name=queue,proto3" json:"queue,omitempty"`
 	// "unroutable", or why the queue gave it up, as in Death.
 	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`

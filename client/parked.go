@@ -20,7 +20,7 @@ type Parked struct {
 	// MessageID is what its publisher gave to [ID].
 	MessageID string    `json:"message_id"`
 	ParkedAt  time.Time `json:"parked_at"`
-	// Queue gave it up. It is empty if the message never reached one, or that one is gone.
+	// Queue gave it up. It is empty if the message is to be routed again.
 	Queue  string `json:"queue"`
 	Reason Reason `json:"reason"`
 }

@@ -135,13 +135,20 @@ func (a *audit) checkDelayed() {
 func (a *audit) checkParked() {
 	counts, byQueue := map[vhostID]uint64{}, map[uint64]uint64{}
 	for p := range a.parked.all() {
-		if a.note(p.queue, sighting{item: p.item, vhost: p.vhost, standing: isParked}); p.queue != 0 && a.queues[p.queue] == nil {
-			a.Fatalf("message %v is parked for a queue that has gone", p.ref)
+		if a.note(p.queue, sighting{item: p.item, vhost: p.vhost, standing: isParked}); p.queue != 0 && a.homeOf(a.vhostsByID[p.vhost], &p) == "" {
+			a.Fatalf("message %v is parked for a queue that is forgotten", p.ref)
 		}
 		counts[p.vhost]++
 		byQueue[p.queue]++
 	}
 	a.checkCounts("parked", counts, func(v *vhost) uint64 { return v.parked })
+	for _, v := range a.vhosts {
+		for id, gone := range v.goneQueues {
+			if gone.parked != byQueue[id] || gone.parked == 0 {
+				a.Fatalf("queue %q left %d parked messages, and is said to have %d", gone.name, byQueue[id], gone.parked)
+			}
+		}
+	}
 	for id, q := range a.queues {
 		if q.parked != byQueue[id] {
 			a.Fatalf("queue %q counts %d parked messages, and has %d", q.name, q.parked, byQueue[id])

@@ -123,6 +123,16 @@ func (l *ledger) noteRetryParked(v *vhost, ids []ParkedID, result Result) {
 		if r == nil || r.vhost != v.id {
 			continue
 		}
+		if r.home != "" {
+			namesake := v.queues[r.home]
+			if namesake == nil || namesake.stream != nil {
+				if CodeOf(refusalOf(result, i)) != NotFound {
+					l.fail("a parked message was retried without its queue %q", r.home)
+				}
+				break
+			}
+			q = l.queues[namesake.id]
+		}
 		if refusalOf(result, i) != nil {
 			if !l.isFull(q, r.BodySize) {
 				l.fail("a parked message stays out of %q, which is not full", q.name)

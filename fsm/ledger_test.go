@@ -41,7 +41,8 @@ type record struct {
 	deliveries, failures      uint32
 	crashes                   int
 	cause                     message.Cause
-	next                      bool // It needs only a consumer.
+	home                      string // The name of its queue, once it is parked and that has gone.
+	next                      bool   // It needs only a consumer.
 
 	holder       ConsumerID
 	tag          Tag
@@ -189,7 +190,12 @@ func (l *ledger) noteEndedQueues() {
 			l.fail("queue %q has gone for no reason", q.name)
 		}
 		for _, r := range l.those(id, isWaiting, isParked, isKept) {
-			l.discard(r, discardQueueDeleted)
+			if r.standing == isParked && (deletion == nil || deletion.Name != q.name) {
+				r.home = q.name
+				l.reach(parkedOutlivedQueue)
+			} else {
+				l.discard(r, discardQueueDeleted)
+			}
 		}
 		delete(l.queues, id)
 	}

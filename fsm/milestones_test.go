@@ -31,6 +31,7 @@ var (
 	lateDuplicateDropped    = required("a delayed or committed message was a duplicate")
 	nodeLostWithoutBlame    = required("a node was lost with deliveries under a limit")
 	parkedPastLimit         = required("a message was parked past its delivery limit")
+	parkedOutlivedQueue     = required("a parked message outlived its queue")
 	parkedRetried           = required("a parked message returned to its queue")
 	peekedPastFirstPage     = required("a peek took several pages")
 	priorityOvertook        = required("a message overtook by its priority")

@@ -62,14 +62,38 @@ func (s *State) unpark(v *vhost, p parked) {
 	v.parked--
 	if q := s.queues[p.queue]; q != nil {
 		q.parked--
+	} else if gone := v.goneQueues[p.queue]; gone != nil {
+		if gone.parked--; gone.parked == 0 {
+			delete(v.goneQueues, p.queue)
+		}
 	}
 }
 
-// retryParked gives a message a fresh start at the back of its queue, unless that is full.
+// A goneQueue has expired or ended by itself, and left parked messages, which only an operator may discard.
+type goneQueue struct {
+	id     uint64
+	name   string
+	parked uint64
+}
+
+// homeOf returns the name of the queue that gave a message up, if any did.
+func (s *State) homeOf(v *vhost, p *parked) string {
+	if q := s.queues[p.queue]; q != nil {
+		return q.name
+	} else if gone := v.goneQueues[p.queue]; gone != nil {
+		return gone.name
+	}
+	return ""
+}
+
+// retryParked gives a message a fresh start at the back of its queue, unless that is full or missing.
 func (s *State) retryParked(v *vhost, p parked) error {
-	switch q := s.queues[p.queue]; {
-	case q == nil:
+	home := s.homeOf(v, &p)
+	switch q := v.queues[home]; {
+	case p.queue == 0:
 		s.delay(v, Ticket{s.now, p.ref}, "", false)
+	case q == nil || q.stream != nil:
+		return Refuse(NotFound, "queue %q has gone, so the rest stay parked; declare it again, or discard its messages", home)
 	case !s.hasRoom(q, p.bodySize):
 		return errFull("the rest stay parked", q)
 	default:
@@ -81,9 +105,10 @@ func (s *State) retryParked(v *vhost, p parked) error {
 	return nil
 }
 
-func (s *State) removeParkedOf(q *queue) (removed uint64) {
+func (s *State) discardParkedOf(q *queue) (removed uint64) {
 	removed, q.parked = q.parked, 0
 	q.vhost.parked -= removed
+	q.vhost.discarded[discardQueueDeleted] += removed
 	s.parked.removeFrom(q.vhost.parkedAt(ParkedID{Queue: q.id}), removed, func(parked) bool { return true })
 	return removed
 }
@@ -109,10 +134,8 @@ func (s *State) ListParked(caller Caller, after ParkedID) ([]ParkedInfo, error) 
 		if p.vhost != id.vhost.id || len(page) == PageSize {
 			break
 		}
-		info := ParkedInfo{ID: ParkedID{p.queue, p.place}, Ref: p.ref, Since: p.arrived, Reason: discardReasonNames[discardUnroutable]}
-		if q := s.queues[p.queue]; q != nil {
-			info.Queue = q.name
-		}
+		info := ParkedInfo{ID: ParkedID{p.queue, p.place}, Ref: p.ref, Since: p.arrived, Queue: s.homeOf(id.vhost, &p)}
+		info.Reason = discardReasonNames[discardUnroutable]
 		if p.cause != 0 {
 			info.Reason = p.cause.String()
 		}
@@ -135,7 +158,7 @@ func (p *ParkedIDs) code(c *wire.Coder) {
 }
 
 // RetryParked returns parked messages to their queues, or has them routed again.
-// It stops at one whose queue is full, and answers with that among the Refusals.
+// It stops at one whose queue is full or missing, and answers with that among the Refusals.
 type RetryParked struct{ ParkedIDs }
 
 func (cmd *RetryParked) apply(c *call) error {
@@ -167,4 +190,12 @@ func (cmd *DiscardParked) apply(c *call) error {
 
 func (a *archive) parked() {
 	shareTree(a, &a.state.parked, (*parked).code, func(p parked) message.Ref { return p.ref })
+}
+
+func (a *archive) goneQueues(v *vhost) {
+	codeAll(a, inOrder(v.goneQueues), func(gone *goneQueue) {
+		wire.Uint(a.Coder, &gone.id)
+		wire.String(a.Coder, &gone.name)
+		wire.Uint(a.Coder, &gone.parked)
+	}, func(gone *goneQueue) { put(&v.goneQueues, gone.id, gone) })
 }

@@ -246,11 +246,12 @@ func (cmd *DeleteQueue) apply(c *call) error {
 	case cmd.IfEmpty && messages > 0:
 		return Refuse(Conflict, "queue %q has %d messages; drain it first, or delete it unconditionally", q.name, messages)
 	}
-	c.Count = c.deleteQueue(q)
+	c.Count = c.discardParkedOf(q)
+	c.Count += c.deleteQueue(q)
 	return nil
 }
 
-// deleteQueue spares the queue's dead letters, which are already on their way.
+// deleteQueue spares the queue's dead letters, which are already on their way, and its parked messages.
 func (s *State) deleteQueue(q *queue) (discarded uint64) {
 	deleted := Refuse(NotFound, "%s %q has been deleted; declare it again to go on consuming", scopeNames[q.scope()], q.name)
 	for _, holder := range inOrder(q.holders) {
@@ -259,10 +260,12 @@ func (s *State) deleteQueue(q *queue) (discarded uint64) {
 	if q.stream != nil {
 		discarded = s.endStream(q)
 	}
-	discarded += q.waiting.clear(nil) + s.removeParkedOf(q)
+	discarded += q.waiting.clear(nil)
 	q.vhost.discarded[discardQueueDeleted] += discarded
 
-	q.deleted = true
+	if q.deleted = true; q.parked > 0 {
+		put(&q.vhost.goneQueues, q.id, &goneQueue{q.id, q.name, q.parked})
+	}
 	q.setOwner(nil)
 	s.setTimer(&q.wakeAt, 0, q.id, q)
 	delete(s.queues, q.id)

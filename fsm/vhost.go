@@ -20,8 +20,9 @@ type vhost struct {
 	exchanges    map[string]*exchange
 	queues       map[string]*queue
 	transactions map[string]*transaction
-	watchers     map[string]*list.List   // By group, next to be asked first. None is empty.
-	policies     []*policy               // The one that wins first.
+	watchers     map[string]*list.List // By group, next to be asked first. None is empty.
+	policies     []*policy             // The one that wins first.
+	goneQueues   map[uint64]*goneQueue
 	blocked      map[uint64]*deadLetters // Those that wait for a full queue.
 
 	undecided       load
@@ -171,6 +172,7 @@ func (a *archive) vhosts() {
 		a.policies(v)
 		a.exchanges(v)
 		a.queues(v)
+		a.goneQueues(v)
 		a.bindings(v)
 		a.transactions(v)
 		a.watchers(v)

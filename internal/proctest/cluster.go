@@ -159,8 +159,15 @@ func (c *Cluster) Stop(i int) {
 	}
 }
 
-// Freeze sends a node SIGSTOP.
-func (c *Cluster) Freeze(i int) { c.signal(i, syscall.SIGSTOP) }
+// Freeze sends a running node SIGSTOP, and waits until all of its threads have stopped.
+func (c *Cluster) Freeze(i int) {
+	c.t.Helper()
+	c.signal(i, syscall.SIGSTOP)
+	var status syscall.WaitStatus
+	if _, err := syscall.Wait4(c.process(i).cmd.Process.Pid, &status, syscall.WUNTRACED, nil); err != nil || !status.Stopped() {
+		c.t.Fatalf("node %d did not stop: status %v, %v", i, status, err)
+	}
+}
 
 // Thaw sends a node SIGCONT.
 func (c *Cluster) Thaw(i int) { c.signal(i, syscall.SIGCONT) }
