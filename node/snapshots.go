@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node/logstore"
 )
 
@@ -17,43 +18,85 @@ const (
 	// A snapshot is due after this many segments, or this many times its own size, whichever is more.
 	segmentsPerSnapshot = 2
 	logBytesPerSnapshot = 8
+	// Collecting visits every live message, so it waits for this much log for each, or for snapshotInterval.
+	// That keeps its cost for each new message level, however long the backlog.
+	logBytesPerVisit = 512
 	// followerGrace is how many snapshots back the leader keeps its log for a live follower that lags.
 	followerGrace = 16
 )
 
-// takeSnapshots takes snapshots, and frees the disk space that each shows to be dead.
+// takeSnapshots takes snapshots, and frees the disk space that they show to be dead.
 func (n *Node) takeSnapshots(ctx context.Context) error {
-	var (
-		lastTaken   = time.Now()
-		lastWritten int64
-		lastBytes   int
-		indexes     []uint64 // Of the latest snapshots, oldest first.
-	)
+	k := keeper{node: n, taking: pace{last: time.Now()}, collecting: pace{last: time.Now()}}
 	return every(ctx, snapshotCheck, func() error {
-		written := n.storage.log.Written()
-		due := max(segmentsPerSnapshot*n.config.SegmentBytes, int64(logBytesPerSnapshot*lastBytes))
-		changed := len(indexes) == 0 || n.machine.applied.Load() > indexes[len(indexes)-1]
-		if !changed || written-lastWritten < due && time.Since(lastTaken) < snapshotInterval {
-			return nil
-		}
 		n.consensus.maintenance.Lock()
 		defer n.consensus.maintenance.Unlock()
-		lastTaken, lastWritten = time.Now(), written
-		err := n.Raft().Snapshot().Error()
-		persisted := n.machine.persisted.Swap(nil)
-		if err != nil && persisted == nil {
-			n.logger.Debug("no snapshot taken", "cause", err) // Nothing is new, or members or leaders are changing.
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("write a snapshot in %s: %w", n.config.Folder.Dir(), err)
-		}
-		position, err := n.storage.latestSnapshot()
-		if err != nil {
+		if err := k.snapshot(); err != nil {
 			return err
 		}
-		lastBytes, indexes = persisted.bytes, append(indexes[max(0, len(indexes)-followerGrace):], position.Index)
-		return n.storage.log.Collect(position, liveBytes(persisted.snapshot), max(indexes[0], n.neededByFollowers()))
+		return k.collect()
 	})
+}
+
+// A pace makes a job due after some bytes of log, or after snapshotInterval.
+type pace struct {
+	last    time.Time
+	written int64 // The log's count when the job was last done.
+	bytes   int64
+}
+
+// begin reports whether the job is due, and if so starts the count again.
+func (p *pace) begin(written int64) bool {
+	if written-p.written < p.bytes && time.Since(p.last) < snapshotInterval {
+		return false
+	}
+	p.last, p.written = time.Now(), written
+	return true
+}
+
+type keeper struct {
+	node               *Node
+	taking, collecting pace
+	indexes            []uint64      // Of the latest snapshots, oldest first.
+	uncollected        *fsm.Snapshot // The latest, until it has been collected.
+	position           logstore.Position
+}
+
+func (k *keeper) snapshot() error {
+	n := k.node
+	k.taking.bytes = max(k.taking.bytes, segmentsPerSnapshot*n.config.SegmentBytes)
+	if n.machine.applied.Load() <= k.position.Index || !k.taking.begin(n.storage.log.Written()) {
+		return nil
+	}
+	err := n.Raft().Snapshot().Error()
+	persisted := n.machine.persisted.Swap(nil)
+	if err != nil && persisted == nil {
+		n.logger.Debug("no snapshot taken", "cause", err) // Nothing is new, or members or leaders are changing.
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("write a snapshot in %s: %w", n.config.Folder.Dir(), err)
+	}
+	if k.position, err = n.storage.latestSnapshot(); err != nil {
+		return err
+	}
+	k.taking.bytes, k.uncollected = int64(logBytesPerSnapshot*persisted.bytes), persisted.snapshot
+	k.indexes = append(k.indexes[max(0, len(k.indexes)-followerGrace):], k.position.Index)
+	return nil
+}
+
+func (k *keeper) collect() error {
+	log := k.node.storage.log
+	if k.uncollected == nil || !k.collecting.begin(log.Written()) {
+		return nil
+	}
+	var live logstore.Live
+	k.collecting.bytes = 0
+	k.uncollected.VisitRefs(func(ref message.Ref) {
+		live.Add(ref)
+		k.collecting.bytes += logBytesPerVisit
+	})
+	k.uncollected = nil
+	return log.Collect(k.position, &live, max(k.indexes[0], k.node.neededByFollowers()))
 }
 
 // neededByFollowers returns the first entry that a live follower has yet to get from this node.
