@@ -21,6 +21,8 @@ type part struct {
 	visitRefs func(func(message.Ref))
 }
 
+func noRefs(func(message.Ref)) {}
+
 // codeAll writes each of the existing things as a record, or reads each record into a new thing and adds it.
 func codeAll[T any](a *archive, existing []*T, code, add func(*T)) {
 	codeRecords(a, len(existing), func(i int) {

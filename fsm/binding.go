@@ -3,6 +3,7 @@ package fsm
 import (
 	"bytes"
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/ferrymq/ferry/message"
@@ -185,35 +186,46 @@ func (s *State) ListBindings(caller Caller) ([]Binding, error) {
 	return id.vhost.bindings(), nil
 }
 
-func (v *vhost) bindings() []Binding {
-	var list []Binding
+func (v *vhost) bindings() []Binding { return describeBindings(v.allBindings()) }
+
+func (v *vhost) allBindings() (all []binding) {
 	for _, x := range v.exchanges {
-		for b := range x.outbound {
-			named := Binding{Exchange: x.name, Key: b.rule.Key, Headers: b.rule.Headers(), Selector: b.rule.Selector}
-			if b.to.queue != nil {
-				named.Queue = b.to.queue.name
-			} else {
-				named.ToExchange = b.to.exchange.name
-			}
-			list = append(list, named)
+		all = slices.AppendSeq(slices.Grow(all, len(x.outbound)), maps.Keys(x.outbound))
+	}
+	return all
+}
+
+// describeBindings reads only names, which never change, so it may run beside Apply.
+func describeBindings(all []binding) []Binding {
+	list := make([]Binding, len(all))
+	for i, b := range all {
+		list[i] = Binding{Exchange: b.from.name, Key: b.rule.Key, Headers: b.rule.Headers(), Selector: b.rule.Selector}
+		if b.to.queue != nil {
+			list[i].Queue = b.to.queue.name
+		} else {
+			list[i].ToExchange = b.to.exchange.name
 		}
 	}
 	slices.SortFunc(list, Binding.compare)
 	return list
 }
 
+// bindings are a shared part, since sorting very many would hold up the log.
 func (a *archive) bindings(v *vhost) {
-	codeValues(a, v.bindings(), func(b *Binding) { b.code(a.Coder) }, func(named Binding) {
-		b := binding{from: v.exchanges[named.Exchange], rule: named.rule()}
-		if named.Queue != "" {
-			b.to.queue = v.queues[named.Queue]
-		} else {
-			b.to.exchange = v.exchanges[named.ToExchange]
-		}
-		if b.from == nil || b.to == (target{}) {
-			a.Fail()
-			return
-		}
-		b.add()
-	})
+	all := v.allBindings()
+	a.parts = append(a.parts, part{func(c *wire.Coder) {
+		codeValues(&archive{Coder: c}, describeBindings(all), func(b *Binding) { b.code(c) }, func(named Binding) {
+			b := binding{from: v.exchanges[named.Exchange], rule: named.rule()}
+			if named.Queue != "" {
+				b.to.queue = v.queues[named.Queue]
+			} else {
+				b.to.exchange = v.exchanges[named.ToExchange]
+			}
+			if b.from == nil || b.to == (target{}) {
+				c.Fail()
+				return
+			}
+			b.add()
+		})
+	}, noRefs})
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"time"
 
-	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
 
@@ -107,7 +106,7 @@ func (a *archive) seenIDs(field **seenIDs) {
 	} else {
 		seen.inOrder = (*field).inOrder
 	}
-	a.parts = append(a.parts, part{seen.code, func(func(message.Ref)) {}})
+	a.parts = append(a.parts, part{seen.code, noRefs})
 }
 
 func (seen *seenIDs) code(c *wire.Coder) {

@@ -48,8 +48,14 @@ func (d delayed) ticket() Ticket {
 func (d delayed) mayDrop() bool { return d.sizeAndDrop&1 != 0 }
 
 func (d delayed) before(other delayed) bool {
-	a, b := d.ticket(), other.ticket()
-	return a.Due < b.Due || a.Due == b.Due && a.Ref.Compare(b.Ref) < 0
+	if d.due != other.due {
+		return int64(d.due.whole()) < int64(other.due.whole())
+	}
+	return d.storedBefore(&other)
+}
+
+func (d *delayed) storedBefore(other *delayed) bool {
+	return d.index.whole() < other.index.whole() || d.index == other.index && d.offset < other.offset
 }
 
 func (d *delayed) code(c *wire.Coder) {

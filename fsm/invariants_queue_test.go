@@ -139,23 +139,34 @@ func (a *audit) checkIndexes(q *queue, all []filed) {
 
 // checkKeys demands that exactly the first message of each key has gone ahead.
 func (a *audit) checkKeys(q *queue, all []filed) {
-	taken := map[orderKey]struct{}{}
-	var followers []follower
+	want, got := map[orderKey][]uint64{}, map[orderKey][]uint64{}
 	for _, f := range all {
-		_, follows := taken[f.key]
+		line, follows := want[f.key]
 		if follows {
-			followers = append(followers, follower{f.key, f.place})
+			want[f.key] = append(line, f.place)
 		} else if f.key != 0 {
-			taken[f.key] = struct{}{}
+			want[f.key] = nil
 		}
 		if f.aside != (follows || f.retryAt != 0) || follows && f.retryAt != 0 {
 			a.Fatalf("queue %q has %+v, and an earlier message with its key: %v", q.name, f, follows)
 		}
 	}
-	if !maps.Equal(q.waiting.keys.taken, taken) {
-		a.Fatalf("queue %q has keys %v taken, want %v", q.name, q.waiting.keys.taken, taken)
+	for key, behind := range q.waiting.keys {
+		if got[key] = nil; behind == nil {
+			continue
+		}
+		for _, f := range behind.line {
+			if !f.left {
+				got[key] = append(got[key], f.place)
+			}
+		}
+		if behind.gaps != len(behind.line)-len(got[key]) {
+			a.Fatalf("queue %q miscounts the gaps in %+v", q.name, behind)
+		}
 	}
-	checkIndex(a, "followers", &q.waiting.keys.followers, followers)
+	if !maps.EqualFunc(got, want, slices.Equal) {
+		a.Fatalf("queue %q has the keys and followers %v, want %v", q.name, got, want)
+	}
 }
 
 // wakesBy reports whether a timer has the leader tick in time, or at once, for what is due.

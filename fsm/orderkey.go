@@ -1,6 +1,10 @@
 package fsm
 
-import "hash/fnv"
+import (
+	"cmp"
+	"hash/fnv"
+	"slices"
+)
 
 // An orderKey stands for a message's order key. Two keys that collide merely wait for each other.
 type orderKey uint64
@@ -15,20 +19,19 @@ func hashText(text string) uint64 {
 	return max(hash.Sum64(), 1)
 }
 
-// keys lets one message of each order key go ahead, and lines the others up behind it.
-type keys struct {
-	taken     map[orderKey]struct{}
-	followers tree[follower]
+// keys lets one message of each order key go ahead. It has the line behind each that has, or nil for none.
+type keys map[orderKey]*followers
+
+// followers wait, in order, for an earlier message with their key to leave the queue.
+// Those that leave first make gaps, which are swept up once they are the majority.
+type followers struct {
+	line []follower
+	gaps int
 }
 
-// A follower waits for an earlier message with its key to leave the queue.
 type follower struct {
-	key   orderKey
 	place uint64
-}
-
-func (f follower) before(other follower) bool {
-	return f.key < other.key || f.key == other.key && f.place < other.place
+	left  bool
 }
 
 // take reports whether the message may go ahead. If not, it becomes a follower.
@@ -36,26 +39,45 @@ func (k *keys) take(it *item) bool {
 	if it.key == 0 {
 		return true
 	}
-	if _, taken := k.taken[it.key]; taken {
-		k.followers.add(follower{it.key, it.place})
-		return false
+	f, taken := (*k)[it.key]
+	if !taken {
+		put((*map[orderKey]*followers)(k), it.key, nil)
+		return true
 	}
-	put(&k.taken, it.key, struct{}{})
-	return true
+	if f == nil {
+		f = &followers{}
+		(*k)[it.key] = f
+	}
+	f.line = append(f.line, follower{place: it.place})
+	return false
 }
 
 // pass gives a key to its first follower and returns that one's place, or frees it and returns zero.
 func (k *keys) pass(key orderKey) uint64 {
-	var next follower
-	for next = range k.followers.from(follower{key: key}) {
-		break
-	}
-	if next.key != key {
-		if delete(k.taken, key); len(k.taken) == 0 {
-			k.taken = nil // A map never shrinks.
+	for f := (*k)[key]; f != nil && len(f.line) > 0; f.gaps-- {
+		next := f.line[0]
+		if f.line = f.line[1:]; !next.left {
+			return next.place
 		}
-		return 0
 	}
-	k.followers.remove(next)
-	return next.place
+	if delete(*k, key); len(*k) == 0 {
+		*k = nil // A map never shrinks.
+	}
+	return 0
+}
+
+// unfollow takes a message out of its key's line, and reports whether it was in that.
+func (k keys) unfollow(it *item) bool {
+	f := k[it.key]
+	if f == nil {
+		return false
+	}
+	i, found := slices.BinarySearchFunc(f.line, it.place, func(f follower, place uint64) int { return cmp.Compare(f.place, place) })
+	if found {
+		f.line[i].left = true
+		if f.gaps++; 2*f.gaps > len(f.line) {
+			f.line, f.gaps = slices.DeleteFunc(f.line, func(f follower) bool { return f.left }), 0
+		}
+	}
+	return found
 }

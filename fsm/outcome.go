@@ -1,9 +1,6 @@
 package fsm
 
-import (
-	"github.com/ferrymq/ferry/message"
-	"github.com/ferrymq/ferry/wire"
-)
+import "github.com/ferrymq/ferry/wire"
 
 type transactionKey struct {
 	vhost vhostID
@@ -66,5 +63,5 @@ func (a *archive) outcomes() {
 	all, shared := &a.state.outcomes, a.state.outcomes.inOrder
 	a.parts = append(a.parts, part{func(c *wire.Coder) {
 		codeValues(&archive{Coder: c}, shared, func(o *outcome) { o.code(c) }, all.add)
-	}, func(func(message.Ref)) {}})
+	}, noRefs})
 }

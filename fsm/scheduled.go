@@ -19,7 +19,7 @@ type namedDelayed struct {
 }
 
 func (n namedDelayed) before(other namedDelayed) bool {
-	return n.id < other.id || n.id == other.id && n.ticket().Ref.Compare(other.ticket().Ref) < 0
+	return n.id < other.id || n.id == other.id && n.storedBefore(&other.delayed)
 }
 
 func (n *namedDelayed) code(c *wire.Coder) {
@@ -154,7 +154,7 @@ func (cmd *Reschedule) apply(c *call) error {
 func (s *State) findDelayed(t Ticket, e *message.Envelope) (delayed, bool) {
 	like := newDelayed(t, 0, false)
 	if named, found := s.namedDelayed.get(namedDelayed{hashText(e.ID), like}); found {
-		like = named.delayed
+		return named.delayed, true
 	}
 	return s.delayed.get(like)
 }

@@ -112,7 +112,7 @@ func (w *waiting) take(l *lane, place uint64) (item, bool) {
 	return it, true
 }
 
-// wake makes a message that was aside deliverable.
+// wake makes a message deliverable whose retry is due.
 func (w *waiting) wake(place uint64) {
 	if it, found := w.unfile(&w.aside, place); found {
 		it.retryAt = 0
@@ -122,8 +122,13 @@ func (w *waiting) wake(place uint64) {
 
 // finish notes that a message which had its key has left the queue, so that the next with that key can go.
 func (w *waiting) finish(key orderKey) {
-	if key != 0 {
-		w.wake(w.keys.pass(key))
+	if key == 0 {
+		return
+	}
+	if place := w.keys.pass(key); place != 0 {
+		if next, found := w.aside.remove(item{place: place}); found {
+			w.lanes.open(next.lane()).loose.add(next)
+		}
 	}
 }
 
@@ -142,7 +147,7 @@ func (w *waiting) evict(at spot) item {
 
 // leave has a message that was taken out stop following its key, or else pass it on.
 func (w *waiting) leave(it *item) {
-	if _, followed := w.keys.followers.remove(follower{it.key, it.place}); !followed {
+	if !w.keys.unfollow(it) {
 		w.finish(it.key)
 	}
 }
