@@ -148,6 +148,32 @@ func TestFailingMessageHoldsBackOnlyItsPartition(t *testing.T) {
 	ok(t, member.drain())
 }
 
+func TestStuckLargeMessagesLeaveRoomForOtherPartitions(t *testing.T) {
+	const stuck, partitions = 4, 5 // Their messages fill all that a member reads ahead.
+	ctx, _, s := setUpStream(t, client.Partitions(partitions))
+	for partition := range stuck {
+		ok(t, s.Publish(ctx, make([]byte, 16<<20), keyOf(partition, partitions)))
+	}
+	failed, others := newRecords(), newRecords()
+	join(t, s.Group("g"), func(ctx context.Context, r *client.Record) error {
+		if r.Partition == stuck {
+			return others.handle(ctx, r)
+		}
+		failed <- &client.Record{}
+		return client.RetryAfter(time.Hour, errors.New("not yet"))
+	})
+	for range stuck {
+		receive(t, failed)
+	}
+	ok(t, s.PublishBatch(ctx, [][]byte{[]byte("small"), make([]byte, 2<<20)}, keyOf(stuck, partitions)))
+	others.expect(t, "small")
+	equal(t, len(receive(t, others).Body), 2<<20)
+
+	ok(t, s.Publish(ctx, make([]byte, 16<<20), keyOf(stuck, partitions)))
+	ok(t, s.Group("g").Rewind(ctx, client.FromNext(), 0, 1))
+	equal(t, len(receive(t, others).Body), 16<<20)
+}
+
 func TestRewindReachesALiveMember(t *testing.T) {
 	ctx, _, s := setUpStream(t)
 	ok(t, s.PublishBatch(ctx, numbered(5)))

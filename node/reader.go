@@ -61,7 +61,7 @@ func (s *Session) Read(ctx context.Context, caller fsm.Caller, request ReadReque
 		if earliest != nil && r.id == before {
 			position.Offset = max(position.Offset, earliest[i].Offset)
 		}
-		r.cursors = append(r.cursors, cursor{position, math.MaxInt})
+		r.cursors = append(r.cursors, cursor{Position: position, room: math.MaxInt})
 	}
 	s.handles.addReader(r)
 	return r, nil

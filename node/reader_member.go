@@ -15,8 +15,9 @@ const (
 	// windowBytes is how far a member reads ahead of its commits. Each partition has an equal share,
 	// so one that is stuck holds back no other.
 	windowBytes = 4 << 20
-	// maxWindowBytes is the bound when large messages overshoot the shares.
-	maxWindowBytes = 64 << 20
+	// largeBytes bounds how far large messages overshoot the shares. Each partition can count on an equal part of it,
+	// and those that take more than their parts have as much again between them.
+	largeBytes = 64 << 20
 )
 
 // A GroupMember reads the partitions that its group gives it. Commit may be called beside Next.
@@ -112,15 +113,21 @@ func (m *GroupMember) follow(assignment *fsm.Assignment) (changed bool) {
 }
 
 func (m *GroupMember) shareRoom() {
-	cursors, total := m.reader.cursors, 0
-	m.starved = false
-	for i := range cursors {
-		used := m.windows[cursors[i].Partition].bytes
-		cursors[i].room, total = windowBytes/len(cursors)-used, total+used
+	cursors := m.reader.cursors
+	part, oversize := largeBytes/max(len(cursors), 1), 0
+	for _, c := range cursors {
+		if used := m.windows[c.Partition].bytes; used > part {
+			oversize += used
+		}
 	}
+	m.starved = oversize >= largeBytes
 	for i := range cursors {
-		cursors[i].room = min(cursors[i].room, maxWindowBytes-total)
-		m.starved = m.starved || cursors[i].room <= 0
+		c := &cursors[i]
+		c.room, c.largest = windowBytes/len(cursors)-m.windows[c.Partition].bytes, 0
+		if oversize >= largeBytes {
+			c.largest = part
+		}
+		m.starved = m.starved || c.room <= 0
 	}
 }
 

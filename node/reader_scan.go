@@ -41,7 +41,25 @@ func cost(ref message.Ref) int { return max(int(ref.Size), minCost) }
 // A cursor is a reader's place in one partition.
 type cursor struct {
 	fsm.Position
-	room int // How many more bytes the reader may be given.
+	room    int // How many more bytes the reader may be given. Its last message may overshoot that.
+	largest int // The size above which a message must wait, or zero for none.
+}
+
+func (c *cursor) admits(record fsm.Record) bool {
+	return c.largest == 0 || cost(record.Ref) <= c.largest
+}
+
+// isReady reports whether a scan would move the cursor.
+func (c *cursor) isReady(view fsm.StreamView) bool {
+	if c.room <= 0 || c.Offset >= view.Partition(c.Partition).Next {
+		return false
+	}
+	if c.largest != 0 {
+		for next := range view.Records(c.Position) {
+			return c.admits(next)
+		}
+	}
+	return true
 }
 
 // A scanner notes references while it has the state, and then reads and filters their messages without it.
@@ -60,10 +78,9 @@ type scanner struct {
 func (s *scanner) scan(view fsm.StreamView) {
 	clear(s.records)
 	s.runs, s.records = s.runs[:0], s.records[:0]
-	isReady := func(c *cursor) bool { return c.room > 0 && c.Offset < view.Partition(c.Partition).Next }
 	ready := 0
 	for i := range s.cursors {
-		if isReady(&s.cursors[i]) {
+		if s.cursors[i].isReady(view) {
 			ready++
 		}
 	}
@@ -71,14 +88,14 @@ func (s *scanner) scan(view fsm.StreamView) {
 	for left := scanBytes; len(s.runs) < ready && left > 0; s.turn++ {
 		s.turn %= len(s.cursors)
 		c := &s.cursors[s.turn]
-		if !isReady(c) {
+		if !c.isReady(view) {
 			continue
 		}
 		kept, spent := view.Partition(c.Partition), 0
 		run := Run{Partition: c.Partition, Next: max(c.Offset, kept.First), cursor: s.turn, start: len(s.records)}
 		run.Missed = run.Next - c.Offset
 		for record := range view.Records(c.Position) {
-			if cost(record.Ref) > left-spent && len(s.records) > 0 {
+			if !c.admits(record) || cost(record.Ref) > left-spent && len(s.records) > 0 {
 				break
 			}
 			s.records, run.Next = append(s.records, Record{Record: record}), record.Offset+1
