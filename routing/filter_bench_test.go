@@ -34,7 +34,8 @@ func BenchmarkSelectorBindings(b *testing.B) {
 		workload{"scans", Fanout, selectorRule("", "h CONTAINS '00@x'"), "", "h=a-usual-header-of-007x"},
 		workload{"long-scans", Fanout, selectorRule("", "h CONTAINS '00@x'"), "", "h=" + strings.Repeat("0", 128_000)},
 		workload{"open-ended", Fanout, selectorRule("", "age > @ AND name <> 'x'"), "", "age=100000 name=x"},
-		workload{"overlapping", Fanout, selectorRule("", "age BETWEEN 0 AND @ AND name <> 'x'"), "", "age=0 name=x"}))
+		workload{"overlapping", Fanout, selectorRule("", "age BETWEEN 0 AND @ AND name <> 'x'"), "", "age=0 name=x"},
+		workload{"shared-member", Fanout, selectorRule("", "id IN ('all', '@') AND name <> 'x'"), "", "id=all name=x"}))
 }
 
 // fill numbers the format until it makes the largest selector.

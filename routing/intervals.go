@@ -41,6 +41,13 @@ func endsOf[V any](low, high uint64, value V) []end[V] {
 	return []end[V]{{level, low, high, value}, {level, high, low, value}}
 }
 
+// middle returns the first number in the upper half of an interval's block. Intervals with one middle all hold it,
+// and those that hold any one number have at most 65 middles between them.
+func middle(low, high uint64) uint64 {
+	level := max(bits.Len64(low^high)-1, 0)
+	return high >> level << level
+}
+
 // add takes an interval that is not there, with both ends included.
 func (set *intervals[V]) add(low, high uint64, value V) {
 	for _, e := range endsOf(low, high, value) {

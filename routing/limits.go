@@ -47,7 +47,7 @@ func (l load) check(before load) error {
 			"or divide the bindings among several exchanges", l.costlyTests, MaxTests, scanTests, ordinaryTests)
 	case l.alikeTests > max(MaxTests, before.alikeTests):
 		return fmt.Errorf("it would have %d tests to try one by one, in selectors that no index can tell apart, and the limit is %d; "+
-			"give each selector an =, an IN or a BETWEEN of its own, joined to the rest by AND, or divide the bindings among several exchanges",
+			"give each selector an =, an IN or a range of its own that few others overlap, joined to the rest by AND, or divide the bindings among several exchanges",
 			l.alikeTests, MaxTests)
 	case l.patternWords > max(MaxPatternWords, before.patternWords):
 		return fmt.Errorf("one key could fit %d words of its patterns and the limit is %d; use fewer # in a pattern and "+

@@ -15,6 +15,8 @@ func TestLimitsRefuseWhatIsSlow(t *testing.T) {
 		{workload{name: "unindexed", kind: Fanout, rule: selectorRule("", unequal(10))}, 2500, "one by one"},
 		{workload{name: "alike", kind: Headers, rule: selectorRule("", "app = 'shop' AND "+unequal(9))}, 2500, "one by one"},
 		{workload{name: "open-ended", kind: Fanout, rule: selectorRule("", strings.Repeat("a <> 1 AND ", 9)+"b > @")}, 2500, "one by one"},
+		{workload{name: "nested ranges", kind: Fanout, rule: selectorRule("", strings.Repeat("a <> 1 AND ", 9)+"b BETWEEN 0 AND 1@")}, 2500, "one by one"},
+		{workload{name: "either range", kind: Fanout, rule: selectorRule("", strings.Repeat("a <> 1 AND ", 8)+"(b < -1@ OR b > 1@)")}, 2500, "one by one"},
 		{workload{name: "scans", kind: Direct, rule: selectorRule("", "id = @ AND a CONTAINS 'x'")}, 2500, "costly"},
 		{workload{name: "huge", kind: Topic, rule: selectorRule("", "id = @ AND "+unequal(1015))}, 25, "costly"},
 		{workload{name: "hashes", kind: Topic, rule: keyRule("#.a.#.b.#.c.#.d.#.@")}, 6000, "patterns"},
@@ -57,6 +59,8 @@ func TestLimitsAdmitWhatUsersBring(t *testing.T) {
 		{name: "one wild pattern", kind: Topic, rule: keyRule("#.a.#.b.#.c.#.d")},
 		{name: "told apart by key", kind: Direct, rule: noEcho},
 		{name: "told apart by range", kind: Fanout, rule: selectorRule("", "age BETWEEN @ AND @ AND a <> 1")},
+		{name: "neighbouring ranges", kind: Fanout, rule: selectorRule("", "age >= @0 AND age < @9 AND a <> 1")},
+		{name: "nested ranges alone", kind: Fanout, rule: selectorRule("", "item = 'tea' AND price BETWEEN 0 AND @")},
 		{name: "thresholds", kind: Fanout, rule: selectorRule("a || b", "item = 'tea' AND price > @")},
 		{name: "one selector", kind: Direct, rule: oneSelector},
 	} {

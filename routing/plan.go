@@ -57,10 +57,11 @@ func narrowest(ranges []selector.Fact) (best []selector.Fact) {
 // A fingerprint stands for a plan, and is the same on every node.
 type fingerprint [16]byte
 
-// fingerprint takes the number of the selector's tests. Open-ended ranges overlap, so that a message may be in them all.
-// They tell selectors apart only if no test is left to fail after them.
+// fingerprint takes the number of the selector's tests. A message may be in any number of ranges that overlap, so if a test
+// is left to fail after them, open-ended ones tell no selectors apart, and others do only by their middles.
 func (p plan) fingerprint(tests int) fingerprint {
-	if tests > len(p.path)+min(len(p.choices), 1)+1 {
+	testsLeft := tests > len(p.path)+min(len(p.choices), 1)+1
+	if testsLeft {
 		p.ranges = slices.DeleteFunc(slices.Clone(p.ranges), func(fact selector.Fact) bool {
 			r, _ := fact.Range()
 			return r.Low == 0 || r.High == math.MaxUint64
@@ -69,7 +70,11 @@ func (p plan) fingerprint(tests int) fingerprint {
 	hash, buf := sha256.New(), []byte(nil)
 	for _, facts := range append([]selector.Need{p.path, p.ranges}, p.choices...) {
 		for _, fact := range facts {
-			buf = append(binary.AppendUvarint(buf[:0], uint64(len(fact))), fact...)
+			known := []byte(fact)
+			if r, isRange := fact.Range(); isRange && testsLeft {
+				known = binary.BigEndian.AppendUint64([]byte(r.Property), middle(r.Low, r.High))
+			}
+			buf = append(binary.AppendUvarint(buf[:0], uint64(len(known))), known...)
 			hash.Write(buf)
 		}
 		hash.Write([]byte{0})
