@@ -88,8 +88,11 @@ func (s Stream) Info(ctx context.Context) (StreamInfo, error) {
 	return streamFromAPI(response.GetStream()), err
 }
 
-// Update changes the settings of the running stream, as [Queue.Update] does.
+// Update changes the settings of the running stream, as [Queue.Update] does. The name of a queue is refused.
 func (s Stream) Update(ctx context.Context, changes ...Change) error {
+	if _, err := s.Info(ctx); err != nil {
+		return err
+	}
 	return s.queue.Update(ctx, changes...)
 }
 

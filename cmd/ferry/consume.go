@@ -47,8 +47,8 @@ A message is acknowledged once it is written to standard output. The rest keep t
 	}
 	flags := cmd.Flags()
 	f.addFlags(cmd)
-	flags.IntVar(&f.prefetch, "prefetch", 2000, "the most messages to hold unacknowledged")
-	flags.Int32Var(&f.priority, "priority", 0, "get messages only while consumers of a higher priority are full")
+	numberVar(flags, &f.prefetch, "prefetch", 2000, "the most messages to hold unacknowledged")
+	numberVar(flags, &f.priority, "priority", 0, "get messages only while consumers of a higher priority are full")
 	flags.BoolVar(&f.exclusive, "exclusive", false, "be the queue's only consumer, or fail")
 	durationVar(flags, &f.maxExtension, "max-extension", 10*time.Second, "how long a blocked write may hold off the queue's consumer timeout")
 	addSettleFlags(cmd, &f.then)

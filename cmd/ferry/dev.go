@@ -43,7 +43,7 @@ A node that is killed starts again after three seconds. Data and logs are kept f
 		},
 	}
 	cmd.Flags().StringVar(&folder, "data", "ferry-dev", "the folder for the nodes' data and logs")
-	cmd.Flags().IntVar(&offset, "port-offset", 0, "a number to add to every port")
+	numberVar(cmd.Flags(), &offset, "port-offset", 0, "a number to add to every port")
 	return withoutClientFlags(cmd)
 }
 

@@ -20,7 +20,7 @@ type limits struct {
 }
 
 func (l *limits) addFlags(cmd *cobra.Command) {
-	cmd.Flags().IntVar(&l.count, "count", 0, "stop after this many messages")
+	numberVar(cmd.Flags(), &l.count, "count", 0, "stop after this many messages")
 	durationVar(cmd.Flags(), &l.idle, "idle", 0, "stop once there has been no message for this long")
 }
 

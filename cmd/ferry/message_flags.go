@@ -40,7 +40,7 @@ func (c *cli) addMessageFlags(cmd *cobra.Command, m *messageFlags) {
 	flags.StringVar(&m.contentType, "content-type", "", "the body's media type")
 	flags.StringVar(&m.orderKey, "order-key", "", "messages that share this `key` are handled one at a time, in order")
 	flags.StringVar(&m.tag, "tag", "", "the tag by which --tags picks")
-	flags.Uint8Var(&m.priority, "priority", 0, "a `number` from 0 to 255, for a queue with --max-priority")
+	numberVar(flags, &m.priority, "priority", 0, "a `number` from 0 to 255, for a queue with --max-priority")
 	flags.Func("ttl", "the `time` for which the message may wait in a queue", func(text string) error {
 		ttl, err := parseDuration(text)
 		m.ttl = &ttl
@@ -120,7 +120,7 @@ func (d dueFlags) options() ([]client.PublishOption, error) {
 	case d.delay != 0:
 		return nil, errors.New("--delay and --at both say when to deliver; give one of them")
 	}
-	at, err := time.Parse(time.RFC3339, d.at)
+	at, err := parseTime(d.at)
 	if err != nil {
 		return nil, fmt.Errorf("--at is %q; give an RFC 3339 time with its zone, such as 2030-01-31T09:00:00+01:00", d.at)
 	}

@@ -42,7 +42,7 @@ atomic commit, so an interrupted move loses and repeats nothing. Headers and pro
 			})
 		},
 	}
-	cmd.Flags().IntVar(&count, "count", 0, "move at most this many messages")
+	numberVar(cmd.Flags(), &count, "count", 0, "move at most this many messages")
 	return cmd
 }
 

@@ -51,7 +51,7 @@ The table has the start of each body. With --json, each line is a whole message 
 			})
 		},
 	}
-	cmd.Flags().IntVar(&count, "count", 10, "how many messages to show")
+	numberVar(cmd.Flags(), &count, "count", 10, "how many messages to show")
 	cmd.Flags().BoolVar(&all, "all", false, "show every message")
 	cmd.Flags().BoolVar(&parked, "parked", false, "show the queue's parked messages instead")
 	cmd.MarkFlagsMutuallyExclusive("count", "all")

@@ -48,7 +48,7 @@ Of several policies that match, only the one with the highest priority applies.`
 	var policy client.Policy
 	settings := addSettingFlags(cmd, forQueues|forStreams|forExchanges)
 	cmd.Flags().TextVar(&policy.ApplyTo, "apply-to", client.ScopeAll, "the `kind` to match: all, queues, streams or exchanges")
-	cmd.Flags().Int32Var(&policy.Priority, "priority", 0, "the policy's rank among those that match")
+	numberVar(cmd.Flags(), &policy.Priority, "priority", 0, "the policy's rank among those that match")
 	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
 		policy.Name, policy.Pattern, policy.Settings = args[0], args[1], *settings
 		return conn.Admin().SetPolicy(ctx, policy)

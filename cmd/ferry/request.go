@@ -76,7 +76,7 @@ as its standard input, and its standard output is the reply. If it fails, the re
 			})
 		},
 	}
-	cmd.Flags().IntVar(&count, "count", 0, "stop after this many replies")
+	numberVar(cmd.Flags(), &count, "count", 0, "stop after this many replies")
 	return cmd
 }
 

@@ -63,7 +63,7 @@ func (c *cli) streamDeclareCommand() *cobra.Command {
 			return c.print(map[string]string{"name": args[0]})
 		}),
 	}
-	cmd.Flags().IntVar(&partitions, "partitions", 1, "how many partitions it has, for good")
+	numberVar(cmd.Flags(), &partitions, "partitions", 1, "how many partitions it has, for good")
 	settings = addSettingFlags(cmd, forStreams)
 	return cmd
 }

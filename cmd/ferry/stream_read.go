@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -110,6 +111,8 @@ func addStartFlag(cmd *cobra.Command, start *client.Start, name, usage string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions([]string{"first", "next"}, cobra.ShellCompDirectiveNoFileComp)))
 }
 
+var ago = regexp.MustCompile(`(?i)ago$`)
+
 func parseStart(text string, now time.Time) (client.Start, error) {
 	text = strings.TrimSpace(text)
 	switch strings.ToLower(text) {
@@ -121,10 +124,10 @@ func parseStart(text string, now time.Time) (client.Start, error) {
 	if offset, err := strconv.ParseUint(withoutSeparators(text), 10, 64); err == nil {
 		return client.FromOffset(offset), nil
 	}
-	if t, err := time.Parse(time.RFC3339, text); err == nil {
+	if t, err := parseTime(text); err == nil {
 		return client.FromTime(t), nil
 	}
-	if age, err := parseDuration(strings.TrimSuffix(text, "ago")); err == nil && age >= 0 {
+	if age, err := parseDuration(ago.ReplaceAllString(text, "")); err == nil && age >= 0 {
 		return client.FromTime(now.Add(-age)), nil
 	}
 	return client.Start{}, errors.New("give first, next, an offset, an age such as '2h ago', or a time with its zone such as 2030-01-31T09:00:00+01:00")

@@ -47,11 +47,37 @@ func TestStreamsAndGroups(t *testing.T) {
 	s.prints("Discarded 4 messages.\n", "stream", "delete", "log")
 }
 
+func TestQueuesAndStreamsAreNotTakenForEachOther(t *testing.T) {
+	s := withBroker(t)
+	s.ok("stream", "declare", "log")
+	s.ok("queue", "declare", "jobs")
+	s.ok("publish", "--stream", "log", "logged")
+	s.ok("publish", "--queue", "jobs", "queued")
+	s.fails("is a stream", "queue", "update", "log", "--max-length-bytes", "1")
+	s.fails("is a stream", "queue", "delete", "log")
+	s.fails("is a queue", "stream", "update", "jobs", "--max-length-bytes", "1")
+	s.fails("is a queue", "stream", "delete", "jobs")
+	s.fails(`stream "gone" does not exist`, "stream", "update", "gone", "--max-age", "1d")
+	s.prints("logged\n", "stream", "read", "log", "--count", "1")
+	s.prints("queued\n", "consume", "jobs", "--count", "1")
+}
+
+func TestNumbersAreDecimal(t *testing.T) {
+	s := withBroker(t)
+	s.ok("stream", "declare", "ten", "--partitions", "010")
+	s.ok("stream", "declare", "many", "--partitions", "1,000")
+	s.shows("ten 10 0 0B 0", "stream", "list")
+	s.shows("many 1000 0 0B 0", "stream", "list")
+	s.fails("give a whole number;", "stream", "read", "ten", "--count", "1.5")
+	s.fails("out of range", "publish", "--stream", "ten", "--priority", "256", "x")
+}
+
 func TestPositionsAsPeopleTypeThem(t *testing.T) {
 	now := time.Date(2030, 1, 31, 9, 0, 0, 0, time.UTC)
 	for text, want := range map[string]client.Start{
 		"First": client.FromFirst(), " next": client.FromNext(), "0": client.FromOffset(0), "1,500": client.FromOffset(1500),
 		"2h ago": client.FromTime(now.Add(-2 * time.Hour)), "1d": client.FromTime(now.Add(-day)), "2030-01-31T09:00:00Z": client.FromTime(now),
+		"2 Hours Ago": client.FromTime(now.Add(-2 * time.Hour)), "2030-01-31 09:00:00Z": client.FromTime(now),
 	} {
 		if got, err := parseStart(text, now); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %v, %v", text, got, err)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -18,14 +19,18 @@ const day = 24 * time.Hour
 var (
 	durationPart = regexp.MustCompile(`^([0-9.]+)\s*(\pL+)\s*`)
 	longerUnits  = map[string]time.Duration{"d": day, "w": 7 * day}
-	spelledUnits = strings.NewReplacer("weeks", "w", "week", "w", "days", "d", "day", "d", "hours", "h", "hour", "h",
-		"minutes", "m", "minute", "m", "mins", "m", "min", "m", "seconds", "s", "second", "s", "secs", "s", "sec", "s")
+	// spelledUnits may be in any case. It lacks m and ms, since M may mean months.
+	spelledUnits = map[string]string{
+		"w": "w", "week": "w", "weeks": "w", "d": "d", "day": "d", "days": "d",
+		"h": "h", "hr": "h", "hrs": "h", "hour": "h", "hours": "h", "min": "m", "mins": "m", "minute": "m", "minutes": "m",
+		"s": "s", "sec": "s", "secs": "s", "second": "s", "seconds": "s", "millisecond": "ms", "milliseconds": "ms",
+	}
 	errNoDuration = errors.New("give a time with its unit, such as 500ms, 90s, 2h30m or 7d")
 )
 
 // parseDuration reads Go's durations, and also days, weeks, units in full and spaces. It leaves a sign for the caller to judge.
 func parseDuration(text string) (time.Duration, error) {
-	rest, negative := strings.CutPrefix(spelledUnits.Replace(strings.TrimSpace(text)), "-")
+	rest, negative := strings.CutPrefix(strings.TrimSpace(text), "-")
 	if rest == "0" {
 		return 0, nil
 	}
@@ -35,7 +40,7 @@ func parseDuration(text string) (time.Duration, error) {
 		if part == nil {
 			return 0, errNoDuration
 		}
-		unit, scale := part[2], time.Duration(1)
+		unit, scale := cmp.Or(spelledUnits[strings.ToLower(part[2])], part[2]), time.Duration(1)
 		if long, ok := longerUnits[unit]; ok {
 			unit, scale = "h", long/time.Hour
 		}
@@ -109,6 +114,11 @@ func withoutSeparators(text string) string {
 	return text
 }
 
+// parseTime reads RFC 3339, with a T or a space after the date.
+func parseTime(text string) (time.Time, error) {
+	return time.Parse(time.RFC3339, strings.Replace(strings.TrimSpace(text), " ", "T", 1))
+}
+
 // parseSize reads bytes, where MB is 1,000,000 and MiB is 1,048,576.
 func parseSize(text string) (int64, error) {
 	text = withoutSeparators(text)
@@ -130,4 +140,28 @@ func parseCount(text string) (int, error) {
 		return 0, errors.New("give a whole number, 0 or more")
 	}
 	return n, nil
+}
+
+// numberValue is a flag that is always decimal, where pflag's own would read 010 as 8.
+type numberValue[T int | int32 | uint8] struct{ number *T }
+
+// numberVar is pflag's IntVar, with separators of thousands.
+func numberVar[T int | int32 | uint8](flags *pflag.FlagSet, number *T, name string, initial T, usage string) {
+	*number = initial
+	flags.Var(numberValue[T]{number}, name, usage)
+}
+
+func (v numberValue[T]) Type() string { return "int" }
+
+func (v numberValue[T]) String() string { return fmt.Sprint(*v.number) }
+
+func (v numberValue[T]) Set(text string) error {
+	n, err := strconv.Atoi(withoutSeparators(text))
+	switch *v.number = T(n); {
+	case errors.Is(err, strconv.ErrSyntax):
+		return errors.New("give a whole number")
+	case err != nil || int(*v.number) != n:
+		return errors.New("it is out of range")
+	}
+	return nil
 }

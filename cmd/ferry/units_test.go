@@ -9,12 +9,13 @@ func TestDurationsAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"0": 0, "500ms": 500 * time.Millisecond, "7d": 7 * day, "1.5d": 36 * time.Hour, "2w": 14 * day, "1d12h": 36 * time.Hour,
 		" 1h 30m ": 90 * time.Minute, "7 days": 7 * day, "5min": 5 * time.Minute, "1 hour 5 seconds": time.Hour + 5*time.Second, "-1s": -time.Second,
+		"7 Days": 7 * day, "2 hrs": 2 * time.Hour, "24H": day, "250 milliseconds": 250 * time.Millisecond,
 	} {
 		if got, err := parseDuration(text); got != want || err != nil {
 			t.Errorf("%q gave %v, %v; want %v", text, got, err, want)
 		}
 	}
-	for _, text := range []string{"", "7", "d", "1M", "1 month", "1,5h", "1h-5m", "1..2s", "200000d", "100000d100000d"} {
+	for _, text := range []string{"", "7", "d", "1M", "1Ms", "1 month", "1,5h", "1h-5m", "1..2s", "200000d", "100000d100000d"} {
 		if got, err := parseDuration(text); err == nil {
 			t.Errorf("%q gave %v; want an error", text, got)
 		}
