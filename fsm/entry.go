@@ -64,7 +64,7 @@ type Entry struct {
 // An error means that the entry is damaged or from a newer version, and that the node must stop.
 func (s *State) Apply(entry Entry) (*Effects, error) {
 	s.effects.reset()
-	s.term, s.chores = entry.Term, choresPerEntry
+	s.chores = choresPerEntry
 	c := wire.Reader(entry.Data)
 	var format uint8
 	if wire.Uint(&c, &format); format != entryFormat {
@@ -73,6 +73,11 @@ func (s *State) Apply(entry Entry) (*Effects, error) {
 	var stamp Stamp
 	stamp.code(&c)
 	s.advance(stamp)
+	if entry.Term != s.term {
+		s.term = entry.Term
+		s.renewQueues()
+	}
+	s.fireTimers()
 	for c.More() {
 		batch := c.Begin()
 		s.applyBatch(&c, entry)

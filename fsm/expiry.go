@@ -60,6 +60,16 @@ func (s *State) noteUse(q *queue) {
 	s.touch(q)
 }
 
+// renewQueues starts every count towards Expires again. A new leader cannot tell for how long there was none,
+// and nobody could use a queue meanwhile.
+func (s *State) renewQueues() {
+	for _, q := range s.queues {
+		if q.rules.has(Expires) {
+			q.lastUsed = s.latest
+		}
+	}
+}
+
 // unusedAt returns when the queue expires if nothing uses it, or zero.
 func (q *queue) unusedAt() Time {
 	if expires, set := q.rules.duration(Expires); set && len(q.holders) == 0 {

@@ -95,7 +95,7 @@ func (l *ledger) tick() {
 
 func (l *ledger) enter(node NodeID, r request) (result Result, answered bool) {
 	s := l.state
-	now, latest, repeats, flowing := s.now, s.latest, l.repeats(r), maps.Clone(s.flowing)
+	now, latest, term, repeats, flowing := s.now, s.latest, s.term, l.repeats(r), maps.Clone(s.flowing)
 	counted := map[vhostID][discardReasons]uint64{}
 	for id, v := range s.vhostsByID {
 		counted[id] = v.discarded
@@ -110,6 +110,11 @@ func (l *ledger) enter(node NodeID, r request) (result Result, answered bool) {
 	l.clockWentBack = l.clockWentBack || s.latest < latest
 	l.cmd, l.census, l.discarded = nil, checkInvariants(l.tb, s), map[vhostID]*discards{}
 	l.noteNewcomers()
+	if l.term != term {
+		for _, q := range l.queues {
+			q.used = s.now
+		}
+	}
 	if answered && result.Err == nil {
 		l.cmd = r.cmd
 		l.noteCommand(node, s.vhosts[r.caller.VHost], result, repeats, flowing)

@@ -81,6 +81,7 @@ func (a *archive) core() {
 	record := a.Begin()
 	wire.Int(a.Coder, &a.state.now)
 	wire.Int(a.Coder, &a.state.latest)
+	wire.Uint(a.Coder, &a.state.term)
 	wire.Uint(a.Coder, &a.state.lastID)
 	wire.Uint(a.Coder, &a.state.lastVHost)
 	wire.Bool(a.Coder, &a.state.usersFixed)

@@ -17,6 +17,7 @@ type State struct {
 	// now is a time that a majority's clocks have reached; latest is one that they have not passed.
 	// Deadlines count from latest and are compared with now, so that none comes early.
 	now, latest Time
+	term        uint64 // The latest entry's.
 	lastID      uint64
 	lastVHost   vhostID
 
@@ -43,7 +44,6 @@ type State struct {
 	timers       tree[timer]
 
 	// The rest lasts for one Apply.
-	term    uint64
 	chores  int
 	effects Effects
 	touched []*queue // Queues that may have something to dispatch.

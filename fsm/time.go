@@ -63,6 +63,9 @@ func (s *State) advance(stamp Stamp) {
 	if latest > s.latest || stamp.Reached != 0 && s.latest > latest.add(maxClockJitter) {
 		s.latest = latest
 	}
+}
+
+func (s *State) fireTimers() {
 	for range maxTimersPerEntry {
 		next, ok := s.timers.first()
 		if !ok || next.at > s.now {
