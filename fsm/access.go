@@ -130,6 +130,16 @@ func (id identity) mayDivert(name string, scope Scope, given Settings, after con
 	return err
 }
 
+// mayAim is mayDivert for a live change, which can also lead dead letters elsewhere by disabling or restoring a setting.
+func (id identity) mayAim(q *queue, after configuration) error {
+	after.resolve(id.vhost, q.name, q.scope())
+	exchange := after.rules.value(DeadLetterExchange)
+	if exchange == q.rules.value(DeadLetterExchange) && after.rules.value(DeadLetterKey) == q.rules.value(DeadLetterKey) {
+		return nil
+	}
+	return id.mayDivert(q.name, q.scope(), Settings{DeadLetterExchange: exchange}, after)
+}
+
 // Permissions are regular expressions on names. An empty one allows nothing.
 type Permissions struct {
 	VHost                  string

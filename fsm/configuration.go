@@ -139,7 +139,7 @@ func (cmd *UpdateQueue) apply(c *call) error {
 		delete(changed, setting)
 	}
 	after := configuration{declared: q.declared, changed: changed}
-	if err := cmp.Or(cmd.Set.checkScope(q.scope()), c.mayDivert(q.name, q.scope(), cmd.Set, after)); err != nil {
+	if err := cmp.Or(cmd.Set.checkScope(q.scope()), c.mayDivert(q.name, q.scope(), cmd.Set, after), c.mayAim(q, after)); err != nil {
 		return err
 	}
 	q.changed = changed
