@@ -50,6 +50,14 @@ func (m *Mailbox[T]) remind() {
 	m.wake.Raise()
 }
 
+// TakeReminder reports, once, what Receive would with ErrExtendSoon. It is for a front door that is still sending earlier items.
+func (m *Mailbox[T]) TakeReminder() (reminded bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	reminded, m.reminded = m.reminded, false
+	return reminded
+}
+
 func (m *Mailbox[T]) stop(ended error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

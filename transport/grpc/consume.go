@@ -134,7 +134,7 @@ func (s *subscription) send(ctx context.Context, deliveries []fsm.Delivery) erro
 	}
 	loaded, err := s.load(deliveries)
 	if err == nil {
-		err = s.stream.Send(&api.ConsumeResponse{Deliveries: loaded})
+		err = s.stream.Send(&api.ConsumeResponse{Deliveries: loaded, ExtendSoon: s.mailbox.TakeReminder()})
 	}
 	if err == nil && s.autoAck {
 		_, err = s.session.Submit(ctx, s.caller, ackAll(s.mailbox.ID, deliveries))

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/ferrymq/ferry/api"
 )
@@ -71,12 +73,7 @@ func TestAnEndedConsumerGetsOnlyWhatWasAlreadyOnItsWay(t *testing.T) {
 	const total = 40
 	_, err := d.PublishBatch(d.guest, &api.PublishBatchRequest{Publishes: slices.Repeat([]*api.PublishRequest{text("q", strings.Repeat("x", 400_000))}, total)})
 	d.check(err)
-	// Small, fixed windows keep the rest of the deliveries on the node.
-	slow, err := grpc.NewClient(d.conn.Target(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithStaticStreamWindowSize(64<<10))
-	d.check(err)
-	defer func() { d.check(slow.Close()) }()
-	bob := door{T: t, BrokerClient: api.NewBrokerClient(slow), guest: d.addBob("secret")}
-	stream, _ := bob.subscribe(&api.Subscribe{Queue: "q"})
+	stream, _ := d.slowly(d.addBob("secret")).subscribe(&api.Subscribe{Queue: "q"})
 
 	d.deleteBob()
 	received := 0
@@ -86,4 +83,39 @@ func TestAnEndedConsumerGetsOnlyWhatWasAlreadyOnItsWay(t *testing.T) {
 	if received > 4 || d.queue().GetReady() != total {
 		t.Errorf("the deleted user received %d of %d messages, and the queue is %v", received, total, d.queue())
 	}
+}
+
+func TestAReminderOvertakesTheDeliveriesThatWaitOnTheNode(t *testing.T) {
+	d := open(t)
+	const total = 40
+	_, err := d.UpdateQueue(d.guest, &api.UpdateQueueRequest{Name: "q", Set: &api.Settings{ConsumerTimeout: durationpb.New(6 * time.Second)}})
+	d.check(err)
+	_, err = d.PublishBatch(d.guest, &api.PublishBatchRequest{Publishes: slices.Repeat([]*api.PublishRequest{text("q", strings.Repeat("x", 400_000))}, total+1)})
+	d.check(err)
+	stream, _ := d.slowly(d.guest).subscribe(&api.Subscribe{Queue: "q", Prefetch: total})
+
+	// Once a later consumer has been reminded, so has the slow one.
+	later, _ := d.subscribe(&api.Subscribe{Queue: "q"})
+	deliveriesBeforeReminder := func(stream api.Broker_ConsumeClient) (count int) {
+		for {
+			response, err := stream.Recv()
+			if d.check(err); response.GetExtendSoon() {
+				return count
+			}
+			count += len(response.GetDeliveries())
+		}
+	}
+	deliveriesBeforeReminder(later)
+	if got := deliveriesBeforeReminder(stream); got > 4 {
+		t.Errorf("the reminder came behind %d of %d messages", got, total)
+	}
+}
+
+// slowly returns a door whose small, fixed windows keep on the node what its caller has not read.
+func (d door) slowly(login context.Context) door {
+	d.Helper()
+	slow, err := grpc.NewClient(d.conn.Target(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithStaticStreamWindowSize(64<<10))
+	d.check(err)
+	d.Cleanup(func() { d.check(slow.Close()) })
+	return door{T: d.T, BrokerClient: api.NewBrokerClient(slow), guest: login}
 }
