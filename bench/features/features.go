@@ -25,7 +25,7 @@ const (
 var (
 	errFailed = errors.New("failed")
 
-	fillJobs  = fillWith(func(int) []client.PublishOption { return nil })
+	fillJobs  = fillWith(bare)
 	drainJobs = consumption{queue: jobs}.drain
 	rejectAll = consumption{queue: jobs, handle: func(context.Context, *client.Conn, *client.Message) error { return client.Reject(nil) }}.drain
 	failAll   = consumption{queue: jobs, handle: func(context.Context, *client.Conn, *client.Message) error { return errFailed }}.drain
@@ -52,9 +52,9 @@ var features = []feature{
 	{"Length limits, not reached", passThrough(fillJobs, client.MaxLength(1<<30), client.MaxLengthBytes(1<<40), client.OnOverflow(client.RejectPublish))},
 	{"Drop-head on a full queue", steps(declare(jobs), fillJobs, limitToCount, timed(fillJobs, drainJobs))},
 	{"Reject-publish on a full queue", steps(declare(jobs, client.OnOverflow(client.RejectPublish)), fillJobs, limitToCount,
-		timed(fill(toJobs(func(int) []client.PublishOption { return nil }), client.ErrFull), drainJobs))},
+		timed(fill(toJobs(bare), client.ErrFull), drainJobs))},
 	{"Alternate exchange", steps(declare(jobs), declareShop(client.Direct, client.AlternateExchange("amq.fanout")), bind("amq.fanout"),
-		timed(fill(toShop, nil), drainJobs))},
+		timed(fillShop(bare), drainJobs))},
 	{"Every message dead-lettered", steps(declare(dead), declare(jobs, client.DeadLetterQueue(dead)), timed(fillJobs, rejectAll, allDead), purge(dead))},
 	{"Ten priorities", passThrough(fillWith(func(int) []client.PublishOption { return with(randomPriority()) }), client.MaxPriority(9))},
 	{"Consumer priorities", steps(declare(jobs), timed(fillJobs, consumption{queue: jobs, options: func(node int) []client.ConsumeOption {
@@ -81,8 +81,9 @@ var features = []feature{
 	{"Redrive of parked messages", steps(declare(jobs, client.DeliveryLimit(0)), fillJobs, failAll, timed(redrive(jobs, client.FromParked()), drainJobs))},
 	{"Paused, then resumed", steps(declare(jobs), pause, timed(fillJobs, resume, drainJobs))},
 	{"Settings from a policy", steps(declare(jobs), setPolicy, timed(fillJobs, drainJobs))},
-	{"Selector on the binding", steps(declare(jobs), declareShop(client.Fanout), bind(shop, client.Where("age >= 18 AND name IN ('x', 'y')")),
-		timed(fill(toShop, nil), drainJobs))},
+	{"Two headers, with no selector", passThrough(fillWith(adult))},
+	{"Two headers, with a selector on the binding", steps(declare(jobs), declareShop(client.Fanout), bind(shop, client.Where("age >= 18 AND name IN ('x', 'y')")),
+		timed(fillShop(adult), drainJobs))},
 	{"Selectors on 1,000 and on 100,000 bindings", steps(declare(jobs), declareShop(client.Fanout), bindCustomers, timed(fillForCustomers, drainJobs))},
 	{"Request and reply", steps(declare(jobs), timed(requestAll))},
 	{"Every setting, with ids, keys, priorities and TTLs", passThrough(fillWith(func(i int) []client.PublishOption {
@@ -91,7 +92,7 @@ var features = []feature{
 	{"Stream with keys and retention", steps(declareStream(client.Partitions(partitions), client.MaxAge(time.Hour), client.MaxLengthBytes(1<<40)),
 		timed(fillWith(func(i int) []client.PublishOption { return with(orderKey(i)) }), readShares()))},
 	{"Stream read with a selector", steps(declareStream(client.Partitions(partitions)),
-		timed(fillWith(func(int) []client.PublishOption { return adult }), readShares(client.Where("age >= 18"))))},
+		timed(fillWith(adult), readShares(client.Where("age >= 18"))))},
 	{"Stream read by a group", steps(declareStream(client.Partitions(partitions)), timed(fillJobs, readAsGroup))},
 }
 

@@ -117,17 +117,22 @@ func toJobs(options func(i int) []client.PublishOption) publisher {
 
 func fillWith(options func(i int) []client.PublishOption) step { return fill(toJobs(options), nil) }
 
-var adult = with(client.Header("age", client.Int(30)), client.Header("name", client.Text("y")))
+func bare(int) []client.PublishOption { return nil }
 
-func toShop(ctx context.Context, conn *client.Conn, body []byte, _ int) *client.Confirmation {
-	return conn.Exchange(shop).PublishAsync(ctx, "key", body, adult...)
+var adultHeaders = with(client.Header("age", client.Int(30)), client.Header("name", client.Text("y")))
+
+func adult(int) []client.PublishOption { return adultHeaders }
+
+func fillShop(options func(i int) []client.PublishOption) step {
+	return fill(func(ctx context.Context, conn *client.Conn, body []byte, i int) *client.Confirmation {
+		return conn.Exchange(shop).PublishAsync(ctx, "key", body, options(i)...)
+	}, nil)
 }
 
 func fillForCustomers(ctx context.Context, t *trial) error {
-	return fill(func(ctx context.Context, conn *client.Conn, body []byte, _ int) *client.Confirmation {
-		customer := strconv.Itoa(rand.N(t.count / messagesPerCustomer))
-		return conn.Exchange(shop).PublishAsync(ctx, "", body, client.Header("customer", client.Text(customer)))
-	}, nil)(ctx, t)
+	return fillShop(func(int) []client.PublishOption {
+		return with(client.Header("customer", client.Text(strconv.Itoa(rand.N(t.count/messagesPerCustomer)))))
+	})(ctx, t)
 }
 
 // share makes count calls, numbered from 0, with width of them under way on each node.
