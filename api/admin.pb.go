@@ -208,7 +208,9 @@ type VHost struct {
 	Parked uint64 `protobuf:"varint,5,opt,name=parked,proto3" json:"parked,omitempty"`
 	// Messages discarded so far, by reason: "unroutable", "rejected", "purged", "queue_deleted", "rolled_back", "parked",
 	// "expired", "maxlen", "cycle", "duplicate", "cancelled", "retention".
-	Discarded     map[string]uint64 `protobuf:"bytes,6,rep,name=discarded,proto3" json:"discarded,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Discarded map[string]uint64 `protobuf:"bytes,6,rep,name=discarded,proto3" json:"discarded,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Dead letters on their way, those of deleted queues included.
+	DeadLetters   uint64 `protobuf:"varint,7,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -283,6 +285,13 @@ func (x *VHost) GetDiscarded() map[string]uint64 {
 		return x.Discarded
 	}
 	return nil
+}
+
+func (x *VHost) GetDeadLetters() uint64 {
+	if x != nil {
+		return x.DeadLetters
+	}
+	return 0
 }
 
 // Names the virtual host to create.
@@ -1590,14 +1599,15 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05voter\x18\x04 \x01(\bR\x05voter\x12\x14\n" +
-	"\x05alive\x18\x05 \x01(\bR\x05alive\"\xff\x01\n" +
+	"\x05alive\x18\x05 \x01(\bR\x05alive\"\xa2\x02\n" +
 	"\x05VHost\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06queues\x18\x02 \x01(\x04R\x06queues\x12\x18\n" +
 	"\adelayed\x18\x03 \x01(\x04R\adelayed\x12\x1c\n" +
 	"\tundecided\x18\x04 \x01(\x04R\tundecided\x12\x16\n" +
 	"\x06parked\x18\x05 \x01(\x04R\x06parked\x12<\n" +
-	"\tdiscarded\x18\x06 \x03(\v2\x1e.ferry.v1.VHost.DiscardedEntryR\tdiscarded\x1a<\n" +
+	"\tdiscarded\x18\x06 \x03(\v2\x1e.ferry.v1.VHost.DiscardedEntryR\tdiscarded\x12!\n" +
+	"\fdead_letters\x18\a \x01(\x04R\vdeadLetters\x1a<\n" +
 	"\x0eDiscardedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"(\n" +

@@ -414,7 +414,9 @@ type UpdateQueueRequest struct {
 	// Names of fields of Settings, to switch off whatever the declaration and the policy say.
 	Disable []string `protobuf:"bytes,3,rep,name=disable,proto3" json:"disable,omitempty"`
 	// Names of fields of Settings, to hand back to the declaration and the policy.
-	Restore       []string `protobuf:"bytes,4,rep,name=restore,proto3" json:"restore,omitempty"`
+	Restore []string `protobuf:"bytes,4,rep,name=restore,proto3" json:"restore,omitempty"`
+	// Whether the name is a stream's. The wrong kind is a CONFLICT.
+	Stream        bool `protobuf:"varint,5,opt,name=stream,proto3" json:"stream,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -475,6 +477,13 @@ func (x *UpdateQueueRequest) GetRestore() []string {
 		return x.Restore
 	}
 	return nil
+}
+
+func (x *UpdateQueueRequest) GetStream() bool {
+	if x != nil {
+		return x.Stream
+	}
+	return false
 }
 
 // The settings are in force.
@@ -881,12 +890,13 @@ const file_ferry_v1_settings_proto_rawDesc = "" +
 	"\teffective\x18\x01 \x01(\v2\x12.ferry.v1.SettingsR\teffective\x12.\n" +
 	"\bdeclared\x18\x02 \x01(\v2\x12.ferry.v1.SettingsR\bdeclared\x12\x16\n" +
 	"\x06policy\x18\x03 \x01(\tR\x06policy\x12\x18\n" +
-	"\achanged\x18\x04 \x03(\tR\achanged\"\x82\x01\n" +
+	"\achanged\x18\x04 \x03(\tR\achanged\"\x9a\x01\n" +
 	"\x12UpdateQueueRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x03set\x18\x02 \x01(\v2\x12.ferry.v1.SettingsR\x03set\x12\x18\n" +
 	"\adisable\x18\x03 \x03(\tR\adisable\x12\x18\n" +
-	"\arestore\x18\x04 \x03(\tR\arestore\"\x15\n" +
+	"\arestore\x18\x04 \x03(\tR\arestore\x12\x16\n" +
+	"\x06stream\x18\x05 \x01(\bR\x06stream\"\x15\n" +
 	"\x13UpdateQueueResponse\"\xb4\x01\n" +
 	"\x06Policy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +

@@ -1066,7 +1066,9 @@ type DeleteQueueRequest struct {
 	// Refuses if the queue has consumers.
 	IfUnused bool `protobuf:"varint,2,opt,name=if_unused,json=ifUnused,proto3" json:"if_unused,omitempty"`
 	// Refuses if the queue has messages, whether waiting, unsettled or parked.
-	IfEmpty       bool `protobuf:"varint,3,opt,name=if_empty,json=ifEmpty,proto3" json:"if_empty,omitempty"`
+	IfEmpty bool `protobuf:"varint,3,opt,name=if_empty,json=ifEmpty,proto3" json:"if_empty,omitempty"`
+	// Whether the name is a stream's, for which there are no conditions. The wrong kind is a CONFLICT.
+	Stream        bool `protobuf:"varint,4,opt,name=stream,proto3" json:"stream,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1118,6 +1120,13 @@ func (x *DeleteQueueRequest) GetIfUnused() bool {
 func (x *DeleteQueueRequest) GetIfEmpty() bool {
 	if x != nil {
 		return x.IfEmpty
+	}
+	return false
+}
+
+func (x *DeleteQueueRequest) GetStream() bool {
+	if x != nil {
+		return x.Stream
 	}
 	return false
 }
@@ -1568,11 +1577,12 @@ const file_ferry_v1_topology_proto_rawDesc = "" +
 	"\x11PurgeQueueRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"2\n" +
 	"\x12PurgeQueueResponse\x12\x1c\n" +
-	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded\"`\n" +
+	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded\"x\n" +
 	"\x12DeleteQueueRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
 	"\tif_unused\x18\x02 \x01(\bR\bifUnused\x12\x19\n" +
-	"\bif_empty\x18\x03 \x01(\bR\aifEmpty\"3\n" +
+	"\bif_empty\x18\x03 \x01(\bR\aifEmpty\x12\x16\n" +
+	"\x06stream\x18\x04 \x01(\bR\x06stream\"3\n" +
 	"\x13DeleteQueueResponse\x12\x1c\n" +
 	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded\"\xa5\x02\n" +
 	"\aBinding\x12\x1a\n" +

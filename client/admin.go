@@ -20,6 +20,8 @@ type VHost struct {
 	Queues int    `json:"queues"`
 	// Delayed counts messages that are not yet due.
 	Delayed int `json:"delayed"`
+	// DeadLetters counts those on their way, from deleted queues too.
+	DeadLetters int `json:"dead_letters"`
 	// Undecided counts half-messages.
 	Undecided int `json:"undecided"`
 	// Parked counts messages that wait for an operator.
@@ -68,12 +70,13 @@ func (a Admin) VHosts(ctx context.Context) ([]VHost, error) {
 			discarded = map[string]uint64{}
 		}
 		return VHost{
-			Name:      v.GetName(),
-			Queues:    int(v.GetQueues()),
-			Delayed:   int(v.GetDelayed()),
-			Undecided: int(v.GetUndecided()),
-			Parked:    int(v.GetParked()),
-			Discarded: discarded,
+			Name:        v.GetName(),
+			Queues:      int(v.GetQueues()),
+			Delayed:     int(v.GetDelayed()),
+			DeadLetters: int(v.GetDeadLetters()),
+			Undecided:   int(v.GetUndecided()),
+			Parked:      int(v.GetParked()),
+			Discarded:   discarded,
 		}
 	}), err
 }

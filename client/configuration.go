@@ -88,12 +88,11 @@ func Restore(name SettingName) Change {
 // Update changes the settings of the running queue, and reaches the messages that it has.
 // Applications may go on declaring it as it was.
 func (q Queue) Update(ctx context.Context, changes ...Change) error {
-	return q.conn.update(ctx, q.name, changes)
+	return q.conn.update(ctx, &api.UpdateQueueRequest{Name: q.name}, changes)
 }
 
 // update changes a queue or a stream.
-func (c *Conn) update(ctx context.Context, name string, changes []Change) error {
-	request := &api.UpdateQueueRequest{Name: name}
+func (c *Conn) update(ctx context.Context, request *api.UpdateQueueRequest, changes []Change) error {
 	for _, change := range changes {
 		change.applyToUpdate(request)
 	}

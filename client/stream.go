@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"math"
 
 	"github.com/ferrymq/ferry/api"
@@ -90,19 +89,14 @@ func (s Stream) Info(ctx context.Context) (StreamInfo, error) {
 
 // Update changes the settings of the running stream, as [Queue.Update] does. The name of a queue is refused.
 func (s Stream) Update(ctx context.Context, changes ...Change) error {
-	if _, err := s.Info(ctx); err != nil {
-		return err
-	}
-	return s.queue.Update(ctx, changes...)
+	return s.queue.conn.update(ctx, &api.UpdateQueueRequest{Name: s.Name(), Stream: true}, changes)
 }
 
 // Delete deletes the stream with its groups and bindings, ends its readers, and returns how many messages it discarded.
 // Deleting a missing stream succeeds, and the name of a queue is refused.
 func (s Stream) Delete(ctx context.Context) (int, error) {
-	if _, err := s.Info(ctx); errors.Is(err, ErrConflict) {
-		return 0, err
-	}
-	return s.queue.Delete(ctx)
+	response, err := call(ctx, s.queue.conn, idempotent, (*link).DeleteQueue, &api.DeleteQueueRequest{Name: s.Name(), Stream: true})
+	return int(response.GetDiscarded()), err
 }
 
 // Bind routes an exchange's messages that match key to the stream. Binding again changes nothing.

@@ -156,3 +156,20 @@ func job(name string) Publishing {
 func carry(m *message.Message) Publishing {
 	return Publishing{Carried: Carried{Message: m.Append(nil)}}
 }
+
+type parkedItem struct {
+	item
+	id    ParkedID
+	vhost vhostID
+}
+
+func allParked(s *State) (all []parkedItem) {
+	for _, v := range inOrder(s.vhosts) {
+		for _, l := range inOrder(v.lots) {
+			for it := range l.items.all() {
+				all = append(all, parkedItem{it, ParkedID{l.queue, it.place}, v.id})
+			}
+		}
+	}
+	return all
+}

@@ -114,6 +114,7 @@ var kinds = []kindInfo{
 	command[CommitOffsets](vhostUsers),
 	command[RewindGroup](vhostUsers),
 	command[DeleteGroup](vhostUsers),
+	command[Reminded](nodes),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

@@ -108,6 +108,7 @@ type UpdateQueue struct {
 	Name    string
 	Set     Settings
 	Restore []Setting // These follow the declaration and the policy again.
+	Only    Scope     // Queues or Streams, or zero for either.
 }
 
 // Validate implements Command.
@@ -125,10 +126,11 @@ func (cmd *UpdateQueue) code(c *wire.Coder) {
 	wire.String(c, &cmd.Name)
 	cmd.Set.code(c)
 	wire.List(c, &cmd.Restore, codeSetting)
+	wire.Uint(c, &cmd.Only)
 }
 
 func (cmd *UpdateQueue) apply(c *call) error {
-	q, err := c.useQueueOrStream(cmd.Name, configure)
+	q, err := c.useOnly(cmd.Only, cmd.Name, configure)
 	if err != nil {
 		return err
 	}

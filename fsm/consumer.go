@@ -18,13 +18,13 @@ type consumer struct {
 	wakeAt Time   // Its timer: for a lease, the deadline.
 	term   uint64 // The leader's, when it was last reminded or lent to.
 
-	connection         *connection
-	prefetch           uint32 // Zero once it has stopped.
-	priority           int
-	exclusive          bool
-	turn               turn
-	probation          probation
-	extended, reminded Time
+	connection                *connection
+	prefetch                  uint32 // Zero once it has stopped.
+	priority                  int
+	exclusive                 bool
+	turn                      turn
+	probation                 probation
+	extended, reminded, heard Time
 
 	lender SessionID
 }
@@ -204,6 +204,7 @@ func (a *archive) consumers(q *queue) {
 		wire.Int(a.Coder, &c.probation.ends)
 		wire.Int(a.Coder, &c.extended)
 		wire.Int(a.Coder, &c.reminded)
+		wire.Int(a.Coder, &c.heard)
 		c.lender.code(a.Coder)
 		wire.Uint(a.Coder, &c.held.lastTag)
 		codeValues(a, c.held.sweep(), func(it *heldItem) {

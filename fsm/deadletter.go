@@ -187,6 +187,9 @@ func (s *State) forward(d *deadLetters, m *arrival) {
 	deaths := m.Deaths.Decode()
 	reached := s.walk.queuesFor(d.vhost, &m.Envelope)
 	queues := slices.DeleteFunc(reached, func(q *queue) bool { return deaths.Circles(q.name) })
+	if slices.ContainsFunc(queues, func(q *queue) bool { return q.isOutsize(m.BodySize) }) {
+		reached, queues = nil, nil // It is parked, or it would hold up the rest for ever.
+	}
 	if i := slices.IndexFunc(queues, func(q *queue) bool { return s.refuses(q, m.BodySize) }); i >= 0 {
 		d.window = max(d.window/4, 1)
 		s.setBlocker(d, queues[i])

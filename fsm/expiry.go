@@ -65,7 +65,7 @@ func (s *State) noteUse(q *queue) {
 func (s *State) renewQueues() {
 	for _, q := range s.queues {
 		if q.rules.has(Expires) {
-			q.lastUsed = s.latest
+			q.lastUsed = max(q.lastUsed, s.latest)
 		}
 	}
 }

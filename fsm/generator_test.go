@@ -54,7 +54,7 @@ var focused = &temper{
 		reflect.TypeFor[*Bind](): 6, reflect.TypeFor[*Unbind](): 3, reflect.TypeFor[*SetPolicy](): 2,
 		reflect.TypeFor[*DeletePolicy](): 2, reflect.TypeFor[*Prepare](): 4, reflect.TypeFor[*Decide](): 6,
 		reflect.TypeFor[*Redrive](): 12, reflect.TypeFor[*Reschedule](): 3, reflect.TypeFor[*RetryParked](): 4,
-		reflect.TypeFor[*DiscardParked](): 1,
+		reflect.TypeFor[*DiscardParked](): 1, reflect.TypeFor[*Reminded](): 20,
 	},
 }
 
@@ -144,6 +144,12 @@ func (g generator) fill(cmd Command) {
 		*cmd = Grant{g.user(), Permissions{g.vhost(), pattern(), pattern(), pattern()}}
 	case *Revoke:
 		*cmd = Revoke{g.user(), g.vhost()}
+	case *Reminded:
+		for _, c := range inOrder(g.state.consumers) {
+			if c.reminded != 0 && c.heard == 0 {
+				cmd.Consumer = c.id
+			}
+		}
 	case *RetryParked:
 		cmd.ParkedIDs = g.parkedIDs()
 	case *DiscardParked:
@@ -157,7 +163,7 @@ func (g generator) fill(cmd Command) {
 	case *PurgeQueue:
 		cmd.Name = g.queue()
 	case *DeleteQueue:
-		*cmd = DeleteQueue{g.queue(), g.oneIn(3), g.oneIn(3)}
+		*cmd = DeleteQueue{g.queue(), g.oneIn(3), g.oneIn(3), 0}
 		if d := pick(g, inOrder(g.state.deadLetters)...); d != nil {
 			cmd.Name = d.queueName
 		}
@@ -193,7 +199,7 @@ func (g generator) fill(cmd Command) {
 	case *DeletePolicy:
 		cmd.Name = g.group()
 	case *UpdateQueue:
-		*cmd = UpdateQueue{g.queue(), g.settings(Queues, 6), some(g, 3, func() Setting { return pick(g, g.inPlay...) })}
+		*cmd = UpdateQueue{g.queue(), g.settings(Queues, 6), some(g, 3, func() Setting { return pick(g, g.inPlay...) }), Queues}
 		if g.oneIn(2) {
 			cmd.Set[mostly(g, pick(g, g.inPlay...), MaxAge)] = Value{Off: true}
 		}

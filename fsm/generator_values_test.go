@@ -219,7 +219,7 @@ func (g generator) sequence() Sequence {
 }
 
 func (g generator) parkedIDs() ParkedIDs {
-	return ParkedIDs{some(g, 3, func() ParkedID { p := pick(g, items(&g.state.parked)...); return ParkedID{p.queue, p.place} })}
+	return ParkedIDs{some(g, 3, func() ParkedID { return pick(g, allParked(g.state)...).id })}
 }
 
 // redrive is what a node sends for some of a page.

@@ -84,7 +84,7 @@ func (a *audit) checkConsumer(c *consumer, holds int) {
 		a.Fatalf("consumer %d has room=%v, and its queue's turns disagree", c.id, c.hasRoom())
 	case c.probation.ends != 0 && (!c.held.has(c.probation.tag) || !a.wakesBy(c.wakeAt, c.probation.ends)):
 		a.Fatalf("consumer %d would be kept from other messages for too long", c.id)
-	case q.rules.has(ConsumerTimeout) && holds > 0 && c.prefetch > 0 && c.wakeAt == 0:
+	case q.rules.has(ConsumerTimeout) && holds > 0 && c.prefetch > 0 && c.wakeAt == 0 && (c.reminded == 0 || c.heard != 0): // Unless its node has a reminder to answer.
 		a.Fatalf("consumer %d will never time out", c.id)
 	}
 }

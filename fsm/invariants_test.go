@@ -133,25 +133,14 @@ func (a *audit) checkDelayed() {
 }
 
 func (a *audit) checkParked() {
-	counts, byQueue := map[vhostID]uint64{}, map[uint64]uint64{}
-	for p := range a.parked.all() {
-		if a.note(p.queue, sighting{item: p.item, vhost: p.vhost, standing: isParked}); p.queue != 0 && a.homeOf(a.vhostsByID[p.vhost], &p) == "" {
-			a.Fatalf("message %v is parked for a queue that is forgotten", p.ref)
-		}
-		counts[p.vhost]++
-		byQueue[p.queue]++
+	for _, p := range allParked(a.State) {
+		a.note(p.id.Queue, sighting{item: p.item, vhost: p.vhost, standing: isParked})
 	}
-	a.checkCounts("parked", counts, func(v *vhost) uint64 { return v.parked })
 	for _, v := range a.vhosts {
-		for id, gone := range v.goneQueues {
-			if gone.parked != byQueue[id] || gone.parked == 0 {
-				a.Fatalf("queue %q left %d parked messages, and is said to have %d", gone.name, byQueue[id], gone.parked)
+		for id, l := range v.lots {
+			if q := a.queues[id]; l.items.len() == 0 || l.queue != id || q != nil && q.name != l.name {
+				a.Fatalf("the lot of queue %d is empty or mislabelled: %+v", id, l)
 			}
-		}
-	}
-	for id, q := range a.queues {
-		if q.parked != byQueue[id] {
-			a.Fatalf("queue %q counts %d parked messages, and has %d", q.name, q.parked, byQueue[id])
 		}
 	}
 }

@@ -66,6 +66,12 @@ func (l *ledger) noteForward(cmd *ForwardDeadLetters, flowing map[uint64]*deadLe
 		}
 		rewritten := l.open(r.vhost, copyID{ref: l.refOf(&letter.Carried)}, "")
 		targets, loops := l.targetsOf(rewritten)
+		if slices.ContainsFunc(targets, func(q *queueRecord) bool {
+			bytes, _ := q.rules.number(MaxLengthBytes)
+			return q.overflow() != DropHead && 0 < bytes && bytes < uint64(rewritten.BodySize)
+		}) {
+			targets, loops = nil, false
+		}
 		if l.census[r.copyID].standing == isDead {
 			if !slices.ContainsFunc(targets, func(q *queueRecord) bool { return q.overflow() != DropHead && l.isFull(q, rewritten.BodySize) }) {
 				l.fail("dead letter %v stays, and none of its queues is full", r.ref)

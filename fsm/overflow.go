@@ -38,6 +38,12 @@ func (s *State) hasRoom(q *queue, bodySize uint32) bool {
 	return !q.exceeds(load{}.plus(bodySize))
 }
 
+// isOutsize reports whether a queue that takes other messages would turn this one away even if it were empty.
+func (q *queue) isOutsize(bodySize uint32) bool {
+	bytes, _ := q.rules.number(MaxLengthBytes)
+	return q.overflow() != DropHead && bytes > 0 && uint64(bodySize) > bytes
+}
+
 // refuses reports whether the queue turns one more message away.
 func (s *State) refuses(q *queue, bodySize uint32) bool {
 	return q.overflow() != DropHead && !s.hasRoom(q, bodySize)

@@ -25,92 +25,69 @@ func ParseParkedID(text string) (ParkedID, error) {
 	return id, nil
 }
 
-type parked struct {
-	vhost vhostID
+// A lot has the messages that one queue has parked, or with no queue, those that are to be routed again.
+// It is never empty. It outlasts a queue that ends by itself, since only an operator may discard them.
+type lot struct {
 	queue uint64
-	item
+	name  string
+	items tree[item]
 }
 
-func (v *vhost) parkedAt(id ParkedID) parked { return parked{v.id, id.Queue, item{place: id.Place}} }
-
-func (p parked) before(other parked) bool {
-	if p.vhost != other.vhost {
-		return p.vhost < other.vhost
+func (q *queue) parked() uint64 {
+	if l := q.vhost.lots[q.id]; l != nil {
+		return uint64(l.items.len())
 	}
-	return p.queue < other.queue || p.queue == other.queue && p.place < other.place
-}
-
-func (p *parked) code(c *wire.Coder) {
-	wire.Uint(c, &p.vhost)
-	wire.Uint(c, &p.queue)
-	p.item.code(c)
+	return 0
 }
 
 // park keeps a message for the queue that gave it up, or with nil, for routing again.
 func (s *State) park(v *vhost, q *queue, it item) {
+	var home lot
+	if q != nil {
+		home.queue, home.name = q.id, q.name
+	}
+	if v.lots[home.queue] == nil {
+		put(&v.lots, home.queue, &lot{queue: home.queue, name: home.name})
+	}
 	it.place, it.arrived = s.newID(), s.now
-	p := parked{vhost: v.id, item: it}
-	if v.parked++; q != nil {
-		p.queue = q.id
-		q.parked++
-	}
-	s.parked.add(p)
+	v.lots[home.queue].items.add(it)
 }
 
-func (s *State) unpark(v *vhost, p parked) {
-	s.parked.remove(p)
-	v.parked--
-	if q := s.queues[p.queue]; q != nil {
-		q.parked--
-	} else if gone := v.goneQueues[p.queue]; gone != nil {
-		if gone.parked--; gone.parked == 0 {
-			delete(v.goneQueues, p.queue)
-		}
+func (v *vhost) findParked(id ParkedID) (item, bool) {
+	if l := v.lots[id.Queue]; l != nil {
+		return l.items.get(item{place: id.Place})
 	}
+	return item{}, false
 }
 
-// A goneQueue has expired or ended by itself, and left parked messages, which only an operator may discard.
-type goneQueue struct {
-	id     uint64
-	name   string
-	parked uint64
-}
-
-// homeOf returns the name of the queue that gave a message up, if any did.
-func (s *State) homeOf(v *vhost, p *parked) string {
-	if q := s.queues[p.queue]; q != nil {
-		return q.name
-	} else if gone := v.goneQueues[p.queue]; gone != nil {
-		return gone.name
+func (v *vhost) unpark(id ParkedID) {
+	l := v.lots[id.Queue]
+	if l.items.remove(item{place: id.Place}); l.items.len() == 0 {
+		delete(v.lots, id.Queue)
 	}
-	return ""
 }
 
 // retryParked gives a message a fresh start at the back of its queue, unless that is full or missing.
-func (s *State) retryParked(v *vhost, p parked) error {
-	home := s.homeOf(v, &p)
-	switch q := v.queues[home]; {
-	case p.queue == 0:
-		s.delay(v, Ticket{s.now, p.ref}, "", false)
+func (s *State) retryParked(v *vhost, from *lot, it item) error {
+	switch q := v.queues[from.name]; {
+	case from.queue == 0:
+		s.delay(v, Ticket{s.now, it.ref}, "", false)
 	case q == nil || q.stream != nil:
-		return Refuse(NotFound, "queue %q has gone, so the rest stay parked; declare it again, or discard its messages", home)
-	case !s.hasRoom(q, p.bodySize):
+		return Refuse(NotFound, "queue %q has gone, so the rest stay parked; declare it again, or discard its messages", from.name)
+	case !s.hasRoom(q, it.bodySize):
 		return errFull("the rest stay parked", q)
 	default:
-		it := p.item
 		it.arrived, it.cause = s.latest, 0
 		s.enqueue(q, it, &message.Envelope{})
 	}
-	s.unpark(v, p)
 	return nil
 }
 
-func (s *State) discardParkedOf(q *queue) (removed uint64) {
-	removed, q.parked = q.parked, 0
-	q.vhost.parked -= removed
-	q.vhost.discarded[discardQueueDeleted] += removed
-	s.parked.removeFrom(q.vhost.parkedAt(ParkedID{Queue: q.id}), removed, func(parked) bool { return true })
-	return removed
+func (q *queue) discardParked() (discarded uint64) {
+	discarded = q.parked()
+	q.vhost.discarded[discardQueueDeleted] += discarded
+	delete(q.vhost.lots, q.id)
+	return discarded
 }
 
 // ParkedInfo describes a parked message.
@@ -129,17 +106,23 @@ func (s *State) ListParked(caller Caller, after ParkedID) ([]ParkedInfo, error) 
 		return nil, err
 	}
 	var page []ParkedInfo
-	after.Place++
-	for p := range s.parked.from(id.vhost.parkedAt(after)) {
-		if p.vhost != id.vhost.id || len(page) == PageSize {
-			break
+	for _, l := range inOrder(id.vhost.lots) {
+		var start item
+		if l.queue < after.Queue {
+			continue
+		} else if l.queue == after.Queue {
+			start.place = after.Place + 1
 		}
-		info := ParkedInfo{ID: ParkedID{p.queue, p.place}, Ref: p.ref, Since: p.arrived, Queue: s.homeOf(id.vhost, &p)}
-		info.Reason = discardReasonNames[discardUnroutable]
-		if p.cause != 0 {
-			info.Reason = p.cause.String()
+		for it := range l.items.from(start) {
+			if len(page) == PageSize {
+				return page, nil
+			}
+			reason := discardReasonNames[discardUnroutable]
+			if it.cause != 0 {
+				reason = it.cause.String()
+			}
+			page = append(page, ParkedInfo{ParkedID{l.queue, it.place}, it.ref, it.arrived, l.name, reason})
 		}
-		page = append(page, info)
 	}
 	return page, nil
 }
@@ -163,11 +146,12 @@ type RetryParked struct{ ParkedIDs }
 
 func (cmd *RetryParked) apply(c *call) error {
 	for i, id := range cmd.IDs {
-		if p, found := c.parked.get(c.vhost.parkedAt(id)); found {
-			if err := c.retryParked(c.vhost, p); err != nil {
+		if it, found := c.vhost.findParked(id); found {
+			if err := c.retryParked(c.vhost, c.vhost.lots[id.Queue], it); err != nil {
 				c.Refusals = []Refusal{{i, err}}
 				break
 			}
+			c.vhost.unpark(id)
 			c.Count++
 		}
 	}
@@ -179,8 +163,8 @@ type DiscardParked struct{ ParkedIDs }
 
 func (cmd *DiscardParked) apply(c *call) error {
 	for _, id := range cmd.IDs {
-		if p, found := c.parked.get(c.vhost.parkedAt(id)); found {
-			c.unpark(c.vhost, p)
+		if _, found := c.vhost.findParked(id); found {
+			c.vhost.unpark(id)
 			c.vhost.discarded[discardParked]++
 			c.Count++
 		}
@@ -188,14 +172,10 @@ func (cmd *DiscardParked) apply(c *call) error {
 	return nil
 }
 
-func (a *archive) parked() {
-	shareTree(a, &a.state.parked, (*parked).code, func(p parked) message.Ref { return p.ref })
-}
-
-func (a *archive) goneQueues(v *vhost) {
-	codeAll(a, inOrder(v.goneQueues), func(gone *goneQueue) {
-		wire.Uint(a.Coder, &gone.id)
-		wire.String(a.Coder, &gone.name)
-		wire.Uint(a.Coder, &gone.parked)
-	}, func(gone *goneQueue) { put(&v.goneQueues, gone.id, gone) })
+func (a *archive) lots(v *vhost) {
+	codeAll(a, inOrder(v.lots), func(l *lot) {
+		wire.Uint(a.Coder, &l.queue)
+		wire.String(a.Coder, &l.name)
+		a.items(&l.items)
+	}, func(l *lot) { put(&v.lots, l.queue, l) })
 }

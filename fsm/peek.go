@@ -42,7 +42,10 @@ func (s *State) Peek(caller Caller, shelf Shelf, after uint64, limit int) (Page,
 	}
 	page, lists := Page{QueueID: q.id, Total: q.waiting.len, End: q.waiting.lastPlace}, q.waiting.after(after)
 	if shelf.Parked {
-		page.Total, page.End, lists = q.parked, s.lastID, []iter.Seq[item]{s.parkedAfter(q, after)}
+		page.Total, page.End, lists = q.parked(), s.lastID, nil
+		if l := q.vhost.lots[q.id]; l != nil {
+			lists = append(lists, l.items.from(item{place: after + 1}))
+		}
 	}
 	bytes := 0
 	for _, it := range firstOf(lists, cmp.Or(limit, PageSize)) {
@@ -62,16 +65,6 @@ func (w *waiting) after(place uint64) []iter.Seq[item] {
 		lists = append(lists, l.loose.from(item{place: place + 1}), l.backlog.from(func(it item) bool { return it.place > place }))
 	}
 	return lists
-}
-
-func (s *State) parkedAfter(q *queue, place uint64) iter.Seq[item] {
-	return func(yield func(item) bool) {
-		for p := range s.parked.from(q.vhost.parkedAt(ParkedID{q.id, place + 1})) {
-			if p.queue != q.id || !yield(p.item) {
-				return
-			}
-		}
-	}
 }
 
 // firstOf returns the first items of several lists that are each in order.

@@ -192,8 +192,9 @@ func (g *gate) admitAll(publishings []Publishing, outcome string) error {
 		if err != nil {
 			return err
 		}
+		id := dedupeID{text: m.ID}
 		for _, q := range queues {
-			if q.overflow() != DropHead && g.due(p.Schedule) == 0 && q.rejects(reserved.add(q, m.BodySize)) {
+			if q.overflow() != DropHead && g.due(p.Schedule) == 0 && !g.isDuplicate(q, &id) && q.rejects(reserved.add(q, m.BodySize)) {
 				return errFull(outcome, q)
 			}
 		}

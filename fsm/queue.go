@@ -40,7 +40,6 @@ type queue struct {
 
 	waiting waiting
 	seen    *seenIDs // Nil unless it has lately had ids to de-duplicate.
-	parked  uint64
 
 	holders     map[ConsumerID]*consumer // Subscribers and leases.
 	subscribers uint32
@@ -101,13 +100,26 @@ func (id identity) useQueueOrStream(name string, right right) (*queue, error) {
 	return q, err
 }
 
-// useQueue is useQueueOrStream for what only queues can do.
-func (id identity) useQueue(name string, right right) (*queue, error) {
-	q, err := id.useQueueOrStream(name, right)
-	if err == nil && q.stream != nil {
+// useOnly is useQueueOrStream for one of the two, or with zero, either.
+func (id identity) useOnly(only Scope, name string, right right) (*queue, error) {
+	switch q, err := id.useQueueOrStream(name, right); {
+	case CodeOf(err) == NotFound && only == Streams:
+		return id.vhost.findStream(name)
+	case err != nil || only == 0 || only == q.scope():
+		return q, err
+	case q.stream != nil:
 		return nil, errIsStream(name)
+	default:
+		return nil, errIsQueue(name)
 	}
-	return q, err
+}
+
+func (id identity) useQueue(name string, right right) (*queue, error) {
+	return id.useOnly(Queues, name, right)
+}
+
+func errIsQueue(name string) error {
+	return Refuse(Conflict, "%q is a queue, not a stream; use it as a queue, or declare a stream with another name", name)
 }
 
 func errIsStream(name string) error {
@@ -221,7 +233,8 @@ func (cmd *PurgeQueue) apply(c *call) error {
 // DeleteQueue removes a queue or a stream with its messages, consumers and bindings. It answers with the Count of messages.
 type DeleteQueue struct {
 	Name              string
-	IfUnused, IfEmpty bool // For queues only.
+	IfUnused, IfEmpty bool  // For queues only.
+	Only              Scope // Queues or Streams, or zero for either.
 }
 
 // Validate implements Command.
@@ -231,14 +244,15 @@ func (cmd *DeleteQueue) code(c *wire.Coder) {
 	wire.String(c, &cmd.Name)
 	wire.Bool(c, &cmd.IfUnused)
 	wire.Bool(c, &cmd.IfEmpty)
+	wire.Uint(c, &cmd.Only)
 }
 
 func (cmd *DeleteQueue) apply(c *call) error {
-	q, err := c.useQueueOrStream(cmd.Name, configure)
+	q, err := c.useOnly(cmd.Only, cmd.Name, configure)
 	if err != nil {
 		return unlessMissing(err)
 	}
-	switch messages := q.waiting.len + q.unacked + q.parked; {
+	switch messages := q.waiting.len + q.unacked + q.parked(); {
 	case q.stream != nil && (cmd.IfUnused || cmd.IfEmpty):
 		return errIsStream(q.name)
 	case cmd.IfUnused && q.subscribers > 0:
@@ -246,7 +260,7 @@ func (cmd *DeleteQueue) apply(c *call) error {
 	case cmd.IfEmpty && messages > 0:
 		return Refuse(Conflict, "queue %q has %d messages; drain it first, or delete it unconditionally", q.name, messages)
 	}
-	c.Count = c.discardParkedOf(q)
+	c.Count = q.discardParked()
 	c.Count += c.deleteQueue(q)
 	return nil
 }
@@ -263,9 +277,7 @@ func (s *State) deleteQueue(q *queue) (discarded uint64) {
 	discarded += q.waiting.clear(nil)
 	q.vhost.discarded[discardQueueDeleted] += discarded
 
-	if q.deleted = true; q.parked > 0 {
-		put(&q.vhost.goneQueues, q.id, &goneQueue{q.id, q.name, q.parked})
-	}
+	q.deleted = true
 	q.setOwner(nil)
 	s.setTimer(&q.wakeAt, 0, q.id, q)
 	delete(s.queues, q.id)
@@ -284,7 +296,6 @@ func (a *archive) queues(v *vhost) {
 		wire.Bool(a.Coder, &q.paused)
 		wire.Int(a.Coder, &q.lastUsed)
 		wire.Int(a.Coder, &q.wakeAt)
-		wire.Uint(a.Coder, &q.parked)
 		owned, isStream := q.owner != nil, q.stream != nil
 		if wire.Bool(a.Coder, &owned); owned {
 			a.linkConnection(&q.owner)

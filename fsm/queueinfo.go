@@ -17,7 +17,7 @@ func (s *State) queueInfo(q *queue) QueueInfo {
 	info := QueueInfo{
 		Name: q.name, Lifetime: q.Lifetime, Configuration: q.describe(), Paused: q.paused,
 		Ready: q.waiting.ready(), Retrying: q.waiting.retrying, Unacked: q.unacked,
-		Parked: q.parked, Bytes: q.waiting.bytes, Consumers: q.subscribers,
+		Parked: q.parked(), Bytes: q.waiting.bytes, Consumers: q.subscribers,
 	}
 	if d := s.deadLetters[q.id]; d != nil {
 		info.DeadLetters = d.backlog.len

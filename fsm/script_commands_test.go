@@ -53,7 +53,7 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 	case "purge":
 		return &PurgeQueue{l.word()}, count
 	case "delete-queue":
-		return &DeleteQueue{l.word(), l.flag("if-unused"), l.flag("if-empty")}, count
+		return &DeleteQueue{l.word(), l.flag("if-unused"), l.flag("if-empty"), 0}, count
 	case "bind":
 		return &Bind{l.binding()}, nil
 	case "unbind":
@@ -209,9 +209,9 @@ func (s *script) parkedIDs(l *line) (p ParkedIDs) {
 
 // parkedNamed returns the id of the first parked message with a name, or the zero id.
 func (s *script) parkedNamed(name string) ParkedID {
-	for p := range s.state.parked.all() {
+	for _, p := range allParked(s.state) {
 		if s.nameOf(p.ref) == name {
-			return ParkedID{p.queue, p.place}
+			return p.id
 		}
 	}
 	return ParkedID{}

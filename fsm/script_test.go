@@ -23,7 +23,8 @@ type script struct {
 	tickets     map[string]Ticket
 	staged      Atomic
 	streams     streamScript
-	leaderIdle  bool // It sends no dead letters on, and nodes end no consumer that has timed out.
+	leaderIdle  bool // It sends no dead letters on, and nodes answer no reminder or timeout.
+	reminded    []ConsumerID
 	timedOut    []ConsumerID
 }
 
@@ -100,10 +101,12 @@ func (s *script) run(l *line) {
 
 // doDuties does what nodes do unasked.
 func (s *script) doDuties() {
-	for !s.leaderIdle && (len(s.timedOut) > 0 || s.state.HasDeadLetters()) {
+	for !s.leaderIdle && (len(s.timedOut)+len(s.reminded) > 0 || s.state.HasDeadLetters()) {
 		var cmd Command = s.forward()
 		if len(s.timedOut) > 0 {
 			cmd, s.timedOut = &Unsubscribe{Consumer: s.timedOut[0]}, s.timedOut[1:]
+		} else if len(s.reminded) > 0 {
+			cmd, s.reminded = &Reminded{Consumer: s.reminded[0]}, s.reminded[1:]
 		}
 		s.send(s.encode(client{node: "leader"}, cmd, nil))
 	}
@@ -128,6 +131,7 @@ func (s *script) print(effects *Effects) {
 	s.printDeliveries(effects.Deliveries)
 	for _, id := range effects.Reminders {
 		s.printf("remind %s", s.names[uint64(id)])
+		s.reminded = append(s.reminded, id)
 	}
 	for _, check := range effects.Checks {
 		s.printf("check %s message=%s to=%s checks=%d",
@@ -225,7 +229,8 @@ func (s *script) show(l *line, caller Caller) error {
 		})(s.state.ListBindings(caller))
 	case "vhosts":
 		return each(func(v VHostInfo) {
-			counts := unlessZero("delayed", v.Delayed) + unlessZero("undecided", v.Undecided) + unlessZero("parked", v.Parked)
+			counts := unlessZero("delayed", v.Delayed) + unlessZero("undecided", v.Undecided) + unlessZero("parked", v.Parked) +
+				unlessZero("dead-letters", v.DeadLetters)
 			for _, reason := range discardReasonNames {
 				counts += unlessZero("discarded."+reason, v.Discarded[reason])
 			}

@@ -92,7 +92,6 @@ func (a *archive) core() {
 	a.publishers()
 	a.deadLetters()
 	a.delayed()
-	a.parked()
 	a.outcomes()
 	a.End(record)
 }

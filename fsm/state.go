@@ -36,8 +36,7 @@ type State struct {
 
 	publishers   publishers
 	delayed      tree[delayed]
-	namedDelayed tree[namedDelayed] // Those of delayed that have ids.
-	parked       tree[parked]
+	namedDelayed tree[namedDelayed]      // Those of delayed that have ids.
 	deadLetters  map[uint64]*deadLetters // By their queue's id.
 	flowing      map[uint64]*deadLetters // Those that wait only for the leader.
 	outcomes     outcomes

@@ -104,7 +104,7 @@ func (v *vhost) findStream(name string) (*queue, error) {
 	case q == nil:
 		return nil, Refuse(NotFound, "stream %q does not exist in virtual host %q; declare it first", name, v.name)
 	case q.stream == nil:
-		return nil, Refuse(Conflict, "%q is a queue, not a stream; consume it as a queue, or declare a stream with another name", name)
+		return nil, errIsQueue(name)
 	default:
 		return q, nil
 	}

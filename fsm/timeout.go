@@ -47,8 +47,8 @@ func (c *consumer) fire(s *State) {
 
 // checkTimeout returns when to check again, or zero.
 //
-// A subscriber is reminded halfway, and has the other half to answer under one leader. Then it is only stopped:
-// its own node ends it. So neither an election nor a dead node passes for a consumer that hangs.
+// A subscriber is reminded halfway, and has the other half, under one leader, from when its node has passed that on.
+// Then it is only stopped: its own node ends it. So no election, and no dead or stalled node, passes for a consumer that hangs.
 func (s *State) checkTimeout(c *consumer) Time {
 	timeout, set := c.queue.rules.duration(ConsumerTimeout)
 	if !set || c.held.len() == 0 {
@@ -58,14 +58,32 @@ func (s *State) checkTimeout(c *consumer) Time {
 	case halfway > s.now:
 		return halfway
 	case c.reminded < halfway || c.term != s.term:
-		c.reminded, c.term = s.latest, s.term
+		c.reminded, c.heard, c.term = s.latest, 0, s.term
 		s.effects.Reminders = append(s.effects.Reminders, c.id)
-	case c.reminded.add(timeout/2) <= s.now:
+	case c.heard == 0:
+	case c.heard.add(timeout/2) > s.now:
+		return c.heard.add(timeout / 2)
+	default:
 		s.stopConsumer(c, Refuse(TimedOut, "the consumer held a message of queue %q for over %v, its consumer-timeout, so all that it held goes back; "+
 			"settle sooner, extend the lease, or raise the timeout", c.queue.name, timeout))
-		return 0
 	}
-	return c.reminded.add(timeout / 2)
+	return 0
+}
+
+// Reminded says that a node has passed a reminder on to its subscriber.
+type Reminded struct {
+	alwaysValid
+	Consumer ConsumerID
+}
+
+func (cmd *Reminded) code(c *wire.Coder) { wire.Uint(c, &cmd.Consumer) }
+
+func (cmd *Reminded) apply(c *call) error {
+	if told := c.consumers[cmd.Consumer]; told != nil && told.reminded != 0 && told.heard == 0 {
+		told.heard = c.latest
+		c.wakeBy(told, c.checkTimeout(told))
+	}
+	return nil
 }
 
 // extend starts a subscriber's timeout again.

@@ -20,14 +20,14 @@ type vhost struct {
 	exchanges    map[string]*exchange
 	queues       map[string]*queue
 	transactions map[string]*transaction
-	watchers     map[string]*list.List // By group, next to be asked first. None is empty.
-	policies     []*policy             // The one that wins first.
-	goneQueues   map[uint64]*goneQueue
+	watchers     map[string]*list.List   // By group, next to be asked first. None is empty.
+	policies     []*policy               // The one that wins first.
+	lots         map[uint64]*lot         // By their queue's id.
 	blocked      map[uint64]*deadLetters // Those that wait for a full queue.
 
-	undecided       load
-	delayed, parked uint64
-	discarded       [discardReasons]uint64
+	undecided load
+	delayed   uint64
+	discarded [discardReasons]uint64
 }
 
 // A discardReason is why a message left without being acknowledged. The numbers are stored.
@@ -126,7 +126,6 @@ func (cmd *DeleteVHost) apply(c *call) error {
 	}
 	c.delayed.removeFrom(delayed{}, v.delayed, func(d delayed) bool { return d.vhost == v.id })
 	c.namedDelayed.removeFrom(namedDelayed{}, v.delayed, func(n namedDelayed) bool { return n.vhost == v.id })
-	c.parked.removeFrom(v.parkedAt(ParkedID{}), v.parked, func(parked) bool { return true })
 	for _, u := range c.users {
 		delete(u.grants, v.name)
 	}
@@ -137,9 +136,9 @@ func (cmd *DeleteVHost) apply(c *call) error {
 
 // VHostInfo describes a virtual host.
 type VHostInfo struct {
-	Name                               string
-	Queues, Delayed, Undecided, Parked uint64
-	Discarded                          map[string]uint64 // By reason.
+	Name                                            string
+	Queues, Delayed, Undecided, Parked, DeadLetters uint64
+	Discarded                                       map[string]uint64 // By reason.
 }
 
 // ListVHosts lists the virtual hosts by name.
@@ -153,7 +152,16 @@ func (s *State) ListVHosts(caller Caller) ([]VHostInfo, error) {
 		for reason, count := range v.discarded {
 			discarded[discardReasonNames[reason]] = count
 		}
-		list = append(list, VHostInfo{v.name, uint64(len(v.queues)), v.delayed, v.undecided.messages, v.parked, discarded})
+		info := VHostInfo{Name: v.name, Queues: uint64(len(v.queues)), Delayed: v.delayed, Undecided: v.undecided.messages, Discarded: discarded}
+		for _, l := range v.lots {
+			info.Parked += uint64(l.items.len())
+		}
+		for _, d := range s.deadLetters {
+			if d.vhost == v {
+				info.DeadLetters += d.backlog.len
+			}
+		}
+		list = append(list, info)
 	}
 	return list, nil
 }
@@ -163,7 +171,6 @@ func (a *archive) vhosts() {
 		wire.Uint(a.Coder, &v.id)
 		wire.String(a.Coder, &v.name)
 		wire.Uint(a.Coder, &v.delayed)
-		wire.Uint(a.Coder, &v.parked)
 		counts := a.Begin()
 		for reason := range v.discarded {
 			wire.Uint(a.Coder, &v.discarded[reason])
@@ -172,7 +179,7 @@ func (a *archive) vhosts() {
 		a.policies(v)
 		a.exchanges(v)
 		a.queues(v)
-		a.goneQueues(v)
+		a.lots(v)
 		a.bindings(v)
 		a.transactions(v)
 		a.watchers(v)

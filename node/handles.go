@@ -42,6 +42,7 @@ func (h *handles) act(effects *fsm.Effects) {
 	for _, id := range effects.Reminders {
 		if m := h.consumers[id]; m != nil {
 			m.remind()
+			m.session.enqueue(fsm.Caller{}, &fsm.Reminded{Consumer: id}, &Pending{})
 		}
 	}
 	for _, check := range effects.Checks {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -103,21 +102,9 @@ func (c *cli) queueUpdateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		queue := conn.Queue(args[0])
-		if err := refuseStream(ctx, queue); err != nil {
-			return err
-		}
-		return queue.Update(ctx, changes...)
+		return conn.Queue(args[0]).Update(ctx, changes...)
 	})
 	return cmd
-}
-
-// refuseStream guards the calls that take a stream's name too, and could discard its messages.
-func refuseStream(ctx context.Context, queue client.Queue) error {
-	if _, err := queue.Info(ctx); errors.Is(err, client.ErrConflict) {
-		return err
-	}
-	return nil
 }
 
 // onQueue makes a command that takes a queue and has no result.
@@ -139,12 +126,8 @@ func (c *cli) queueDeleteCommand() *cobra.Command {
 		Short:             "Delete a queue, with its messages and bindings",
 		ValidArgsFunction: c.completeArgs(queueNames),
 		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
-			queue := conn.Queue(args[0])
-			if err := refuseStream(ctx, queue); err != nil {
-				return err
-			}
 			options := append(when[client.DeleteQueueOption](ifUnused, client.IfUnused()), when(ifEmpty, client.IfEmpty())...)
-			return c.printDiscarded(queue.Delete(ctx, options...))
+			return c.printDiscarded(conn.Queue(args[0]).Delete(ctx, options...))
 		}),
 	}
 	cmd.Flags().BoolVar(&ifUnused, "if-unused", false, "refuse if the queue has consumers")

@@ -28,7 +28,10 @@ func (a *admin) DeleteVHost(ctx context.Context, req *api.DeleteVHostRequest) (*
 func (a *admin) ListVHosts(ctx context.Context, _ *api.ListVHostsRequest) (*api.ListVHostsResponse, error) {
 	vhosts, err := query(ctx, a.node, (*fsm.State).ListVHosts)
 	return &api.ListVHostsResponse{Vhosts: mapped(vhosts, func(v fsm.VHostInfo) *api.VHost {
-		return &api.VHost{Name: v.Name, Queues: v.Queues, Delayed: v.Delayed, Undecided: v.Undecided, Parked: v.Parked, Discarded: v.Discarded}
+		return &api.VHost{
+			Name: v.Name, Queues: v.Queues, Delayed: v.Delayed, Undecided: v.Undecided,
+			Parked: v.Parked, DeadLetters: v.DeadLetters, Discarded: v.Discarded,
+		}
 	})}, err
 }
 

@@ -85,8 +85,10 @@ func toConfiguration(c fsm.Configuration) *api.Configuration {
 	}
 }
 
+var queueOrStream = map[bool]fsm.Scope{false: fsm.Queues, true: fsm.Streams}
+
 func (b *broker) UpdateQueue(ctx context.Context, req *api.UpdateQueueRequest) (*api.UpdateQueueResponse, error) {
-	cmd := &fsm.UpdateQueue{Name: req.GetName(), Set: fromSettings(req.GetSet())}
+	cmd := &fsm.UpdateQueue{Name: req.GetName(), Set: fromSettings(req.GetSet()), Only: queueOrStream[req.GetStream()]}
 	for _, name := range req.GetDisable() {
 		setting, err := parseSetting(name)
 		if err != nil {

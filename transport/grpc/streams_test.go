@@ -73,7 +73,7 @@ func TestBadStreamCallsAreRefused(t *testing.T) {
 	d.check(err)
 	first, err := earlier.Recv()
 	d.check(err)
-	_, err = d.DeleteQueue(d.guest, &api.DeleteQueueRequest{Name: "s"})
+	_, err = d.DeleteQueue(d.guest, &api.DeleteQueueRequest{Name: "s", Stream: true})
 	d.check(err)
 	d.declareStream()
 	for want, request := range map[api.ErrorCode]*api.ReadStreamRequest{

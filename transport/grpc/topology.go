@@ -96,7 +96,9 @@ func (b *broker) PurgeQueue(ctx context.Context, req *api.PurgeQueueRequest) (*a
 }
 
 func (b *broker) DeleteQueue(ctx context.Context, req *api.DeleteQueueRequest) (*api.DeleteQueueResponse, error) {
-	result, err := do(ctx, b.node, &fsm.DeleteQueue{Name: req.GetName(), IfUnused: req.GetIfUnused(), IfEmpty: req.GetIfEmpty()})
+	result, err := do(ctx, b.node, &fsm.DeleteQueue{
+		Name: req.GetName(), IfUnused: req.GetIfUnused(), IfEmpty: req.GetIfEmpty(), Only: queueOrStream[req.GetStream()],
+	})
 	return &api.DeleteQueueResponse{Discarded: result.Count}, err
 }
 
