@@ -81,6 +81,9 @@ func (c *Cluster) URL() string { return c.plan.URL() }
 // NodeURL returns the URL of one node. A client that dials it still learns of the others.
 func (c *Cluster) NodeURL(i int) string { return c.plan.NodeURL(i) }
 
+// AMQPURL returns the URL at which a RabbitMQ client reaches one node.
+func (c *Cluster) AMQPURL(i int) string { return c.plan.AMQPURL(i) }
+
 // Leader waits until a running node leads, and returns it.
 func (c *Cluster) Leader() int {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {

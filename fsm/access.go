@@ -64,6 +64,12 @@ func (s *State) identify(caller Caller, audience audience) (identity, error) {
 	return id, nil
 }
 
+// CheckAccess refuses a caller who has no permissions on their virtual host.
+func (s *State) CheckAccess(caller Caller) error {
+	_, err := s.identify(caller, vhostUsers)
+	return err
+}
+
 func (id identity) needAdministrator() error {
 	if !id.user.administrator {
 		return Refuse(Forbidden, "user %q is not an administrator; log in as one", id.user.name)

@@ -47,7 +47,10 @@ func (g *gate) commit(a *Atomic) error {
 	}
 	for i := range a.Publishings {
 		m := g.arrivalOf(&a.Publishings[i].Carried)
-		g.release(g.vhost, &m, a.Publishings[i].Schedule)
+		unroutable := g.vhost.discarded[discardUnroutable]
+		if g.release(g.vhost, &m, a.Publishings[i].Schedule); g.vhost.discarded[discardUnroutable] > unroutable {
+			g.Unrouted = append(g.Unrouted, i)
+		}
 	}
 	for i := range a.Settles {
 		if holder := g.consumers[a.Settles[i].Consumer]; holder != nil { // A lease ends with its last delivery.

@@ -115,6 +115,8 @@ var kinds = []kindInfo{
 	command[RewindGroup](vhostUsers),
 	command[DeleteGroup](vhostUsers),
 	command[Reminded](nodes),
+	command[CheckQueue](vhostUsers),
+	command[LimitShare](users),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

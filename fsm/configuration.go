@@ -10,6 +10,7 @@ import (
 
 // A configuration is where a queue's, stream's or exchange's settings come from, and what they come to.
 type configuration struct {
+	defaults Settings
 	declared Settings
 	changed  Settings // Live, outranking the rest.
 	policy   *policy
@@ -48,7 +49,7 @@ func (r *rules) text(setting Setting) (_ string, set bool) {
 // resolve works out the rules again.
 func (c *configuration) resolve(v *vhost, name string, scope Scope) {
 	c.policy, c.rules = v.policyFor(name, scope), nil
-	if c.policy == nil && len(c.declared)+len(c.changed) == 0 {
+	if c.policy == nil && len(c.defaults)+len(c.declared)+len(c.changed) == 0 {
 		return
 	}
 	c.rules = new(rules)
@@ -58,6 +59,9 @@ func (c *configuration) resolve(v *vhost, name string, scope Scope) {
 			if given := c.policy.Settings.get(setting); value.Off || !given.Off && info.lowerWins && given.Number < value.Number {
 				value = given
 			}
+		}
+		if value.Off {
+			value = c.defaults.get(setting)
 		}
 		if changed, given := c.changed[setting]; given {
 			value = changed

@@ -16,6 +16,7 @@ type connection struct {
 	watchers  map[ConsumerID]*watcher
 	members   map[MemberID]*member
 	queues    map[uint64]*queue
+	shares    map[ShareID]*share
 }
 
 // Connect opens a connection, and answers with Connection.
@@ -124,5 +125,6 @@ func (a *archive) connections() {
 		wire.String(a.Coder, &conn.resumeKey)
 		link(a, &conn.session, a.state.sessions, wire.String, func(s *session) NodeID { return s.id.Node })
 		a.linkUser(&conn.user)
+		a.shares(conn)
 	}, a.state.addConnection)
 }

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/ferrymq/ferry/wire"
 )
@@ -9,7 +10,8 @@ import (
 // ConsumerID names a subscriber, a lease or a watcher in the whole cluster.
 type ConsumerID uint64
 
-// A consumer holds deliveries. It is a subscriber, which has a connection, or a lease, which has a deadline.
+// A consumer holds deliveries. It has a connection, or else it is a lease and has a deadline.
+// One that is no subscriber ends with its last delivery.
 type consumer struct {
 	id     ConsumerID
 	queue  *queue
@@ -22,6 +24,10 @@ type consumer struct {
 	prefetch                  uint32 // Zero once it has stopped.
 	priority                  int
 	exclusive                 bool
+	subscribed                bool
+	credit                    Tag // The last tag that it may be given, or zero for any.
+	share                     *share
+	servedAt                  uint64 // By its share's count.
 	turn                      turn
 	probation                 probation
 	extended, reminded, heard Time
@@ -36,6 +42,9 @@ type Subscribe struct {
 	Prefetch  uint32 // Zero for DefaultPrefetch.
 	Priority  int
 	Exclusive bool // It is the queue's only subscriber.
+	Share     ShareID
+	// Credit stands in place of Prefetch. The subscriber may hold any number, but gets tags only up to this until a Settle raises it.
+	Credit Tag
 }
 
 // Validate implements Command.
@@ -55,6 +64,8 @@ func (cmd *Subscribe) code(c *wire.Coder) {
 	wire.Uint(c, &cmd.Prefetch)
 	wire.Int(c, &cmd.Priority)
 	wire.Bool(c, &cmd.Exclusive)
+	wire.Uint(c, &cmd.Share)
+	wire.Uint(c, &cmd.Credit)
 }
 
 func (cmd *Subscribe) source(c *call) (*queue, error) {
@@ -73,17 +84,21 @@ func (cmd *Subscribe) apply(c *call) error {
 	case err != nil:
 		return err
 	case q.monopolised:
-		return Refuse(Locked, "queue %q has an exclusive consumer; wait for that one to end", q.name)
+		return Refuse(InUse, "queue %q has an exclusive consumer; wait for that one to end", q.name)
 	case cmd.Exclusive && q.subscribers > 0:
-		return Refuse(Locked, "queue %q has %d consumers, so none can be exclusive; wait for them to end", q.name, q.subscribers)
+		return Refuse(InUse, "queue %q has %d consumers, so none can be exclusive; wait for them to end", q.name, q.subscribers)
 	case !q.Exclusive:
 		q.setOwner(nil)
 	}
-	c.Consumer = ConsumerID(c.newID())
-	c.addConsumer(&consumer{
-		id: c.Consumer, queue: q, user: c.user, connection: c.connection,
-		prefetch: cmp.Or(cmd.Prefetch, DefaultPrefetch), priority: cmd.Priority, exclusive: cmd.Exclusive,
-	})
+	c.Consumer, c.Flavor = ConsumerID(c.newID()), q.dialect.Flavor
+	added := &consumer{
+		id: c.Consumer, queue: q, user: c.user, connection: c.connection, subscribed: true, share: c.connection.openShare(cmd.Share),
+		prefetch: cmp.Or(cmd.Prefetch, DefaultPrefetch), credit: cmd.Credit, priority: cmd.Priority, exclusive: cmd.Exclusive,
+	}
+	if cmd.Credit != 0 {
+		added.prefetch = math.MaxInt32
+	}
+	c.addConsumer(added)
 	c.touch(q)
 	return nil
 }
@@ -96,6 +111,11 @@ func (s *State) addConsumer(added *consumer) {
 	s.setTimer(&added.wakeAt, added.wakeAt, uint64(added.id), added)
 	if added.connection != nil {
 		put(&added.connection.consumers, added.id, added)
+	}
+	if added.share != nil {
+		put(&added.share.consumers, added.id, added)
+	}
+	if added.subscribed {
 		q.subscribers++
 		q.active, q.monopolised = nil, added.exclusive
 		q.turns.update(added)
@@ -115,16 +135,36 @@ func (c *call) useConsumer(id ConsumerID) (*consumer, error) {
 type StopConsumer struct {
 	alwaysValid
 	Consumer ConsumerID
+	Leave    bool // It stops counting as a subscriber too.
 }
 
-func (cmd *StopConsumer) code(c *wire.Coder) { wire.Uint(c, &cmd.Consumer) }
+func (cmd *StopConsumer) code(c *wire.Coder) {
+	wire.Uint(c, &cmd.Consumer)
+	wire.Bool(c, &cmd.Leave)
+}
 
 func (cmd *StopConsumer) apply(c *call) error {
 	stopped, err := c.useConsumer(cmd.Consumer)
-	if err == nil {
-		c.stopConsumer(stopped, nil)
+	if err != nil {
+		return err
 	}
-	return err
+	if c.stopConsumer(stopped, nil); !cmd.Leave || !stopped.subscribed {
+		return nil
+	}
+	q := stopped.queue
+	if stopped.leave(); q.AutoDelete && q.subscribers == 0 {
+		c.deleteQueue(q)
+	} else if stopped.held.len() == 0 {
+		c.removeConsumer(stopped, errUnsubscribed)
+	}
+	return nil
+}
+
+func (c *consumer) leave() {
+	if c.subscribed {
+		c.subscribed, c.queue.monopolised = false, false
+		c.queue.subscribers--
+	}
 }
 
 func (s *State) stopConsumer(stopped *consumer, reason error) {
@@ -140,26 +180,38 @@ func (s *State) stopConsumer(stopped *consumer, reason error) {
 type Unsubscribe struct {
 	alwaysValid
 	Consumer ConsumerID
+	Orderly  bool // It has failed its messages, but they have not made it crash.
 }
 
-func (cmd *Unsubscribe) code(c *wire.Coder) { wire.Uint(c, &cmd.Consumer) }
+func (cmd *Unsubscribe) code(c *wire.Coder) {
+	wire.Uint(c, &cmd.Consumer)
+	wire.Bool(c, &cmd.Orderly)
+}
 
 func (cmd *Unsubscribe) apply(c *call) error {
-	if ended := c.consumers[cmd.Consumer]; ended != nil {
+	switch ended := c.consumers[cmd.Consumer]; {
+	case ended == nil:
+	case cmd.Orderly:
+		c.endConsumer(ended, errLeft)
+	default:
 		c.endConsumer(ended, errUnsubscribed)
 	}
 	return nil
 }
 
-var errUnsubscribed = Refuse(Unavailable, "the consumer has ended; subscribe again")
+var (
+	errUnsubscribed = Refuse(Unavailable, "the consumer has ended; subscribe again")
+	errLeft         = Refuse(Unavailable, "the consumer has been closed; subscribe again")
+)
 
 // endConsumer removes a consumer, and an auto-delete queue with its last subscriber.
 func (s *State) endConsumer(ended *consumer, reason error) {
 	if s.consumers[ended.id] == nil {
 		return // It went with its queue, when another consumer ended.
 	}
+	subscribed := ended.subscribed
 	s.removeConsumer(ended, reason)
-	if q := ended.queue; q.AutoDelete && ended.connection != nil && q.subscribers == 0 {
+	if q := ended.queue; q.AutoDelete && subscribed && q.subscribers == 0 {
 		s.deleteQueue(q)
 	}
 }
@@ -167,16 +219,19 @@ func (s *State) endConsumer(ended *consumer, reason error) {
 func (s *State) removeConsumer(removed *consumer, reason error) {
 	q := removed.queue
 	s.stopConsumer(removed, reason)
-	s.takeBack(q, removed.held.sweep(), isCrash(reason))
+	s.takeBack(q, removed.held.sweep(), endingOf(reason))
 	q.unacked -= uint64(removed.held.len())
 	s.noteUse(q)
 	s.setTimer(&removed.wakeAt, 0, uint64(removed.id), removed)
 	delete(s.consumers, removed.id)
 	delete(q.holders, removed.id)
-	if removed.connection != nil {
+	if removed.leave(); removed.connection != nil {
 		delete(removed.connection.consumers, removed.id)
-		q.subscribers--
-		q.monopolised = false
+	}
+	if sh := removed.share; sh != nil {
+		delete(sh.consumers, removed.id)
+		s.charge(sh, -removed.held.len())
+		removed.connection.tidyShare(sh)
 	}
 }
 
@@ -192,10 +247,16 @@ func (a *archive) consumers(q *queue) {
 		wire.Uint(a.Coder, &c.id)
 		wire.Uint(a.Coder, &c.prefetch)
 		a.linkUser(&c.user)
-		subscriber := c.connection != nil
-		if wire.Bool(a.Coder, &subscriber); subscriber {
+		connected, shares := c.connection != nil, c.share != nil
+		if wire.Bool(a.Coder, &connected); connected {
 			a.linkConnection(&c.connection)
+			wire.Bool(a.Coder, &c.subscribed)
+			if wire.Bool(a.Coder, &shares); shares && a.Err() == nil {
+				link(a, &c.share, c.connection.shares, wire.Uint, func(sh *share) ShareID { return sh.id })
+			}
 		}
+		wire.Uint(a.Coder, &c.credit)
+		wire.Uint(a.Coder, &c.servedAt)
 		wire.Int(a.Coder, &c.wakeAt)
 		wire.Uint(a.Coder, &c.term)
 		wire.Int(a.Coder, &c.priority)

@@ -23,7 +23,7 @@ func (s *State) giveUp(q *queue, it item, cause message.Cause) {
 	case q.rules.has(DeadLetterExchange):
 		d := s.deadLetters[q.id]
 		if d == nil {
-			d = &deadLetters{source: q.id, queueName: q.name, window: maxDeadLetterWindow}
+			d = &deadLetters{source: q.id, queueName: q.name, mayDrop: q.dialect.dropsDeadLetters(), window: maxDeadLetterWindow}
 			d.aimBy(q.rules)
 			s.addDeadLetters(q.vhost, d)
 		}
@@ -45,6 +45,7 @@ type deadLetters struct {
 	exchange  string
 	key       Value  // Off to keep each message's own.
 	aim       uint64 // Counts the changes to those two, which void what the leader addressed before.
+	mayDrop   bool   // Those with nowhere to go are discarded.
 	backlog   backlog
 
 	blocker *queue // The full queue that the first is waiting for, or nil.
@@ -142,7 +143,7 @@ func (s *State) NextDeadLetters(maxCount, maxBytes int) (next []DeadLetter) {
 func (l *DeadLetter) Rewrite(m *message.Message, buf []byte) (Forwarded, []byte) {
 	m.Die(l.from.queue, l.item.cause, int64(l.item.arrived))
 	if m.Exchange = l.from.exchange; !l.from.key.Off {
-		m.Key = l.from.key.Text
+		m.Readdress(l.from.key.Text)
 	}
 	start := len(buf)
 	buf = m.Append(buf)
@@ -187,8 +188,9 @@ func (s *State) forward(d *deadLetters, m *arrival) {
 	deaths := m.Deaths.Decode()
 	reached := s.walk.queuesFor(d.vhost, &m.Envelope)
 	queues := slices.DeleteFunc(reached, func(q *queue) bool { return deaths.Circles(q.name) })
-	if slices.ContainsFunc(queues, func(q *queue) bool { return q.isOutsize(m.BodySize) }) {
-		reached, queues = nil, nil // It is parked, or it would hold up the rest for ever.
+	outsize := slices.ContainsFunc(queues, func(q *queue) bool { return q.isOutsize(m.BodySize) })
+	if outsize {
+		queues = nil // It is parked, or it would hold up the rest for ever.
 	}
 	if i := slices.IndexFunc(queues, func(q *queue) bool { return s.refuses(q, m.BodySize) }); i >= 0 {
 		d.window = max(d.window/4, 1)
@@ -203,10 +205,13 @@ func (s *State) forward(d *deadLetters, m *arrival) {
 	for _, q := range queues {
 		s.enqueue(q, s.newItem(m), &m.Envelope)
 	}
+	mustKeep := outsize || slices.ContainsFunc(deaths, func(d message.Death) bool { return d.Cause == message.PastDeliveryLimit })
 	switch source := s.queues[d.source]; {
 	case len(queues) > 0:
-	case len(reached) > 0 && !slices.ContainsFunc(deaths, func(d message.Death) bool { return d.Cause == message.PastDeliveryLimit }):
+	case len(reached) > 0 && !mustKeep:
 		d.vhost.discarded[discardCycle]++
+	case d.mayDrop && !mustKeep:
+		d.vhost.discarded[discardUnroutable]++
 	case source != nil:
 		s.park(d.vhost, source, original)
 	default:
@@ -224,6 +229,7 @@ func (a *archive) deadLetters() {
 		wire.Bool(a.Coder, &d.key.Off)
 		wire.Uint(a.Coder, &d.aim)
 		wire.Uint(a.Coder, &d.window)
+		wire.Bool(a.Coder, &d.mayDrop)
 		blocked := d.blocker != nil
 		if wire.Bool(a.Coder, &blocked); blocked {
 			link(a, &d.blocker, a.state.queues, wire.Uint, func(q *queue) uint64 { return q.id })

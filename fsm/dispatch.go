@@ -96,5 +96,10 @@ func (s *State) hand(to *consumer, it *item) Delivery {
 	if to.connection != nil {
 		s.startClocks(to, it, tag)
 	}
+	if sh := to.share; sh != nil {
+		sh.served++
+		to.servedAt = sh.served
+		s.charge(sh, 1)
+	}
 	return Delivery{Consumer: to.id, Tag: tag, Ref: it.ref, Redeliveries: it.redeliveries}
 }

@@ -37,6 +37,8 @@ type Result struct {
 	Member     MemberID
 	Stream     StreamID
 	Count      uint64
+	Flavor     Flavor // Of the queue, for Subscribe and Get.
+	Unrouted   []int  // The messages of an Atomic that went to no queue.
 	Parked     bool
 	Queue      *QueueInfo
 	Refusals   []Refusal

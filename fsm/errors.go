@@ -22,6 +22,7 @@ const (
 	OutcomeUnknown
 	Full // The queues that it names refused a message, which any others have.
 	TimedOut
+	InUse // Locked by a consumer rather than a connection.
 )
 
 // An Error is a refusal. Its text names the cause and the remedy.

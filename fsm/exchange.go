@@ -14,8 +14,11 @@ const reservedPrefix = "amq."
 // An ExchangeKind must be the same in every declaration of an exchange.
 type ExchangeKind struct {
 	Type       routing.Type
-	AutoDelete bool // It goes when its last binding does.
-	Internal   bool // Only other exchanges can publish to it.
+	AutoDelete bool              // It goes when its last binding does.
+	Internal   bool              // Only other exchanges can publish to it.
+	Transient  bool              // It is kept like any other, but redeclarations must agree.
+	Delaying   bool              // AMQP's x-delay header counts on it.
+	HashOn     routing.HashInput // For routing.ConsistentHash.
 }
 
 func (k *ExchangeKind) code(c *wire.Coder) {
@@ -23,6 +26,10 @@ func (k *ExchangeKind) code(c *wire.Coder) {
 	wire.Uint(c, &k.Type)
 	wire.Bool(c, &k.AutoDelete)
 	wire.Bool(c, &k.Internal)
+	wire.Bool(c, &k.Transient)
+	wire.Bool(c, &k.Delaying)
+	wire.String(c, &k.HashOn.Header)
+	wire.Bool(c, &k.HashOn.ID)
 	c.End(record)
 }
 
@@ -46,9 +53,13 @@ func (id identity) useExchange(name string, right right) (*exchange, error) {
 	if err := id.need(right, "exchange", name); err != nil {
 		return nil, err
 	}
-	x := id.vhost.exchanges[name]
+	return id.vhost.findExchange(name)
+}
+
+func (v *vhost) findExchange(name string) (*exchange, error) {
+	x := v.exchanges[name]
 	if x == nil {
-		return nil, Refuse(NotFound, "exchange %q does not exist in virtual host %q; declare it first", name, id.vhost.name)
+		return nil, Refuse(NotFound, "exchange %q does not exist in virtual host %q; declare it first", name, v.name)
 	}
 	return x, nil
 }
@@ -88,6 +99,10 @@ func (cmd *DeclareExchange) apply(c *call) error {
 			compared("type", x.Type, cmd.Type),
 			compared("auto-delete", x.AutoDelete, cmd.AutoDelete),
 			compared("internal", x.Internal, cmd.Internal),
+			compared("durable", !x.Transient, !cmd.Transient),
+			compared("delaying", x.Delaying, cmd.Delaying),
+			compared("hash-header", x.HashOn.Header, cmd.HashOn.Header),
+			compared("hash-id", x.HashOn.ID, cmd.HashOn.ID),
 		}, x.differences(cmd.Settings)...)...)
 	}
 	if strings.HasPrefix(cmd.Name, reservedPrefix) {
@@ -149,6 +164,19 @@ type ExchangeInfo struct {
 	Name string
 	ExchangeKind
 	Configuration Configuration
+}
+
+// KindOfExchange describes one exchange.
+func (s *State) KindOfExchange(caller Caller, name string) (ExchangeKind, error) {
+	id, err := s.identify(caller, vhostUsers)
+	if err != nil {
+		return ExchangeKind{}, err
+	}
+	x, err := id.vhost.findExchange(name)
+	if err != nil {
+		return ExchangeKind{}, err
+	}
+	return x.ExchangeKind, nil
 }
 
 // ListExchanges lists a virtual host's exchanges by name.

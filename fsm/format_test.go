@@ -30,7 +30,7 @@ func TestStoredNumbersStay(t *testing.T) {
 		30: &Prepare{}, 31: &Decide{}, 32: &Postpone{}, 33: &Watch{}, 34: &ForwardDeadLetters{},
 		35: &SetPolicy{}, 36: &DeletePolicy{}, 37: &UpdateQueue{}, 38: &PauseQueue{}, 39: &Extend{}, 40: &Redrive{}, 41: &Reschedule{},
 		42: &DeclareStream{}, 43: &JoinGroup{}, 44: &LeaveGroup{}, 45: &CommitOffsets{}, 46: &RewindGroup{}, 47: &DeleteGroup{},
-		48: &Reminded{},
+		48: &Reminded{}, 49: &CheckQueue{}, 50: &LimitShare{},
 	}
 	if len(commands) != len(kinds) {
 		t.Errorf("there are %d kinds of command, and %d are pinned here", len(kinds), len(commands))
@@ -40,8 +40,8 @@ func TestStoredNumbersStay(t *testing.T) {
 			t.Errorf("%T is stored as %d, want %d", cmd, kindOf(cmd), number)
 		}
 	}
-	codes := []Code{Invalid, TooLarge, Unauthenticated, Forbidden, NotFound, Conflict, Locked, Unroutable, Unavailable, OutcomeUnknown, Full, TimedOut}
-	if !slices.Equal(codes, []Code{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}) {
+	codes := []Code{Invalid, TooLarge, Unauthenticated, Forbidden, NotFound, Conflict, Locked, Unroutable, Unavailable, OutcomeUnknown, Full, TimedOut, InUse}
+	if !slices.Equal(codes, []Code{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13}) {
 		t.Errorf("the codes are stored as %v", codes)
 	}
 	reasons := []discardReason{
@@ -126,7 +126,7 @@ func TestAtomicIsStoredInAMessagesPlace(t *testing.T) {
 		{Publishing{Atomic: &Atomic{[]Publishing{inner}, []Settle{{Consumer: 7, Ack: []Tag{1, 2}, Retry: []Tag{4}, RetryAfter: 5}}}}, []byte{
 			3, 0, 0, 0, 0, 1, // No schedule and no message, but an Atomic.
 			1, 3, 0, 6, 0, 1, 'm', // Its messages.
-			1, 10, 7, 2, 1, 2, 0, 0, 0, 1, 4, 10, // Its settlements.
+			1, 11, 7, 2, 1, 2, 0, 0, 0, 1, 4, 10, 0, // Its settlements.
 		}},
 	} {
 		if got := encode(&test.Publishing, codePublishingOrAtomic); !bytes.Equal(got, test.stored) {

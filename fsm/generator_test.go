@@ -144,6 +144,9 @@ func (g generator) fill(cmd Command) {
 		*cmd = Grant{g.user(), Permissions{g.vhost(), pattern(), pattern(), pattern()}}
 	case *Revoke:
 		*cmd = Revoke{g.user(), g.vhost()}
+	case *CheckQueue:
+		cmd.Name = g.queue()
+	case *LimitShare:
 	case *Reminded:
 		for _, c := range inOrder(g.state.consumers) {
 			if c.reminded != 0 && c.heard == 0 {
@@ -155,11 +158,11 @@ func (g generator) fill(cmd Command) {
 	case *DiscardParked:
 		cmd.ParkedIDs = g.parkedIDs()
 	case *DeclareExchange:
-		*cmd = DeclareExchange{g.exchange(), ExchangeKind{routing.Type(g.IntN(5)), g.oneIn(3), g.oneIn(6)}, g.settings(Exchanges, 2)}
+		*cmd = DeclareExchange{g.exchange(), ExchangeKind{Type: routing.Type(g.IntN(5)), AutoDelete: g.oneIn(3), Internal: g.oneIn(6)}, g.settings(Exchanges, 2)}
 	case *DeleteExchange:
 		*cmd = DeleteExchange{g.exchange(), g.oneIn(2)}
 	case *DeclareQueue:
-		*cmd = DeclareQueue{g.queue(), Lifetime{g.oneIn(2 * g.oneShortLivedQueueIn), g.oneIn(g.oneShortLivedQueueIn)}, g.declared()}
+		*cmd = DeclareQueue{g.queue(), Lifetime{g.oneIn(2 * g.oneShortLivedQueueIn), g.oneIn(g.oneShortLivedQueueIn)}, g.declared(), Dialect{}}
 	case *PurgeQueue:
 		cmd.Name = g.queue()
 	case *DeleteQueue:
@@ -181,7 +184,7 @@ func (g generator) fill(cmd Command) {
 	case *StopConsumer:
 		cmd.Consumer = g.holder().id
 	case *Get:
-		*cmd = Get{g.queue(), g.Uint32N(4), g.duration()}
+		*cmd = Get{g.queue(), g.Uint32N(4), g.duration(), false}
 	case *Settle:
 		*cmd = g.settle(Tag(g.IntN(9)))
 	case *Prepare:

@@ -10,8 +10,10 @@ import (
 // An inbox takes the replies to one client's requests. It is an unlisted queue that needs no declaration or
 // permission, and goes with its consumer. Its name is a hash of the client's secret, so a responder cannot read it.
 
-// inboxPrefix is RabbitMQ's, which its clients know.
-const inboxPrefix = "amq.rabbitmq.reply-to."
+// ReplyQueue is RabbitMQ's name for a client's own inbox, with which every address begins.
+const ReplyQueue = "amq.rabbitmq.reply-to"
+
+const inboxPrefix = ReplyQueue + "."
 
 // InboxAddress returns the name to which replies for an inbox are published.
 func InboxAddress(secret string) string {

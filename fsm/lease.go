@@ -14,6 +14,7 @@ type Get struct {
 	Queue string
 	Limit uint32        // Zero for one.
 	Lease time.Duration // Zero for DefaultLease.
+	Hold  bool          // In place of a lease: the caller's connection holds them for as long as it lasts.
 }
 
 // Validate implements Command.
@@ -28,6 +29,7 @@ func (cmd *Get) code(c *wire.Coder) {
 	wire.String(c, &cmd.Queue)
 	wire.Uint(c, &cmd.Limit)
 	wire.Int(c, &cmd.Lease)
+	wire.Bool(c, &cmd.Hold)
 }
 
 func (cmd *Get) apply(c *call) error {
@@ -35,11 +37,17 @@ func (cmd *Get) apply(c *call) error {
 	if err != nil {
 		return err
 	}
-	if q.monopolised || q.hasSingleActiveConsumer() {
-		return Refuse(Locked, "queue %q delivers to one consumer only, so it lends nothing; subscribe to it, or peek", q.name)
+	if q.dialect.Flavor != Classic && (q.monopolised || q.hasSingleActiveConsumer()) {
+		return Refuse(InUse, "queue %q delivers to one consumer only, so it lends nothing; subscribe to it, or peek", q.name)
+	}
+	lease := &consumer{queue: q, user: c.user}
+	if cmd.Hold {
+		if err := c.needLocalConnection(); err != nil {
+			return err
+		}
+		lease.connection = c.connection
 	}
 	c.noteUse(q)
-	lease := &consumer{queue: q, user: c.user}
 	for bytes := 0; bytes < maxGetBytes && len(c.Deliveries) < int(max(cmd.Limit, 1)); {
 		it, found := c.takeFront(q)
 		if !found {
@@ -47,8 +55,9 @@ func (cmd *Get) apply(c *call) error {
 		}
 		if lease.id == 0 {
 			lease.id = ConsumerID(c.newID())
-			c.addConsumer(lease)
-			c.lend(lease, cmp.Or(cmd.Lease, DefaultLease))
+			if c.addConsumer(lease); !cmd.Hold {
+				c.lend(lease, cmp.Or(cmd.Lease, DefaultLease))
+			}
 		} else if it.isSuspect() {
 			q.waiting.putBack(&it)
 			break
@@ -58,7 +67,7 @@ func (cmd *Get) apply(c *call) error {
 			break
 		}
 	}
-	c.Consumer, c.Count = lease.id, q.waiting.ready()
+	c.Consumer, c.Count, c.Flavor = lease.id, q.waiting.ready(), q.dialect.Flavor
 	return nil
 }
 

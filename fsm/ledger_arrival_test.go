@@ -324,10 +324,6 @@ func (l *ledger) queuesReached(m *record) []*queueRecord {
 			queues[q.id] = l.queues[q.id]
 		}
 	}
-	if m.Exchange == "" {
-		reachQueue(m.Key)
-		return inOrder(queues)
-	}
 	exchanges, bindings := []string{m.Exchange}, v.bindings()
 	reachExchange := func(name string) {
 		if !slices.Contains(exchanges, name) {
@@ -337,6 +333,9 @@ func (l *ledger) queuesReached(m *record) []*queueRecord {
 	for i := 0; i < len(exchanges); i++ {
 		x, matched := v.exchanges[exchanges[i]], false
 		if x == nil {
+			continue
+		} else if x.name == "" {
+			reachQueue(m.Key)
 			continue
 		}
 		for _, b := range bindings {
@@ -351,8 +350,6 @@ func (l *ledger) queuesReached(m *record) []*queueRecord {
 		}
 		switch alternate, set := x.rules.text(AlternateExchange); {
 		case !set || matched:
-		case alternate == "" && v.queues[m.Key] != nil:
-			reachQueue(m.Key)
 		default:
 			reachExchange(alternate)
 			l.reach(alternateTaken)

@@ -2,8 +2,10 @@ package fsm
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
+	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
 
@@ -28,6 +30,7 @@ func (l *Lifetime) code(c *wire.Coder) {
 // One that has a stream passes its messages to that instead.
 type queue struct {
 	Lifetime
+	dialect Dialect
 	destination
 	configuration
 	id    uint64
@@ -67,6 +70,7 @@ func (s *State) addQueue(v *vhost, q *queue) {
 	q.vhost, s.queues[q.id] = v, q
 	put(&v.queues, q.name, q)
 	q.setOwner(q.owner)
+	q.defaults = q.dialect.defaults()
 	q.resolve(v, q.name, q.scope())
 	s.setTimer(&q.wakeAt, q.wakeAt, q.id, q)
 }
@@ -94,10 +98,17 @@ func (id identity) useQueueOrStream(name string, right right) (*queue, error) {
 		return nil, err
 	}
 	q, err := id.vhost.findQueue(name)
-	if err == nil && q.Exclusive && q.owner != id.connection {
-		return nil, Refuse(Locked, "queue %q is exclusive to another connection; use another name, or wait for that one to close", name)
+	if err != nil {
+		return nil, err
 	}
-	return q, err
+	return q, id.mayTouch(q)
+}
+
+func (id identity) mayTouch(q *queue) error {
+	if q.Exclusive && q.owner != id.connection {
+		return Refuse(Locked, "queue %q is exclusive to another connection; use another name, or wait for that one to close", q.name)
+	}
+	return nil
 }
 
 // useOnly is useQueueOrStream for one of the two, or with zero, either.
@@ -131,6 +142,7 @@ type DeclareQueue struct {
 	Name string
 	Lifetime
 	Settings Settings
+	Dialect  Dialect
 }
 
 // Validate implements Command.
@@ -142,10 +154,11 @@ func (cmd *DeclareQueue) code(c *wire.Coder) {
 	wire.String(c, &cmd.Name)
 	cmd.Lifetime.code(c)
 	cmd.Settings.code(c)
+	cmd.Dialect.code(c)
 }
 
 func (cmd *DeclareQueue) apply(c *call) error {
-	q, err := c.declareQueue(&queue{name: cmd.Name, Lifetime: cmd.Lifetime, configuration: configuration{declared: cmd.Settings}})
+	q, err := c.declareQueue(&queue{name: cmd.Name, Lifetime: cmd.Lifetime, dialect: cmd.Dialect, configuration: configuration{declared: cmd.Settings}})
 	if err == nil {
 		c.Queue = new(c.queueInfo(q))
 	}
@@ -164,11 +177,11 @@ func (c *call) declareQueue(asked *queue) (*queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = checkSame(scopeNames[q.scope()], q.name, append([]comparison{
+	err = checkSame(scopeNames[q.scope()], q.name, slices.Concat([]comparison{
 		compared("type", scopeNames[q.scope()], scopeNames[asked.scope()]),
 		compared("exclusive", q.Exclusive, asked.Exclusive),
 		compared("auto-delete", q.AutoDelete, asked.AutoDelete),
-	}, q.differences(asked.declared)...)...)
+	}, q.dialect.differences(asked.dialect), q.differences(asked.declared))...)
 	if err == nil {
 		c.noteUse(q)
 	}
@@ -187,6 +200,28 @@ func (c *call) createQueue(q *queue) error {
 	}
 	c.addQueue(c.vhost, q)
 	return nil
+}
+
+// CheckQueue answers with Queue if there is such a queue or stream, and counts as a use of it.
+type CheckQueue struct{ Name string }
+
+// Validate implements Command.
+func (cmd *CheckQueue) Validate() error {
+	return checkLength("queue name", cmd.Name, message.MaxNameBytes)
+}
+
+func (cmd *CheckQueue) code(c *wire.Coder) { wire.String(c, &cmd.Name) }
+
+func (cmd *CheckQueue) apply(c *call) error {
+	q, err := c.vhost.findQueue(cmd.Name)
+	if err == nil && !isInbox(q.name) {
+		err = c.mayTouch(q)
+	}
+	if err == nil {
+		c.noteUse(q)
+		c.Queue = new(c.queueInfo(q))
+	}
+	return err
 }
 
 // PauseQueue stops or restarts a queue's deliveries.
@@ -292,6 +327,7 @@ func (a *archive) queues(v *vhost) {
 		wire.Uint(a.Coder, &q.id)
 		wire.String(a.Coder, &q.name)
 		q.Lifetime.code(a.Coder)
+		q.dialect.code(a.Coder)
 		q.configuration.code(a.Coder)
 		wire.Bool(a.Coder, &q.paused)
 		wire.Int(a.Coder, &q.lastUsed)

@@ -19,6 +19,9 @@ func (s *State) queueInfo(q *queue) QueueInfo {
 		Ready: q.waiting.ready(), Retrying: q.waiting.retrying, Unacked: q.unacked,
 		Parked: q.parked(), Bytes: q.waiting.bytes, Consumers: q.subscribers,
 	}
+	if q.stream != nil {
+		info.Ready = q.stream.len()
+	}
 	if d := s.deadLetters[q.id]; d != nil {
 		info.DeadLetters = d.backlog.len
 	}

@@ -55,14 +55,28 @@ func (q *queue) redeliver(it *item) {
 // isSuspect reports whether so many consumers have ended with the message that it may be what ends them.
 func (it *item) isSuspect() bool { return it.crashes >= crashesOfSuspect }
 
-// isCrash tells a consumer that went by itself from one that the broker ended or lost.
-func isCrash(reason error) bool {
-	return errors.Is(reason, errUnsubscribed) || errors.Is(reason, errConnectionClosed) || errors.Is(reason, errLeaseRanOut)
+// An ending says how far a consumer's end is the doing of its messages.
+type ending uint8
+
+const (
+	blameless ending = iota // The broker ended it, or lost it.
+	orderly                 // It closed without settling them.
+	crash
+)
+
+func endingOf(reason error) ending {
+	switch {
+	case errors.Is(reason, errUnsubscribed), errors.Is(reason, errConnectionClosed), errors.Is(reason, errLeaseRanOut):
+		return crash
+	case errors.Is(reason, errLeft):
+		return orderly
+	}
+	return blameless
 }
 
 // takeBack returns what an ended consumer held. A crash counts against all of it, unless one message stands out.
 // Only such a one can go past the delivery limit, so a poison message takes no other with it.
-func (s *State) takeBack(q *queue, held []heldItem, crashed bool) {
+func (s *State) takeBack(q *queue, held []heldItem, ending ending) {
 	var suspects int
 	for i := range held {
 		if held[i].isSuspect() {
@@ -70,18 +84,22 @@ func (s *State) takeBack(q *queue, held []heldItem, crashed bool) {
 		}
 	}
 	limit, limited := q.rules.number(DeliveryLimit)
+	var crashes uint8
+	if ending == crash && (limited || q.dialect.Flavor != Classic) { // A classic queue's consumers may keep messages for hours.
+		crashes = 1
+	}
 	for i := range held {
 		switch it := &held[i].item; {
-		case !crashed || suspects == 1 && !it.isSuspect():
+		case ending == blameless || suspects == 1 && !it.isSuspect():
 			q.redeliver(it)
 		case suspects == 1: // It always waits, so that the others are handled between its crashes.
 			s.fail(q, it, q.backOff(it))
 		case len(held) == 1:
-			it.crashes++
+			it.crashes += crashes
 			s.fail(q, it, q.requeueDelay(it))
 		default:
 			it.failures++
-			if it.crashes = min(it.crashes, math.MaxUint8-1) + 1; limited && uint64(it.failures) >= limit {
+			if it.crashes = min(it.crashes, math.MaxUint8-1) + crashes; limited && uint64(it.failures) >= limit {
 				it.crashes = max(it.crashes, crashesOfSuspect) // Its last chance is one by itself.
 			}
 			q.redeliver(it)

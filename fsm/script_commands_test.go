@@ -45,11 +45,11 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 		for exchangeType.Valid() && exchangeType.String() != typeName {
 			exchangeType++
 		}
-		return &DeclareExchange{name, ExchangeKind{exchangeType, l.flag("auto-delete"), l.flag("internal")}, l.settings()}, nil
+		return &DeclareExchange{name, ExchangeKind{Type: exchangeType, AutoDelete: l.flag("auto-delete"), Internal: l.flag("internal")}, l.settings()}, nil
 	case "delete-exchange":
 		return &DeleteExchange{l.word(), l.flag("if-unused")}, nil
 	case "declare-queue":
-		return &DeclareQueue{l.word(), Lifetime{l.flag("exclusive"), l.flag("auto-delete")}, l.settings()}, nil
+		return &DeclareQueue{l.word(), Lifetime{l.flag("exclusive"), l.flag("auto-delete")}, l.settings(), Dialect{}}, nil
 	case "purge":
 		return &PurgeQueue{l.word()}, count
 	case "delete-queue":
@@ -72,7 +72,7 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 		return &StopConsumer{Consumer: s.consumers[l.word()]}, nil
 	case "get":
 		named := s.nameConsumer(l.word())
-		return &Get{l.word(), uint32(l.number(l.option("limit"))), l.duration(l.option("lease"))}, func(r Result) {
+		return &Get{l.word(), uint32(l.number(l.option("limit"))), l.duration(l.option("lease")), false}, func(r Result) {
 			named(r)
 			s.printDeliveries(r.Deliveries)
 			s.printf("remaining %d", r.Count)

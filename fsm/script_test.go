@@ -169,7 +169,7 @@ func (s *script) printDeliveries(deliveries []Delivery) {
 var codeNames = [...]string{
 	0: "as asked", Invalid: "invalid", TooLarge: "too large", Unauthenticated: "unauthenticated", Forbidden: "forbidden",
 	NotFound: "not found", Conflict: "conflict", Locked: "locked", Unroutable: "unroutable", Unavailable: "unavailable",
-	OutcomeUnknown: "outcome unknown", Full: "full", TimedOut: "timed out",
+	OutcomeUnknown: "outcome unknown", Full: "full", TimedOut: "timed out", InUse: "in use",
 }
 
 // describe gives a refusal's code and cause, without the remedy that follows.

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/message"
@@ -17,6 +18,7 @@ type Settle struct {
 	Release    []Tag         // Back in their places, unmarked: no application saw them.
 	Retry      []Tag         // Failed, and back in their places after a wait.
 	RetryAfter time.Duration // That wait. Zero for the queue's back-off.
+	Credit     Tag           // Raises that of a subscriber that has one.
 }
 
 func (cmd *Settle) lists() [5]*[]Tag {
@@ -41,6 +43,22 @@ func (cmd *Settle) code(c *wire.Coder) {
 		wire.List(c, tags, wire.Uint)
 	}
 	wire.Int(c, &cmd.RetryAfter)
+	wire.Uint(c, &cmd.Credit)
+}
+
+// Split returns settlements that do the same between them, and are each within the limit on tags.
+func (cmd *Settle) Split() []*Settle {
+	if cmd.tagCount() <= MaxPrefetch {
+		return []*Settle{cmd}
+	}
+	var parts []*Settle
+	for i, tags := range cmd.lists() {
+		for some := range slices.Chunk(*tags, MaxPrefetch) {
+			part := &Settle{Consumer: cmd.Consumer, RetryAfter: cmd.RetryAfter, Credit: cmd.Credit}
+			*part.lists()[i], parts = some, append(parts, part)
+		}
+	}
+	return parts
 }
 
 // firstTag returns the first of the command's tags that is bad, if there is one.
@@ -68,7 +86,7 @@ func (cmd *Settle) apply(c *call) error {
 }
 
 func (s *State) settle(holder *consumer, cmd *Settle) {
-	q := holder.queue
+	q, before := holder.queue, holder.held.len()
 	take := func(tag Tag) (item, bool) {
 		it, held := holder.held.take(tag)
 		if held {
@@ -108,9 +126,13 @@ func (s *State) settle(holder *consumer, cmd *Settle) {
 			q.waiting.putBack(&it)
 		}
 	}
+	if holder.credit != 0 {
+		holder.credit = max(holder.credit, cmd.Credit)
+	}
+	s.charge(holder.share, holder.held.len()-before)
 	q.turns.update(holder)
 	s.touch(q)
-	if holder.connection == nil && holder.held.len() == 0 {
-		s.removeConsumer(holder, nil)
+	if !holder.subscribed && holder.held.len() == 0 {
+		s.removeConsumer(holder, errUnsubscribed)
 	}
 }

@@ -118,7 +118,7 @@ func (id identity) readStream(name string) (*queue, error) {
 	return id.vhost.findStream(name)
 }
 
-// DeclareStream creates a stream, or checks that the existing one has the same partitions and settings.
+// DeclareStream creates a stream, or checks that the existing one has the same partitions and settings. It answers with Queue.
 type DeclareStream struct {
 	Name       string
 	Partitions uint32 // Zero for one.
@@ -150,9 +150,12 @@ func (cmd *DeclareStream) apply(c *call) error {
 			return err
 		}
 	}
-	_, err := c.declareQueue(&queue{
+	q, err := c.declareQueue(&queue{
 		name: cmd.Name, configuration: configuration{declared: cmd.Settings}, stream: &stream{partitions: make([]partition, count)},
 	})
+	if err == nil {
+		c.Queue = new(c.queueInfo(q))
+	}
 	return err
 }
 

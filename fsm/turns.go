@@ -18,7 +18,9 @@ type turn struct {
 	index  int
 }
 
-func (c *consumer) hasRoom() bool { return c.held.len() < int(c.prefetch) && c.probation.ends == 0 }
+func (c *consumer) hasRoom() bool {
+	return c.held.len() < int(c.prefetch) && c.probation.ends == 0 && (c.credit == 0 || c.held.lastTag < c.credit) && !c.share.isFull()
+}
 
 // update keeps a consumer among the turns exactly while it has room. One that regains room goes last.
 func (t *turns) update(c *consumer) {

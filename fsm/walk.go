@@ -20,7 +20,7 @@ type walk struct {
 func (w *walk) queuesFor(v *vhost, e *message.Envelope) []*queue {
 	w.number++
 	w.queues, w.targets = w.queues[:0], w.targets[:0]
-	if e.Exchange == "" {
+	if e.Exchange == "" && e.Copies == "" {
 		if q := v.queues[e.Key]; q != nil {
 			w.queues = append(w.queues, q)
 		}
@@ -51,13 +51,21 @@ func (w *walk) queuesFor(v *vhost, e *message.Envelope) []*queue {
 func (w *walk) follow(v *vhost, x *exchange, e *message.Envelope) {
 	before := len(w.targets)
 	w.envelope = *e
-	w.targets = x.router.Match(w.targets, &w.envelope)
-	w.envelope = message.Envelope{}
-	if name, set := x.rules.text(AlternateExchange); set && len(w.targets) == before {
-		if q := v.queues[e.Key]; name == "" && q != nil {
-			w.targets = append(w.targets, target{queue: q})
-		} else if alternate := v.exchanges[name]; alternate != nil {
-			w.targets = append(w.targets, target{exchange: alternate})
+	if w.match(v, x); e.Copies != "" {
+		for w.envelope.Key = range e.Copies.Keys() {
+			w.match(v, x)
 		}
+	}
+	w.envelope = message.Envelope{}
+	if name, set := x.rules.text(AlternateExchange); set && len(w.targets) == before && v.exchanges[name] != nil {
+		w.targets = append(w.targets, target{exchange: v.exchanges[name]})
+	}
+}
+
+func (w *walk) match(v *vhost, x *exchange) {
+	if x.name != "" {
+		w.targets = x.router.Match(w.targets, &w.envelope)
+	} else if q := v.queues[w.envelope.Key]; q != nil {
+		w.targets = append(w.targets, target{queue: q})
 	}
 }

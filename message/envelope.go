@@ -25,6 +25,7 @@ type Handling struct {
 	Priority uint8
 	Expires  bool          // Whether it has a TTL, which may be zero.
 	TTL      time.Duration // How long it may wait in a queue.
+	Copies   Copies
 }
 
 func (h *Handling) code(c *wire.Coder) {
@@ -35,6 +36,7 @@ func (h *Handling) code(c *wire.Coder) {
 		wire.Uint(c, &h.Priority)
 		wire.Bool(c, &h.Expires)
 		wire.Int(c, &h.TTL)
+		wire.View(c, (*string)(&h.Copies))
 	}
 	c.End(record)
 }
@@ -68,11 +70,12 @@ func (e Encoded) Envelope() Envelope {
 func (e Envelope) Clone() Envelope {
 	e.Exchange, e.Key = strings.Clone(e.Exchange), strings.Clone(e.Key)
 	e.ID, e.OrderKey = strings.Clone(e.ID), strings.Clone(e.OrderKey)
+	e.Copies = Copies(strings.Clone(string(e.Copies)))
 	e.Headers, e.Deaths = bytes.Clone(e.Headers), bytes.Clone(e.Deaths)
 	return e
 }
 
 // Size returns how much text a clone holds.
 func (e *Envelope) Size() int {
-	return len(e.Exchange) + len(e.Key) + len(e.ID) + len(e.OrderKey) + len(e.Headers) + len(e.Deaths)
+	return len(e.Exchange) + len(e.Key) + len(e.ID) + len(e.OrderKey) + len(e.Headers) + len(e.Deaths) + len(e.Copies)
 }

@@ -25,6 +25,7 @@ func (m *Message) CheckLimits() error {
 	for _, part := range [...]struct{ name, text string }{
 		{"exchange name", m.Exchange}, {"routing key or queue name", m.Key}, {"id", m.ID}, {"order key", m.OrderKey},
 		{"content type", m.ContentType}, {"correlation id", m.CorrelationID}, {"reply-to", m.ReplyTo},
+		{"content encoding", m.ContentEncoding}, {"type", m.Type}, {"app id", m.AppID},
 	} {
 		if len(part.text) > MaxNameBytes {
 			return fmt.Errorf("the %s has %d bytes and the limit is %d; shorten it", part.name, len(part.text), MaxNameBytes)

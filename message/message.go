@@ -20,8 +20,30 @@ type Message struct {
 	ContentType   string
 	CorrelationID string
 	ReplyTo       string
+	Details
 
 	Body []byte
+}
+
+// Details are the properties that few messages have, and that Ferry only carries.
+type Details struct {
+	ContentEncoding string
+	Type            string
+	AppID           string
+	UserID          string // The front door has checked it against the login.
+	ClusterID       string
+	Timestamp       uint64 // Seconds since 1970.
+	DeliveryMode    uint8  // In AMQP, 1 is transient and 2 persistent.
+	Blank           uint16 // AMQP's flags for the properties that were given as empty or zero.
+}
+
+func (d *Details) code(c *wire.Coder) {
+	wire.Uint(c, &d.DeliveryMode)
+	wire.Uint(c, &d.Blank)
+	wire.Uint(c, &d.Timestamp)
+	for _, text := range [...]*string{&d.ContentEncoding, &d.Type, &d.AppID, &d.UserID, &d.ClusterID} {
+		wire.View(c, text)
+	}
 }
 
 // Encoded is a message as the log stores it: a checksum, the envelope, the properties and the body.
@@ -90,6 +112,14 @@ func (m *Message) code(c *wire.Coder) {
 	wire.View(c, &m.ContentType)
 	wire.View(c, &m.CorrelationID)
 	wire.View(c, &m.ReplyTo)
+	if hasForms := !c.Reading() && m.Headers.hasForms(); hasForms || c.More() || m.Details != (Details{}) {
+		m.Details.code(c)
+		forms := c.Begin()
+		if hasForms || c.More() {
+			m.Headers.codeForms(c)
+		}
+		c.End(forms)
+	}
 	c.End(properties)
 
 	wire.Bytes(c, &m.Body)

@@ -26,8 +26,9 @@ var everyKind = Table{
 }
 
 var full = Message{
-	"shop", "orders.asia", everyKind, Handling{"id", "customer", 9, true, time.Second},
-	Deaths{{"work", Expired, 2, 3, "shop", "orders", true, time.Minute, true}}, "text/plain", "request", "replies", []byte("body"),
+	"shop", "orders.asia", everyKind, Handling{"id", "customer", 9, true, time.Second, NewCopies([]string{"cc"})},
+	Deaths{{"work", Expired, 2, 3, "shop", "orders", true, time.Minute, true}}, "text/plain", "request", "replies",
+	Details{"gzip", "order", "app", "ann", "cluster", 1, 2, 3}, []byte("body"),
 }
 
 // nested returns a table that is depth deep.
@@ -43,8 +44,8 @@ func sealed(content []byte) Encoded {
 }
 
 func TestStoredForm(t *testing.T) {
-	m := Message{"x", "k", Table{{"h", Text("v")}}, Handling{"i", "o", 7, true, 1}, Deaths{{"q", Expired, 3, 2, "y", "l", true, 3, true}}, "t", "c", "r", []byte("b")}
-	want := sealed([]byte("\x01x\x01k" + "\x05\x01h\x05\x01v" + "\x07\x01i\x01o\x07\x01\x02" +
+	m := Message{"x", "k", Table{{"h", Text("v")}}, Handling{"i", "o", 7, true, 1, ""}, Deaths{{"q", Expired, 3, 2, "y", "l", true, 3, true}}, "t", "c", "r", Details{}, []byte("b")}
+	want := sealed([]byte("\x01x\x01k" + "\x05\x01h\x05\x01v" + "\x08\x01i\x01o\x07\x01\x02\x00" +
 		"\x0d\x0c\x01q\x02\x03\x04\x01y\x01l\x01\x06\x01" + "\x06\x01t\x01c\x01r" + "\x01b"))
 	if got := m.Append(nil); !bytes.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

@@ -37,10 +37,29 @@ const (
 // A Value is a header's value.
 type Value struct {
 	Kind   Kind
+	Form   Form
 	Number int64
 	Text   string
 	Fields Table
 }
+
+// Get returns the first value with a name.
+func (t Table) Get(name string) (Value, bool) {
+	for i := range t {
+		if t[i].Name == name {
+			return t[i].Value, true
+		}
+	}
+	return Value{}, false
+}
+
+// Without removes every field with a name, in place.
+func (t Table) Without(name string) Table {
+	return slices.DeleteFunc(t, func(f Field) bool { return f.Name == name })
+}
+
+// Int returns an integer value.
+func Int(n int64) Value { return Value{Kind: KindInt, Number: n} }
 
 // Text returns a text value.
 func Text(text string) Value { return Value{Kind: KindText, Text: text} }

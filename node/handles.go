@@ -95,7 +95,7 @@ func (s *Session) acquire(caller fsm.Caller, cmd fsm.Command, register func(fsm.
 func (s *Session) Subscribe(caller fsm.Caller, cmd *fsm.Subscribe) (*Mailbox[fsm.Delivery], error) {
 	m := &Mailbox[fsm.Delivery]{session: s, wake: wake.New()}
 	return m, s.acquire(caller, cmd, func(result fsm.Result) {
-		m.ID, m.unhook = result.Consumer, &fsm.Unsubscribe{Consumer: result.Consumer}
+		m.ID, m.Flavor, m.unhook = result.Consumer, result.Flavor, &fsm.Unsubscribe{Consumer: result.Consumer}
 		s.handles.consumers[m.ID] = m
 	})
 }
@@ -127,6 +127,9 @@ func (s *Session) Connect(caller fsm.Caller, cmd *fsm.Connect) (*Connection, err
 		s.handles.connections[conn.ID] = conn
 	})
 }
+
+// Context ends when the connection does.
+func (conn *Connection) Context() context.Context { return conn.ctx }
 
 // Done is closed when the connection has ended.
 func (conn *Connection) Done() <-chan struct{} { return conn.ctx.Done() }

@@ -18,7 +18,8 @@ var ErrExtendSoon = errors.New("the consumer has to settle or extend soon")
 // A Mailbox holds what the state machine has sent to one consumer or watcher, until its front door takes it.
 // It holds references, so a stalled client costs little and holds back only itself.
 type Mailbox[T any] struct {
-	ID fsm.ConsumerID
+	ID     fsm.ConsumerID
+	Flavor fsm.Flavor // Of a consumer's queue.
 
 	session *Session
 	unhook  fsm.Command // Ends the consumer or watcher.

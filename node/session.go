@@ -97,6 +97,12 @@ func Query[T any](ctx context.Context, s *Session, look func(*fsm.State) (T, err
 	return found, err
 }
 
+// Glance lends look the state as this node has it now, which may lack what other nodes have just confirmed.
+func Glance[T any](s *Session, look func(*fsm.State) (T, error)) (found T, err error) {
+	s.node.machine.view(func(state *fsm.State) { found, err = look(state) })
+	return found, err
+}
+
 func (s *Session) submit(ctx context.Context, caller fsm.Caller, cmd fsm.Command, onAnswer func(fsm.Result)) (*Pending, error) {
 	if err := cmd.Validate(); err != nil {
 		return nil, err

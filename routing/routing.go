@@ -18,7 +18,14 @@ const (
 	Fanout
 	Topic
 	Headers
+	ConsistentHash
 )
+
+// A HashInput says what a ConsistentHash exchange hashes in place of the routing key.
+type HashInput struct {
+	Header string
+	ID     bool
+}
 
 var typeNames = [...]string{Direct: "direct", Fanout: "fanout", Topic: "topic", Headers: "headers"}
 

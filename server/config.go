@@ -30,7 +30,7 @@ type Config struct {
 
 	AdminUser, AdminPassword string // A new cluster's administrator, instead of guest.
 
-	GRPCPort, HTTPPort, PeerPort, GossipPort int
+	GRPCPort, AMQPPort, HTTPPort, PeerPort, GossipPort int
 
 	SegmentBytes int64
 	Logger       *slog.Logger
@@ -47,7 +47,7 @@ const (
 func Defaults() Config {
 	return Config{
 		DataDir: "ferry-data", Bind: "127.0.0.1",
-		GRPCPort: api.DefaultPort, HTTPPort: 15672, PeerPort: 7673, GossipPort: defaultGossipPort,
+		GRPCPort: api.DefaultPort, AMQPPort: 5672, HTTPPort: 15672, PeerPort: 7673, GossipPort: defaultGossipPort,
 		SegmentBytes: 64 << 20, Logger: slog.Default(),
 	}
 }
@@ -72,7 +72,9 @@ func (c *Config) validate() error {
 	case c.SegmentBytes < minSegmentBytes || c.SegmentBytes > maxSegmentBytes:
 		return fmt.Errorf("--segment-bytes is %d; give from %d to %d", c.SegmentBytes, minSegmentBytes, maxSegmentBytes)
 	}
-	for flag, port := range map[string]int{"--grpc-port": c.GRPCPort, "--http-port": c.HTTPPort, "--peer-port": c.PeerPort, "--gossip-port": c.GossipPort} {
+	for flag, port := range map[string]int{
+		"--grpc-port": c.GRPCPort, "--amqp-port": c.AMQPPort, "--http-port": c.HTTPPort, "--peer-port": c.PeerPort, "--gossip-port": c.GossipPort,
+	} {
 		if port < 0 || port > 65535 {
 			return fmt.Errorf("%s is %d; give a port from 1 to 65535", flag, port)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/node/folder"
 	"github.com/ferrymq/ferry/node/membership"
+	"github.com/ferrymq/ferry/transport/amqp"
 	"github.com/ferrymq/ferry/transport/grpc"
 	"github.com/ferrymq/ferry/transport/http"
 	"github.com/ferrymq/ferry/transport/peer"
@@ -32,7 +33,7 @@ type Server struct {
 	node   *node.Node
 	gossip *membership.Gossip
 
-	grpcListener, httpListener net.Listener
+	grpcListener, amqpListener, httpListener net.Listener
 
 	ready, failed chan struct{}
 	undo          []func() error // Run last to first, to stop.
@@ -64,6 +65,9 @@ func (s *Server) assemble() (err error) {
 	}
 	s.onStop(data.Close)
 	if s.grpcListener, err = s.listen("--grpc-port", c.GRPCPort); err != nil {
+		return err
+	}
+	if s.amqpListener, err = s.listen("--amqp-port", c.AMQPPort); err != nil {
 		return err
 	}
 	if s.httpListener, err = s.listen("--http-port", c.HTTPPort); err != nil {
@@ -120,9 +124,12 @@ func (s *Server) openLink(data *folder.Folder) (*peer.Link, error) {
 func (s *Server) openDoors() {
 	grpcServer, httpServer := grpc.New(s.node), http.New(s.node, s.config.Logger)
 	go s.serve(grpcServer.Serve, s.grpcListener)
+	amqpServer := amqp.New(s.node, s.config.Logger)
+	go s.serve(amqpServer.Serve, s.amqpListener)
 	go s.serve(httpServer.Serve, s.httpListener)
 	s.onStop(func() error {
 		s.node.Drain()
+		amqpServer.Stop()
 		grpcServer.Stop()
 		return httpServer.Close()
 	})
@@ -191,6 +198,9 @@ func (s *Server) Leader() string { return s.node.Cluster().Leader }
 
 // GRPCAddress returns the host:port of the gRPC listener.
 func (s *Server) GRPCAddress() string { return s.grpcListener.Addr().String() }
+
+// AMQPAddress returns the host:port of the AMQP listener.
+func (s *Server) AMQPAddress() string { return s.amqpListener.Addr().String() }
 
 // HTTPAddress returns the host:port of the HTTP listener.
 func (s *Server) HTTPAddress() string { return s.httpListener.Addr().String() }

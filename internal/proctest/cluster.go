@@ -90,7 +90,7 @@ func (c *Cluster) Start(i int) {
 	c.t.Helper()
 	n := c.Nodes[i]
 	cmd := exec.Command(Binary(c.t), "serve", "--name", n.Name, "--data", n.DataDir, "--bind", n.Bind,
-		"--grpc-port", fmt.Sprint(n.GRPCPort), "--http-port", fmt.Sprint(n.HTTPPort),
+		"--grpc-port", fmt.Sprint(n.GRPCPort), "--amqp-port", fmt.Sprint(n.AMQPPort), "--http-port", fmt.Sprint(n.HTTPPort),
 		"--peer-port", fmt.Sprint(n.PeerPort), "--gossip-port", fmt.Sprint(n.GossipPort),
 		"--segment-bytes", fmt.Sprint(n.SegmentBytes), "--expect", fmt.Sprint(n.Expect), "--join", strings.Join(n.Join, ","))
 	cmd.Env = []string{

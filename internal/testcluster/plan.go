@@ -43,6 +43,7 @@ func New(nodes int) (*Plan, error) {
 		c.Name = fmt.Sprint("n", i+1)
 		c.DataDir = filepath.Join(dir, c.Name)
 		c.GRPCPort, c.HTTPPort, c.PeerPort, c.GossipPort = ports.take(), ports.take(), ports.take(), ports.take()
+		c.AMQPPort = ports.take()
 		c.SegmentBytes = 4 << 20
 		c.Logger = slog.New(slog.DiscardHandler)
 		p.Nodes, join = append(p.Nodes, c), append(join, address(c.GossipPort))
@@ -69,6 +70,12 @@ func (p *Plan) NodeURL(i int) string { return guestURL(p.GRPCAddress(i)) }
 
 // GRPCAddress returns the host:port of a node's gRPC API.
 func (p *Plan) GRPCAddress(i int) string { return address(p.Nodes[i].GRPCPort) }
+
+// AMQPAddress returns the host:port at which a node serves AMQP.
+func (p *Plan) AMQPAddress(i int) string { return address(p.Nodes[i].AMQPPort) }
+
+// AMQPURL returns a guest's AMQP URL for one node.
+func (p *Plan) AMQPURL(i int) string { return "amqp://guest:guest@" + p.AMQPAddress(i) + "/" }
 
 // HTTPAddress returns the host:port of a node's HTTP API.
 func (p *Plan) HTTPAddress(i int) string { return address(p.Nodes[i].HTTPPort) }

@@ -110,22 +110,11 @@ func (s *subscription) deliver(ctx context.Context) error {
 			err = s.stream.Send(&api.ConsumeResponse{ExtendSoon: true})
 		}
 		for rest := deliveries; len(rest) > 0 && err == nil; {
-			n := fitting(rest)
+			n := node.Fitting(rest, responseBytes)
 			err, rest = s.send(ctx, rest[:n]), rest[n:]
 		}
 	}
 	return err
-}
-
-// fitting returns how many deliveries go in the next response.
-func fitting(deliveries []fsm.Delivery) int {
-	bytes := 0
-	for i, d := range deliveries {
-		if bytes += int(d.Ref.Size); bytes > responseBytes && i > 0 {
-			return i
-		}
-	}
-	return len(deliveries)
 }
 
 func (s *subscription) send(ctx context.Context, deliveries []fsm.Delivery) error {

@@ -22,6 +22,7 @@ var errorCodes = map[fsm.Code]struct {
 	fsm.NotFound:        {api.ErrorCode_ERROR_CODE_NOT_FOUND, codes.NotFound},
 	fsm.Conflict:        {api.ErrorCode_ERROR_CODE_CONFLICT, codes.FailedPrecondition},
 	fsm.Locked:          {api.ErrorCode_ERROR_CODE_LOCKED, codes.FailedPrecondition},
+	fsm.InUse:           {api.ErrorCode_ERROR_CODE_LOCKED, codes.FailedPrecondition},
 	fsm.Unroutable:      {api.ErrorCode_ERROR_CODE_UNROUTABLE, codes.FailedPrecondition},
 	fsm.Unavailable:     {api.ErrorCode_ERROR_CODE_UNAVAILABLE, codes.Unavailable},
 	fsm.OutcomeUnknown:  {api.ErrorCode_ERROR_CODE_OUTCOME_UNKNOWN, codes.Unavailable},

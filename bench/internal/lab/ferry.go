@@ -19,18 +19,18 @@ func (l *Lab) StartFerry(ctx context.Context) (broker load.Ferry, err error) {
 	if err := RunTool(ctx, "go", "build", "-o", program, "github.com/ferrymq/ferry/cmd/ferry"); err != nil {
 		return broker, fmt.Errorf("build ferry (run this from its repository): %w", err)
 	}
-	ports, err := FreePorts(4 * Nodes)
+	ports, err := FreePorts(5 * Nodes)
 	if err != nil {
 		return broker, err
 	}
-	grpc, http, peer, gossip := ports, ports[Nodes:], ports[2*Nodes:], ports[3*Nodes:]
+	grpc, amqp, http, peer, gossip := ports, ports[Nodes:], ports[2*Nodes:], ports[3*Nodes:], ports[4*Nodes:]
 	join := "127.0.0.1:" + strings.Join(gossip, ",127.0.0.1:")
 	env := []string{"FERRY_CLUSTER_SECRET=" + rand.Text() + rand.Text()}
 	var processes []*Process
 	for i := range Nodes {
 		name := fmt.Sprint("ferry", i+1)
 		p, err := l.Start(name, env, program, "serve", "--name", name, "--data", l.Path(name), "--join", join, "--expect", fmt.Sprint(Nodes),
-			"--grpc-port", grpc[i], "--http-port", http[i], "--peer-port", peer[i], "--gossip-port", gossip[i])
+			"--grpc-port", grpc[i], "--amqp-port", amqp[i], "--http-port", http[i], "--peer-port", peer[i], "--gossip-port", gossip[i])
 		if err != nil {
 			return broker, err
 		}

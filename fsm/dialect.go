@@ -1,0 +1,54 @@
+package fsm
+
+import "github.com/ferrymq/ferry/wire"
+
+// A Flavor is one of RabbitMQ's types of queue. All are the same replicated queue, with other defaults. The numbers are stored.
+type Flavor uint8
+
+// The flavors.
+const (
+	Native Flavor = iota
+	Classic
+	Quorum
+)
+
+var flavorNames = map[Flavor]string{Classic: "classic", Quorum: "quorum"}
+
+// A Dialect is what a RabbitMQ client says of a queue beyond its settings.
+type Dialect struct {
+	Flavor      Flavor
+	Transient   bool // It is kept like any other, but redeclarations must agree.
+	AtLeastOnce bool // A dead letter with nowhere to go is parked, as a native queue's is.
+}
+
+func (d *Dialect) code(c *wire.Coder) {
+	record := c.Begin()
+	wire.Uint(c, &d.Flavor)
+	wire.Bool(c, &d.Transient)
+	wire.Bool(c, &d.AtLeastOnce)
+	c.End(record)
+}
+
+// differences lets a native declaration fit any dialect, and any dialect a native queue.
+func (d Dialect) differences(asked Dialect) []comparison {
+	if d.Flavor == Native || asked.Flavor == Native {
+		return nil
+	}
+	return []comparison{
+		compared("durable", !d.Transient, !asked.Transient),
+		compared("queue-type", flavorNames[d.Flavor], flavorNames[asked.Flavor]),
+		compared("at-least-once", d.AtLeastOnce, asked.AtLeastOnce),
+	}
+}
+
+func (d Dialect) dropsDeadLetters() bool { return d.Flavor != Native && !d.AtLeastOnce }
+
+var quorumDefaults = Settings{DeliveryLimit: {Number: 20}}
+
+// defaults are the settings that count when nothing else gives them.
+func (d Dialect) defaults() Settings {
+	if d.Flavor == Quorum {
+		return quorumDefaults
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package amqp
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
+)
+
+// batchBytes is where a batch stops growing even though more has been read.
+const batchBytes = 512 << 10
+
+// A batch is messages that were read together, on any of a connection's channels, or one transaction's.
+type batch struct {
+	buf         []byte
+	publishings []fsm.Publishing
+	origins     []origin
+	mayReturn   bool // Some are mandatory, so buf is needed until the answer.
+}
+
+// An origin says whom to tell about a message.
+type origin struct {
+	channel   *channel
+	number    uint64 // Zero if the channel takes no confirms.
+	mandatory bool
+}
+
+var batches = sync.Pool{New: func() any { return new(batch) }}
+
+func (b *batch) add(m *message.Message, schedule fsm.Schedule, from origin) {
+	start := len(b.buf)
+	b.buf = m.Append(b.buf)
+	b.publishings = append(b.publishings, fsm.Publishing{Carried: fsm.Carried{Message: b.buf[start:]}, Schedule: schedule})
+	b.origins, b.mayReturn = append(b.origins, from), b.mayReturn || from.mandatory
+}
+
+func (b *batch) recycle() {
+	if cap(b.buf) <= 4*batchBytes {
+		clear(b.publishings)
+		clear(b.origins)
+		*b = batch{buf: b.buf[:0], publishings: b.publishings[:0], origins: b.origins[:0]}
+		batches.Put(b)
+	}
+}
+
+func (ch *channel) addToBatch(m *message.Message, schedule fsm.Schedule) error {
+	from := origin{channel: ch, mandatory: ch.incoming.mandatory}
+	if ch.confirming {
+		ch.published++
+		from.number = ch.published
+	}
+	if ch.batch == nil {
+		ch.batch = batches.Get().(*batch)
+	}
+	schedule.DropIfUnroutable = !from.mandatory
+	if ch.batch.add(m, schedule, from); len(ch.batch.buf) >= batchBytes || len(ch.batch.origins) == fsm.MaxBatchMessages {
+		return ch.flushPublishes()
+	}
+	return nil
+}
+
+func (c *connection) flushPublishes() error {
+	b := c.batch
+	if b == nil {
+		return nil
+	}
+	c.batch = nil
+	return c.submitMessages(b, &fsm.Publish{Publishings: b.publishings}, b.answer)
+}
+
+// submitMessages waits while the node has too many unconfirmed messages, or the client too many unread returns.
+func (c *connection) submitMessages(b *batch, cmd *fsm.Publish, then func(fsm.Result)) error {
+	var kept int64
+	if b.mayReturn || len(b.buf) > 2*batchBytes {
+		if kept = int64(min(len(b.buf), maxKeptBytes)); c.answers.kept.Acquire(c.ctx, kept) != nil {
+			return context.Cause(c.ctx)
+		}
+	}
+	c.blocking.begin(c)
+	pending, err := c.session.Submit(c.ctx, c.caller, cmd)
+	if err == nil {
+		err = c.later(pending, func(result fsm.Result) {
+			then(result)
+			b.recycle()
+			c.answers.kept.Release(kept)
+		})
+	}
+	c.blocking.end(c)
+	return err
+}
+
+// answer confirms each run of one channel's stored messages with one frame.
+func (b *batch) answer(result fsm.Result) {
+	refusals := result.Refusals
+	for i := 0; i < len(b.origins); i++ {
+		from := b.origins[i]
+		switch {
+		case result.Err != nil:
+			from.channel.fail(result.Err, basicPublish)
+		case len(refusals) > 0 && refusals[0].Index == i:
+			from.refused(b.publishings[i].Message, refusals[0].Err)
+			refusals = refusals[1:]
+		default:
+			first := i
+			for i+1 < len(b.origins) && b.origins[i+1].channel == from.channel && (len(refusals) == 0 || refusals[0].Index > i+1) {
+				i++
+			}
+			b.origins[i].confirm(basicAck, i > first)
+		}
+	}
+}
+
+func (from origin) refused(encoded message.Encoded, err error) {
+	switch fsm.CodeOf(err) {
+	case fsm.Unroutable:
+		from.channel.sendReturn(encoded)
+		from.confirm(basicAck, false)
+	case fsm.Full:
+		from.confirm(basicNack, false)
+	default:
+		from.channel.fail(err, basicPublish)
+	}
+}
+
+func (from origin) confirm(verdict method, multiple bool) {
+	if from.number != 0 {
+		from.channel.sendMethod(verdict, func(e *encoder) {
+			e.longLong(from.number)
+			e.bit(multiple)
+		})
+	}
+}
+
+func (ch *channel) sendReturn(encoded message.Encoded) {
+	m, _ := encoded.Decode() // It has not left this process.
+	showHandling(&m)
+	ch.sendFrames(func(e *encoder) {
+		e.method(ch.number, basicReturn, func(e *encoder) {
+			e.short(uint16(noRoute))
+			e.shortString(replyNames[noRoute])
+			e.shortString(m.Exchange)
+			e.shortString(m.Key)
+		})
+		e.content(ch.number, &m, ch.frameMax)
+	})
+}
+
+// blockedAfter is longer than any wait of a healthy cluster, so that a busy publisher is not told.
+const blockedAfter = time.Second
+
+// blocking tells a client when its publishes have been held for a while, and when they go on.
+type blocking struct {
+	timer   *time.Timer
+	noticed chan struct{}
+}
+
+func (b *blocking) begin(c *connection) {
+	switch {
+	case !c.wantsBlocks:
+	case b.timer != nil:
+		b.timer.Reset(blockedAfter)
+	default:
+		b.noticed = make(chan struct{}, 1)
+		b.timer = time.AfterFunc(blockedAfter, func() {
+			c.send(0, connectionBlocked, func(e *encoder) { e.shortString("the cluster has yet to store earlier messages") })
+			b.noticed <- struct{}{}
+		})
+	}
+}
+
+func (b *blocking) end(c *connection) {
+	if b.timer != nil && !b.timer.Stop() {
+		<-b.noticed
+		c.send(0, connectionUnblocked, nil)
+	}
+}

@@ -1,0 +1,90 @@
+package amqp
+
+import (
+	"sync"
+
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
+)
+
+func (ch *channel) get(d *decoder) error {
+	d.short()
+	name := d.shortString()
+	var autoAck bool
+	if d.bits(&autoAck); d.err != nil {
+		return d.err
+	}
+	name, err := ch.queueNamed(name)
+	if err != nil {
+		return err
+	}
+	return ch.afterFlush(&fsm.Get{Queue: name, Hold: true}, func(cause method, result fsm.Result) {
+		switch {
+		case fsm.CodeOf(result.Err) == fsm.Conflict:
+			ch.fail(fault(notImplemented, "basic.get is not supported by stream %q; use basic.consume", name), cause)
+		case result.Err != nil:
+			ch.fail(result.Err, cause)
+		case len(result.Deliveries) == 0:
+			ch.sendMethod(basicGetEmpty, func(e *encoder) { e.shortString("") })
+		default:
+			ch.sendGotten(result, autoAck)
+		}
+	})
+}
+
+func (ch *channel) sendGotten(result fsm.Result, autoAck bool) {
+	loaded, err := ch.load(result.Deliveries, result.Flavor)
+	if err != nil {
+		ch.fail(err, basicGet)
+		return
+	}
+	defer loaded.recycle()
+	got, m, h := result.Deliveries[0], &loaded.messages[0], &holder{channel: ch, id: result.Consumer}
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	if ch.closed {
+		ch.tell(ch.caller, &fsm.Settle{Consumer: h.id, Release: []fsm.Tag{got.Tag}})
+		return
+	}
+	tag := ch.unacked.nextTag()
+	if autoAck {
+		ch.tell(ch.caller, &fsm.Settle{Consumer: h.id, Ack: []fsm.Tag{got.Tag}})
+	} else {
+		ch.holders[h] = struct{}{}
+		h.hold(tag, got.Tag)
+	}
+	ch.out.reply(func(e *encoder) {
+		e.method(ch.number, basicGetOK, func(e *encoder) {
+			e.address(tag, got.Redeliveries > 0, m)
+			e.count(result.Count)
+		})
+		e.content(ch.number, m, ch.frameMax)
+	})
+}
+
+// loaded is messages as they are to be sent. They share memory with the log.
+type loaded struct {
+	refs     []message.Ref
+	messages []message.Message
+}
+
+var loads = sync.Pool{New: func() any { return new(loaded) }}
+
+func (l *loaded) recycle() {
+	clear(l.messages)
+	l.refs, l.messages = l.refs[:0], l.messages[:0]
+	loads.Put(l)
+}
+
+func (c *connection) load(deliveries []fsm.Delivery, flavor fsm.Flavor) (*loaded, error) {
+	l := loads.Get().(*loaded)
+	for i := range deliveries {
+		l.refs = append(l.refs, deliveries[i].Ref)
+	}
+	return l, c.node.ReadAll(l.refs, func(i int, m *message.Message) {
+		if showHandling(m); flavor == fsm.Quorum && deliveries[i].Redeliveries > 0 {
+			setHeader(m, integer(deliveryCountHeader, uint64(deliveries[i].Redeliveries)))
+		}
+		l.messages = append(l.messages, *m)
+	})
+}

@@ -1,0 +1,169 @@
+package amqp
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node"
+)
+
+// What the server proposes is RabbitMQ's defaults.
+const (
+	maxChannels      = 2047
+	maxFrameBytes    = 128 << 10
+	heartbeatSeconds = 60
+	// minFrameBytes is the specification's, which older clients ask for.
+	minFrameBytes = 4096
+	// handshakeFrameBytes and handshakeTimeout bound what a stranger can make the node hold.
+	handshakeFrameBytes = 8192
+	handshakeTimeout    = 10 * time.Second
+)
+
+// serverProperties name RabbitMQ, since clients choose their behaviour by the product. With a 3.x version,
+// Celery asks for the channel-wide prefetch that its delayed tasks need.
+func serverProperties() message.Table {
+	capabilities := message.Value{Kind: message.KindTable}
+	for name := range strings.FieldsSeq(`publisher_confirms exchange_exchange_bindings basic.nack consumer_cancel_notify connection.blocked
+		consumer_priorities authentication_failure_close per_consumer_qos direct_reply_to`) {
+		capabilities.Fields = append(capabilities.Fields, message.Field{Name: name, Value: message.Value{Kind: message.KindBool, Number: 1}})
+	}
+	return message.Table{
+		{Name: "capabilities", Value: capabilities},
+		text("product", "RabbitMQ"), text("version", "3.13.0"), text("broker", "Ferry"), text("cluster_name", "ferry"), text("platform", "Go"),
+		text("copyright", "The Ferry authors"), text("information", "This is Ferry, which speaks RabbitMQ's dialect of AMQP 0-9-1"),
+	}
+}
+
+var errWrongProtocol = errors.New("the client does not speak AMQP 0-9-1")
+
+func (c *connection) handshake() error {
+	header, err := c.in.take(len(protocolHeader))
+	if err != nil {
+		return err
+	}
+	if version09 := "AMQP\x01\x01\x00\x09"; !slices.Contains([]string{protocolHeader, version09}, string(header)) {
+		c.write(func(e *encoder) { e.buf = append(e.buf, protocolHeader...) })
+		return errWrongProtocol
+	}
+	c.send(0, connectionStart, func(e *encoder) {
+		e.short(9) // Version 0-9.
+		e.table(serverProperties())
+		e.longString("PLAIN AMQPLAIN ANONYMOUS")
+		e.longString("en_US")
+	})
+	if err := c.expect(connectionStartOK, c.logIn); err != nil {
+		return err
+	}
+	c.send(0, connectionTune, func(e *encoder) {
+		e.short(maxChannels)
+		e.long(maxFrameBytes)
+		e.short(heartbeatSeconds)
+	})
+	if err := c.expect(connectionTuneOK, c.tune); err != nil {
+		return err
+	}
+	return c.expect(connectionOpen, c.open)
+}
+
+// expect handles the next method of the handshake, which must be the one given.
+func (c *connection) expect(want method, handle func(*decoder) error) error {
+	f, err := c.in.next()
+	for err == nil && f.kind == heartbeatFrame {
+		f, err = c.in.next()
+	}
+	if err != nil {
+		return err
+	}
+	d := &decoder{rest: f.payload}
+	switch c.current = method(d.long()); {
+	case f.kind == methodFrame && f.channel == 0 && c.current == want:
+		return handle(d)
+	case f.kind == methodFrame && c.current == connectionClose:
+		return errClosedByClient
+	}
+	return fault(commandInvalid, "expected method %d.%d; finish the handshake first", want.class(), want.id())
+}
+
+func (c *connection) logIn(d *decoder) error {
+	properties, mechanism, response := d.table(), d.shortString(), d.longString()
+	if d.err != nil {
+		return d.err
+	}
+	capabilities, _ := properties.Get("capabilities")
+	has := func(name string) bool {
+		v, _ := capabilities.Fields.Get(name)
+		return v.Number != 0
+	}
+	c.wantsCancels, c.wantsBlocks = has("consumer_cancel_notify"), has("connection.blocked")
+	name, _ := properties.Get("connection_name")
+	c.logger = c.logger.With("name", name.Text)
+
+	user, password, err := credentials(mechanism, response)
+	if err != nil {
+		return err
+	}
+	from, _ := c.socket.RemoteAddr().(*net.TCPAddr)
+	if err = c.node.Login(c.ctx, user, password, from.AddrPort().Addr()); fsm.CodeOf(err) == fsm.Unauthenticated {
+		return fault(accessRefused, "%v", err)
+	}
+	c.caller.User = user
+	return err
+}
+
+func credentials(mechanism, response string) (user, password string, err error) {
+	switch mechanism {
+	case "PLAIN":
+		if parts := strings.SplitN(response, "\x00", 3); len(parts) == 3 {
+			return parts[1], parts[2], nil
+		}
+	case "AMQPLAIN":
+		var d decoder
+		table := d.fields([]byte(response), true, 1)
+		login, hasLogin := table.Get("LOGIN")
+		if secret, hasSecret := table.Get("PASSWORD"); hasLogin && hasSecret {
+			return login.Text, secret.Text, nil
+		}
+	case "ANONYMOUS":
+		return "guest", "guest", nil
+	default:
+		return "", "", fault(commandInvalid, "the login mechanism %.32q is unknown; use PLAIN or AMQPLAIN", mechanism)
+	}
+	return "", "", fault(syntaxError, "the %s response is malformed; give a user name and a password", mechanism)
+}
+
+func (c *connection) tune(d *decoder) error {
+	channels, frameBytes, heartbeat := cmp.Or(d.short(), maxChannels), cmp.Or(d.long(), maxFrameBytes), d.short()
+	switch {
+	case d.err != nil:
+		return d.err
+	case channels > maxChannels:
+		return fault(notAllowed, "channel_max is %d; ask for at most %d", channels, maxChannels)
+	case frameBytes < minFrameBytes || frameBytes > maxFrameBytes:
+		return fault(notAllowed, "frame_max is %d; ask for %d to %d", frameBytes, minFrameBytes, maxFrameBytes)
+	}
+	c.channelMax, c.frameMax, c.heartbeat = channels, int(frameBytes), time.Duration(heartbeat)*time.Second
+	c.in.maxPayload = c.frameMax // As in RabbitMQ, a client need not count the frame's own bytes.
+	return nil
+}
+
+func (c *connection) open(d *decoder) (err error) {
+	if c.caller.VHost = d.shortString(); d.err != nil {
+		return d.err
+	}
+	if c.handle, err = c.session.Connect(c.caller, &fsm.Connect{}); err != nil {
+		c.handle = nil
+		return err
+	}
+	c.caller.Connection = c.handle.ID
+	if _, err := node.Glance(c.session, func(state *fsm.State) (bool, error) { return true, state.CheckAccess(c.caller) }); err != nil {
+		return fault(notAllowed, "%v", err)
+	}
+	c.send(0, connectionOpenOK, func(e *encoder) { e.shortString("") })
+	return nil
+}

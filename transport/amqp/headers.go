@@ -1,0 +1,126 @@
+package amqp
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node"
+)
+
+// This file has the headers that mean something to the broker.
+
+const (
+	blindCopiesHeader   = "BCC"
+	pluginDelayHeader   = "x-delay"
+	delayHeader         = "x-deliver-after"
+	deliverAtHeader     = "x-deliver-at"
+	orderKeyHeader      = "x-order-key"
+	deliveryCountHeader = "x-delivery-count"
+	streamOffsetHeader  = "x-stream-offset"
+	partitionHeader     = "x-stream-partition"
+)
+
+// takeInstructions acts on a published message's headers, and takes off those that consumers must not see or send again.
+func (c *connection) takeInstructions(m *message.Message) (schedule fsm.Schedule, err error) {
+	if len(m.Headers) == 0 {
+		return schedule, nil
+	}
+	given := arguments{table: m.Headers, of: "header"}
+	copies := append(given.texts(message.CopiesHeader), given.texts(blindCopiesHeader)...)
+	if len(copies) > message.MaxCopies || slices.ContainsFunc(copies, func(key string) bool { return len(key) > message.MaxNameBytes }) {
+		return schedule, fault(preconditionFailed, "CC and BCC may have %d keys of %d bytes; use a fanout or topic exchange for more",
+			message.MaxCopies, message.MaxNameBytes)
+	}
+	m.Copies = message.NewCopies(copies)
+	m.OrderKey, _ = given.text(orderKeyHeader)
+	schedule.Delay, _ = given.duration(delayHeader)
+	schedule.At, _ = given.time(deliverAtHeader)
+	if given.err != nil {
+		return schedule, given.err
+	}
+	m.Headers = slices.DeleteFunc(m.Headers, func(f message.Field) bool {
+		return f.Name == blindCopiesHeader || f.Name == orderKeyHeader || f.Name == delayHeader || f.Name == deliverAtHeader
+	})
+	if len(m.Headers) == 0 {
+		m.Blank |= hasHeaders
+	}
+	if delay, err := c.takePluginDelay(m); err != nil {
+		return schedule, err
+	} else if delay > 0 {
+		schedule.Delay = delay
+	}
+	if schedule == (fsm.Schedule{}) {
+		return schedule, nil
+	}
+	return schedule, schedule.Check(fsm.Ceil(time.Now()))
+}
+
+// takePluginDelay does as RabbitMQ's plugin: x-delay counts only on its exchanges, and consumers see it negated.
+func (c *connection) takePluginDelay(m *message.Message) (time.Duration, error) {
+	i := slices.IndexFunc(m.Headers, func(f message.Field) bool { return f.Name == pluginDelayHeader })
+	if i < 0 {
+		return 0, nil
+	}
+	header := &m.Headers[i].Value
+	ms, isNumber := looseInteger(*header)
+	if !isNumber || ms <= 0 {
+		return 0, nil
+	}
+	look := func(state *fsm.State) (fsm.ExchangeKind, error) { return state.KindOfExchange(c.caller, m.Exchange) }
+	kind, err := node.Glance(c.session, look)
+	if err != nil {
+		kind, err = node.Query(c.ctx, c.session, look)
+	}
+	if !kind.Delaying {
+		return 0, err
+	}
+	form := header.Form
+	if *header = message.Int(-ms); form == 'I' {
+		header.Form = form
+	}
+	return milliseconds(ms), nil
+}
+
+// showHandling adds the headers in which RabbitMQ's clients find what Ferry keeps beside them.
+func showHandling(m *message.Message) {
+	if m.OrderKey != "" {
+		setHeader(m, text(orderKeyHeader, m.OrderKey))
+	}
+	if len(m.Deaths) == 0 {
+		return
+	}
+	history := message.Value{Kind: message.KindList}
+	for _, death := range m.Deaths {
+		history.Fields = append(history.Fields, message.Field{Value: describeDeath(m, death)})
+		if death.First {
+			showDeath(m, "x-first-death-", death)
+		}
+	}
+	showDeath(m, "x-last-death-", m.Deaths[0])
+	setHeader(m, message.Field{Name: "x-death", Value: history})
+}
+
+func showDeath(m *message.Message, prefix string, death message.Death) {
+	setHeader(m, text(prefix+"queue", death.Queue))
+	setHeader(m, text(prefix+"reason", death.Cause.String()))
+	setHeader(m, text(prefix+"exchange", death.Exchange))
+}
+
+func describeDeath(m *message.Message, death message.Death) message.Value {
+	copies, _ := m.Headers.Get(message.CopiesHeader)
+	fields := message.Table{
+		integer("count", death.Count), text("reason", death.Cause.String()), text("queue", death.Queue),
+		{Name: "time", Value: message.Value{Kind: message.KindTime, Number: death.Time}}, text("exchange", death.Exchange),
+		{Name: "routing-keys", Value: message.Value{Kind: message.KindList, Fields: append(message.Table{text("", death.Key)}, copies.Fields...)}},
+	}
+	if death.Expires {
+		fields = append(fields, text("original-expiration", formatTTL(death.TTL)))
+	}
+	return message.Value{Kind: message.KindTable, Fields: fields}
+}
+
+func setHeader(m *message.Message, field message.Field) {
+	m.Headers = append(m.Headers.Without(field.Name), field)
+}

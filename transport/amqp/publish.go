@@ -1,0 +1,172 @@
+package amqp
+
+import (
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
+)
+
+// maxAssemblingBytes bounds what one connection's unfinished messages and transactions hold between them.
+const maxAssemblingBytes = 64 << 20
+
+type stage uint8
+
+const (
+	awaitingMethod stage = iota
+	awaitingHeader
+	awaitingBody
+)
+
+// incoming is a message whose frames are arriving. Its buffers are kept from one to the next.
+type incoming struct {
+	stage    stage
+	ignoring bool // The channel is closing, so the rest of what the client sends means nothing.
+
+	method, header []byte // The frames' payloads, whose memory the message shares.
+	message        message.Message
+	mandatory      bool
+	size           int
+	counted        int // Towards the connection's assembling.
+}
+
+func (ch *channel) beginPublish(d *decoder) error {
+	in := &ch.incoming
+	if in.ignoring = ch.isClosed(); in.ignoring {
+		return nil
+	}
+	in.method = append(in.method[:0], d.rest...)
+	d = &decoder{rest: in.method, borrow: true}
+	d.short()
+	in.message = message.Message{Exchange: d.shortString(), Key: d.shortString()}
+	var immediate bool
+	if d.bits(&in.mandatory, &immediate); d.err != nil {
+		return d.err
+	}
+	if immediate {
+		return fault(notImplemented, "immediate=true is not supported; give the message an expiration of 0 instead")
+	}
+	in.stage = awaitingHeader
+	return nil
+}
+
+func (ch *channel) handleContent(f frame) error {
+	in := &ch.incoming
+	switch {
+	case f.kind == headerFrame && in.stage == awaitingHeader:
+		ch.current = basicPublish
+		return ch.takeHeader(f.payload)
+	case f.kind == bodyFrame && in.stage == awaitingBody:
+		ch.current = basicPublish
+		return ch.takeBody(f.payload)
+	}
+	return fault(unexpectedFrame, "content came out of order on channel %d; do not share a channel between threads", ch.number)
+}
+
+func (ch *channel) takeHeader(payload []byte) error {
+	in := &ch.incoming
+	in.header = append(in.header[:0], payload...)
+	d := decoder{rest: in.header, borrow: true}
+	class, _, size := d.short(), d.short(), d.longLong()
+	switch d.properties(&in.message); {
+	case d.err != nil:
+		return d.err
+	case class != basicClass:
+		return fault(unexpectedFrame, "a content header is of class %d; give %d", class, basicClass)
+	case size > message.MaxBodyBytes:
+		return fault(preconditionFailed, "message size %d is larger than the limit of %d (16 MiB); store the body elsewhere and send a link",
+			size, message.MaxBodyBytes)
+	}
+	if in.size, in.stage = int(size), awaitingBody; size == 0 {
+		return ch.finishPublish()
+	}
+	if len(payload) > keptBuffer {
+		return ch.holdIncoming(len(payload) * headerExpansion)
+	}
+	return nil
+}
+
+// headerExpansion is how many times its own size a header may take once it is decoded.
+const headerExpansion = 80
+
+// takeBody holds only what has arrived, whatever size the header announced.
+func (ch *channel) takeBody(part []byte) error {
+	in := &ch.incoming
+	m := &in.message
+	switch have := len(m.Body) + len(part); {
+	case have > in.size:
+		return fault(frameError, "a body is longer than the %d bytes that its header gave; do not share a channel between threads", in.size)
+	case len(part) == in.size:
+		m.Body = part
+	default:
+		if m.Body == nil {
+			m.Body = make([]byte, 0, min(in.size, 4*len(part)))
+		}
+		if m.Body = append(m.Body, part...); have < in.size {
+			return ch.holdIncoming(len(part))
+		}
+	}
+	return ch.finishPublish()
+}
+
+func (ch *channel) holdIncoming(bytes int) error {
+	ch.incoming.counted += bytes
+	return ch.hold(bytes)
+}
+
+func (c *connection) hold(bytes int) error {
+	if c.assembling += bytes; c.assembling > maxAssemblingBytes {
+		return fault(resourceError, "unfinished messages and transactions take over %d MiB on this connection; finish some before starting more",
+			maxAssemblingBytes>>20)
+	}
+	return nil
+}
+
+func (ch *channel) forgetIncoming() {
+	in := &ch.incoming
+	ch.assembling -= in.counted
+	in.stage, in.counted, in.message = awaitingMethod, 0, message.Message{}
+	if cap(in.header) > keptBuffer {
+		in.header = nil
+	}
+}
+
+func (ch *channel) finishPublish() error {
+	defer ch.forgetIncoming()
+	m := &ch.incoming.message
+	if m.UserID != "" && m.UserID != ch.caller.User {
+		return fault(preconditionFailed, "user_id property set to %q but the login is %q; give that, or leave it out", m.UserID, ch.caller.User)
+	}
+	if m.ReplyTo == fsm.ReplyQueue {
+		if m.ReplyTo = ch.inboxAddress(); m.ReplyTo == "" {
+			return fault(preconditionFailed, "fast reply consumer does not exist; consume %s on this channel first", fsm.ReplyQueue)
+		}
+	}
+	schedule, err := ch.takeInstructions(m)
+	if err != nil {
+		return err
+	}
+	if err := fsm.CheckMessage(m); err != nil {
+		return err
+	}
+	if ch.transaction != nil {
+		return ch.stagePublish(m, schedule)
+	}
+	return ch.addToBatch(m, schedule)
+}
+
+func (ch *channel) inboxAddress() string {
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	return ch.replyTo
+}
+
+func (ch *channel) selectConfirms(d *decoder) error {
+	var noWait bool
+	if d.bits(&noWait); d.err != nil {
+		return d.err
+	}
+	if ch.transaction != nil {
+		return fault(preconditionFailed, "cannot switch from tx to confirm mode; open another channel")
+	}
+	ch.confirming = true
+	return ch.call(nil, noWait, confirmSelectOK, nil)
+}
