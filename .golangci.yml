@@ -18,6 +18,12 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+  exclusions:
+    rules:
+      # The conformance cases are written in amqptest's vocabulary.
+      - path: interop/conformance/[^/]*_test\.go
+        linters: [revive]
+        text: dot-imports
 formatters:
   enable:
     - gofmt
