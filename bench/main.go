@@ -76,9 +76,10 @@ func compare(ctx context.Context, s settings) (err error) {
 	if err != nil {
 		return err
 	}
-	ours, theirs := &contender{name: "Ferry", broker: ferry}, &contender{name: "RabbitMQ " + rabbitVersion, broker: rabbit}
+	theirs := &contender{name: "RabbitMQ " + rabbitVersion, broker: rabbit}
+	ours := []*contender{{name: "Ferry", broker: ferry}, {name: "Ferry, AMQP", broker: amqpCluster(ferry.AMQPURLs)}}
 
-	turns := []*contender{ours, theirs}
+	turns := append(slices.Clone(ours), theirs)
 	if s.warmUp > 0 {
 		warmUp := s.shape
 		warmUp.Duration = s.warmUp
@@ -96,7 +97,7 @@ func compare(ctx context.Context, s settings) (err error) {
 			}
 			c.results = append(c.results, result)
 		}
-		slices.Reverse(turns) // Neither always runs in the other's wake.
+		slices.Reverse(turns) // None always runs in the same one's wake.
 	}
 	return printSummary(s, ours, theirs)
 }
@@ -123,20 +124,19 @@ func spreadOf(rounds int, figure func(round int) float64) spread {
 	return spread{values[0], (values[(rounds-1)/2] + values[rounds/2]) / 2, values[rounds-1]}
 }
 
-func printSummary(s settings, ours, theirs *contender) error {
+func printSummary(s settings, ours []*contender, theirs *contender) error {
 	fmt.Printf("\n%d nodes each, %d-byte messages, %d x %s, on %d cores (%s/%s)\n\n",
 		nodes, s.shape.Size, s.rounds, s.shape.Duration, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "BROKER\tMEDIAN RATE\tLOWEST\tHIGHEST\tDELIVERY P50\tDELIVERY P99")
-	var medians []float64
-	for _, c := range []*contender{ours, theirs} {
-		rate := spreadOf(s.rounds, func(i int) float64 { return c.results[i].Rate })
+	fmt.Fprintln(table, "BROKER\tMEDIAN RATE\tLOWEST\tHIGHEST\tDELIVERY P50\tDELIVERY P99\tRATIO\tROUND BY ROUND")
+	rateOf := func(c *contender) spread { return spreadOf(s.rounds, func(i int) float64 { return c.results[i].Rate }) }
+	for _, c := range append(ours, theirs) {
+		rate := rateOf(c)
 		p50 := spreadOf(s.rounds, func(i int) float64 { return c.results[i].DeliveryLatency.P50 })
 		p99 := spreadOf(s.rounds, func(i int) float64 { return c.results[i].DeliveryLatency.P99 })
-		fmt.Fprintf(table, "%s\t%.0f/s\t%.0f\t%.0f\t%.1f ms\t%.1f ms\n", c.name, rate.median, rate.lowest, rate.highest, p50.median, p99.median)
-		medians = append(medians, rate.median)
+		ratio := spreadOf(s.rounds, func(i int) float64 { return c.results[i].Rate / theirs.results[i].Rate })
+		fmt.Fprintf(table, "%s\t%.0f/s\t%.0f\t%.0f\t%.1f ms\t%.1f ms\t%.2f\t%.2f to %.2f\n", c.name,
+			rate.median, rate.lowest, rate.highest, p50.median, p99.median, rate.median/rateOf(theirs).median, ratio.lowest, ratio.highest)
 	}
-	ratio := spreadOf(s.rounds, func(i int) float64 { return ours.results[i].Rate / theirs.results[i].Rate })
-	fmt.Fprintf(table, "\nRatio of medians: %.2f (%.2f to %.2f, round by round)\n", medians[0]/medians[1], ratio.lowest, ratio.highest)
 	return table.Flush()
 }

@@ -15,7 +15,7 @@ import (
 const rabbitVersion = "4.2.5"
 
 // startRabbitMQ starts a cluster, from conda-forge's build, which it first installs in the cache if need be.
-func startRabbitMQ(ctx context.Context, l *lab.Lab, cache string) (rabbitMQ, error) {
+func startRabbitMQ(ctx context.Context, l *lab.Lab, cache string) (amqpCluster, error) {
 	home := filepath.Join(cache, "rabbitmq-"+rabbitVersion)
 	program := filepath.Join(home, "lib/rabbitmq/sbin/rabbitmq-server")
 	if _, err := os.Stat(program); err != nil {
@@ -50,7 +50,7 @@ func startRabbitMQ(ctx context.Context, l *lab.Lab, cache string) (rabbitMQ, err
 	for i := range nodes {
 		members += fmt.Sprintf("cluster_formation.classic_config.nodes.%d = rabbit%[1]d@localhost\n", i+1)
 	}
-	var broker rabbitMQ
+	var broker amqpCluster
 	var processes []*lab.Process
 	for i := range nodes {
 		name, address := fmt.Sprint("rabbit", i+1), "127.0.0.1:"+amqp[i]

@@ -13,8 +13,14 @@ import (
 // Nodes is the size of every cluster.
 const Nodes = 3
 
+// Ferry is a running cluster.
+type Ferry struct {
+	load.Ferry
+	AMQPURLs []string
+}
+
 // StartFerry builds this clone's ferry and starts a cluster of it, with default settings.
-func (l *Lab) StartFerry(ctx context.Context) (broker load.Ferry, err error) {
+func (l *Lab) StartFerry(ctx context.Context) (broker Ferry, err error) {
 	program := l.Path("ferry")
 	if err := RunTool(ctx, "go", "build", "-o", program, "github.com/ferrymq/ferry/cmd/ferry"); err != nil {
 		return broker, fmt.Errorf("build ferry (run this from its repository): %w", err)
@@ -36,6 +42,7 @@ func (l *Lab) StartFerry(ctx context.Context) (broker load.Ferry, err error) {
 		}
 		processes = append(processes, p)
 		broker.NodeURLs = append(broker.NodeURLs, "ferry://127.0.0.1:"+grpc[i])
+		broker.AMQPURLs = append(broker.AMQPURLs, "amqp://127.0.0.1:"+amqp[i])
 	}
 	if err := AwaitLog(ctx, processes, "msg=ready "); err != nil {
 		return broker, err

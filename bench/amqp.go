@@ -11,9 +11,9 @@ import (
 	"github.com/ferrymq/ferry/internal/load"
 )
 
-// rabbitMQ drives a cluster, given as a URL for each node, with a quorum queue, persistent messages,
+// amqpCluster drives a cluster, given as a URL for each node, with a quorum queue, persistent messages,
 // pipelined confirms and batched manual acknowledgements.
-type rabbitMQ []string
+type amqpCluster []string
 
 // A link is a connection with one channel.
 type link struct {
@@ -22,8 +22,8 @@ type link struct {
 }
 
 // open ties the connection to ctx, since the library's calls do not watch a context while they block.
-func (r rabbitMQ) open(ctx context.Context, number int) (link, error) {
-	conn, err := amqp.Dial(r[number%len(r)])
+func (urls amqpCluster) open(ctx context.Context, number int) (link, error) {
+	conn, err := amqp.Dial(urls[number%len(urls)])
 	if err != nil {
 		return link{}, err
 	}
@@ -32,61 +32,61 @@ func (r rabbitMQ) open(ctx context.Context, number int) (link, error) {
 	return link{channel, conn}, err
 }
 
-func (r rabbitMQ) DeclareQueue(ctx context.Context, name string) error {
+func (urls amqpCluster) DeclareQueue(ctx context.Context, name string) error {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	link, err := r.open(ctx, 0)
+	link, err := urls.open(ctx, 0)
 	if err != nil {
 		return err
 	}
-	_, err = link.QueueDeclare(name, true, false, false, false, amqp.Table{"x-queue-type": "quorum", "x-quorum-initial-group-size": len(r)})
+	_, err = link.QueueDeclare(name, true, false, false, false, amqp.Table{"x-queue-type": "quorum", "x-quorum-initial-group-size": len(urls)})
 	return err
 }
 
-func (r rabbitMQ) DeleteQueue(ctx context.Context, name string) (int, error) {
+func (urls amqpCluster) DeleteQueue(ctx context.Context, name string) (int, error) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	link, err := r.open(ctx, 0)
+	link, err := urls.open(ctx, 0)
 	if err != nil {
 		return 0, err
 	}
 	return link.QueueDelete(name, false, false, false)
 }
 
-func (r rabbitMQ) Publisher(ctx context.Context, queue string, number int) (load.Publisher, error) {
-	link, err := r.open(ctx, number)
+func (urls amqpCluster) Publisher(ctx context.Context, queue string, number int) (load.Publisher, error) {
+	link, err := urls.open(ctx, number)
 	if err != nil {
 		return nil, err
 	}
-	return rabbitPublisher{link, queue}, link.Confirm(false)
+	return amqpPublisher{link, queue}, link.Confirm(false)
 }
 
-type rabbitPublisher struct {
+type amqpPublisher struct {
 	link
 	queue string
 }
 
-func (p rabbitPublisher) Publish(_ context.Context, body []byte) (load.Confirmation, error) {
+func (p amqpPublisher) Publish(_ context.Context, body []byte) (load.Confirmation, error) {
 	confirmation, err := p.PublishWithDeferredConfirm("", p.queue, false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: body})
-	return rabbitConfirmation{confirmation}, err
+	return amqpConfirmation{confirmation}, err
 }
 
-func (p rabbitPublisher) Close() error { return p.conn.Close() }
+func (p amqpPublisher) Close() error { return p.conn.Close() }
 
-type rabbitConfirmation struct{ *amqp.DeferredConfirmation }
+type amqpConfirmation struct{ *amqp.DeferredConfirmation }
 
-func (c rabbitConfirmation) Wait(ctx context.Context) error {
+func (c amqpConfirmation) Wait(ctx context.Context) error {
 	stored, err := c.WaitContext(ctx)
 	if err == nil && !stored {
-		return errors.New("RabbitMQ refused a message, or closed the channel")
+		return errors.New("the broker refused a message, or closed the channel")
 	}
 	return err
 }
 
-func (r rabbitMQ) Consume(ctx context.Context, queue string, consumer load.Consumer) error {
+func (urls amqpCluster) Consume(ctx context.Context, queue string, consumer load.Consumer) error {
 	connected, hangUp := context.WithCancel(context.WithoutCancel(ctx)) // The last acknowledgement follows the end of ctx.
 	defer hangUp()
-	link, err := r.open(connected, consumer.Number)
+	link, err := urls.open(connected, consumer.Number)
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (r rabbitMQ) Consume(ctx context.Context, queue string, consumer load.Consu
 		select {
 		case delivery, open := <-deliveries:
 			if !open {
-				return fmt.Errorf("RabbitMQ ended consumer %d", consumer.Number)
+				return fmt.Errorf("the broker ended consumer %d", consumer.Number)
 			}
 			consumer.Handle(delivery.Body, delivery.Redelivered)
 			if handled = delivery.DeliveryTag; handled-acknowledged >= batch {
