@@ -1,0 +1,130 @@
+package server_test
+
+import (
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/ferrymq/ferry/internal/proctest"
+)
+
+// amqpChannel opens a channel in confirm mode, with the queue "q" declared.
+func amqpChannel(t *testing.T, url string) (*amqp.Connection, *amqp.Channel) {
+	t.Helper()
+	conn := must(amqp.Dial(url))(t)
+	t.Cleanup(func() { _ = conn.Close() })
+	channel := must(conn.Channel())(t)
+	must(channel.QueueDeclare("q", true, false, false, false, nil))(t)
+	check(t, channel.Confirm(false))
+	return conn, channel
+}
+
+func publishAMQP(t *testing.T, channel *amqp.Channel, body []byte) *amqp.DeferredConfirmation {
+	t.Helper()
+	return must(channel.PublishWithDeferredConfirm("", "q", true, false, amqp.Publishing{Body: body}))(t)
+}
+
+func receive[T any](t *testing.T, what string, from <-chan T) T {
+	t.Helper()
+	select {
+	case got, open := <-from:
+		if open {
+			return got
+		}
+	case <-testContext(t).Done():
+	}
+	t.Fatalf("%s did not come", what)
+	panic("unreachable")
+}
+
+func TestAMQPClientsOfSurvivingNodesSeeNoClosedChannelNackDuplicateOrReordering(t *testing.T) {
+	for name, lose := range map[string]func(*proctest.Cluster, int){
+		"killed": (*proctest.Cluster).Kill, "frozen": (*proctest.Cluster).Freeze, "stopped": (*proctest.Cluster).Stop,
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, ctx := proctest.StartCluster(t, 3), testContext(t)
+			leader := c.Leader()
+			_, producer := amqpChannel(t, c.AMQPURL((leader+1)%3))
+			_, consumer := amqpChannel(t, c.AMQPURL((leader+2)%3))
+			check(t, consumer.Qos(50, 0, false))
+			deliveries := must(consumer.Consume("q", "", false, false, false, false, nil))(t)
+
+			// Publishes, deliveries and acknowledgements are all under way when the leader goes.
+			const window, total = 200, 3000
+			var confirmations []*amqp.DeferredConfirmation
+			var got []string
+			for sent := range total + window {
+				if sent == total/2 {
+					lose(c, leader)
+				}
+				if sent < total {
+					confirmations = append(confirmations, publishAMQP(t, producer, []byte(numbered("m", sent))))
+				}
+				if sent < window {
+					continue
+				}
+				if !must(confirmations[sent-window].WaitContext(ctx))(t) {
+					t.Fatalf("message %d was nacked, or its channel closed", sent-window)
+				}
+				d := receive(t, "a delivery", deliveries)
+				if got = append(got, string(d.Body)); d.Redelivered {
+					t.Fatalf("%s came marked as redelivered", d.Body)
+				}
+				check(t, d.Ack(false))
+			}
+			sameMessages(t, got, sequence("m", total))
+			check(t, consumer.Close())
+			if left := must(producer.QueueDeclarePassive("q", true, false, false, false, nil))(t); left.Messages != 0 {
+				t.Errorf("%d messages are left, so acknowledgements were lost or messages stored twice", left.Messages)
+			}
+		})
+	}
+}
+
+func TestAMQPClientOfAStoppingNodeIsToldAndItsMessagesReturn(t *testing.T) {
+	t.Parallel()
+	c := proctest.StartCluster(t, 3)
+	conn, channel := amqpChannel(t, c.AMQPURL(0))
+	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
+	publishAMQP(t, channel, []byte("held"))
+	receive(t, "a delivery", must(channel.Consume("q", "", false, false, false, false, nil))(t))
+	c.Stop(0)
+	if why := receive(t, "a close", closed); why.Code != amqp.ConnectionForced {
+		t.Errorf("the connection closed with %v, want 320", why)
+	}
+	_, survivor := amqpChannel(t, c.AMQPURL(1))
+	if d := receive(t, "a redelivery", must(survivor.Consume("q", "", true, false, false, false, nil))(t)); !d.Redelivered {
+		t.Error("the message came back unmarked")
+	}
+}
+
+func TestHeldAMQPPublisherIsToldAndLosesNothing(t *testing.T) {
+	c, ctx := proctest.StartCluster(t, 3), testContext(t)
+	leader := c.Leader()
+	conn, channel := amqpChannel(t, c.AMQPURL(leader))
+	notices := conn.NotifyBlocked(make(chan amqp.Blocking, 16))
+	c.Freeze((leader + 1) % 3)
+	c.Freeze((leader + 2) % 3)
+	const count = 12
+	confirmations := make(chan *amqp.DeferredConfirmation, count)
+	go func() {
+		defer close(confirmations)
+		for range count {
+			confirmation, _ := channel.PublishWithDeferredConfirm("", "q", true, false, amqp.Publishing{Body: make([]byte, 4<<20)})
+			confirmations <- confirmation
+		}
+	}()
+	if notice := receive(t, "connection.blocked", notices); !notice.Active || notice.Reason == "" {
+		t.Fatalf("got %+v, want a block with its reason", notice)
+	}
+	c.Thaw((leader + 1) % 3)
+	c.Thaw((leader + 2) % 3)
+	if receive(t, "connection.unblocked", notices).Active {
+		t.Fatal("the connection was blocked twice")
+	}
+	for confirmation := range confirmations {
+		if confirmation == nil || !must(confirmation.WaitContext(ctx))(t) {
+			t.Fatal("a held message was not confirmed")
+		}
+	}
+}
