@@ -11,7 +11,7 @@ import (
 // These are Ferry's own limits. Each case ends by showing that another connection is unharmed.
 
 func TestDeeplyNestedTableClosesOnlyItsChannel(t *testing.T) {
-	c := StartOnFerry(t)
+	c, _ := StartOnFerry(t)
 	var nested []byte
 	for range 10_000 {
 		nested = Encode("", byte('F'), Long(nested))
@@ -24,7 +24,7 @@ func TestDeeplyNestedTableClosesOnlyItsChannel(t *testing.T) {
 }
 
 func TestAnnouncedSizesAreNotBelieved(t *testing.T) {
-	c := StartOnFerry(t)
+	c, _ := StartOnFerry(t)
 	queue := c.Queue(nil)
 	w := c.Wire(Tuning{})
 	w.Write(PublishTo(1, queue), Header(1, 1<<62), Body(1, "ignored"))
@@ -39,7 +39,7 @@ func TestAnnouncedSizesAreNotBelieved(t *testing.T) {
 }
 
 func TestUnfinishedMessagesAreBoundedAcrossChannels(t *testing.T) {
-	c := StartOnFerry(t)
+	c, _ := StartOnFerry(t)
 	queue := c.Queue(nil)
 	w := c.Wire(Tuning{})
 	for channel := range uint16(5) {
@@ -55,7 +55,7 @@ func TestUnfinishedMessagesAreBoundedAcrossChannels(t *testing.T) {
 }
 
 func TestClientThatStopsReadingHoldsBackOnlyItself(t *testing.T) {
-	c := StartOnFerry(t)
+	c, _ := StartOnFerry(t)
 	queue := c.Queue(nil)
 	stalled := c.Wire(Tuning{})
 	stalled.Write(Call(1, BasicConsume, uint16(0), queue, "", byte(0), NoArguments)) // With no prefetch.

@@ -72,13 +72,14 @@ func (c *connection) flushPublishes() error {
 
 // submitMessages waits while the node has too many unconfirmed messages, or the client too many unread returns.
 func (c *connection) submitMessages(b *batch, cmd *fsm.Publish, then func(fsm.Result)) error {
+	c.blocking.begin(c)
+	defer c.blocking.end(c)
 	var kept int64
 	if b.mayReturn || len(b.buf) > 2*batchBytes {
 		if kept = int64(min(len(b.buf), maxKeptBytes)); c.answers.kept.Acquire(c.ctx, kept) != nil {
 			return context.Cause(c.ctx)
 		}
 	}
-	c.blocking.begin(c)
 	pending, err := c.session.Submit(c.ctx, c.caller, cmd)
 	if err == nil {
 		err = c.later(pending, func(result fsm.Result) {
@@ -87,7 +88,6 @@ func (c *connection) submitMessages(b *batch, cmd *fsm.Publish, then func(fsm.Re
 			c.answers.kept.Release(kept)
 		})
 	}
-	c.blocking.end(c)
 	return err
 }
 

@@ -1,6 +1,8 @@
 package amqp
 
 import (
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,6 +15,8 @@ const (
 	// replyRoom is the same for replies, which are counted apart: a client that publishes without reading
 	// its deliveries must not be stopped by them.
 	replyRoom = 1 << 20
+	// minWritePatience is RabbitMQ's time limit for a write.
+	minWritePatience = 30 * time.Second
 	// keptBuffer is the most memory that a quiet connection keeps for writing.
 	keptBuffer = 4 << 10
 )
@@ -27,6 +31,10 @@ type output struct {
 	room  sync.Cond
 	added wake.Signal
 	beat  chan time.Duration
+
+	// These are the writer's, once heartbeats are agreed.
+	stalled  *time.Timer
+	patience time.Duration
 }
 
 var writeBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -93,7 +101,9 @@ func (c *connection) writeAll() {
 		case <-c.out.added:
 			quiet = false
 		case interval := <-c.out.beat:
-			beats = time.Tick(interval)
+			beats, c.out.patience = time.Tick(interval), max(4*interval, minWritePatience)
+			c.out.stalled = time.AfterFunc(c.out.patience, func() { c.end(errStalled) })
+			c.out.stalled.Stop()
 		case <-beats:
 			if quiet {
 				c.write(func(e *encoder) { e.endFrame(e.beginFrame(heartbeatFrame, 0)) })
@@ -104,6 +114,26 @@ func (c *connection) writeAll() {
 		finished, failed = c.writeOnce(failed)
 	}
 }
+
+// writeOut gives up on a client that has asked for heartbeats and takes nothing for a long time.
+// The reader may be waiting for room for its replies, and so would never miss those heartbeats.
+func (c *connection) writeOut(frames []byte) error {
+	stalled := c.out.stalled
+	if stalled != nil {
+		defer stalled.Stop()
+	}
+	for part := range slices.Chunk(frames, 4*deliveryRoom) {
+		if stalled != nil {
+			stalled.Reset(c.out.patience)
+		}
+		if _, err := c.socket.Write(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errStalled = errors.New("the client has stopped reading")
 
 func (c *connection) writeOnce(failed error) (finished bool, _ error) {
 	spare := writeBuffers.Get().(*[]byte)
@@ -119,7 +149,7 @@ func (c *connection) writeOnce(failed error) (finished bool, _ error) {
 	c.mu.Unlock()
 
 	if failed == nil && len(*spare) > 0 {
-		_, failed = c.socket.Write(*spare)
+		failed = c.writeOut(*spare)
 	}
 	for i := 0; i < len(written) && failed == nil; i++ {
 		written[i].noteWritten()
