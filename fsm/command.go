@@ -117,6 +117,7 @@ var kinds = []kindInfo{
 	command[Reminded](nodes),
 	command[CheckQueue](vhostUsers),
 	command[LimitShare](users),
+	command[SetAlarm](nodes),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

@@ -147,6 +147,8 @@ func (g generator) fill(cmd Command) {
 	case *CheckQueue:
 		cmd.Name = g.queue()
 	case *LimitShare:
+	case *SetAlarm:
+		cmd.Reason = g.key()
 	case *Reminded:
 		for _, c := range inOrder(g.state.consumers) {
 			if c.reminded != 0 && c.heard == 0 {

@@ -22,6 +22,7 @@ type session struct {
 	open          bool
 	nextBatch     uint64
 	clientAddress string
+	alarm         string
 }
 
 // admit returns the session if this is the batch that it has to apply next. That makes forwarding ordered and
@@ -46,7 +47,7 @@ func (s *State) endSession(ended *session) {
 	if !ended.open {
 		return
 	}
-	ended.open = false
+	ended.open, ended.alarm = false, ""
 	s.effects.Ended = append(s.effects.Ended, ended.id)
 	for _, conn := range inOrder(s.connections) {
 		if conn.session == ended {
@@ -70,6 +71,27 @@ func (cmd *Announce) code(c *wire.Coder) { wire.String(c, &cmd.ClientAddress) }
 func (cmd *Announce) apply(c *call) error {
 	c.session.clientAddress = cmd.ClientAddress
 	return nil
+}
+
+// SetAlarm says why the node needs all publishers held, for as long as its session lasts. An empty reason lifts that.
+type SetAlarm struct {
+	alwaysValid
+	Reason string
+}
+
+func (cmd *SetAlarm) code(c *wire.Coder) { wire.String(c, &cmd.Reason) }
+
+func (cmd *SetAlarm) apply(c *call) error {
+	c.session.alarm = cmd.Reason
+	return nil
+}
+
+// Alarm returns one of the reasons why publishers are to be held, or "".
+func (s *State) Alarm() (reason string) {
+	for _, session := range s.sessions {
+		reason = max(reason, session.alarm)
+	}
+	return reason
 }
 
 // EndSession ends the sender's own session, or one that the leader has found silent.
@@ -99,6 +121,7 @@ type SessionInfo struct {
 	ID            SessionID
 	Open          bool
 	ClientAddress string
+	Alarm         string
 }
 
 // Session returns a node's latest session, or the zero value if it has had none.
@@ -118,7 +141,7 @@ func (s *State) ListSessions() []SessionInfo {
 	return list
 }
 
-func (s *session) info() SessionInfo { return SessionInfo{s.id, s.open, s.clientAddress} }
+func (s *session) info() SessionInfo { return SessionInfo{s.id, s.open, s.clientAddress, s.alarm} }
 
 func (a *archive) sessions() {
 	codeAll(a, inOrder(a.state.sessions), func(s *session) {
@@ -126,5 +149,6 @@ func (a *archive) sessions() {
 		wire.Bool(a.Coder, &s.open)
 		wire.Uint(a.Coder, &s.nextBatch)
 		wire.String(a.Coder, &s.clientAddress)
+		wire.String(a.Coder, &s.alarm)
 	}, func(s *session) { a.state.sessions[s.id.Node] = s })
 }

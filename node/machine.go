@@ -28,6 +28,7 @@ type machine struct {
 	applied      atomic.Uint64
 	nextTimeout  atomic.Int64 // When the leader next has to act for time's sake: an fsm.Time.
 	timeoutMove  wake.Signal
+	alarms       alarms
 	deadLettered wake.Signal
 	persisted    atomic.Pointer[persistedSnapshot]
 }
@@ -69,8 +70,9 @@ func (m *machine) Apply(entry *raft.Log) any {
 	return nil
 }
 
-// wakeDuties tells the leader's duties what the state now needs of them.
+// wakeDuties tells publishers and the leader's duties what the state now needs of them.
 func (m *machine) wakeDuties() {
+	m.alarms.follow(m.state.Alarm())
 	if m.state.HasDeadLetters() {
 		m.deadLettered.Raise()
 	}

@@ -26,6 +26,7 @@ type Config struct {
 
 	ClientAddress string // Where clients reach this node's gRPC API.
 	SegmentBytes  int64
+	DiskFreeLimit int64 // Zero for a share of the disk.
 	// The first administrator. Without one, it is guest.
 	AdminUser, AdminPassword string
 }
@@ -80,7 +81,7 @@ func (n *Node) Start() {
 		}
 		for _, duty := range []func(context.Context) error{
 			n.consensus.followLeadership, n.propose, n.runSessions, n.takeSnapshots,
-			n.fireTimers, n.forwardDeadLetters, n.expireSessions, n.admitMembers,
+			n.fireTimers, n.forwardDeadLetters, n.expireSessions, n.admitMembers, n.watchDisk,
 		} {
 			n.work(duty)
 		}

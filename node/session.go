@@ -75,7 +75,7 @@ func (p *Pending) Wait(ctx context.Context) (fsm.Result, error) {
 }
 
 // Submit validates a command and sends it to the log, after all that were submitted before. It waits only while
-// the node has too many unconfirmed messages. The command is encoded by the time it returns.
+// the node has too many unconfirmed messages or there is an alarm, and only if it carries messages. The command is encoded by the time it returns.
 func (s *Session) Submit(ctx context.Context, caller fsm.Caller, cmd fsm.Command) (*Pending, error) {
 	return s.submit(ctx, caller, cmd, nil)
 }
@@ -109,6 +109,9 @@ func (s *Session) submit(ctx context.Context, caller fsm.Caller, cmd fsm.Command
 	}
 	p := &Pending{weight: min(messageBytes(cmd), publishBudget), onAnswer: onAnswer}
 	if p.weight > 0 {
+		if err := s.awaitNoAlarm(ctx); err != nil {
+			return nil, err
+		}
 		if err := s.budget.Acquire(ctx, p.weight); err != nil {
 			return nil, context.Cause(ctx)
 		}

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -126,5 +127,35 @@ func TestHeldAMQPPublisherIsToldAndLosesNothing(t *testing.T) {
 		if confirmation == nil || !must(confirmation.WaitContext(ctx))(t) {
 			t.Fatal("a held message was not confirmed")
 		}
+	}
+}
+
+func TestOneNodesLowDiskHoldsPublishersAndNotConsumers(t *testing.T) {
+	t.Parallel()
+	c, ctx := proctest.StartCluster(t, 3), testContext(t)
+	low := (c.Leader() + 1) % 3
+	conn, producer := amqpChannel(t, c.AMQPURL(c.Leader()))
+	notices := conn.NotifyBlocked(make(chan amqp.Blocking, 16))
+	publishAMQP(t, producer, []byte("before")).Wait()
+	c.Nodes[low].DiskFreeLimit = 1 << 60
+	c.Restart(low)
+	proctest.Await(t, "the node has raised its alarm", func() bool { return strings.Contains(c.Log(low), "nearly full") })
+	var held *amqp.DeferredConfirmation
+	proctest.Await(t, "the publisher is held", func() bool {
+		held = publishAMQP(t, producer, []byte("held"))
+		select {
+		case <-held.Done():
+			return false
+		case notice := <-notices:
+			return strings.Contains(notice.Reason, c.Nodes[low].Name+" is low on disk")
+		}
+	})
+	_, consumer := amqpChannel(t, c.AMQPURL(low))
+	check(t, receive(t, "a delivery", must(consumer.Consume("q", "", false, false, false, false, nil))(t)).Ack(false))
+
+	c.Nodes[low].DiskFreeLimit = 1
+	c.Restart(low)
+	if !must(held.WaitContext(ctx))(t) {
+		t.Error("the held message was not confirmed")
 	}
 }

@@ -32,8 +32,9 @@ type Config struct {
 
 	GRPCPort, AMQPPort, HTTPPort, PeerPort, GossipPort int
 
-	SegmentBytes int64
-	Logger       *slog.Logger
+	SegmentBytes  int64
+	DiskFreeLimit int64 // Publishers are held while less is free. Zero for a share of the disk.
+	Logger        *slog.Logger
 }
 
 const (

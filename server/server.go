@@ -79,7 +79,8 @@ func (s *Server) assemble() (err error) {
 	}
 	if s.node, err = node.Open(node.Config{
 		Folder: data, Gossip: s.gossip, Link: link, Logger: c.Logger,
-		ClientAddress: s.clientAddress(), SegmentBytes: c.SegmentBytes, AdminUser: c.AdminUser, AdminPassword: c.AdminPassword,
+		ClientAddress: s.clientAddress(), SegmentBytes: c.SegmentBytes, DiskFreeLimit: c.DiskFreeLimit,
+		AdminUser: c.AdminUser, AdminPassword: c.AdminPassword,
 	}); err != nil {
 		return err
 	}

@@ -91,7 +91,7 @@ func (c *Cluster) Start(i int) {
 	n := c.Nodes[i]
 	cmd := exec.Command(Binary(c.t), "serve", "--name", n.Name, "--data", n.DataDir, "--bind", n.Bind,
 		"--grpc-port", fmt.Sprint(n.GRPCPort), "--amqp-port", fmt.Sprint(n.AMQPPort), "--http-port", fmt.Sprint(n.HTTPPort),
-		"--peer-port", fmt.Sprint(n.PeerPort), "--gossip-port", fmt.Sprint(n.GossipPort),
+		"--peer-port", fmt.Sprint(n.PeerPort), "--gossip-port", fmt.Sprint(n.GossipPort), "--disk-free-limit", fmt.Sprint(n.DiskFreeLimit),
 		"--segment-bytes", fmt.Sprint(n.SegmentBytes), "--expect", fmt.Sprint(n.Expect), "--join", strings.Join(n.Join, ","))
 	cmd.Env = []string{
 		"FERRY_CLUSTER_SECRET=" + n.ClusterSecret, "FERRY_ADMIN_USER=" + n.AdminUser, "FERRY_ADMIN_PASSWORD=" + n.AdminPassword,

@@ -44,7 +44,7 @@ func New(nodes int) (*Plan, error) {
 		c.DataDir = filepath.Join(dir, c.Name)
 		c.GRPCPort, c.HTTPPort, c.PeerPort, c.GossipPort = ports.take(), ports.take(), ports.take(), ports.take()
 		c.AMQPPort = ports.take()
-		c.SegmentBytes = 4 << 20
+		c.SegmentBytes, c.DiskFreeLimit = 4<<20, 16<<20
 		c.Logger = slog.New(slog.DiscardHandler)
 		p.Nodes, join = append(p.Nodes, c), append(join, address(c.GossipPort))
 	}

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -164,7 +165,9 @@ func (b *blocking) begin(c *connection) {
 	default:
 		b.noticed = make(chan struct{}, 1)
 		b.timer = time.AfterFunc(blockedAfter, func() {
-			c.send(0, connectionBlocked, func(e *encoder) { e.shortString("the cluster has yet to store earlier messages") })
+			c.send(0, connectionBlocked, func(e *encoder) {
+				e.shortString(cmp.Or(c.node.Alarm(), "the cluster has yet to store earlier messages"))
+			})
 			b.noticed <- struct{}{}
 		})
 	}
