@@ -97,6 +97,14 @@ func (t target) destination() *destination {
 	return &t.exchange.destination
 }
 
+// uniqueName tells a queue from an exchange of the same name. Consistent hashing goes by it, so it must not change.
+func (t target) uniqueName() string {
+	if t.queue != nil {
+		return "queue " + t.queue.name
+	}
+	return "exchange " + t.exchange.name
+}
+
 func (id identity) resolve(b *Binding) (resolved binding, err error) {
 	resolved.rule = b.rule()
 	if resolved.from, err = id.useExchange(b.Exchange, read); err != nil {
@@ -117,6 +125,9 @@ func (cmd *Bind) apply(c *call) error {
 	b, err := c.resolve(&cmd.Binding)
 	if err != nil {
 		return err
+	}
+	if err := b.from.Type.CheckRule(b.rule); err != nil {
+		return Refuse(Invalid, "exchange %q cannot take this binding: %v", cmd.Exchange, err)
 	}
 	if !b.exists() {
 		if err := b.from.router.Admit(b.rule, b.to); err != nil {

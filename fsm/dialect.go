@@ -14,6 +14,9 @@ const (
 
 var flavorNames = map[Flavor]string{Classic: "classic", Quorum: "quorum"}
 
+// String returns RabbitMQ's name for the flavor, or "" for Native.
+func (f Flavor) String() string { return flavorNames[f] }
+
 // A Dialect is what a RabbitMQ client says of a queue beyond its settings.
 type Dialect struct {
 	Flavor      Flavor
@@ -36,7 +39,7 @@ func (d Dialect) differences(asked Dialect) []comparison {
 	}
 	return []comparison{
 		compared("durable", !d.Transient, !asked.Transient),
-		compared("queue-type", flavorNames[d.Flavor], flavorNames[asked.Flavor]),
+		compared("queue-type", d.Flavor, asked.Flavor),
 		compared("at-least-once", d.AtLeastOnce, asked.AtLeastOnce),
 	}
 }

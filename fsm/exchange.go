@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 
 	"github.com/ferrymq/ferry/routing"
@@ -19,6 +20,7 @@ type ExchangeKind struct {
 	Transient  bool              // It is kept like any other, but redeclarations must agree.
 	Delaying   bool              // AMQP's x-delay header counts on it.
 	HashOn     routing.HashInput // For routing.ConsistentHash.
+	Native     bool              // It was declared by a client that has no word for Transient or Delaying.
 }
 
 func (k *ExchangeKind) code(c *wire.Coder) {
@@ -29,8 +31,29 @@ func (k *ExchangeKind) code(c *wire.Coder) {
 	wire.Bool(c, &k.Transient)
 	wire.Bool(c, &k.Delaying)
 	wire.String(c, &k.HashOn.Header)
-	wire.Bool(c, &k.HashOn.ID)
+	wire.Uint(c, &k.HashOn.Property)
+	wire.Bool(c, &k.Native)
 	c.End(record)
+}
+
+// differences lets a native declaration fit any durability, and a delaying exchange.
+// A delaying one does not fit a native exchange, on which its messages would come early.
+func (k *ExchangeKind) differences(asked ExchangeKind) []comparison {
+	if asked.Native {
+		asked.Delaying = k.Delaying
+	}
+	if asked.Native || k.Native {
+		asked.Transient = k.Transient
+	}
+	return []comparison{
+		compared("type", k.Type, asked.Type),
+		compared("auto-delete", k.AutoDelete, asked.AutoDelete),
+		compared("internal", k.Internal, asked.Internal),
+		compared("durable", !k.Transient, !asked.Transient),
+		compared("delaying", k.Delaying, asked.Delaying),
+		compared("hash-header", strconv.Quote(k.HashOn.Header), strconv.Quote(asked.HashOn.Header)),
+		compared("hash-property", k.HashOn.Property, asked.HashOn.Property),
+	}
 }
 
 type exchange struct {
@@ -43,7 +66,11 @@ type exchange struct {
 }
 
 func (v *vhost) addExchange(x *exchange) {
-	x.router = routing.New[target](x.Type)
+	if x.Type == routing.ConsistentHash {
+		x.router = routing.NewHashed(x.HashOn, target.uniqueName)
+	} else {
+		x.router = routing.New[target](x.Type)
+	}
 	x.resolve(v, x.name, Exchanges)
 	put(&v.exchanges, x.name, x)
 }
@@ -78,7 +105,10 @@ type DeclareExchange struct {
 // Validate implements Command.
 func (cmd *DeclareExchange) Validate() error {
 	if !cmd.Type.Valid() {
-		return Refuse(Invalid, "the exchange type is unknown; use direct, fanout, topic or headers")
+		return Refuse(Invalid, "the exchange type is unknown; use direct, fanout, topic, headers or consistent-hash")
+	}
+	if err := cmd.HashOn.Check(cmd.Type); err != nil {
+		return Refuse(Invalid, "%v", err)
 	}
 	return cmp.Or(checkName("exchange name", cmd.Name), cmd.Settings.validate(Exchanges))
 }
@@ -95,15 +125,7 @@ func (cmd *DeclareExchange) apply(c *call) error {
 		return err
 	}
 	if x := c.vhost.exchanges[cmd.Name]; x != nil {
-		return checkSame("exchange", x.name, append([]comparison{
-			compared("type", x.Type, cmd.Type),
-			compared("auto-delete", x.AutoDelete, cmd.AutoDelete),
-			compared("internal", x.Internal, cmd.Internal),
-			compared("durable", !x.Transient, !cmd.Transient),
-			compared("delaying", x.Delaying, cmd.Delaying),
-			compared("hash-header", x.HashOn.Header, cmd.HashOn.Header),
-			compared("hash-id", x.HashOn.ID, cmd.HashOn.ID),
-		}, x.differences(cmd.Settings)...)...)
+		return checkSame("exchange", x.name, append(x.ExchangeKind.differences(cmd.ExchangeKind), x.configuration.differences(cmd.Settings)...)...)
 	}
 	if strings.HasPrefix(cmd.Name, reservedPrefix) {
 		return errReserved("exchange", cmd.Name)

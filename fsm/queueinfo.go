@@ -4,6 +4,7 @@ package fsm
 type QueueInfo struct {
 	Name string
 	Lifetime
+	Dialect       Dialect
 	Configuration Configuration
 	Paused        bool
 
@@ -15,7 +16,7 @@ type QueueInfo struct {
 
 func (s *State) queueInfo(q *queue) QueueInfo {
 	info := QueueInfo{
-		Name: q.name, Lifetime: q.Lifetime, Configuration: q.describe(), Paused: q.paused,
+		Name: q.name, Lifetime: q.Lifetime, Dialect: q.dialect, Configuration: q.describe(), Paused: q.paused,
 		Ready: q.waiting.ready(), Retrying: q.waiting.retrying, Unacked: q.unacked,
 		Parked: q.parked(), Bytes: q.waiting.bytes, Consumers: q.subscribers,
 	}

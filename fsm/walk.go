@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/routing"
 )
 
 // A walk follows bindings from an exchange to queues. It is kept between messages for its buffers.
@@ -51,7 +52,7 @@ func (w *walk) queuesFor(v *vhost, e *message.Envelope) []*queue {
 func (w *walk) follow(v *vhost, x *exchange, e *message.Envelope) {
 	before := len(w.targets)
 	w.envelope = *e
-	if w.match(v, x); e.Copies != "" {
+	if w.match(v, x); e.Copies != "" && x.Type != routing.ConsistentHash { // That picks one destination, by the first key.
 		for w.envelope.Key = range e.Copies.Keys() {
 			w.match(v, x)
 		}

@@ -8,14 +8,30 @@ import (
 	"github.com/ferrymq/ferry/wire"
 )
 
-// An Envelope is what exchanges and queues look at. Its headers and deaths stay encoded, since few of them read those.
+// An Envelope is what exchanges and queues look at. Its headers, deaths and properties stay encoded, since few of them read those.
 type Envelope struct {
 	Exchange string
 	Key      string
 	Headers  EncodedTable
 	Handling
-	Deaths   EncodedDeaths
-	BodySize uint32
+	Deaths     EncodedDeaths
+	Properties EncodedProperties
+	BodySize   uint32
+}
+
+// EncodedProperties is the stored form of a message's content type, correlation id, reply-to and Details.
+type EncodedProperties []byte
+
+// CorrelationID returns the message's, which shares memory with e.
+func (e EncodedProperties) CorrelationID() string { return e.decode().CorrelationID }
+
+// Timestamp returns the message's.
+func (e EncodedProperties) Timestamp() uint64 { return e.decode().Timestamp }
+
+func (e EncodedProperties) decode() (m Message) {
+	c := wire.Reader(e)
+	m.codeProperties(&c)
+	return m
 }
 
 // Handling is what a publisher tells queues about a message.
@@ -54,6 +70,7 @@ func (e *Envelope) codeStart(c *wire.Coder) {
 	wire.Bytes(c, &e.Headers)
 	e.code(c)
 	wire.Bytes(c, &e.Deaths)
+	wire.Bytes(c, &e.Properties)
 }
 
 // Envelope reads e's envelope and no more, and does not check the checksum. It shares memory with e.
@@ -61,7 +78,6 @@ func (e Encoded) Envelope() Envelope {
 	var envelope Envelope
 	c := wire.Reader(e[min(checksumBytes, len(e)):])
 	envelope.codeStart(&c)
-	c.End(c.Begin()) // The properties.
 	wire.Uint(&c, &envelope.BodySize)
 	return envelope
 }
@@ -71,11 +87,11 @@ func (e Envelope) Clone() Envelope {
 	e.Exchange, e.Key = strings.Clone(e.Exchange), strings.Clone(e.Key)
 	e.ID, e.OrderKey = strings.Clone(e.ID), strings.Clone(e.OrderKey)
 	e.Copies = Copies(strings.Clone(string(e.Copies)))
-	e.Headers, e.Deaths = bytes.Clone(e.Headers), bytes.Clone(e.Deaths)
+	e.Headers, e.Deaths, e.Properties = bytes.Clone(e.Headers), bytes.Clone(e.Deaths), bytes.Clone(e.Properties)
 	return e
 }
 
 // Size returns how much text a clone holds.
 func (e *Envelope) Size() int {
-	return len(e.Exchange) + len(e.Key) + len(e.ID) + len(e.OrderKey) + len(e.Headers) + len(e.Deaths) + len(e.Copies)
+	return len(e.Exchange) + len(e.Key) + len(e.ID) + len(e.OrderKey) + len(e.Headers) + len(e.Deaths) + len(e.Copies) + len(e.Properties)
 }

@@ -109,6 +109,13 @@ func (m *Message) code(c *wire.Coder) {
 	c.End(deaths)
 
 	properties := c.Begin()
+	m.codeProperties(c)
+	c.End(properties)
+
+	wire.Bytes(c, &m.Body)
+}
+
+func (m *Message) codeProperties(c *wire.Coder) {
 	wire.View(c, &m.ContentType)
 	wire.View(c, &m.CorrelationID)
 	wire.View(c, &m.ReplyTo)
@@ -120,7 +127,4 @@ func (m *Message) code(c *wire.Coder) {
 		}
 		c.End(forms)
 	}
-	c.End(properties)
-
-	wire.Bytes(c, &m.Body)
 }

@@ -21,13 +21,7 @@ const (
 	ConsistentHash
 )
 
-// A HashInput says what a ConsistentHash exchange hashes in place of the routing key.
-type HashInput struct {
-	Header string
-	ID     bool
-}
-
-var typeNames = [...]string{Direct: "direct", Fanout: "fanout", Topic: "topic", Headers: "headers"}
+var typeNames = [...]string{Direct: "direct", Fanout: "fanout", Topic: "topic", Headers: "headers", ConsistentHash: "consistent-hash"}
 
 // Valid reports whether t is one of the exchange types.
 func (t Type) Valid() bool { return int(t) < len(typeNames) }
@@ -72,7 +66,7 @@ type matcher[T comparable] interface {
 	Match(matched []T, envelope *message.Envelope) []T
 }
 
-// New returns an empty router of a valid type.
+// New returns an empty router of a valid type other than ConsistentHash, for which there is NewHashed.
 func New[T comparable](t Type) Router[T] {
 	if t == Headers {
 		return &headers[T]{filters: newFilters()}

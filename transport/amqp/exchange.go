@@ -45,7 +45,9 @@ func (ch *channel) declareExchange(d *decoder) error {
 	}
 	if cmd.Type == routing.ConsistentHash {
 		cmd.HashOn.Header, _ = given.text("hash-header")
-		_, cmd.HashOn.ID = given.choice("hash-property", "message_id")
+		if i, found := given.choice("hash-property", "message_id", "correlation_id", "timestamp"); found {
+			cmd.HashOn.Property = routing.MessageID + routing.Property(i)
+		}
 	}
 	if given.err != nil {
 		return given.err
