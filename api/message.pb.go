@@ -44,7 +44,9 @@ type Message struct {
 	// From 0 to 255. It counts in queues that have a max_priority.
 	Priority uint32 `protobuf:"varint,8,opt,name=priority,proto3" json:"priority,omitempty"`
 	// How long it may wait in a queue, at most 10 years. The shorter of this and the queue's counts.
-	Ttl           *durationpb.Duration `protobuf:"bytes,9,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	Ttl *durationpb.Duration `protobuf:"bytes,9,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// Unset if the message has none of them.
+	Details       *Details `protobuf:"bytes,10,opt,name=details,proto3" json:"details,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -142,6 +144,111 @@ func (x *Message) GetTtl() *durationpb.Duration {
 	return nil
 }
 
+func (x *Message) GetDetails() *Details {
+	if x != nil {
+		return x.Details
+	}
+	return nil
+}
+
+// AMQP's further properties, which Ferry only carries. The texts hold at most 255 bytes each.
+type Details struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "gzip".
+	ContentEncoding string `protobuf:"bytes,1,opt,name=content_encoding,json=contentEncoding,proto3" json:"content_encoding,omitempty"`
+	// The application's name for this kind of message.
+	Type  string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	AppId string `protobuf:"bytes,3,opt,name=app_id,json=appId,proto3" json:"app_id,omitempty"`
+	// Empty or the publisher's login, so a consumer can trust it. Anything else is FORBIDDEN.
+	UserId    string `protobuf:"bytes,4,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	ClusterId string `protobuf:"bytes,5,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	// Seconds since 1970. It is a plain number, since AMQP allows any and some publishers give milliseconds.
+	Timestamp uint64 `protobuf:"varint,6,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
+	// From 0 to 255. In AMQP, 1 is transient and 2 persistent. Ferry stores all alike.
+	DeliveryMode  uint32 `protobuf:"varint,7,opt,name=delivery_mode,json=deliveryMode,proto3" json:"delivery_mode,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Details) Reset() {
+	*x = Details{}
+	mi := &file_ferry_v1_message_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Details) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Details) ProtoMessage() {}
+
+func (x *Details) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_message_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Details.ProtoReflect.Descriptor instead.
+func (*Details) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_message_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Details) GetContentEncoding() string {
+	if x != nil {
+		return x.ContentEncoding
+	}
+	return ""
+}
+
+func (x *Details) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Details) GetAppId() string {
+	if x != nil {
+		return x.AppId
+	}
+	return ""
+}
+
+func (x *Details) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *Details) GetClusterId() string {
+	if x != nil {
+		return x.ClusterId
+	}
+	return ""
+}
+
+func (x *Details) GetTimestamp() uint64 {
+	if x != nil {
+		return x.Timestamp
+	}
+	return 0
+}
+
+func (x *Details) GetDeliveryMode() uint32 {
+	if x != nil {
+		return x.DeliveryMode
+	}
+	return 0
+}
+
 // How often a message was dead-lettered from one queue for one reason. The other fields describe the first such time.
 type Death struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -161,7 +268,7 @@ type Death struct {
 
 func (x *Death) Reset() {
 	*x = Death{}
-	mi := &file_ferry_v1_message_proto_msgTypes[1]
+	mi := &file_ferry_v1_message_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -173,7 +280,7 @@ func (x *Death) String() string {
 func (*Death) ProtoMessage() {}
 
 func (x *Death) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_message_proto_msgTypes[1]
+	mi := &file_ferry_v1_message_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -186,7 +293,7 @@ func (x *Death) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Death.ProtoReflect.Descriptor instead.
 func (*Death) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_message_proto_rawDescGZIP(), []int{1}
+	return file_ferry_v1_message_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Death) GetQueue() string {
@@ -251,7 +358,7 @@ type Selector struct {
 
 func (x *Selector) Reset() {
 	*x = Selector{}
-	mi := &file_ferry_v1_message_proto_msgTypes[2]
+	mi := &file_ferry_v1_message_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -263,7 +370,7 @@ func (x *Selector) String() string {
 func (*Selector) ProtoMessage() {}
 
 func (x *Selector) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_message_proto_msgTypes[2]
+	mi := &file_ferry_v1_message_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -276,7 +383,7 @@ func (x *Selector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selector.ProtoReflect.Descriptor instead.
 func (*Selector) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_message_proto_rawDescGZIP(), []int{2}
+	return file_ferry_v1_message_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Selector) GetTags() string {
@@ -313,7 +420,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_ferry_v1_message_proto_msgTypes[3]
+	mi := &file_ferry_v1_message_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -325,7 +432,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_message_proto_msgTypes[3]
+	mi := &file_ferry_v1_message_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -338,7 +445,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_message_proto_rawDescGZIP(), []int{3}
+	return file_ferry_v1_message_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Value) GetKind() isValue_Kind {
@@ -483,7 +590,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_ferry_v1_message_proto_msgTypes[4]
+	mi := &file_ferry_v1_message_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +602,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_message_proto_msgTypes[4]
+	mi := &file_ferry_v1_message_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +615,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_message_proto_rawDescGZIP(), []int{4}
+	return file_ferry_v1_message_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *List) GetValues() []*Value {
@@ -528,7 +635,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_ferry_v1_message_proto_msgTypes[5]
+	mi := &file_ferry_v1_message_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +647,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_message_proto_msgTypes[5]
+	mi := &file_ferry_v1_message_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +660,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_message_proto_rawDescGZIP(), []int{5}
+	return file_ferry_v1_message_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Table) GetFields() map[string]*Value {
@@ -567,7 +674,7 @@ var File_ferry_v1_message_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_message_proto_rawDesc = "" +
 	"\n" +
-	"\x16ferry/v1/message.proto\x12\bferry.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xff\x02\n" +
+	"\x16ferry/v1/message.proto\x12\bferry.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xac\x03\n" +
 	"\aMessage\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\fR\x04body\x128\n" +
 	"\aheaders\x18\x02 \x03(\v2\x1e.ferry.v1.Message.HeadersEntryR\aheaders\x12\x0e\n" +
@@ -577,10 +684,21 @@ const file_ferry_v1_message_proto_rawDesc = "" +
 	"\breply_to\x18\x06 \x01(\tR\areplyTo\x12\x1b\n" +
 	"\torder_key\x18\a \x01(\tR\borderKey\x12\x1a\n" +
 	"\bpriority\x18\b \x01(\rR\bpriority\x12+\n" +
-	"\x03ttl\x18\t \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x1aK\n" +
+	"\x03ttl\x18\t \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12+\n" +
+	"\adetails\x18\n" +
+	" \x01(\v2\x11.ferry.v1.DetailsR\adetails\x1aK\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
-	"\x05value\x18\x02 \x01(\v2\x0f.ferry.v1.ValueR\x05value:\x028\x01\"\xd6\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.ferry.v1.ValueR\x05value:\x028\x01\"\xda\x01\n" +
+	"\aDetails\x12)\n" +
+	"\x10content_encoding\x18\x01 \x01(\tR\x0fcontentEncoding\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x15\n" +
+	"\x06app_id\x18\x03 \x01(\tR\x05appId\x12\x17\n" +
+	"\auser_id\x18\x04 \x01(\tR\x06userId\x12\x1d\n" +
+	"\n" +
+	"cluster_id\x18\x05 \x01(\tR\tclusterId\x12\x1c\n" +
+	"\ttimestamp\x18\x06 \x01(\x04R\ttimestamp\x12#\n" +
+	"\rdelivery_mode\x18\a \x01(\rR\fdeliveryMode\"\xd6\x01\n" +
 	"\x05Death\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
@@ -622,36 +740,38 @@ func file_ferry_v1_message_proto_rawDescGZIP() []byte {
 	return file_ferry_v1_message_proto_rawDescData
 }
 
-var file_ferry_v1_message_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_ferry_v1_message_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_ferry_v1_message_proto_goTypes = []any{
 	(*Message)(nil),               // 0: ferry.v1.Message
-	(*Death)(nil),                 // 1: ferry.v1.Death
-	(*Selector)(nil),              // 2: ferry.v1.Selector
-	(*Value)(nil),                 // 3: ferry.v1.Value
-	(*List)(nil),                  // 4: ferry.v1.List
-	(*Table)(nil),                 // 5: ferry.v1.Table
-	nil,                           // 6: ferry.v1.Message.HeadersEntry
-	nil,                           // 7: ferry.v1.Table.FieldsEntry
-	(*durationpb.Duration)(nil),   // 8: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*Details)(nil),               // 1: ferry.v1.Details
+	(*Death)(nil),                 // 2: ferry.v1.Death
+	(*Selector)(nil),              // 3: ferry.v1.Selector
+	(*Value)(nil),                 // 4: ferry.v1.Value
+	(*List)(nil),                  // 5: ferry.v1.List
+	(*Table)(nil),                 // 6: ferry.v1.Table
+	nil,                           // 7: ferry.v1.Message.HeadersEntry
+	nil,                           // 8: ferry.v1.Table.FieldsEntry
+	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 }
 var file_ferry_v1_message_proto_depIdxs = []int32{
-	6,  // 0: ferry.v1.Message.headers:type_name -> ferry.v1.Message.HeadersEntry
-	8,  // 1: ferry.v1.Message.ttl:type_name -> google.protobuf.Duration
-	9,  // 2: ferry.v1.Death.time:type_name -> google.protobuf.Timestamp
-	8,  // 3: ferry.v1.Death.ttl:type_name -> google.protobuf.Duration
-	9,  // 4: ferry.v1.Value.time:type_name -> google.protobuf.Timestamp
-	4,  // 5: ferry.v1.Value.list:type_name -> ferry.v1.List
-	5,  // 6: ferry.v1.Value.table:type_name -> ferry.v1.Table
-	3,  // 7: ferry.v1.List.values:type_name -> ferry.v1.Value
-	7,  // 8: ferry.v1.Table.fields:type_name -> ferry.v1.Table.FieldsEntry
-	3,  // 9: ferry.v1.Message.HeadersEntry.value:type_name -> ferry.v1.Value
-	3,  // 10: ferry.v1.Table.FieldsEntry.value:type_name -> ferry.v1.Value
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	7,  // 0: ferry.v1.Message.headers:type_name -> ferry.v1.Message.HeadersEntry
+	9,  // 1: ferry.v1.Message.ttl:type_name -> google.protobuf.Duration
+	1,  // 2: ferry.v1.Message.details:type_name -> ferry.v1.Details
+	10, // 3: ferry.v1.Death.time:type_name -> google.protobuf.Timestamp
+	9,  // 4: ferry.v1.Death.ttl:type_name -> google.protobuf.Duration
+	10, // 5: ferry.v1.Value.time:type_name -> google.protobuf.Timestamp
+	5,  // 6: ferry.v1.Value.list:type_name -> ferry.v1.List
+	6,  // 7: ferry.v1.Value.table:type_name -> ferry.v1.Table
+	4,  // 8: ferry.v1.List.values:type_name -> ferry.v1.Value
+	8,  // 9: ferry.v1.Table.fields:type_name -> ferry.v1.Table.FieldsEntry
+	4,  // 10: ferry.v1.Message.HeadersEntry.value:type_name -> ferry.v1.Value
+	4,  // 11: ferry.v1.Table.FieldsEntry.value:type_name -> ferry.v1.Value
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_ferry_v1_message_proto_init() }
@@ -659,7 +779,7 @@ func file_ferry_v1_message_proto_init() {
 	if File_ferry_v1_message_proto != nil {
 		return
 	}
-	file_ferry_v1_message_proto_msgTypes[3].OneofWrappers = []any{
+	file_ferry_v1_message_proto_msgTypes[4].OneofWrappers = []any{
 		(*Value_Text)(nil),
 		(*Value_Int)(nil),
 		(*Value_Float)(nil),
@@ -675,7 +795,7 @@ func file_ferry_v1_message_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ferry_v1_message_proto_rawDesc), len(file_ferry_v1_message_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -39,9 +39,11 @@ type PublishRequest struct {
 	// Lets Ferry drop the message when no queue would receive it. Otherwise that is an UNROUTABLE error.
 	DropIfUnroutable bool `protobuf:"varint,7,opt,name=drop_if_unroutable,json=dropIfUnroutable,proto3" json:"drop_if_unroutable,omitempty"`
 	// Stands in place of all the fields above. In a batch or a Sequence, it counts as one message.
-	Atomic        *Atomic `protobuf:"bytes,8,opt,name=atomic,proto3" json:"atomic,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Atomic *Atomic `protobuf:"bytes,8,opt,name=atomic,proto3" json:"atomic,omitempty"`
+	// Leaves out a user_id that is not the caller's login, rather than refuse the message. For passing on others' messages.
+	DropForeignUserId bool `protobuf:"varint,9,opt,name=drop_foreign_user_id,json=dropForeignUserId,proto3" json:"drop_foreign_user_id,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *PublishRequest) Reset() {
@@ -128,6 +130,13 @@ func (x *PublishRequest) GetAtomic() *Atomic {
 		return x.Atomic
 	}
 	return nil
+}
+
+func (x *PublishRequest) GetDropForeignUserId() bool {
+	if x != nil {
+		return x.DropForeignUserId
+	}
+	return false
 }
 
 // Publishes and settlements that take effect together or not at all.
@@ -547,7 +556,7 @@ var File_ferry_v1_publish_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_publish_proto_rawDesc = "" +
 	"\n" +
-	"\x16ferry/v1/publish.proto\x12\bferry.v1\x1a\x16ferry/v1/consume.proto\x1a\x14ferry/v1/error.proto\x1a\x16ferry/v1/message.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x02\n" +
+	"\x16ferry/v1/publish.proto\x12\bferry.v1\x1a\x16ferry/v1/consume.proto\x1a\x14ferry/v1/error.proto\x1a\x16ferry/v1/message.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf6\x02\n" +
 	"\x0ePublishRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x1a\n" +
 	"\bexchange\x18\x02 \x01(\tR\bexchange\x12\x10\n" +
@@ -557,7 +566,8 @@ const file_ferry_v1_publish_proto_rawDesc = "" +
 	"\n" +
 	"deliver_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tdeliverAt\x12,\n" +
 	"\x12drop_if_unroutable\x18\a \x01(\bR\x10dropIfUnroutable\x12(\n" +
-	"\x06atomic\x18\b \x01(\v2\x10.ferry.v1.AtomicR\x06atomic\"s\n" +
+	"\x06atomic\x18\b \x01(\v2\x10.ferry.v1.AtomicR\x06atomic\x12/\n" +
+	"\x14drop_foreign_user_id\x18\t \x01(\bR\x11dropForeignUserId\"s\n" +
 	"\x06Atomic\x126\n" +
 	"\tpublishes\x18\x01 \x03(\v2\x18.ferry.v1.PublishRequestR\tpublishes\x121\n" +
 	"\asettles\x18\x02 \x03(\v2\x17.ferry.v1.SettleRequestR\asettles\"\x11\n" +

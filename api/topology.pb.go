@@ -35,6 +35,8 @@ const (
 	ExchangeType_EXCHANGE_TYPE_TOPIC ExchangeType = 3
 	// The binding's headers equal the message's: all of them, or any if its "x-match" header is "any".
 	ExchangeType_EXCHANGE_TYPE_HEADERS ExchangeType = 4
+	// One destination, by a hash of the message's key. A binding's key is its weight, from 1 to 1000000.
+	ExchangeType_EXCHANGE_TYPE_CONSISTENT_HASH ExchangeType = 5
 )
 
 // Enum value maps for ExchangeType.
@@ -45,13 +47,15 @@ var (
 		2: "EXCHANGE_TYPE_FANOUT",
 		3: "EXCHANGE_TYPE_TOPIC",
 		4: "EXCHANGE_TYPE_HEADERS",
+		5: "EXCHANGE_TYPE_CONSISTENT_HASH",
 	}
 	ExchangeType_value = map[string]int32{
-		"EXCHANGE_TYPE_UNSPECIFIED": 0,
-		"EXCHANGE_TYPE_DIRECT":      1,
-		"EXCHANGE_TYPE_FANOUT":      2,
-		"EXCHANGE_TYPE_TOPIC":       3,
-		"EXCHANGE_TYPE_HEADERS":     4,
+		"EXCHANGE_TYPE_UNSPECIFIED":     0,
+		"EXCHANGE_TYPE_DIRECT":          1,
+		"EXCHANGE_TYPE_FANOUT":          2,
+		"EXCHANGE_TYPE_TOPIC":           3,
+		"EXCHANGE_TYPE_HEADERS":         4,
+		"EXCHANGE_TYPE_CONSISTENT_HASH": 5,
 	}
 )
 
@@ -82,6 +86,59 @@ func (ExchangeType) EnumDescriptor() ([]byte, []int) {
 	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{0}
 }
 
+// A property that a consistent-hash exchange hashes in place of the routing key.
+type HashProperty int32
+
+const (
+	HashProperty_HASH_PROPERTY_UNSPECIFIED    HashProperty = 0
+	HashProperty_HASH_PROPERTY_MESSAGE_ID     HashProperty = 1
+	HashProperty_HASH_PROPERTY_CORRELATION_ID HashProperty = 2
+	HashProperty_HASH_PROPERTY_TIMESTAMP      HashProperty = 3
+)
+
+// Enum value maps for HashProperty.
+var (
+	HashProperty_name = map[int32]string{
+		0: "HASH_PROPERTY_UNSPECIFIED",
+		1: "HASH_PROPERTY_MESSAGE_ID",
+		2: "HASH_PROPERTY_CORRELATION_ID",
+		3: "HASH_PROPERTY_TIMESTAMP",
+	}
+	HashProperty_value = map[string]int32{
+		"HASH_PROPERTY_UNSPECIFIED":    0,
+		"HASH_PROPERTY_MESSAGE_ID":     1,
+		"HASH_PROPERTY_CORRELATION_ID": 2,
+		"HASH_PROPERTY_TIMESTAMP":      3,
+	}
+)
+
+func (x HashProperty) Enum() *HashProperty {
+	p := new(HashProperty)
+	*p = x
+	return p
+}
+
+func (x HashProperty) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (HashProperty) Descriptor() protoreflect.EnumDescriptor {
+	return file_ferry_v1_topology_proto_enumTypes[1].Descriptor()
+}
+
+func (HashProperty) Type() protoreflect.EnumType {
+	return &file_ferry_v1_topology_proto_enumTypes[1]
+}
+
+func (x HashProperty) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use HashProperty.Descriptor instead.
+func (HashProperty) EnumDescriptor() ([]byte, []int) {
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{1}
+}
+
 // An exchange routes messages to queues and to other exchanges.
 type Exchange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -90,6 +147,12 @@ type Exchange struct {
 	AutoDelete    bool                   `protobuf:"varint,3,opt,name=auto_delete,json=autoDelete,proto3" json:"auto_delete,omitempty"`
 	Internal      bool                   `protobuf:"varint,4,opt,name=internal,proto3" json:"internal,omitempty"`
 	Configuration *Configuration         `protobuf:"bytes,5,opt,name=configuration,proto3" json:"configuration,omitempty"`
+	HashHeader    string                 `protobuf:"bytes,6,opt,name=hash_header,json=hashHeader,proto3" json:"hash_header,omitempty"`
+	HashProperty  HashProperty           `protobuf:"varint,7,opt,name=hash_property,json=hashProperty,proto3,enum=ferry.v1.HashProperty" json:"hash_property,omitempty"`
+	// An AMQP client declared it as not durable. It is kept like any other.
+	Transient bool `protobuf:"varint,8,opt,name=transient,proto3" json:"transient,omitempty"`
+	// An AMQP client declared it as x-delayed-message, so such clients' x-delay headers count.
+	Delaying      bool `protobuf:"varint,9,opt,name=delaying,proto3" json:"delaying,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -159,6 +222,34 @@ func (x *Exchange) GetConfiguration() *Configuration {
 	return nil
 }
 
+func (x *Exchange) GetHashHeader() string {
+	if x != nil {
+		return x.HashHeader
+	}
+	return ""
+}
+
+func (x *Exchange) GetHashProperty() HashProperty {
+	if x != nil {
+		return x.HashProperty
+	}
+	return HashProperty_HASH_PROPERTY_UNSPECIFIED
+}
+
+func (x *Exchange) GetTransient() bool {
+	if x != nil {
+		return x.Transient
+	}
+	return false
+}
+
+func (x *Exchange) GetDelaying() bool {
+	if x != nil {
+		return x.Delaying
+	}
+	return false
+}
+
 // Creates an exchange, or checks that the existing one has these settings.
 type DeclareExchangeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -168,8 +259,11 @@ type DeclareExchangeRequest struct {
 	// Deletes the exchange when its last binding goes.
 	AutoDelete bool `protobuf:"varint,3,opt,name=auto_delete,json=autoDelete,proto3" json:"auto_delete,omitempty"`
 	// Takes messages only from other exchanges.
-	Internal      bool      `protobuf:"varint,4,opt,name=internal,proto3" json:"internal,omitempty"`
-	Settings      *Settings `protobuf:"bytes,5,opt,name=settings,proto3" json:"settings,omitempty"`
+	Internal bool      `protobuf:"varint,4,opt,name=internal,proto3" json:"internal,omitempty"`
+	Settings *Settings `protobuf:"bytes,5,opt,name=settings,proto3" json:"settings,omitempty"`
+	// For a consistent-hash exchange, what it hashes in place of the routing key. Give one at most.
+	HashHeader    string       `protobuf:"bytes,6,opt,name=hash_header,json=hashHeader,proto3" json:"hash_header,omitempty"`
+	HashProperty  HashProperty `protobuf:"varint,7,opt,name=hash_property,json=hashProperty,proto3,enum=ferry.v1.HashProperty" json:"hash_property,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -237,6 +331,20 @@ func (x *DeclareExchangeRequest) GetSettings() *Settings {
 		return x.Settings
 	}
 	return nil
+}
+
+func (x *DeclareExchangeRequest) GetHashHeader() string {
+	if x != nil {
+		return x.HashHeader
+	}
+	return ""
+}
+
+func (x *DeclareExchangeRequest) GetHashProperty() HashProperty {
+	if x != nil {
+		return x.HashProperty
+	}
+	return HashProperty_HASH_PROPERTY_UNSPECIFIED
 }
 
 // The exchange exists.
@@ -470,6 +578,8 @@ type Queue struct {
 	Bytes         uint64         `protobuf:"varint,10,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	Paused        bool           `protobuf:"varint,11,opt,name=paused,proto3" json:"paused,omitempty"`
 	Configuration *Configuration `protobuf:"bytes,12,opt,name=configuration,proto3" json:"configuration,omitempty"`
+	// Set if an AMQP client created the queue.
+	Dialect       *Dialect `protobuf:"bytes,13,opt,name=dialect,proto3" json:"dialect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -588,6 +698,77 @@ func (x *Queue) GetConfiguration() *Configuration {
 	return nil
 }
 
+func (x *Queue) GetDialect() *Dialect {
+	if x != nil {
+		return x.Dialect
+	}
+	return nil
+}
+
+// What an AMQP client said of a queue beyond its settings. A declaration over this API fits any.
+type Dialect struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "classic" or "quorum".
+	Type string `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	// It was declared as not durable. It is kept like any other.
+	Transient bool `protobuf:"varint,2,opt,name=transient,proto3" json:"transient,omitempty"`
+	// A dead letter with nowhere to go is parked. Otherwise it is discarded, as in RabbitMQ.
+	AtLeastOnce   bool `protobuf:"varint,3,opt,name=at_least_once,json=atLeastOnce,proto3" json:"at_least_once,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dialect) Reset() {
+	*x = Dialect{}
+	mi := &file_ferry_v1_topology_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dialect) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dialect) ProtoMessage() {}
+
+func (x *Dialect) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_topology_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dialect.ProtoReflect.Descriptor instead.
+func (*Dialect) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Dialect) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Dialect) GetTransient() bool {
+	if x != nil {
+		return x.Transient
+	}
+	return false
+}
+
+func (x *Dialect) GetAtLeastOnce() bool {
+	if x != nil {
+		return x.AtLeastOnce
+	}
+	return false
+}
+
 // Creates a queue, or checks that the existing one has these settings.
 type DeclareQueueRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -605,7 +786,7 @@ type DeclareQueueRequest struct {
 
 func (x *DeclareQueueRequest) Reset() {
 	*x = DeclareQueueRequest{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[8]
+	mi := &file_ferry_v1_topology_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +798,7 @@ func (x *DeclareQueueRequest) String() string {
 func (*DeclareQueueRequest) ProtoMessage() {}
 
 func (x *DeclareQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[8]
+	mi := &file_ferry_v1_topology_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +811,7 @@ func (x *DeclareQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclareQueueRequest.ProtoReflect.Descriptor instead.
 func (*DeclareQueueRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{8}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DeclareQueueRequest) GetName() string {
@@ -671,7 +852,7 @@ type DeclareQueueResponse struct {
 
 func (x *DeclareQueueResponse) Reset() {
 	*x = DeclareQueueResponse{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[9]
+	mi := &file_ferry_v1_topology_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +864,7 @@ func (x *DeclareQueueResponse) String() string {
 func (*DeclareQueueResponse) ProtoMessage() {}
 
 func (x *DeclareQueueResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[9]
+	mi := &file_ferry_v1_topology_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +877,7 @@ func (x *DeclareQueueResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclareQueueResponse.ProtoReflect.Descriptor instead.
 func (*DeclareQueueResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{9}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeclareQueueResponse) GetQueue() *Queue {
@@ -716,7 +897,7 @@ type GetQueueRequest struct {
 
 func (x *GetQueueRequest) Reset() {
 	*x = GetQueueRequest{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[10]
+	mi := &file_ferry_v1_topology_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -728,7 +909,7 @@ func (x *GetQueueRequest) String() string {
 func (*GetQueueRequest) ProtoMessage() {}
 
 func (x *GetQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[10]
+	mi := &file_ferry_v1_topology_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -741,7 +922,7 @@ func (x *GetQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{10}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetQueueRequest) GetName() string {
@@ -761,7 +942,7 @@ type GetQueueResponse struct {
 
 func (x *GetQueueResponse) Reset() {
 	*x = GetQueueResponse{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[11]
+	mi := &file_ferry_v1_topology_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +954,7 @@ func (x *GetQueueResponse) String() string {
 func (*GetQueueResponse) ProtoMessage() {}
 
 func (x *GetQueueResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[11]
+	mi := &file_ferry_v1_topology_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +967,7 @@ func (x *GetQueueResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{11}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetQueueResponse) GetQueue() *Queue {
@@ -805,7 +986,7 @@ type ListQueuesRequest struct {
 
 func (x *ListQueuesRequest) Reset() {
 	*x = ListQueuesRequest{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[12]
+	mi := &file_ferry_v1_topology_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +998,7 @@ func (x *ListQueuesRequest) String() string {
 func (*ListQueuesRequest) ProtoMessage() {}
 
 func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[12]
+	mi := &file_ferry_v1_topology_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +1011,7 @@ func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{12}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{13}
 }
 
 // Sorted by name.
@@ -843,7 +1024,7 @@ type ListQueuesResponse struct {
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[13]
+	mi := &file_ferry_v1_topology_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +1036,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[13]
+	mi := &file_ferry_v1_topology_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +1049,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{13}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListQueuesResponse) GetQueues() []*Queue {
@@ -890,7 +1071,7 @@ type PauseQueueRequest struct {
 
 func (x *PauseQueueRequest) Reset() {
 	*x = PauseQueueRequest{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[14]
+	mi := &file_ferry_v1_topology_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -902,7 +1083,7 @@ func (x *PauseQueueRequest) String() string {
 func (*PauseQueueRequest) ProtoMessage() {}
 
 func (x *PauseQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[14]
+	mi := &file_ferry_v1_topology_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -915,7 +1096,7 @@ func (x *PauseQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseQueueRequest.ProtoReflect.Descriptor instead.
 func (*PauseQueueRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{14}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PauseQueueRequest) GetName() string {
@@ -941,7 +1122,7 @@ type PauseQueueResponse struct {
 
 func (x *PauseQueueResponse) Reset() {
 	*x = PauseQueueResponse{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[15]
+	mi := &file_ferry_v1_topology_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -953,7 +1134,7 @@ func (x *PauseQueueResponse) String() string {
 func (*PauseQueueResponse) ProtoMessage() {}
 
 func (x *PauseQueueResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[15]
+	mi := &file_ferry_v1_topology_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -966,7 +1147,7 @@ func (x *PauseQueueResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseQueueResponse.ProtoReflect.Descriptor instead.
 func (*PauseQueueResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{15}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{16}
 }
 
 // Discards a queue's ready and retrying messages. Unsettled deliveries and parked messages stay.
@@ -979,7 +1160,7 @@ type PurgeQueueRequest struct {
 
 func (x *PurgeQueueRequest) Reset() {
 	*x = PurgeQueueRequest{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[16]
+	mi := &file_ferry_v1_topology_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -991,7 +1172,7 @@ func (x *PurgeQueueRequest) String() string {
 func (*PurgeQueueRequest) ProtoMessage() {}
 
 func (x *PurgeQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[16]
+	mi := &file_ferry_v1_topology_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1004,7 +1185,7 @@ func (x *PurgeQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PurgeQueueRequest.ProtoReflect.Descriptor instead.
 func (*PurgeQueueRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{16}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PurgeQueueRequest) GetName() string {
@@ -1024,7 +1205,7 @@ type PurgeQueueResponse struct {
 
 func (x *PurgeQueueResponse) Reset() {
 	*x = PurgeQueueResponse{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[17]
+	mi := &file_ferry_v1_topology_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1036,7 +1217,7 @@ func (x *PurgeQueueResponse) String() string {
 func (*PurgeQueueResponse) ProtoMessage() {}
 
 func (x *PurgeQueueResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[17]
+	mi := &file_ferry_v1_topology_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1049,7 +1230,7 @@ func (x *PurgeQueueResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PurgeQueueResponse.ProtoReflect.Descriptor instead.
 func (*PurgeQueueResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{17}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PurgeQueueResponse) GetDiscarded() uint64 {
@@ -1075,7 +1256,7 @@ type DeleteQueueRequest struct {
 
 func (x *DeleteQueueRequest) Reset() {
 	*x = DeleteQueueRequest{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[18]
+	mi := &file_ferry_v1_topology_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1268,7 @@ func (x *DeleteQueueRequest) String() string {
 func (*DeleteQueueRequest) ProtoMessage() {}
 
 func (x *DeleteQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[18]
+	mi := &file_ferry_v1_topology_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1281,7 @@ func (x *DeleteQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteQueueRequest.ProtoReflect.Descriptor instead.
 func (*DeleteQueueRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{18}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DeleteQueueRequest) GetName() string {
@@ -1141,7 +1322,7 @@ type DeleteQueueResponse struct {
 
 func (x *DeleteQueueResponse) Reset() {
 	*x = DeleteQueueResponse{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[19]
+	mi := &file_ferry_v1_topology_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1153,7 +1334,7 @@ func (x *DeleteQueueResponse) String() string {
 func (*DeleteQueueResponse) ProtoMessage() {}
 
 func (x *DeleteQueueResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[19]
+	mi := &file_ferry_v1_topology_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1166,7 +1347,7 @@ func (x *DeleteQueueResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteQueueResponse.ProtoReflect.Descriptor instead.
 func (*DeleteQueueResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{19}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DeleteQueueResponse) GetDiscarded() uint64 {
@@ -1185,11 +1366,11 @@ type Binding struct {
 	// Where they go: give one of these two. A stream is named as a queue is.
 	Queue      string `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
 	ToExchange string `protobuf:"bytes,3,opt,name=to_exchange,json=toExchange,proto3" json:"to_exchange,omitempty"`
-	// For direct and topic exchanges.
+	// For direct and topic exchanges. For a consistent-hash exchange, the weight.
 	Key string `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
 	// For headers exchanges.
 	Headers map[string]*Value `protobuf:"bytes,5,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// For any exchange: a further condition. It is part of the binding's identity, so give it to Unbind too.
+	// For any exchange but a consistent-hash one: a further condition. It is part of the binding's identity, so give it to Unbind too.
 	Selector      *Selector `protobuf:"bytes,6,opt,name=selector,proto3" json:"selector,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1197,7 +1378,7 @@ type Binding struct {
 
 func (x *Binding) Reset() {
 	*x = Binding{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[20]
+	mi := &file_ferry_v1_topology_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1390,7 @@ func (x *Binding) String() string {
 func (*Binding) ProtoMessage() {}
 
 func (x *Binding) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[20]
+	mi := &file_ferry_v1_topology_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1403,7 @@ func (x *Binding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Binding.ProtoReflect.Descriptor instead.
 func (*Binding) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{20}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Binding) GetExchange() string {
@@ -1277,7 +1458,7 @@ type BindRequest struct {
 
 func (x *BindRequest) Reset() {
 	*x = BindRequest{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[21]
+	mi := &file_ferry_v1_topology_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1289,7 +1470,7 @@ func (x *BindRequest) String() string {
 func (*BindRequest) ProtoMessage() {}
 
 func (x *BindRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[21]
+	mi := &file_ferry_v1_topology_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1302,7 +1483,7 @@ func (x *BindRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BindRequest.ProtoReflect.Descriptor instead.
 func (*BindRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{21}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *BindRequest) GetBinding() *Binding {
@@ -1321,7 +1502,7 @@ type BindResponse struct {
 
 func (x *BindResponse) Reset() {
 	*x = BindResponse{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[22]
+	mi := &file_ferry_v1_topology_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1333,7 +1514,7 @@ func (x *BindResponse) String() string {
 func (*BindResponse) ProtoMessage() {}
 
 func (x *BindResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[22]
+	mi := &file_ferry_v1_topology_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1346,7 +1527,7 @@ func (x *BindResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BindResponse.ProtoReflect.Descriptor instead.
 func (*BindResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{22}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{23}
 }
 
 // Removes a binding. Removing a missing one succeeds.
@@ -1359,7 +1540,7 @@ type UnbindRequest struct {
 
 func (x *UnbindRequest) Reset() {
 	*x = UnbindRequest{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[23]
+	mi := &file_ferry_v1_topology_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1371,7 +1552,7 @@ func (x *UnbindRequest) String() string {
 func (*UnbindRequest) ProtoMessage() {}
 
 func (x *UnbindRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[23]
+	mi := &file_ferry_v1_topology_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1384,7 +1565,7 @@ func (x *UnbindRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnbindRequest.ProtoReflect.Descriptor instead.
 func (*UnbindRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{23}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *UnbindRequest) GetBinding() *Binding {
@@ -1403,7 +1584,7 @@ type UnbindResponse struct {
 
 func (x *UnbindResponse) Reset() {
 	*x = UnbindResponse{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[24]
+	mi := &file_ferry_v1_topology_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1415,7 +1596,7 @@ func (x *UnbindResponse) String() string {
 func (*UnbindResponse) ProtoMessage() {}
 
 func (x *UnbindResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[24]
+	mi := &file_ferry_v1_topology_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1428,7 +1609,7 @@ func (x *UnbindResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnbindResponse.ProtoReflect.Descriptor instead.
 func (*UnbindResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{24}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{25}
 }
 
 // Asks for the virtual host's bindings.
@@ -1440,7 +1621,7 @@ type ListBindingsRequest struct {
 
 func (x *ListBindingsRequest) Reset() {
 	*x = ListBindingsRequest{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[25]
+	mi := &file_ferry_v1_topology_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1633,7 @@ func (x *ListBindingsRequest) String() string {
 func (*ListBindingsRequest) ProtoMessage() {}
 
 func (x *ListBindingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[25]
+	mi := &file_ferry_v1_topology_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1646,7 @@ func (x *ListBindingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBindingsRequest.ProtoReflect.Descriptor instead.
 func (*ListBindingsRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{25}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{26}
 }
 
 // Sorted by exchange.
@@ -1478,7 +1659,7 @@ type ListBindingsResponse struct {
 
 func (x *ListBindingsResponse) Reset() {
 	*x = ListBindingsResponse{}
-	mi := &file_ferry_v1_topology_proto_msgTypes[26]
+	mi := &file_ferry_v1_topology_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1490,7 +1671,7 @@ func (x *ListBindingsResponse) String() string {
 func (*ListBindingsResponse) ProtoMessage() {}
 
 func (x *ListBindingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_topology_proto_msgTypes[26]
+	mi := &file_ferry_v1_topology_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1503,7 +1684,7 @@ func (x *ListBindingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBindingsResponse.ProtoReflect.Descriptor instead.
 func (*ListBindingsResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{26}
+	return file_ferry_v1_topology_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListBindingsResponse) GetBindings() []*Binding {
@@ -1517,21 +1698,29 @@ var File_ferry_v1_topology_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_topology_proto_rawDesc = "" +
 	"\n" +
-	"\x17ferry/v1/topology.proto\x12\bferry.v1\x1a\x16ferry/v1/message.proto\x1a\x17ferry/v1/settings.proto\"\xc6\x01\n" +
+	"\x17ferry/v1/topology.proto\x12\bferry.v1\x1a\x16ferry/v1/message.proto\x1a\x17ferry/v1/settings.proto\"\xde\x02\n" +
 	"\bExchange\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x16.ferry.v1.ExchangeTypeR\x04type\x12\x1f\n" +
 	"\vauto_delete\x18\x03 \x01(\bR\n" +
 	"autoDelete\x12\x1a\n" +
 	"\binternal\x18\x04 \x01(\bR\binternal\x12=\n" +
-	"\rconfiguration\x18\x05 \x01(\v2\x17.ferry.v1.ConfigurationR\rconfiguration\"\xc5\x01\n" +
+	"\rconfiguration\x18\x05 \x01(\v2\x17.ferry.v1.ConfigurationR\rconfiguration\x12\x1f\n" +
+	"\vhash_header\x18\x06 \x01(\tR\n" +
+	"hashHeader\x12;\n" +
+	"\rhash_property\x18\a \x01(\x0e2\x16.ferry.v1.HashPropertyR\fhashProperty\x12\x1c\n" +
+	"\ttransient\x18\b \x01(\bR\ttransient\x12\x1a\n" +
+	"\bdelaying\x18\t \x01(\bR\bdelaying\"\xa3\x02\n" +
 	"\x16DeclareExchangeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x16.ferry.v1.ExchangeTypeR\x04type\x12\x1f\n" +
 	"\vauto_delete\x18\x03 \x01(\bR\n" +
 	"autoDelete\x12\x1a\n" +
 	"\binternal\x18\x04 \x01(\bR\binternal\x12.\n" +
-	"\bsettings\x18\x05 \x01(\v2\x12.ferry.v1.SettingsR\bsettings\"\x19\n" +
+	"\bsettings\x18\x05 \x01(\v2\x12.ferry.v1.SettingsR\bsettings\x12\x1f\n" +
+	"\vhash_header\x18\x06 \x01(\tR\n" +
+	"hashHeader\x12;\n" +
+	"\rhash_property\x18\a \x01(\x0e2\x16.ferry.v1.HashPropertyR\fhashProperty\"\x19\n" +
 	"\x17DeclareExchangeResponse\"H\n" +
 	"\x15DeleteExchangeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
@@ -1539,7 +1728,7 @@ const file_ferry_v1_topology_proto_rawDesc = "" +
 	"\x16DeleteExchangeResponse\"\x16\n" +
 	"\x14ListExchangesRequest\"I\n" +
 	"\x15ListExchangesResponse\x120\n" +
-	"\texchanges\x18\x01 \x03(\v2\x12.ferry.v1.ExchangeR\texchanges\"\xec\x02\n" +
+	"\texchanges\x18\x01 \x03(\v2\x12.ferry.v1.ExchangeR\texchanges\"\x99\x03\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\texclusive\x18\x02 \x01(\bR\texclusive\x12\x1f\n" +
@@ -1554,7 +1743,12 @@ const file_ferry_v1_topology_proto_rawDesc = "" +
 	"\x05bytes\x18\n" +
 	" \x01(\x04R\x05bytes\x12\x16\n" +
 	"\x06paused\x18\v \x01(\bR\x06paused\x12=\n" +
-	"\rconfiguration\x18\f \x01(\v2\x17.ferry.v1.ConfigurationR\rconfiguration\"\x98\x01\n" +
+	"\rconfiguration\x18\f \x01(\v2\x17.ferry.v1.ConfigurationR\rconfiguration\x12+\n" +
+	"\adialect\x18\r \x01(\v2\x11.ferry.v1.DialectR\adialect\"_\n" +
+	"\aDialect\x12\x12\n" +
+	"\x04type\x18\x01 \x01(\tR\x04type\x12\x1c\n" +
+	"\ttransient\x18\x02 \x01(\bR\ttransient\x12\"\n" +
+	"\rat_least_once\x18\x03 \x01(\bR\vatLeastOnce\"\x98\x01\n" +
 	"\x13DeclareQueueRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\texclusive\x18\x02 \x01(\bR\texclusive\x12\x1f\n" +
@@ -1604,13 +1798,19 @@ const file_ferry_v1_topology_proto_rawDesc = "" +
 	"\x0eUnbindResponse\"\x15\n" +
 	"\x13ListBindingsRequest\"E\n" +
 	"\x14ListBindingsResponse\x12-\n" +
-	"\bbindings\x18\x01 \x03(\v2\x11.ferry.v1.BindingR\bbindings*\x95\x01\n" +
+	"\bbindings\x18\x01 \x03(\v2\x11.ferry.v1.BindingR\bbindings*\xb8\x01\n" +
 	"\fExchangeType\x12\x1d\n" +
 	"\x19EXCHANGE_TYPE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14EXCHANGE_TYPE_DIRECT\x10\x01\x12\x18\n" +
 	"\x14EXCHANGE_TYPE_FANOUT\x10\x02\x12\x17\n" +
 	"\x13EXCHANGE_TYPE_TOPIC\x10\x03\x12\x19\n" +
-	"\x15EXCHANGE_TYPE_HEADERS\x10\x04B\x1eZ\x1cgithub.com/ferrymq/ferry/apib\x06proto3"
+	"\x15EXCHANGE_TYPE_HEADERS\x10\x04\x12!\n" +
+	"\x1dEXCHANGE_TYPE_CONSISTENT_HASH\x10\x05*\x8a\x01\n" +
+	"\fHashProperty\x12\x1d\n" +
+	"\x19HASH_PROPERTY_UNSPECIFIED\x10\x00\x12\x1c\n" +
+	"\x18HASH_PROPERTY_MESSAGE_ID\x10\x01\x12 \n" +
+	"\x1cHASH_PROPERTY_CORRELATION_ID\x10\x02\x12\x1b\n" +
+	"\x17HASH_PROPERTY_TIMESTAMP\x10\x03B\x1eZ\x1cgithub.com/ferrymq/ferry/apib\x06proto3"
 
 var (
 	file_ferry_v1_topology_proto_rawDescOnce sync.Once
@@ -1624,65 +1824,70 @@ func file_ferry_v1_topology_proto_rawDescGZIP() []byte {
 	return file_ferry_v1_topology_proto_rawDescData
 }
 
-var file_ferry_v1_topology_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ferry_v1_topology_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_ferry_v1_topology_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_ferry_v1_topology_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_ferry_v1_topology_proto_goTypes = []any{
 	(ExchangeType)(0),               // 0: ferry.v1.ExchangeType
-	(*Exchange)(nil),                // 1: ferry.v1.Exchange
-	(*DeclareExchangeRequest)(nil),  // 2: ferry.v1.DeclareExchangeRequest
-	(*DeclareExchangeResponse)(nil), // 3: ferry.v1.DeclareExchangeResponse
-	(*DeleteExchangeRequest)(nil),   // 4: ferry.v1.DeleteExchangeRequest
-	(*DeleteExchangeResponse)(nil),  // 5: ferry.v1.DeleteExchangeResponse
-	(*ListExchangesRequest)(nil),    // 6: ferry.v1.ListExchangesRequest
-	(*ListExchangesResponse)(nil),   // 7: ferry.v1.ListExchangesResponse
-	(*Queue)(nil),                   // 8: ferry.v1.Queue
-	(*DeclareQueueRequest)(nil),     // 9: ferry.v1.DeclareQueueRequest
-	(*DeclareQueueResponse)(nil),    // 10: ferry.v1.DeclareQueueResponse
-	(*GetQueueRequest)(nil),         // 11: ferry.v1.GetQueueRequest
-	(*GetQueueResponse)(nil),        // 12: ferry.v1.GetQueueResponse
-	(*ListQueuesRequest)(nil),       // 13: ferry.v1.ListQueuesRequest
-	(*ListQueuesResponse)(nil),      // 14: ferry.v1.ListQueuesResponse
-	(*PauseQueueRequest)(nil),       // 15: ferry.v1.PauseQueueRequest
-	(*PauseQueueResponse)(nil),      // 16: ferry.v1.PauseQueueResponse
-	(*PurgeQueueRequest)(nil),       // 17: ferry.v1.PurgeQueueRequest
-	(*PurgeQueueResponse)(nil),      // 18: ferry.v1.PurgeQueueResponse
-	(*DeleteQueueRequest)(nil),      // 19: ferry.v1.DeleteQueueRequest
-	(*DeleteQueueResponse)(nil),     // 20: ferry.v1.DeleteQueueResponse
-	(*Binding)(nil),                 // 21: ferry.v1.Binding
-	(*BindRequest)(nil),             // 22: ferry.v1.BindRequest
-	(*BindResponse)(nil),            // 23: ferry.v1.BindResponse
-	(*UnbindRequest)(nil),           // 24: ferry.v1.UnbindRequest
-	(*UnbindResponse)(nil),          // 25: ferry.v1.UnbindResponse
-	(*ListBindingsRequest)(nil),     // 26: ferry.v1.ListBindingsRequest
-	(*ListBindingsResponse)(nil),    // 27: ferry.v1.ListBindingsResponse
-	nil,                             // 28: ferry.v1.Binding.HeadersEntry
-	(*Configuration)(nil),           // 29: ferry.v1.Configuration
-	(*Settings)(nil),                // 30: ferry.v1.Settings
-	(*Selector)(nil),                // 31: ferry.v1.Selector
-	(*Value)(nil),                   // 32: ferry.v1.Value
+	(HashProperty)(0),               // 1: ferry.v1.HashProperty
+	(*Exchange)(nil),                // 2: ferry.v1.Exchange
+	(*DeclareExchangeRequest)(nil),  // 3: ferry.v1.DeclareExchangeRequest
+	(*DeclareExchangeResponse)(nil), // 4: ferry.v1.DeclareExchangeResponse
+	(*DeleteExchangeRequest)(nil),   // 5: ferry.v1.DeleteExchangeRequest
+	(*DeleteExchangeResponse)(nil),  // 6: ferry.v1.DeleteExchangeResponse
+	(*ListExchangesRequest)(nil),    // 7: ferry.v1.ListExchangesRequest
+	(*ListExchangesResponse)(nil),   // 8: ferry.v1.ListExchangesResponse
+	(*Queue)(nil),                   // 9: ferry.v1.Queue
+	(*Dialect)(nil),                 // 10: ferry.v1.Dialect
+	(*DeclareQueueRequest)(nil),     // 11: ferry.v1.DeclareQueueRequest
+	(*DeclareQueueResponse)(nil),    // 12: ferry.v1.DeclareQueueResponse
+	(*GetQueueRequest)(nil),         // 13: ferry.v1.GetQueueRequest
+	(*GetQueueResponse)(nil),        // 14: ferry.v1.GetQueueResponse
+	(*ListQueuesRequest)(nil),       // 15: ferry.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),      // 16: ferry.v1.ListQueuesResponse
+	(*PauseQueueRequest)(nil),       // 17: ferry.v1.PauseQueueRequest
+	(*PauseQueueResponse)(nil),      // 18: ferry.v1.PauseQueueResponse
+	(*PurgeQueueRequest)(nil),       // 19: ferry.v1.PurgeQueueRequest
+	(*PurgeQueueResponse)(nil),      // 20: ferry.v1.PurgeQueueResponse
+	(*DeleteQueueRequest)(nil),      // 21: ferry.v1.DeleteQueueRequest
+	(*DeleteQueueResponse)(nil),     // 22: ferry.v1.DeleteQueueResponse
+	(*Binding)(nil),                 // 23: ferry.v1.Binding
+	(*BindRequest)(nil),             // 24: ferry.v1.BindRequest
+	(*BindResponse)(nil),            // 25: ferry.v1.BindResponse
+	(*UnbindRequest)(nil),           // 26: ferry.v1.UnbindRequest
+	(*UnbindResponse)(nil),          // 27: ferry.v1.UnbindResponse
+	(*ListBindingsRequest)(nil),     // 28: ferry.v1.ListBindingsRequest
+	(*ListBindingsResponse)(nil),    // 29: ferry.v1.ListBindingsResponse
+	nil,                             // 30: ferry.v1.Binding.HeadersEntry
+	(*Configuration)(nil),           // 31: ferry.v1.Configuration
+	(*Settings)(nil),                // 32: ferry.v1.Settings
+	(*Selector)(nil),                // 33: ferry.v1.Selector
+	(*Value)(nil),                   // 34: ferry.v1.Value
 }
 var file_ferry_v1_topology_proto_depIdxs = []int32{
 	0,  // 0: ferry.v1.Exchange.type:type_name -> ferry.v1.ExchangeType
-	29, // 1: ferry.v1.Exchange.configuration:type_name -> ferry.v1.Configuration
-	0,  // 2: ferry.v1.DeclareExchangeRequest.type:type_name -> ferry.v1.ExchangeType
-	30, // 3: ferry.v1.DeclareExchangeRequest.settings:type_name -> ferry.v1.Settings
-	1,  // 4: ferry.v1.ListExchangesResponse.exchanges:type_name -> ferry.v1.Exchange
-	29, // 5: ferry.v1.Queue.configuration:type_name -> ferry.v1.Configuration
-	30, // 6: ferry.v1.DeclareQueueRequest.settings:type_name -> ferry.v1.Settings
-	8,  // 7: ferry.v1.DeclareQueueResponse.queue:type_name -> ferry.v1.Queue
-	8,  // 8: ferry.v1.GetQueueResponse.queue:type_name -> ferry.v1.Queue
-	8,  // 9: ferry.v1.ListQueuesResponse.queues:type_name -> ferry.v1.Queue
-	28, // 10: ferry.v1.Binding.headers:type_name -> ferry.v1.Binding.HeadersEntry
-	31, // 11: ferry.v1.Binding.selector:type_name -> ferry.v1.Selector
-	21, // 12: ferry.v1.BindRequest.binding:type_name -> ferry.v1.Binding
-	21, // 13: ferry.v1.UnbindRequest.binding:type_name -> ferry.v1.Binding
-	21, // 14: ferry.v1.ListBindingsResponse.bindings:type_name -> ferry.v1.Binding
-	32, // 15: ferry.v1.Binding.HeadersEntry.value:type_name -> ferry.v1.Value
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	31, // 1: ferry.v1.Exchange.configuration:type_name -> ferry.v1.Configuration
+	1,  // 2: ferry.v1.Exchange.hash_property:type_name -> ferry.v1.HashProperty
+	0,  // 3: ferry.v1.DeclareExchangeRequest.type:type_name -> ferry.v1.ExchangeType
+	32, // 4: ferry.v1.DeclareExchangeRequest.settings:type_name -> ferry.v1.Settings
+	1,  // 5: ferry.v1.DeclareExchangeRequest.hash_property:type_name -> ferry.v1.HashProperty
+	2,  // 6: ferry.v1.ListExchangesResponse.exchanges:type_name -> ferry.v1.Exchange
+	31, // 7: ferry.v1.Queue.configuration:type_name -> ferry.v1.Configuration
+	10, // 8: ferry.v1.Queue.dialect:type_name -> ferry.v1.Dialect
+	32, // 9: ferry.v1.DeclareQueueRequest.settings:type_name -> ferry.v1.Settings
+	9,  // 10: ferry.v1.DeclareQueueResponse.queue:type_name -> ferry.v1.Queue
+	9,  // 11: ferry.v1.GetQueueResponse.queue:type_name -> ferry.v1.Queue
+	9,  // 12: ferry.v1.ListQueuesResponse.queues:type_name -> ferry.v1.Queue
+	30, // 13: ferry.v1.Binding.headers:type_name -> ferry.v1.Binding.HeadersEntry
+	33, // 14: ferry.v1.Binding.selector:type_name -> ferry.v1.Selector
+	23, // 15: ferry.v1.BindRequest.binding:type_name -> ferry.v1.Binding
+	23, // 16: ferry.v1.UnbindRequest.binding:type_name -> ferry.v1.Binding
+	23, // 17: ferry.v1.ListBindingsResponse.bindings:type_name -> ferry.v1.Binding
+	34, // 18: ferry.v1.Binding.HeadersEntry.value:type_name -> ferry.v1.Value
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_ferry_v1_topology_proto_init() }
@@ -1697,8 +1902,8 @@ func file_ferry_v1_topology_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ferry_v1_topology_proto_rawDesc), len(file_ferry_v1_topology_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   28,
+			NumEnums:      2,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

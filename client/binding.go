@@ -17,7 +17,8 @@ type Binding struct {
 	Selector Selector `json:"selector,omitzero"`
 }
 
-// A BindOption narrows what a binding matches: [MatchAll] or [MatchAny] for a [Headers] exchange, or a [Selector] for any.
+// A BindOption narrows what a binding matches: [MatchAll] or [MatchAny] for a [Headers] exchange, or a [Selector] for any
+// but a [ConsistentHash] one.
 type BindOption interface {
 	applyToBinding(*bindConditions)
 }

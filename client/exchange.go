@@ -25,9 +25,12 @@ const (
 	Topic = ExchangeType(api.ExchangeType_EXCHANGE_TYPE_TOPIC)
 	// Headers picks by the message's headers. See [MatchAll] and [MatchAny].
 	Headers = ExchangeType(api.ExchangeType_EXCHANGE_TYPE_HEADERS)
+	// ConsistentHash picks one destination, by a hash of the message's key, or of a [HashHeader] or [HashProperty].
+	// A binding's key is its weight, from "1" to "1000000".
+	ConsistentHash = ExchangeType(api.ExchangeType_EXCHANGE_TYPE_CONSISTENT_HASH)
 )
 
-var exchangeTypeNames = enum[ExchangeType]{Direct: "direct", Fanout: "fanout", Topic: "topic", Headers: "headers"}
+var exchangeTypeNames = enum[ExchangeType]{Direct: "direct", Fanout: "fanout", Topic: "topic", Headers: "headers", ConsistentHash: "consistent-hash"}
 
 // ParseExchangeType reads what [ExchangeType.String] gives, in any case.
 func ParseExchangeType(name string) (ExchangeType, error) {
@@ -53,6 +56,12 @@ type ExchangeInfo struct {
 	AutoDelete    bool          `json:"auto_delete"`
 	Internal      bool          `json:"internal"`
 	Configuration Configuration `json:"configuration"`
+	HashHeader    HashHeader    `json:"hash_header,omitempty"`
+	HashProperty  HashProperty  `json:"hash_property,omitempty"`
+	// Transient says that an AMQP client declared it as not durable. It is kept like any other.
+	Transient bool `json:"transient"`
+	// Delaying says that an AMQP client declared it as x-delayed-message.
+	Delaying bool `json:"delaying"`
 }
 
 // Exchange returns a handle to an exchange, without checking that it exists.
@@ -87,6 +96,10 @@ func (c *Conn) Exchanges(ctx context.Context) ([]ExchangeInfo, error) {
 			AutoDelete:    x.GetAutoDelete(),
 			Internal:      x.GetInternal(),
 			Configuration: configurationFromAPI(x.GetConfiguration()),
+			HashHeader:    HashHeader(x.GetHashHeader()),
+			HashProperty:  HashProperty(x.GetHashProperty()),
+			Transient:     x.GetTransient(),
+			Delaying:      x.GetDelaying(),
 		}
 	}), err
 }

@@ -17,14 +17,14 @@ import (
 )
 
 // brokerURL is a node shared by the examples, and by the tests that stop nothing.
-var brokerURL string
+var brokerURL, amqpURL string
 
 func TestMain(m *testing.M) {
 	broker, err := ferrytest.New(1)
 	if err != nil {
 		log.Fatal(err)
 	}
-	brokerURL = broker.URL()
+	brokerURL, amqpURL = broker.URL(), broker.AMQPURL(0)
 	m.Run()
 	if err := broker.Close(); err != nil {
 		log.Fatal(err)

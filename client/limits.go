@@ -25,7 +25,7 @@ func checkPublish(r *api.PublishRequest) error {
 	if len(m.GetBody()) > maxBodyBytes {
 		return failf(ErrTooLarge, "the body has %d bytes, and the limit is 16 MiB; split it, or publish a reference to it", len(m.GetBody()))
 	}
-	for _, field := range [...]struct{ name, text string }{
+	if err := checkTexts([]namedText{
 		{"queue's name", r.GetQueue()},
 		{"exchange's name", r.GetExchange()},
 		{"routing key", r.GetKey()},
@@ -34,7 +34,26 @@ func checkPublish(r *api.PublishRequest) error {
 		{"correlation id", m.GetCorrelationId()},
 		{"reply-to queue", m.GetReplyTo()},
 		{"order key", m.GetOrderKey()},
-	} {
+	}); err != nil {
+		return err
+	}
+	if ttl := m.GetTtl(); ttl != nil && ttl.AsDuration() < 0 {
+		return failf(ErrInvalid, "the TTL is %v; give 0 or more", ttl.AsDuration())
+	}
+	if err := checkHeaders(m.GetHeaders()); err != nil || m.GetDetails() == nil {
+		return err
+	}
+	d := m.GetDetails()
+	return checkTexts([]namedText{
+		{"content encoding", d.GetContentEncoding()}, {"message's type", d.GetType()},
+		{"app id", d.GetAppId()}, {"user id", d.GetUserId()}, {"cluster id", d.GetClusterId()},
+	})
+}
+
+type namedText struct{ name, text string }
+
+func checkTexts(fields []namedText) error {
+	for _, field := range fields {
 		if len(field.text) > maxNameBytes {
 			return failf(ErrTooLarge, "the %s has %d bytes, and the limit is %d; shorten it", field.name, len(field.text), maxNameBytes)
 		}
@@ -42,10 +61,7 @@ func checkPublish(r *api.PublishRequest) error {
 			return failf(ErrInvalid, "the %s, %q, is not valid UTF-8; encode it as text", field.name, field.text)
 		}
 	}
-	if ttl := m.GetTtl(); ttl != nil && ttl.AsDuration() < 0 {
-		return failf(ErrInvalid, "the TTL is %v; give 0 or more", ttl.AsDuration())
-	}
-	return checkHeaders(m.GetHeaders())
+	return nil
 }
 
 // countParts counts the messages inside m as a node does, for which a map's entry is one too.

@@ -23,6 +23,8 @@ type Message struct {
 	Priority      uint8  `json:"priority,omitempty"`
 	// TTL is nil unless the message has one of its own.
 	TTL *time.Duration `json:"ttl_ns,omitempty"`
+	// Details is nil unless the message has some.
+	Details *Details `json:"details,omitempty"`
 	// Deaths is a dead letter's history, the latest first.
 	Deaths []Death `json:"deaths,omitempty"`
 	// Redeliveries counts how often it was delivered before.
@@ -97,6 +99,7 @@ func messageFromAPI(d *api.Delivery) Message {
 		OrderKey:      m.GetOrderKey(),
 		Priority:      uint8(m.GetPriority()),
 		TTL:           durationFromAPI(m.GetTtl()),
+		Details:       detailsFromAPI(m.GetDetails()),
 		Deaths:        deathsFromAPI(d.GetDeaths()),
 		Redeliveries:  int(d.GetRedeliveries()),
 	}

@@ -68,11 +68,13 @@ func TTL(d time.Duration) PublishOption {
 }
 
 // PropertiesOf copies a received message's headers and properties, though not its deaths. Later options override it.
+// The user id goes along only if it is this Conn's login, since it vouches for the publisher.
 func PropertiesOf(msg *Message) PublishOption {
 	return PublishOption{func(r *api.PublishRequest) {
 		m := r.GetMessage()
 		m.Id, m.ContentType, m.CorrelationId, m.ReplyTo = msg.ID, msg.ContentType, msg.CorrelationID, msg.ReplyTo
 		m.OrderKey, m.Priority = msg.OrderKey, uint32(msg.Priority)
+		m.Details, r.DropForeignUserId = msg.Details.toAPI(), msg.Details != nil
 		if msg.TTL != nil {
 			TTL(*msg.TTL).apply(r)
 		}

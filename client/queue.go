@@ -32,6 +32,18 @@ type QueueInfo struct {
 	Bytes         int64         `json:"bytes"`
 	Paused        bool          `json:"paused"`
 	Configuration Configuration `json:"configuration"`
+	// Dialect is zero unless an AMQP client created the queue.
+	Dialect Dialect `json:"dialect,omitzero"`
+}
+
+// A Dialect is what an AMQP client said of a queue beyond its settings. [Conn.DeclareQueue] fits any.
+type Dialect struct {
+	// Type is "classic" or "quorum".
+	Type string `json:"type"`
+	// Transient says that it was declared as not durable. It is kept like any other.
+	Transient bool `json:"transient"`
+	// AtLeastOnce says that a dead letter with nowhere to go is parked. Otherwise it is discarded, as in RabbitMQ.
+	AtLeastOnce bool `json:"at_least_once"`
 }
 
 // Queue returns a handle to a queue, without checking that it exists.
@@ -108,6 +120,7 @@ func (q Queue) Delete(ctx context.Context, opts ...DeleteQueueOption) (int, erro
 }
 
 func queueFromAPI(q *api.Queue) QueueInfo {
+	d := q.GetDialect()
 	return QueueInfo{
 		Name:          q.GetName(),
 		Exclusive:     q.GetExclusive(),
@@ -121,5 +134,6 @@ func queueFromAPI(q *api.Queue) QueueInfo {
 		Bytes:         int64(q.GetBytes()),
 		Paused:        q.GetPaused(),
 		Configuration: configurationFromAPI(q.GetConfiguration()),
+		Dialect:       Dialect{d.GetType(), d.GetTransient(), d.GetAtLeastOnce()},
 	}
 }

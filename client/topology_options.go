@@ -7,7 +7,8 @@ type QueueOption interface {
 	applyToQueue(*api.DeclareQueueRequest)
 }
 
-// An ExchangeOption is a setting for [Conn.DeclareExchange]: [Internal], [AutoDelete] or [AlternateExchange].
+// An ExchangeOption is a setting for [Conn.DeclareExchange]: [Internal], [AutoDelete], [AlternateExchange],
+// [HashHeader] or [HashProperty].
 type ExchangeOption interface {
 	applyToExchange(*api.DeclareExchangeRequest)
 }

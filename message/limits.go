@@ -25,7 +25,7 @@ func (m *Message) CheckLimits() error {
 	for _, part := range [...]struct{ name, text string }{
 		{"exchange name", m.Exchange}, {"routing key or queue name", m.Key}, {"id", m.ID}, {"order key", m.OrderKey},
 		{"content type", m.ContentType}, {"correlation id", m.CorrelationID}, {"reply-to", m.ReplyTo},
-		{"content encoding", m.ContentEncoding}, {"type", m.Type}, {"app id", m.AppID},
+		{"content encoding", m.ContentEncoding}, {"type", m.Type}, {"app id", m.AppID}, {"user id", m.UserID}, {"cluster id", m.ClusterID},
 	} {
 		if len(part.text) > MaxNameBytes {
 			return fmt.Errorf("the %s has %d bytes and the limit is %d; shorten it", part.name, len(part.text), MaxNameBytes)
@@ -58,4 +58,24 @@ func (t Table) measure(depth int) (size int, err error) {
 		size += fieldOverhead + len(field.Name) + len(field.Value.Text) + nested
 	}
 	return size, nil
+}
+
+// CheckFrame refuses a message whose headers and properties would not fit in MaxHeaderBytes as AMQP writes them.
+// AMQP cannot divide them, and some of its clients drop the connection on which too large a frame comes.
+func (m *Message) CheckFrame() error {
+	const framing = 160 // With the properties' lengths and numbers, and the headers for an order key and a count of deliveries.
+	size := framing + m.Headers.widest() + len(m.ID) + len(m.OrderKey) + len(m.ContentType) + len(m.CorrelationID) + len(m.ReplyTo) +
+		len(m.ContentEncoding) + len(m.Type) + len(m.AppID) + len(m.UserID) + len(m.ClusterID)
+	if size > MaxHeaderBytes {
+		return fmt.Errorf("the headers and properties would take %d bytes over AMQP and the limit is %d (128 KiB); move data into the body", size, MaxHeaderBytes)
+	}
+	return nil
+}
+
+// widest allows each field a byte for its name's length, one for its type, and eight for a number or a length.
+func (t Table) widest() (size int) {
+	for i := range t {
+		size += 10 + len(t[i].Name) + len(t[i].Value.Text) + t[i].Value.Fields.widest()
+	}
+	return size
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/ferrymq/ferry/wire"
 )
 
 var everyKind = Table{
@@ -123,16 +125,21 @@ func TestHistoryHasOneDeathForEachQueueAndCause(t *testing.T) {
 func TestLimits(t *testing.T) {
 	text := func(n int) string { return strings.Repeat("x", n) }
 	for cause, overBy := range map[string]func(int) Message{
-		"the body":           func(n int) Message { return Message{Body: make([]byte, 16<<20+n)} },
-		"the exchange name":  func(n int) Message { return Message{Exchange: text(255 + n)} },
-		"the routing key":    func(n int) Message { return Message{Key: text(255 + n)} },
-		"the id":             func(n int) Message { return Message{Handling: Handling{ID: text(255 + n)}} },
-		"the order key":      func(n int) Message { return Message{Handling: Handling{OrderKey: text(255 + n)}} },
-		"the content type":   func(n int) Message { return Message{ContentType: text(255 + n)} },
-		"the correlation id": func(n int) Message { return Message{CorrelationID: text(255 + n)} },
-		"the reply-to":       func(n int) Message { return Message{ReplyTo: text(255 + n)} },
-		"a header's name":    func(n int) Message { return Message{Headers: Table{{Name: text(255 + n)}}} },
-		"the headers nest":   func(n int) Message { return Message{Headers: nested(16 + n)} },
+		"the body":             func(n int) Message { return Message{Body: make([]byte, 16<<20+n)} },
+		"the exchange name":    func(n int) Message { return Message{Exchange: text(255 + n)} },
+		"the routing key":      func(n int) Message { return Message{Key: text(255 + n)} },
+		"the id":               func(n int) Message { return Message{Handling: Handling{ID: text(255 + n)}} },
+		"the order key":        func(n int) Message { return Message{Handling: Handling{OrderKey: text(255 + n)}} },
+		"the content type":     func(n int) Message { return Message{ContentType: text(255 + n)} },
+		"the correlation id":   func(n int) Message { return Message{CorrelationID: text(255 + n)} },
+		"the reply-to":         func(n int) Message { return Message{ReplyTo: text(255 + n)} },
+		"the content encoding": func(n int) Message { return Message{Details: Details{ContentEncoding: text(255 + n)}} },
+		"the type":             func(n int) Message { return Message{Details: Details{Type: text(255 + n)}} },
+		"the app id":           func(n int) Message { return Message{Details: Details{AppID: text(255 + n)}} },
+		"the user id":          func(n int) Message { return Message{Details: Details{UserID: text(255 + n)}} },
+		"the cluster id":       func(n int) Message { return Message{Details: Details{ClusterID: text(255 + n)}} },
+		"a header's name":      func(n int) Message { return Message{Headers: Table{{Name: text(255 + n)}}} },
+		"the headers nest":     func(n int) Message { return Message{Headers: nested(16 + n)} },
 		"the headers have": func(n int) Message {
 			return Message{Headers: Table{{"", Value{Kind: KindList, Fields: Table{{"", Text(text(128<<10 - 2*fieldOverhead + n))}}}}}}
 		},
@@ -167,4 +174,45 @@ func FuzzDecode(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestFormsAndDetailsAreStoredAfterTheProperties(t *testing.T) {
+	headers := Table{{"l", Value{Kind: KindList, Fields: Table{{"", Value{Kind: KindInt, Form: 'b', Number: 1}}}}}, {"n", Value{}}}
+	const storedHeaders = "\x0a\x01l\x07\x03\x00\x02\x02\x01n\x00"
+	for stored, m := range map[string]Message{
+		"\x00\x00\x00\x00\x00" + "\x03\x00\x00\x00":                                                                         {},
+		"\x00\x00\x00\x00\x00" + "\x11\x00\x00\x00" + "\x02\x03\x01\x01e\x01t\x01a\x01u\x01c" + "\x00":                      {Details: Details{"e", "t", "a", "u", "c", 1, 2, 3}},
+		"\x00\x00" + storedHeaders + "\x00\x00" + "\x0f\x00\x00\x00" + "\x00\x00\x00\x00\x00\x00\x00\x00" + "\x03\x00b\x00": {Headers: headers},
+	} {
+		want := sealed([]byte(stored + "\x01b"))
+		if m.Body = []byte("b"); !bytes.Equal(m.Append(nil), want) {
+			t.Errorf("got %q, want %q", m.Append(nil), want)
+		}
+		if got, err := want.Decode(); err != nil || !reflect.DeepEqual(got, m) {
+			t.Errorf("%+v is read back as %+v (%v)", m, got, err)
+		}
+	}
+	if got := headers.Encode(); string(got) != storedHeaders[1:] {
+		t.Errorf("routing sees the headers as %q, want them without their forms", got)
+	}
+}
+
+func TestEnvelopeKeepsPropertiesInACommand(t *testing.T) {
+	sent, w := Encoded(full.Append(nil)).Envelope(), wire.Writer(nil)
+	sent.Code(&w)
+	var got Envelope
+	if got.Code(new(wire.Reader(w.Written()))); got.Properties.CorrelationID() != full.CorrelationID || got.Properties.Timestamp() != full.Timestamp {
+		t.Errorf("got %+v, want the properties of %+v", got, full)
+	}
+}
+
+func TestReaddressingDropsCopies(t *testing.T) {
+	keys := []string{"a", "", "\xff"}
+	m := Message{Headers: Table{{CopiesHeader, Value{Kind: KindList}}, {"h", Value{}}}, Handling: Handling{Copies: NewCopies(keys)}}
+	if got := slices.Collect(m.Copies.Keys()); !slices.Equal(got, keys) {
+		t.Errorf("the copies are %q, want %q", got, keys)
+	}
+	if m.Readdress("k"); !reflect.DeepEqual(m, Message{Key: "k", Headers: Table{{"h", Value{}}}}) {
+		t.Errorf("got %+v, want one key and no CC header", m)
+	}
 }

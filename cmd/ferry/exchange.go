@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,12 +26,18 @@ func (c *cli) exchangeCommand() *cobra.Command {
 					return err
 				}
 				return printList(c, exchanges, "NAME,TYPE,AUTO-DELETE,INTERNAL,SETTINGS", func(x client.ExchangeInfo) []string {
-					return []string{exchangeLabel(x.Name), x.Type.String(), yesNo(x.AutoDelete), yesNo(x.Internal), formatSettings(x.Configuration.Effective)}
+					return []string{exchangeLabel(x.Name), formatExchangeType(x), yesNo(x.AutoDelete), yesNo(x.Internal), formatSettings(x.Configuration.Effective)}
 				})
 			}),
 		},
 		c.exchangeDeleteCommand(),
 	)
+}
+
+func formatExchangeType(x client.ExchangeInfo) string {
+	return strings.Join(slices.Concat([]string{x.Type.String()},
+		when(x.HashHeader != "", "hash-header="+string(x.HashHeader)), when(x.HashProperty != 0, "hash-property="+x.HashProperty.String()),
+		when(x.Delaying, "delaying"), when(x.Transient, "transient")), ",")
 }
 
 func exchangeLabel(name string) string {
@@ -40,7 +48,8 @@ func exchangeLabel(name string) string {
 }
 
 func (c *cli) exchangeDeclareCommand() *cobra.Command {
-	var typeName string
+	var typeName, hashHeader string
+	var hashProperty client.HashProperty
 	var autoDelete, internal bool
 	var settings *client.Settings
 	cmd := &cobra.Command{
@@ -53,6 +62,7 @@ func (c *cli) exchangeDeclareCommand() *cobra.Command {
 				return fmt.Errorf("--type: %w", err)
 			}
 			options := append(when[client.ExchangeOption](autoDelete, client.AutoDelete()), when[client.ExchangeOption](internal, client.Internal())...)
+			options = append(options, client.HashHeader(hashHeader), hashProperty)
 			for _, setting := range *settings {
 				options = append(options, setting)
 			}
@@ -60,12 +70,15 @@ func (c *cli) exchangeDeclareCommand() *cobra.Command {
 			return err
 		}),
 	}
-	cmd.Flags().StringVar(&typeName, "type", "direct", "how it routes: direct, fanout, topic or headers")
+	cmd.Flags().StringVar(&typeName, "type", "direct", "how it routes: direct, fanout, topic, headers or consistent-hash")
+	cmd.Flags().StringVar(&hashHeader, "hash-header", "", "for consistent-hash, the `header` to hash in place of the key")
+	cmd.Flags().Func("hash-property", "for consistent-hash, the `property` to hash in place of the key: message_id, correlation_id or timestamp",
+		func(name string) error { return hashProperty.UnmarshalText([]byte(name)) })
 	cmd.Flags().BoolVar(&autoDelete, "auto-delete", false, "delete the exchange when its last binding goes")
 	cmd.Flags().BoolVar(&internal, "internal", false, "take messages only from other exchanges")
 	settings = addSettingFlags(cmd, forExchanges)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("type",
-		cobra.FixedCompletions([]string{"direct", "fanout", "topic", "headers"}, cobra.ShellCompDirectiveNoFileComp)))
+		cobra.FixedCompletions([]string{"direct", "fanout", "topic", "headers", "consistent-hash"}, cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }
 

@@ -26,6 +26,7 @@ type messageFlags struct {
 	priority             uint8
 	ttl                  *time.Duration
 	dropUnroutable       bool
+	details              client.Details
 }
 
 func (c *cli) addMessageFlags(cmd *cobra.Command, m *messageFlags) {
@@ -38,6 +39,19 @@ func (c *cli) addMessageFlags(cmd *cobra.Command, m *messageFlags) {
 	flags.StringArrayVar(&m.headers, "header", nil, "a header, as `name=value`; repeat for more")
 	flags.StringVar(&m.id, "id", "", "your own name for the message")
 	flags.StringVar(&m.contentType, "content-type", "", "the body's media type")
+	flags.StringVar(&m.details.ContentEncoding, "content-encoding", "", "how the body is encoded, such as gzip")
+	flags.StringVar(&m.details.Type, "type", "", "your own name for this kind of message")
+	flags.StringVar(&m.details.AppID, "app-id", "", "the application that publishes")
+	flags.StringVar(&m.details.UserID, "user-id", "", "your login, for consumers to rely on")
+	numberVar(flags, &m.details.DeliveryMode, "delivery-mode", 0, "the `number` that AMQP consumers see: 1 for transient, 2 for persistent")
+	flags.Func("timestamp", "the message's own RFC 3339 `time`, kept to the second", func(text string) error {
+		t, err := parseTime(text)
+		if err != nil || t.Unix() <= 0 {
+			return errors.New("give an RFC 3339 time after 1970 with its zone, such as 2030-01-31T09:00:00+01:00")
+		}
+		m.details.Timestamp = client.UnixTime(t.Unix())
+		return nil
+	})
 	flags.StringVar(&m.orderKey, "order-key", "", "messages that share this `key` are handled one at a time, in order")
 	flags.StringVar(&m.tag, "tag", "", "the tag by which --tags picks")
 	numberVar(flags, &m.priority, "priority", 0, "a `number` from 0 to 255, for a queue with --max-priority")
@@ -86,6 +100,7 @@ func (m *messageFlags) envelope() (envelope, error) {
 		when(m.priority > 0, client.Priority(m.priority)),
 		when(m.id != "", client.ID(m.id)),
 		when(m.contentType != "", client.ContentType(m.contentType)),
+		when(m.details != client.Details{}, client.WithDetails(m.details)),
 		when(m.dropUnroutable, client.DropIfUnroutable()))
 	return e, err
 }

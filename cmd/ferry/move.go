@@ -27,7 +27,8 @@ func (c *cli) queueMoveCommand() *cobra.Command {
 		Use:   "move SOURCE TARGET",
 		Short: "Move a queue's ready messages to another, each exactly once",
 		Long: `Move as many messages as the source has ready to another queue. Each leaves the one and enters the other in a single
-atomic commit, so an interrupted move loses and repeats nothing. Headers and properties go along, and a history of deaths does not.`,
+atomic commit, so an interrupted move loses and repeats nothing. Headers and properties go along, and a history of deaths does not.
+A user id goes along only if it is your own login.`,
 		ValidArgsFunction: c.completeArgs(queueNames, queueNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkCount(cmd, count); err != nil {

@@ -137,7 +137,8 @@ func (c *cli) queueDeleteCommand() *cobra.Command {
 
 func (c *cli) printQueues(queues ...client.QueueInfo) error {
 	return printList(c, queues, "NAME,READY,UNACKED,RETRYING,PARKED,DEAD-LETTERS,SIZE,CONSUMERS,STATE", func(q client.QueueInfo) []string {
-		state := slices.Concat(when(q.Paused, "paused"), when(q.Exclusive, "exclusive"), when(q.AutoDelete, "auto-delete"))
+		state := slices.Concat(when(q.Paused, "paused"), when(q.Exclusive, "exclusive"), when(q.AutoDelete, "auto-delete"),
+			when(q.Dialect.Type != "", q.Dialect.Type), when(q.Dialect.Transient, "transient"), when(q.Dialect.AtLeastOnce, "at-least-once"))
 		return []string{
 			q.Name, fmt.Sprint(q.Ready), fmt.Sprint(q.Unacked), fmt.Sprint(q.Retrying), fmt.Sprint(q.Parked), fmt.Sprint(q.DeadLetters),
 			formatSize(q.Bytes), fmt.Sprint(q.Consumers), strings.Join(state, ","),

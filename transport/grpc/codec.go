@@ -26,6 +26,16 @@ func (*codec) Name() string { return "proto" }
 
 func (c *codec) Marshal(v any) (mem.BufferSlice, error) {
 	m := v.(proto.Message)
+	encoded, err := c.marshal(m)
+	if err != nil {
+		encoded.Free()
+		repairText(m.ProtoReflect())
+		return c.marshal(m)
+	}
+	return encoded, nil
+}
+
+func (c *codec) marshal(m proto.Message) (mem.BufferSlice, error) {
 	size := proto.Size(m)
 	if mem.IsBelowBufferPoolingThreshold(size) {
 		encoded, err := proto.MarshalOptions{UseCachedSize: true}.Marshal(m)

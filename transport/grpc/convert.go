@@ -18,7 +18,28 @@ func toMessage(m *message.Message, into *api.Message) *api.Message {
 	into.Body, into.Headers = m.Body, toTable(m.Headers)
 	into.Id, into.ContentType, into.CorrelationId, into.ReplyTo = m.ID, m.ContentType, m.CorrelationID, m.ReplyTo
 	into.OrderKey, into.Priority, into.Ttl = m.OrderKey, uint32(m.Priority), toTTL(m.Expires, m.TTL)
+	into.Details = toDetails(m.Details)
 	return into
+}
+
+func toDetails(d message.Details) *api.Details {
+	if d.Blank = 0; d == (message.Details{}) {
+		return nil
+	}
+	return &api.Details{
+		ContentEncoding: d.ContentEncoding, Type: d.Type, AppId: d.AppID, UserId: d.UserID, ClusterId: d.ClusterID,
+		Timestamp: d.Timestamp, DeliveryMode: uint32(d.DeliveryMode),
+	}
+}
+
+func fromDetails(d *api.Details) message.Details {
+	if d == nil {
+		return message.Details{}
+	}
+	return message.Details{
+		ContentEncoding: d.GetContentEncoding(), Type: d.GetType(), AppID: d.GetAppId(), UserID: d.GetUserId(), ClusterID: d.GetClusterId(),
+		Timestamp: d.GetTimestamp(), DeliveryMode: uint8(d.GetDeliveryMode()),
+	}
 }
 
 func toTTL(expires bool, ttl time.Duration) *durationpb.Duration {
@@ -54,7 +75,7 @@ func fromMessage(m *api.Message) message.Message {
 		Handling: message.Handling{
 			ID: m.GetId(), OrderKey: m.GetOrderKey(), Priority: uint8(m.GetPriority()), Expires: m.GetTtl() != nil, TTL: m.GetTtl().AsDuration(),
 		},
-		ContentType: m.GetContentType(), CorrelationID: m.GetCorrelationId(), ReplyTo: m.GetReplyTo(),
+		ContentType: m.GetContentType(), CorrelationID: m.GetCorrelationId(), ReplyTo: m.GetReplyTo(), Details: fromDetails(m.GetDetails()),
 	}
 }
 
@@ -97,12 +118,13 @@ func fromValue(value *api.Value) message.Value {
 	return message.Value{}
 }
 
+// toTable keeps the first of the fields that share a name.
 func toTable(table message.Table) map[string]*api.Value {
 	if len(table) == 0 {
 		return nil
 	}
 	fields := make(map[string]*api.Value, len(table))
-	for _, field := range table {
+	for _, field := range slices.Backward(table) {
 		fields[field.Name] = toValue(field)
 	}
 	return fields
@@ -121,7 +143,10 @@ func toValue(field message.Field) *api.Value {
 	case message.KindBytes:
 		return &api.Value{Kind: &api.Value_Bytes{Bytes: []byte(v.Text)}}
 	case message.KindTime:
-		return &api.Value{Kind: &api.Value_Time{Time: toTimestamp(fsm.Time(v.Number))}}
+		if t := toTimestamp(fsm.Time(v.Number)); t.IsValid() {
+			return &api.Value{Kind: &api.Value_Time{Time: t}}
+		}
+		return &api.Value{Kind: &api.Value_Int{Int: v.Number / 1000}} // The number that an AMQP client gave.
 	case message.KindList:
 		return &api.Value{Kind: &api.Value_List{List: &api.List{Values: mapped(v.Fields, toValue)}}}
 	case message.KindTable:

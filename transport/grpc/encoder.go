@@ -17,13 +17,14 @@ type encoder struct {
 	buf         []byte
 	publishings []fsm.Publishing
 	now         fsm.Time
+	user        string
 }
 
 var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
-func newEncoder() *encoder {
+func newEncoder(user string) *encoder {
 	e := encoders.Get().(*encoder)
-	e.buf, e.publishings, e.now = e.buf[:0], e.publishings[:0], fsm.Ceil(time.Now())
+	e.buf, e.publishings, e.now, e.user = e.buf[:0], e.publishings[:0], fsm.Ceil(time.Now()), user
 	return e
 }
 
@@ -78,8 +79,20 @@ func (e *encoder) encodeMessage(req *api.PublishRequest) (fsm.Publishing, error)
 	if err := fsm.CheckMessage(&m); err != nil {
 		return fsm.Publishing{}, err
 	}
+	if err := m.CheckFrame(); err != nil {
+		return fsm.Publishing{}, fsm.Refuse(fsm.TooLarge, "%v", err)
+	}
 	if priority := req.GetMessage().GetPriority(); priority > math.MaxUint8 {
 		return fsm.Publishing{}, fsm.Refuse(fsm.Invalid, "the priority is %d; give one from 0 to %d", priority, math.MaxUint8)
+	}
+	if mode := req.GetMessage().GetDetails().GetDeliveryMode(); mode > math.MaxUint8 {
+		return fsm.Publishing{}, fsm.Refuse(fsm.Invalid, "the delivery mode is %d; give 1 for transient or 2 for persistent", mode)
+	}
+	if m.UserID != "" && m.UserID != e.user {
+		if !req.GetDropForeignUserId() {
+			return fsm.Publishing{}, fsm.Refuse(fsm.Forbidden, "the message's user id is %q and the login is %q; give that, or leave it out", m.UserID, e.user)
+		}
+		m.UserID = ""
 	}
 	if hasInvalidTime(m.Headers) {
 		return fsm.Publishing{}, fsm.Refuse(fsm.Invalid, "a header is not a valid timestamp; give seconds since 1970, not milliseconds")

@@ -31,7 +31,7 @@ var errorCodes = map[fsm.Code]struct {
 }
 
 func toError(refusal error) *api.Error {
-	return &api.Error{Code: errorCodes[fsm.CodeOf(refusal)].api, Message: refusal.Error()}
+	return &api.Error{Code: errorCodes[fsm.CodeOf(refusal)].api, Message: asText(refusal.Error())}
 }
 
 func toStatus(err error) error {
@@ -42,7 +42,7 @@ func toStatus(err error) error {
 	if code == 0 {
 		return err
 	}
-	plain := status.New(errorCodes[code].status, err.Error())
+	plain := status.New(errorCodes[code].status, asText(err.Error()))
 	if detailed, err := plain.WithDetails(toError(err)); err == nil {
 		return detailed.Err()
 	}

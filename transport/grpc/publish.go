@@ -20,7 +20,7 @@ type submittedBatch struct {
 
 func (c call) submitBatch(ctx context.Context, requests []*api.PublishRequest, sequence *api.Sequence) (submittedBatch, error) {
 	batch := submittedBatch{size: len(requests), sequenced: sequence.GetPublisher() != ""}
-	e := newEncoder()
+	e := newEncoder(c.caller.User)
 	defer e.release()
 	for i, req := range requests {
 		publishing, err := e.encode(req)
@@ -72,7 +72,7 @@ func submitOne(ctx context.Context, n *node.Node, encode func(*encoder) (fsm.Com
 	if err != nil {
 		return fsm.Result{}, err
 	}
-	e := newEncoder()
+	e := newEncoder(c.caller.User)
 	var pending *node.Pending
 	cmd, err := encode(e)
 	if err == nil {

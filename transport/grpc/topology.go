@@ -15,6 +15,8 @@ var exchangeTypes = map[routing.Type]api.ExchangeType{
 	routing.Fanout:  api.ExchangeType_EXCHANGE_TYPE_FANOUT,
 	routing.Topic:   api.ExchangeType_EXCHANGE_TYPE_TOPIC,
 	routing.Headers: api.ExchangeType_EXCHANGE_TYPE_HEADERS,
+
+	routing.ConsistentHash: api.ExchangeType_EXCHANGE_TYPE_CONSISTENT_HASH,
 }
 
 // fromExchangeType gives an invalid type for one that it does not know.
@@ -32,7 +34,8 @@ func fromExchangeType(given api.ExchangeType) routing.Type {
 
 func (b *broker) DeclareExchange(ctx context.Context, req *api.DeclareExchangeRequest) (*api.DeclareExchangeResponse, error) {
 	_, err := do(ctx, b.node, &fsm.DeclareExchange{Name: req.GetName(), Settings: fromSettings(req.GetSettings()), ExchangeKind: fsm.ExchangeKind{
-		Type: fromExchangeType(req.GetType()), AutoDelete: req.GetAutoDelete(), Internal: req.GetInternal(),
+		Type: fromExchangeType(req.GetType()), AutoDelete: req.GetAutoDelete(), Internal: req.GetInternal(), Native: true,
+		HashOn: routing.HashInput{Header: req.GetHashHeader(), Property: routing.Property(min(uint32(req.GetHashProperty()), math.MaxUint8))},
 	}})
 	return &api.DeclareExchangeResponse{}, err
 }
@@ -47,6 +50,7 @@ func (b *broker) ListExchanges(ctx context.Context, _ *api.ListExchangesRequest)
 	return &api.ListExchangesResponse{Exchanges: mapped(exchanges, func(x fsm.ExchangeInfo) *api.Exchange {
 		return &api.Exchange{
 			Name: x.Name, Type: exchangeTypes[x.Type], AutoDelete: x.AutoDelete, Internal: x.Internal, Configuration: toConfiguration(x.Configuration),
+			HashHeader: x.HashOn.Header, HashProperty: api.HashProperty(x.HashOn.Property), Transient: x.Transient, Delaying: x.Delaying,
 		}
 	})}, err
 }
@@ -55,7 +59,15 @@ func toQueue(q fsm.QueueInfo) *api.Queue {
 	return &api.Queue{
 		Name: q.Name, Exclusive: q.Exclusive, AutoDelete: q.AutoDelete, Paused: q.Paused, Configuration: toConfiguration(q.Configuration),
 		Ready: q.Ready, Retrying: q.Retrying, Unacked: q.Unacked, Parked: q.Parked, DeadLetters: q.DeadLetters, Bytes: q.Bytes, Consumers: q.Consumers,
+		Dialect: toDialect(q.Dialect),
 	}
+}
+
+func toDialect(d fsm.Dialect) *api.Dialect {
+	if d.Flavor == fsm.Native {
+		return nil
+	}
+	return &api.Dialect{Type: d.Flavor.String(), Transient: d.Transient, AtLeastOnce: d.AtLeastOnce}
 }
 
 func (b *broker) DeclareQueue(ctx context.Context, req *api.DeclareQueueRequest) (*api.DeclareQueueResponse, error) {
