@@ -64,7 +64,7 @@ func (t Table) measure(depth int) (size int, err error) {
 // AMQP cannot divide them, and some of its clients drop the connection on which too large a frame comes.
 func (m *Message) CheckFrame() error {
 	const framing = 160 // With the properties' lengths and numbers, and the headers for an order key and a count of deliveries.
-	size := framing + m.Headers.widest() + len(m.ID) + len(m.OrderKey) + len(m.ContentType) + len(m.CorrelationID) + len(m.ReplyTo) +
+	size := framing + m.Headers.amqpSize(true) + len(m.ID) + len(m.OrderKey) + len(m.ContentType) + len(m.CorrelationID) + len(m.ReplyTo) +
 		len(m.ContentEncoding) + len(m.Type) + len(m.AppID) + len(m.UserID) + len(m.ClusterID)
 	if size > MaxHeaderBytes {
 		return fmt.Errorf("the headers and properties would take %d bytes over AMQP and the limit is %d (128 KiB); move data into the body", size, MaxHeaderBytes)
@@ -72,10 +72,15 @@ func (m *Message) CheckFrame() error {
 	return nil
 }
 
-// widest allows each field a byte for its name's length, one for its type, and eight for a number or a length.
-func (t Table) widest() (size int) {
+// amqpValueBytes is what a value takes after its type, apart from its text and fields.
+var amqpValueBytes = [...]int{KindBool: 1, KindInt: 8, KindFloat: 8, KindTime: 8, KindText: 4, KindBytes: 4, KindList: 4, KindTable: 4}
+
+func (t Table) amqpSize(named bool) (size int) {
 	for i := range t {
-		size += 10 + len(t[i].Name) + len(t[i].Value.Text) + t[i].Value.Fields.widest()
+		v := &t[i].Value
+		if size += 1 + amqpValueBytes[v.Kind] + len(v.Text) + v.Fields.amqpSize(v.Kind == KindTable); named {
+			size += 1 + len(t[i].Name)
+		}
 	}
 	return size
 }
