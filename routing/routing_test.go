@@ -22,8 +22,8 @@ func matches(t Type, rule Rule, route message.Envelope) bool {
 }
 
 func TestStoredNumbersStay(t *testing.T) {
-	for number, name := range []string{"direct", "fanout", "topic", "headers", "type 4"} {
-		if got := Type(number); got.String() != name || got.Valid() != (number < 4) {
+	for number, name := range []string{"direct", "fanout", "topic", "headers", "consistent-hash", "type 5"} {
+		if got := Type(number); got.String() != name || got.Valid() != (number < 5) {
 			t.Errorf("type %d is %v (valid=%v), want %s", number, got, got.Valid(), name)
 		}
 	}
