@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"time"
-
-	"github.com/ferrymq/ferry/routing"
 )
 
 // A generator makes random commands. It draws on few names, and on the ids in the state, so that they collide.
@@ -46,7 +44,7 @@ var focused = &temper{
 	oddness: 200, oneDelayedIn: 10, oneRestartIn: 25, oneShortLivedQueueIn: 20,
 	weights: map[reflect.Type]int{
 		reflect.TypeFor[*Publish](): 45, reflect.TypeFor[*Settle](): 60, reflect.TypeFor[*ForwardDeadLetters](): 25,
-		reflect.TypeFor[*Subscribe](): 25, reflect.TypeFor[*Unsubscribe](): 10, reflect.TypeFor[*StopConsumer](): 1,
+		reflect.TypeFor[*Subscribe](): 25, reflect.TypeFor[*Unsubscribe](): 10, reflect.TypeFor[*StopConsumer](): 3,
 		reflect.TypeFor[*Connect](): 5, reflect.TypeFor[*Disconnect](): 1, reflect.TypeFor[*EndSession](): 1,
 		reflect.TypeFor[*Get](): 8, reflect.TypeFor[*Extend](): 4, reflect.TypeFor[*Release](): 8,
 		reflect.TypeFor[*DeclareQueue](): 8, reflect.TypeFor[*UpdateQueue](): 6, reflect.TypeFor[*PauseQueue](): 3,
@@ -55,6 +53,7 @@ var focused = &temper{
 		reflect.TypeFor[*DeletePolicy](): 2, reflect.TypeFor[*Prepare](): 4, reflect.TypeFor[*Decide](): 6,
 		reflect.TypeFor[*Redrive](): 12, reflect.TypeFor[*Reschedule](): 3, reflect.TypeFor[*RetryParked](): 4,
 		reflect.TypeFor[*DiscardParked](): 1, reflect.TypeFor[*Reminded](): 20,
+		reflect.TypeFor[*LimitShare](): 10, reflect.TypeFor[*CheckQueue](): 2,
 	},
 }
 
@@ -122,7 +121,7 @@ func (g generator) fill(cmd Command) {
 			cmd.Connection = conn.id
 		}
 	case *Unsubscribe:
-		cmd.Consumer = g.holder().id
+		*cmd = Unsubscribe{Consumer: g.holder().id, Orderly: g.oneIn(4)}
 	case *Unwatch:
 		if w := pick(g, inOrder(g.state.watchers)...); w != nil {
 			cmd.Watcher = w.id
@@ -147,6 +146,7 @@ func (g generator) fill(cmd Command) {
 	case *CheckQueue:
 		cmd.Name = g.queue()
 	case *LimitShare:
+		*cmd = LimitShare{g.share(), mostly(g, pick[uint32](g, 0, 1, 1, 1, 2, 3), math.MaxUint32)}
 	case *SetAlarm:
 		cmd.Reason = g.key()
 	case *Reminded:
@@ -160,11 +160,11 @@ func (g generator) fill(cmd Command) {
 	case *DiscardParked:
 		cmd.ParkedIDs = g.parkedIDs()
 	case *DeclareExchange:
-		*cmd = DeclareExchange{g.exchange(), ExchangeKind{Type: routing.Type(g.IntN(5)), AutoDelete: g.oneIn(3), Internal: g.oneIn(6)}, g.settings(Exchanges, 2)}
+		*cmd = DeclareExchange{g.exchange(), g.exchangeKind(), g.settings(Exchanges, 2)}
 	case *DeleteExchange:
 		*cmd = DeleteExchange{g.exchange(), g.oneIn(2)}
 	case *DeclareQueue:
-		*cmd = DeclareQueue{g.queue(), Lifetime{g.oneIn(2 * g.oneShortLivedQueueIn), g.oneIn(g.oneShortLivedQueueIn)}, g.declared(), Dialect{}}
+		*cmd = DeclareQueue{g.queue(), Lifetime{g.oneIn(2 * g.oneShortLivedQueueIn), g.oneIn(g.oneShortLivedQueueIn)}, g.declared(), g.dialect()}
 	case *PurgeQueue:
 		cmd.Name = g.queue()
 	case *DeleteQueue:
@@ -180,13 +180,16 @@ func (g generator) fill(cmd Command) {
 		*cmd = Publish{g.sequence(), some(g, 4, g.publishingOrAtomic)}
 	case *Subscribe:
 		*cmd = Subscribe{Queue: g.queue(), Prefetch: mostly(g, 1+g.Uint32N(3), 0, math.MaxUint32), Priority: g.IntN(3) - 1, Exclusive: g.oneIn(10)}
+		if cmd.Share = g.share(); g.oneIn(5) {
+			cmd.Credit = Tag(1 + g.IntN(4))
+		}
 		if g.oneIn(10) {
 			cmd.Queue, cmd.Inbox = "", g.inbox()
 		}
 	case *StopConsumer:
-		cmd.Consumer = g.holder().id
+		*cmd = StopConsumer{Consumer: g.holder().id, Leave: g.oneIn(2)}
 	case *Get:
-		*cmd = Get{g.queue(), g.Uint32N(4), g.duration(), false}
+		*cmd = Get{g.queue(), g.Uint32N(4), g.duration(), g.oneIn(3)}
 	case *Settle:
 		*cmd = g.settle(Tag(g.IntN(9)))
 	case *Prepare:

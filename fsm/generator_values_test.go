@@ -58,6 +58,26 @@ func (g generator) exchange() string {
 	return mostly(g, pick(g, "x", "y", "amq.fanout", "amq.topic"), "", "amq.x", "amq.headers")
 }
 
+func (g generator) share() ShareID { return pick[ShareID](g, 0, 0, 1, 1, 1, 2) }
+
+func (g generator) exchangeKind() ExchangeKind {
+	kind := ExchangeKind{
+		Type: mostly(g, routing.Type(g.IntN(5)), 5), AutoDelete: g.oneIn(3), Internal: g.oneIn(6),
+		Transient: g.oneIn(4), Delaying: g.oneIn(8), Native: g.oneIn(2),
+	}
+	if kind.Type == routing.ConsistentHash {
+		kind.HashOn = pick(g, routing.HashInput{}, routing.HashInput{Header: "TAGS"}, routing.HashInput{Property: routing.Property(g.IntN(5))})
+	}
+	return kind
+}
+
+func (g generator) dialect() Dialect {
+	if g.oneIn(2) {
+		return Dialect{}
+	}
+	return Dialect{mostly(g, pick(g, Classic, Classic, Quorum), Quorum+1), g.oneIn(4), g.oneIn(4)}
+}
+
 func (g generator) duration() time.Duration {
 	return mostly(g, time.Duration(g.IntN(3000))*time.Millisecond, 0, 1, -time.Second, 2*MaxDelay)
 }
@@ -76,6 +96,9 @@ func (g generator) binding() Binding {
 	}
 	if g.oneIn(4) {
 		b.Selector = mostly(g, pick(g, routing.Selector{Tags: "a || b"}, routing.Selector{SQL: "TAGS <> 'a'"}), routing.Selector{SQL: "("})
+	}
+	if v := g.state.vhosts[DefaultVHost]; v != nil && v.exchanges[b.Exchange] != nil && v.exchanges[b.Exchange].Type == routing.ConsistentHash {
+		b.Key = mostly(g, pick(g, "1", "2", "02"), "0", b.Key)
 	}
 	return b
 }
@@ -152,6 +175,9 @@ func (g generator) handling() (h message.Handling) {
 	if h.Expires = g.oneIn(4); h.Expires {
 		h.TTL = pick(g, 0, g.duration(), 3*g.duration())
 	}
+	if g.oneIn(8) {
+		h.Copies = message.NewCopies(some(g, 3, func() string { return pick(g, g.queue(), g.key()) }))
+	}
 	return h
 }
 
@@ -168,6 +194,9 @@ func (g generator) schedule() (s Schedule) {
 
 func (g generator) publishing() Publishing {
 	m := message.Message{Key: g.queue(), Headers: g.headers(), Handling: g.handling(), Body: []byte(strings.Repeat("x", g.IntN(6)))}
+	if g.oneIn(4) {
+		m.CorrelationID, m.Timestamp = g.id(), g.Uint64N(9)
+	}
 	if g.oneIn(3) {
 		m.Exchange, m.Key = g.exchange(), pick(g, g.queue(), g.key())
 		m.Headers = append(m.Headers, message.Field{Name: "TAGS", Value: message.Text(g.queue())})
@@ -200,7 +229,7 @@ func (g generator) holder() *consumer {
 // settle now and then names the odd tag, or one that is settled.
 func (g generator) settle(odd Tag) Settle {
 	holder := g.holder()
-	cmd := Settle{Consumer: holder.id, RetryAfter: pick(g, 0, g.duration())}
+	cmd := Settle{Consumer: holder.id, RetryAfter: pick(g, 0, g.duration()), Credit: pick(g, 0, 1, holder.held.lastTag+1, holder.held.lastTag+3)}
 	for range min(1+g.IntN(3), max(holder.held.len(), 1)) {
 		held := slices.DeleteFunc(slices.Clone(holder.held.items), func(it heldItem) bool { return it.settled })
 		tags := pick(g, &cmd.Ack, &cmd.Ack, &cmd.Requeue, &cmd.Requeue, &cmd.Retry, &cmd.Retry, &cmd.Reject, &cmd.Release)

@@ -14,7 +14,8 @@ type filed struct {
 }
 
 func (a *audit) checkQueue(q *queue) {
-	a.checkRules(q.vhost, q.name, q.scope(), &q.configuration)
+	defaults := map[Flavor]Settings{Quorum: {DeliveryLimit: {Number: 20}}}
+	a.checkRules(q.vhost, q.name, q.scope(), &q.configuration, defaults[q.dialect.Flavor])
 	a.noteTimer(q.wakeAt, q.id, q)
 	if q.stream != nil {
 		checkStream(a, a.State, q, func(ref message.Ref) {
@@ -45,10 +46,10 @@ func (a *audit) heldOf(q *queue) (all []filed) {
 				all = append(all, filed{item: it.item, held: true})
 			}
 		}
-		if a.checkConsumer(c, len(all)-before); c.connection != nil {
+		if a.checkConsumer(c, len(all)-before); c.subscribed {
 			subscribers++
 		}
-		if c.exclusive {
+		if c.exclusive && c.subscribed {
 			exclusive++
 		}
 		if c.hasRoom() {
@@ -75,6 +76,10 @@ func (a *audit) checkConsumer(c *consumer, holds int) {
 		a.Fatalf("consumer %d counts %d deliveries, and has %d", c.id, c.held.len(), holds)
 	case c.connection == nil && (holds == 0 || c.wakeAt == 0):
 		a.Fatalf("lease %d has %d deliveries and ends at %d", c.id, holds, c.wakeAt)
+	case !c.subscribed && (holds == 0 || c.prefetch > 0):
+		a.Fatalf("consumer %d is no subscriber, and has %d deliveries and a prefetch of %d", c.id, holds, c.prefetch)
+	case c.credit != 0 && c.held.lastTag > c.credit:
+		a.Fatalf("consumer %d has had %d deliveries on a credit of %d", c.id, c.held.lastTag, c.credit)
 	case c.connection == nil:
 	case a.connections[c.connection.id] == nil:
 		a.Fatalf("consumer %d has outlived its connection", c.id)
@@ -249,7 +254,8 @@ func (a *audit) checkNobodyIdles(q *queue, all []filed) {
 	}
 	for _, c := range q.holders {
 		standsBy := q.hasSingleActiveConsumer() && (c != activeOf(q) || q.unacked > uint64(c.held.len()))
-		if deliverable && !standsBy && c.held.len() < int(c.prefetch) && c.probation.ends == 0 {
+		heldBack := c.credit != 0 && c.held.lastTag == c.credit || c.share != nil && c.share.limit != 0 && c.share.held >= int(c.share.limit)
+		if deliverable && !standsBy && !heldBack && c.held.len() < int(c.prefetch) && c.probation.ends == 0 {
 			a.Fatalf("consumer %d has room while queue %q has messages ready", c.id, q.name)
 		}
 	}

@@ -57,7 +57,7 @@ func checkInvariants(tb testing.TB, s *State) census {
 	for _, v := range s.vhosts {
 		a.checkTransactions(v)
 		for _, x := range v.exchanges {
-			a.checkRules(v, x.name, Exchanges, &x.configuration)
+			a.checkRules(v, x.name, Exchanges, &x.configuration, nil)
 		}
 		for _, q := range v.queues {
 			a.checkQueue(q)
@@ -72,9 +72,26 @@ func checkInvariants(tb testing.TB, s *State) census {
 		if !conn.session.open || s.users[conn.user.name] != conn.user {
 			tb.Fatalf("connection %d has outlived its session or user", conn.id)
 		}
+		a.checkShares(conn)
 	}
 	a.checkRefs()
 	return a.found
+}
+
+func (a *audit) checkShares(conn *connection) {
+	members, held := map[*share]int{}, map[*share]int{}
+	for _, c := range conn.consumers {
+		if sh := c.share; sh != nil && (conn.shares[sh.id] != sh || sh.consumers[c.id] != c) {
+			a.Fatalf("consumer %d is in a share that does not know it", c.id)
+		}
+		members[c.share]++
+		held[c.share] += c.held.len()
+	}
+	for _, sh := range conn.shares {
+		if sh.held != held[sh] || len(sh.consumers) != members[sh] || sh.limit == 0 && members[sh] == 0 {
+			a.Fatalf("a share is %+v, and has %d consumers with %d deliveries", *sh, members[sh], held[sh])
+		}
+	}
 }
 
 func (a *audit) note(queue uint64, seen sighting) {
@@ -211,7 +228,7 @@ func (a *audit) checkTransactions(v *vhost) {
 var lowerLimitWins = []Setting{MessageTTL, Expires, MaxLength, MaxLengthBytes, MaxAge, DeliveryLimit, ConsumerTimeout}
 
 // checkRules works out the settings in force as the API describes them.
-func (a *audit) checkRules(v *vhost, name string, scope Scope, c *configuration) {
+func (a *audit) checkRules(v *vhost, name string, scope Scope, c *configuration, defaults Settings) {
 	var best Policy
 	for _, p := range v.policies {
 		outranks := best.Scope == 0 || p.Priority > best.Priority || p.Priority == best.Priority && p.Name < best.Name
@@ -219,7 +236,7 @@ func (a *audit) checkRules(v *vhost, name string, scope Scope, c *configuration)
 			best = p.Policy
 		}
 	}
-	if c.rules == nil && len(best.Settings)+len(c.declared)+len(c.changed) == 0 {
+	if c.rules == nil && len(defaults)+len(best.Settings)+len(c.declared)+len(c.changed) == 0 {
 		return
 	}
 	for setting := range settingCount {
@@ -227,6 +244,9 @@ func (a *audit) checkRules(v *vhost, name string, scope Scope, c *configuration)
 		lower := slices.Contains(lowerLimitWins, setting) && given.Number < want.Number
 		if !given.Off && settingInfos[setting].scope&scope != 0 && (want.Off || lower) {
 			want = given
+		}
+		if want.Off {
+			want = defaults.get(setting)
 		}
 		if changed, live := c.changed[setting]; live {
 			want = changed

@@ -15,11 +15,16 @@ import (
 // This file has the ledger's account of how messages come to queues.
 
 // noteCommand records what a successful command has promised.
-func (l *ledger) noteCommand(node NodeID, v *vhost, result Result, repeats int, flowing map[uint64]*deadLetters) {
+func (l *ledger) noteCommand(node NodeID, caller Caller, result Result, repeats int, flowing map[uint64]*deadLetters) {
+	v := l.state.vhosts[caller.VHost]
 	switch cmd := l.located().(type) {
 	case *Publish:
+		l.unrouted = nil
 		for i := repeats; i < len(cmd.Publishings); i++ {
 			l.notePublishing(v, &cmd.Publishings[i], refusalOf(result, i))
+		}
+		if !slices.Equal(result.Unrouted, l.unrouted) {
+			l.fail("the answer says that messages %v went nowhere, want %v", result.Unrouted, l.unrouted)
 		}
 	case *Prepare:
 		l.notePrepare(v, cmd)
@@ -47,7 +52,16 @@ func (l *ledger) noteCommand(node NodeID, v *vhost, result Result, repeats int, 
 		}
 	case *DeclareQueue:
 		l.queues[v.queues[cmd.Name].id].used = l.state.now
+	case *CheckQueue:
+		l.queues[v.queues[cmd.Name].id].used = l.state.now
+	case *Subscribe:
+		l.noteSubscribe(caller, cmd, result.Consumer)
+	case *LimitShare:
+		l.shareLimits[shareName{caller.Connection, cmd.Share}] = cmd.Prefetch
+	case *StopConsumer:
+		l.noteStop(cmd)
 	case *Get:
+		l.reachIf(cmd.Hold && result.Consumer != 0, heldByConnection)
 		l.queues[v.queues[cmd.Queue].id].used = l.state.now
 		l.noteExtension(node, result.Consumer, cmd.Lease)
 	case *Extend:
@@ -123,7 +137,11 @@ func (l *ledger) noteAtomic(v *vhost, a *Atomic) {
 		l.reachIf(settle.tagCount() > 0 && len(a.Publishings) > 0, atomicCommitted)
 	}
 	for i := range a.Publishings {
-		l.notePublishing(v, &a.Publishings[i], nil)
+		before := l.discardsOf(v.id).byReason[discardUnroutable]
+		if l.notePublishing(v, &a.Publishings[i], nil); l.discardsOf(v.id).byReason[discardUnroutable] > before {
+			l.unrouted = append(l.unrouted, i)
+			l.reach(unroutedReported)
+		}
 	}
 	for i := range a.Settles {
 		l.noteSettle(&a.Settles[i])
@@ -324,7 +342,7 @@ func (l *ledger) queuesReached(m *record) []*queueRecord {
 			queues[q.id] = l.queues[q.id]
 		}
 	}
-	exchanges, bindings := []string{m.Exchange}, v.bindings()
+	exchanges, bindings, keys := []string{m.Exchange}, v.bindings(), slices.AppendSeq([]string{m.Key}, m.Copies.Keys())
 	reachExchange := func(name string) {
 		if !slices.Contains(exchanges, name) {
 			exchanges = append(exchanges, name)
@@ -335,11 +353,26 @@ func (l *ledger) queuesReached(m *record) []*queueRecord {
 		if x == nil {
 			continue
 		} else if x.name == "" {
-			reachQueue(m.Key)
+			for _, key := range keys {
+				reachQueue(key)
+				l.reachIf(key != m.Key && v.queues[key] != nil, copied)
+			}
 			continue
 		}
+		satisfies := func(b Binding) bool {
+			return slices.ContainsFunc(keys, func(key string) bool {
+				addressed := m.Envelope
+				addressed.Key = key
+				return l.matches(x.Type, b, &addressed)
+			})
+		}
+		if x.Type == routing.ConsistentHash {
+			chosen := chosenByHash(x, bindings, &m.Envelope)
+			satisfies = func(b Binding) bool { return slices.Contains(chosen, destinationOf(b)) }
+			l.reachIf(len(chosen) > 0, hashed)
+		}
 		for _, b := range bindings {
-			if b.Exchange != x.name || !l.matches(x.Type, b, &m.Envelope) {
+			if b.Exchange != x.name || !satisfies(b) {
 				continue
 			}
 			if matched = true; b.Queue != "" {
@@ -356,6 +389,24 @@ func (l *ledger) queuesReached(m *record) []*queueRecord {
 		}
 	}
 	return inOrder(queues)
+}
+
+func destinationOf(b Binding) string {
+	if b.Queue != "" {
+		return "queue " + b.Queue
+	}
+	return "exchange " + b.ToExchange
+}
+
+// chosenByHash asks a router that has no history.
+func chosenByHash(x *exchange, bindings []Binding, e *message.Envelope) []string {
+	fresh := routing.NewHashed(x.HashOn, func(name string) string { return name })
+	for _, b := range bindings {
+		if b.Exchange == x.name {
+			fresh.Add(b.rule(), destinationOf(b))
+		}
+	}
+	return fresh.Match(nil, e)
 }
 
 func (l *ledger) matches(exchangeType routing.Type, b Binding, e *message.Envelope) bool {

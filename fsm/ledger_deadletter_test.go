@@ -13,7 +13,7 @@ func (l *ledger) giveUp(q *queueRecord, r *record, cause message.Cause) {
 	r.cause, r.place, r.holder, r.failures, r.retryAt = cause, 0, 0, 0, 0
 	switch {
 	case q.rules.has(DeadLetterExchange):
-		r.standing = isDead
+		r.standing, r.droppable = isDead, q.dialect.Flavor != Native && !q.dialect.AtLeastOnce
 	case cause == message.PastDeliveryLimit:
 		r.standing = isParked
 		l.reach(parkedPastLimit)
@@ -70,7 +70,7 @@ func (l *ledger) noteForward(cmd *ForwardDeadLetters, flowing map[uint64]*deadLe
 			bytes, _ := q.rules.number(MaxLengthBytes)
 			return q.overflow() != DropHead && 0 < bytes && bytes < uint64(rewritten.BodySize)
 		}) {
-			targets, loops = nil, false
+			targets, loops, r.droppable = nil, false, false
 		}
 		if l.census[r.copyID].standing == isDead {
 			if !slices.ContainsFunc(targets, func(q *queueRecord) bool { return q.overflow() != DropHead && l.isFull(q, rewritten.BodySize) }) {
@@ -89,16 +89,21 @@ func (l *ledger) deliverLetter(r, rewritten *record, targets []*queueRecord, loo
 	if deaths[0].Cause != r.cause {
 		l.fail("dead letter %v died of %v, and its history is %+v", r.ref, r.cause, deaths)
 	}
+	poison := slices.ContainsFunc(deaths, func(d message.Death) bool { return d.Cause == message.PastDeliveryLimit })
 	switch {
 	case len(targets) > 0:
+		l.reachIf(rewritten.Copies != "", deadLetterCopied)
 		r.standing = ""
 		for _, q := range targets {
 			l.enqueue(q, rewritten.ref, unconfirmed)
 		}
 		l.reach(milestone("dead-lettered as " + r.cause.String()))
 		l.reachIf(l.queues[r.queue] == nil, deadLetterOutlivedQueue)
-	case loops && !slices.ContainsFunc(deaths, func(d message.Death) bool { return d.Cause == message.PastDeliveryLimit }):
+	case loops && !poison:
 		l.discard(r, discardCycle)
+	case r.droppable && !poison:
+		l.discard(r, discardUnroutable)
+		l.reach(deadLetterDropped)
 	case l.queues[r.queue] != nil:
 		r.standing, r.place = isParked, 0
 		l.reach(deadLetterParked)

@@ -15,6 +15,10 @@ type holderRecord struct {
 	*consumer
 	extendedAt Time
 
+	sharing          shareName
+	granted, lastTag Tag
+	servedIn         int // The entry of its last delivery.
+
 	deadline Time // Of a lease, with who lent it.
 	lentBy   SessionID
 	lentIn   uint64
@@ -41,8 +45,20 @@ func (l *ledger) noteExtension(node NodeID, id ConsumerID, lease time.Duration) 
 	}
 }
 
+func (l *ledger) noteStop(cmd *StopConsumer) {
+	h := l.holders[cmd.Consumer]
+	holding := len(l.heldBy(h.consumer)) > 0
+	if holding && l.state.consumers[h.id] == nil && !h.queue.deleted || cmd.Leave && h.subscribed {
+		l.fail("consumer %d has lost its deliveries by stopping, or has not left", h.id)
+	}
+	l.reachIf(cmd.Leave && holding && h.connection != nil, leftHolding)
+}
+
 // noteSettle lets the first of these lists that has a tag decide.
 func (l *ledger) noteSettle(cmd *Settle) {
+	if h := l.holders[cmd.Consumer]; h != nil && h.granted != 0 {
+		h.granted = max(h.granted, cmd.Credit)
+	}
 	for _, tags := range []*[]Tag{&cmd.Ack, &cmd.Requeue, &cmd.Retry, &cmd.Reject, &cmd.Release} {
 		for _, tag := range *tags {
 			r := l.delivery(cmd.Consumer, tag)
@@ -141,6 +157,14 @@ func (l *ledger) hasCrashed(h *holderRecord) bool {
 func (l *ledger) noteCrash(q *queueRecord, held []*record) {
 	suspects := slices.DeleteFunc(slices.Clone(held), func(r *record) bool { return !r.isSuspect() })
 	limit, limited := q.rules.number(DeliveryLimit)
+	crashes := 1
+	if cmd, _ := l.cmd.(*Unsubscribe); cmd != nil && cmd.Orderly {
+		crashes = 0
+		l.reachIf(len(held) > 0, leftInOrder)
+	} else if q.dialect.Flavor == Classic && !limited {
+		crashes = 0
+		l.reachIf(len(held) > 0, classicCrashForgiven)
+	}
 	for _, r := range held {
 		switch {
 		case len(suspects) == 1 && r == suspects[0]:
@@ -149,11 +173,11 @@ func (l *ledger) noteCrash(q *queueRecord, held []*record) {
 		case len(suspects) == 1:
 			q.takeBack(r)
 		case len(held) == 1:
-			r.crashes++
+			r.crashes += crashes
 			l.noteFailure(q, r, backOffOf(q, r, q.rules.has(RetryDelay)))
 		default:
 			q.takeBack(r)
-			if r.failures, r.crashes = r.failures+1, r.crashes+1; limited && uint64(r.failures) >= limit {
+			if r.failures, r.crashes = r.failures+1, r.crashes+crashes; limited && uint64(r.failures) >= limit {
 				r.crashes = max(r.crashes, crashesOfSuspect)
 			}
 		}
@@ -287,31 +311,37 @@ func (l *ledger) noteDelivery(q *queueRecord, d Delivery) *record {
 	l.reachIf(r.retryAt != 0 && r.failures > 2, backedOff)
 	r.standing, r.holder, r.tag, r.since, r.until = isHeld, d.Consumer, d.Tag, now, l.state.latest
 	r.deliveries, r.retryAt, r.next = r.deliveries+1, 0, false
+	h := l.holders[d.Consumer]
+	h.lastTag, h.servedIn = d.Tag, len(l.log)
+	l.reachIf(d.Tag == h.granted, creditSpent)
+	l.reachIf(l.isShareFull(h.sharing), shareFilled)
 	return r
 }
 
-// hasRoom reports whether a subscriber is within its prefetch, and not alone with a suspect.
+// hasRoom reports whether a subscriber is within its prefetch, its credit and its share, and not alone with a suspect.
 func (l *ledger) hasRoom(c *consumer) bool {
-	held := l.heldBy(c)
-	return len(held) < int(c.prefetch) &&
-		!slices.ContainsFunc(held, func(r *record) bool { return r.isSuspect() && r.until.add(maxProbation) > l.state.now })
+	h := l.holders[c.id]
+	return l.hasOwnRoom(h) && !l.isShareFull(h.sharing)
 }
 
 func (l *ledger) checkReceiver(q *queueRecord, c *consumer, r *record) {
 	held, single := l.heldBy(c), q.hasSingleActiveConsumer()
+	_, got := l.cmd.(*Get)
+	got = got && !c.subscribed
+	jumps := got && q.dialect.Flavor == Classic // As in RabbitMQ, a get passes an exclusive or single active consumer.
 	switch {
-	case single && (c != activeOf(q.queue) || len(held) < len(l.those(q.id, isHeld))):
+	case single && !jumps && (c != activeOf(q.queue) || len(held) < len(l.those(q.id, isHeld))):
 		l.fail("consumer %d is not the one active consumer of %q", c.id, q.name)
-	case c.connection != nil && !l.hasRoom(c):
+	case !got && !l.hasRoom(c):
 		l.fail("consumer %d is full, stopped or has a suspect, and gets another message", c.id)
-	case c.connection == nil && len(held) > 0 && (r.isSuspect() || held[0].isSuspect()):
+	case got && len(held) > 0 && (r.isSuspect() || held[0].isSuspect()):
 		l.fail("lease %d has a suspect among other messages", c.id)
 	}
 	for _, other := range q.holders {
-		if other != c && other.exclusive {
+		if other != c && other.exclusive && other.subscribed && !jumps {
 			l.fail("consumer %d gets a message while %d is exclusive", c.id, other.id)
 		}
-		if other != c && c.connection != nil && l.hasRoom(other) {
+		if other != c && !got && l.hasRoom(other) && !other.share.isFull() { // Another queue may have filled its share.
 			if other.priority > c.priority && !l.deliversMidway(q) {
 				l.fail("consumer %d gets a message while %d has room and a higher priority", c.id, other.id)
 			}

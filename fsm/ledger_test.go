@@ -15,11 +15,14 @@ type ledger struct {
 	queues  map[uint64]*queueRecord
 	holders map[ConsumerID]*holderRecord
 	reached map[milestone]int
+
+	shareLimits map[shareName]uint32
 	// clockWentBack says that arrivals may be stamped out of order.
 	clockWentBack bool
 
 	// The rest lasts for one entry.
 	cmd       Command
+	unrouted  []int
 	census    census
 	discarded map[vhostID]*discards
 }
@@ -41,6 +44,7 @@ type record struct {
 	deliveries, failures      uint32
 	crashes                   int
 	cause                     message.Cause
+	droppable                 bool   // As a dead letter with nowhere to go.
 	home                      string // The name of its queue, once it is parked and that has gone.
 	next                      bool   // It needs only a consumer.
 
@@ -55,6 +59,8 @@ type queueRecord struct {
 	used Time
 	ids  []enteredID
 
+	everSubscribed bool
+
 	// These last for one entry.
 	admitted, overfilled bool // A message has entered that needed room, or one that needed none.
 	unsure               bool // A message may have entered and gone.
@@ -66,7 +72,7 @@ type discards struct {
 }
 
 func newLedger(c *cluster, reached map[milestone]int) *ledger {
-	return &ledger{cluster: c, queues: map[uint64]*queueRecord{}, holders: map[ConsumerID]*holderRecord{}, reached: reached}
+	return &ledger{cluster: c, queues: map[uint64]*queueRecord{}, holders: map[ConsumerID]*holderRecord{}, reached: reached, shareLimits: map[shareName]uint32{}}
 }
 
 // step commits one command, and then ticks as a leader would. It reports the result, if there was one.
@@ -100,6 +106,7 @@ func (l *ledger) enter(node NodeID, r request) (result Result, answered bool) {
 	for id, v := range s.vhostsByID {
 		counted[id] = v.discarded
 	}
+	starved := l.starved()
 	effects := l.commit(l.batch(node, r))
 	if answered = len(effects.Answers) > 0; answered {
 		result = effects.Answers[0].Result
@@ -117,10 +124,11 @@ func (l *ledger) enter(node NodeID, r request) (result Result, answered bool) {
 	}
 	if answered && result.Err == nil {
 		l.cmd = r.cmd
-		l.noteCommand(node, s.vhosts[r.caller.VHost], result, repeats, flowing)
+		l.noteCommand(node, r.caller, result, repeats, flowing)
 	}
 	l.noteEndedConsumers(effects.Stops)
 	l.noteEndedQueues()
+	l.checkFairness(starved, effects.Deliveries)
 	for _, q := range inOrder(l.queues) {
 		l.noteDispatch(q, slices.Concat(result.Deliveries, effects.Deliveries))
 	}
@@ -175,6 +183,7 @@ func (l *ledger) noteNewcomers() {
 	for id, c := range l.state.consumers {
 		if l.holders[id] == nil {
 			l.holders[id] = &holderRecord{consumer: c}
+			l.queues[c.queue.id].everSubscribed = l.queues[c.queue.id].everSubscribed || c.subscribed
 		}
 	}
 }
@@ -188,7 +197,7 @@ func (l *ledger) noteEndedQueues() {
 		deletion, _ := l.cmd.(*DeleteQueue)
 		unused, expires := q.rules.duration(Expires)
 		switch {
-		case deletion != nil && deletion.Name == q.name, l.state.vhostsByID[q.vhost.id] == nil, q.Exclusive, q.AutoDelete:
+		case deletion != nil && deletion.Name == q.name, l.state.vhostsByID[q.vhost.id] == nil, q.Exclusive, q.AutoDelete && q.everSubscribed:
 		case expires && q.used.add(unused) <= l.state.now:
 			l.reach(queueExpired)
 		default:

@@ -54,7 +54,7 @@ func TestEveryMessageIsAccountedFor(t *testing.T) {
 			t.Errorf("no %T succeeded", info.make())
 		}
 	}
-	for _, code := range []Code{Invalid, Unauthenticated, Forbidden, NotFound, Conflict, Locked, Unroutable, Unavailable, Full} {
+	for _, code := range []Code{Invalid, Unauthenticated, Forbidden, NotFound, Conflict, Locked, Unroutable, Unavailable, Full, InUse} {
 		if !refusals[code] {
 			t.Errorf("nothing was refused as %s", codeNames[code])
 		}

@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/routing"
@@ -45,11 +46,19 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 		for exchangeType.Valid() && exchangeType.String() != typeName {
 			exchangeType++
 		}
-		return &DeclareExchange{name, ExchangeKind{Type: exchangeType, AutoDelete: l.flag("auto-delete"), Internal: l.flag("internal")}, l.settings()}, nil
+		return &DeclareExchange{name, ExchangeKind{
+			Type: exchangeType, AutoDelete: l.flag("auto-delete"), Internal: l.flag("internal"),
+			Transient: l.flag("transient"), Delaying: l.flag("delaying"), Native: l.flag("native"),
+			HashOn: routing.HashInput{Header: l.option("hash-header"), Property: map[string]routing.Property{"message_id": routing.MessageID}[l.option("hash-property")]},
+		}, l.settings()}, nil
 	case "delete-exchange":
 		return &DeleteExchange{l.word(), l.flag("if-unused")}, nil
 	case "declare-queue":
-		return &DeclareQueue{l.word(), Lifetime{l.flag("exclusive"), l.flag("auto-delete")}, l.settings(), Dialect{}}, nil
+		return &DeclareQueue{l.word(), Lifetime{l.flag("exclusive"), l.flag("auto-delete")}, l.settings(), Dialect{
+			map[string]Flavor{"classic": Classic, "quorum": Quorum}[l.option("type")], l.flag("transient"), l.flag("at-least-once"),
+		}}, nil
+	case "check-queue":
+		return &CheckQueue{l.word()}, func(r Result) { s.printQueue(*r.Queue) }
 	case "purge":
 		return &PurgeQueue{l.word()}, count
 	case "delete-queue":
@@ -67,12 +76,15 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 		name := s.needConnection(l.word(), l, from)
 		cmd := &Subscribe{Exclusive: l.flag("exclusive"), Inbox: l.option("inbox"), Priority: int(l.number(l.option("priority")))}
 		cmd.Queue, cmd.Prefetch = l.word(), uint32(l.number(l.option("prefetch")))
+		cmd.Share, cmd.Credit = ShareID(l.number(l.option("share"))), Tag(l.number(l.option("credit")))
 		return cmd, s.nameConsumer(name)
+	case "limit-share":
+		return &LimitShare{ShareID(l.number(l.word())), uint32(l.number(l.option("prefetch")))}, nil
 	case "stop":
-		return &StopConsumer{Consumer: s.consumers[l.word()]}, nil
+		return &StopConsumer{Consumer: s.consumers[l.word()], Leave: l.flag("leave")}, nil
 	case "get":
 		named := s.nameConsumer(l.word())
-		return &Get{l.word(), uint32(l.number(l.option("limit"))), l.duration(l.option("lease")), false}, func(r Result) {
+		return &Get{l.word(), uint32(l.number(l.option("limit"))), l.duration(l.option("lease")), l.flag("hold")}, func(r Result) {
 			named(r)
 			s.printDeliveries(r.Deliveries)
 			s.printf("remaining %d", r.Count)
@@ -97,7 +109,7 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 }
 
 func (s *script) settle(verb string, l *line) *Settle {
-	cmd := &Settle{Consumer: s.consumers[l.word()], RetryAfter: l.duration(l.option("after"))}
+	cmd := &Settle{Consumer: s.consumers[l.word()], RetryAfter: l.duration(l.option("after")), Credit: Tag(l.number(l.option("credit")))}
 	tags := map[string]*[]Tag{"ack": &cmd.Ack, "requeue": &cmd.Requeue, "reject": &cmd.Reject, "give-back": &cmd.Release, "retry": &cmd.Retry}[verb]
 	for _, word := range l.rest() {
 		*tags = append(*tags, Tag(l.number(word)))
@@ -122,7 +134,7 @@ func (s *script) nodeCommand(verb string, l *line) Command {
 	case "disconnect":
 		return &Disconnect{Connection: s.connections[l.word()].Connection}
 	case "unsubscribe":
-		return &Unsubscribe{Consumer: s.consumers[l.word()]}
+		return &Unsubscribe{Consumer: s.consumers[l.word()], Orderly: l.flag("orderly")}
 	default:
 		return &Unwatch{Watcher: s.consumers[l.word()]}
 	}
@@ -142,6 +154,7 @@ func (l *line) publishings() (publishings []Publishing, names []string) {
 	m.Handling = message.Handling{
 		ID: l.option("id"), OrderKey: l.option("order-key"), Priority: uint8(l.number(l.option("priority"))),
 		Expires: ttl != "", TTL: l.duration(ttl),
+		Copies: message.NewCopies(strings.FieldsFunc(l.option("cc"), func(r rune) bool { return r == ',' })),
 	}
 	schedule := Schedule{l.duration(l.option("delay")), l.time(l.option("at")), l.flag("may-drop")}
 	names = l.rest()
@@ -177,6 +190,9 @@ func (s *script) confirming(cmd *Publish, names ...string) (Command, func(Result
 			} else {
 				s.printf("confirm %s", name)
 			}
+		}
+		if len(r.Unrouted) > 0 {
+			s.printf("unrouted %v", r.Unrouted)
 		}
 	}
 }
