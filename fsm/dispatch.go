@@ -12,6 +12,13 @@ func (s *State) touch(q *queue) {
 
 // dispatch tends the queues that have changed.
 func (s *State) dispatch() {
+	for _, q := range s.favoured {
+		if !q.deleted {
+			s.deliver(q)
+		}
+	}
+	clear(s.favoured)
+	s.favoured = s.favoured[:0]
 	for _, q := range s.touched {
 		if !q.deleted {
 			s.tend(q)

@@ -43,10 +43,11 @@ type State struct {
 	timers       tree[timer]
 
 	// The rest lasts for one Apply.
-	chores  int
-	effects Effects
-	touched []*queue // Queues that may have something to dispatch.
-	walk    walk
+	chores   int
+	effects  Effects
+	touched  []*queue // Queues that may have something to dispatch.
+	favoured []*queue // Those of them that have a share's new room, in the order in which they may take it.
+	walk     walk
 }
 
 // ownedName is a name that one user cannot take from another.
