@@ -49,8 +49,9 @@ func (s *State) replaceConnection(earlier, later *connection) {
 		q.setOwner(later)
 	}
 	for _, consumer := range inOrder(earlier.consumers) {
+		subscribed := consumer.subscribed
 		s.removeConsumer(consumer, errConnectionReplaced)
-		if q := consumer.queue; q.AutoDelete && q.subscribers == 0 {
+		if q := consumer.queue; q.AutoDelete && subscribed && q.subscribers == 0 {
 			q.setOwner(later)
 		}
 	}
