@@ -230,6 +230,9 @@ func (l *ledger) compare() {
 			if r.place <= lastPlace[r.queue] {
 				l.fail("message %+v has overtaken another", r.copyID)
 			}
+			if int(got.crashes) != r.crashes {
+				l.fail("message %+v counts %d crashes, want %d", r.copyID, got.crashes, r.crashes)
+			}
 			lastPlace[r.queue] = r.place
 		}
 		if r.standing == isDelayed && r.findable {

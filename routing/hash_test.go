@@ -126,7 +126,7 @@ func TestHashMatchAllocatesNothing(t *testing.T) {
 }
 
 func TestHashRefusals(t *testing.T) {
-	for key, good := range map[string]bool{"1": true, "+07": true, "1000000": true, "1000001": false, "0": false, "-1": false, "": false, "1.5": false, " 1": false} {
+	for key, good := range map[string]bool{"1": true, "+07": true, "1000000": true, "1000001": false, "0": false, "-1": false, "": false, "1.5": false, "1e3": false} {
 		if err := ConsistentHash.CheckRule(Rule{Key: key}); (err == nil) != good {
 			t.Errorf("the weight %q gives %v", key, err)
 		}
