@@ -87,6 +87,8 @@ func (cmd *Subscribe) apply(c *call) error {
 		return Refuse(InUse, "queue %q has an exclusive consumer; wait for that one to end", q.name)
 	case cmd.Exclusive && q.subscribers > 0:
 		return Refuse(InUse, "queue %q has %d consumers, so none can be exclusive; wait for them to end", q.name, q.subscribers)
+	case cmd.Exclusive && q.hasClassicActiveConsumer():
+		return Refuse(InUse, "queue %q has a single active consumer, so none can be exclusive; subscribe without that", q.name)
 	case !q.Exclusive:
 		q.setOwner(nil)
 	}
@@ -94,6 +96,9 @@ func (cmd *Subscribe) apply(c *call) error {
 	added := &consumer{
 		id: c.Consumer, queue: q, user: c.user, connection: c.connection, subscribed: true, share: c.connection.openShare(cmd.Share),
 		prefetch: cmp.Or(cmd.Prefetch, DefaultPrefetch), credit: cmd.Credit, priority: cmd.Priority, exclusive: cmd.Exclusive,
+	}
+	if q.hasClassicActiveConsumer() {
+		added.priority = 0
 	}
 	if cmd.Credit != 0 {
 		added.prefetch = math.MaxInt32

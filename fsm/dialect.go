@@ -1,6 +1,10 @@
 package fsm
 
-import "github.com/ferrymq/ferry/wire"
+import (
+	"maps"
+
+	"github.com/ferrymq/ferry/wire"
+)
 
 // A Flavor is one of RabbitMQ's types of queue. All are the same replicated queue, with other defaults. The numbers are stored.
 type Flavor uint8
@@ -42,6 +46,17 @@ func (d Dialect) differences(asked Dialect) []comparison {
 		compared("queue-type", d.Flavor, asked.Flavor),
 		compared("at-least-once", d.AtLeastOnce, asked.AtLeastOnce),
 	}
+}
+
+// toCompare returns a redeclaration's settings with the consumer timeout that was first declared, since RabbitMQ lets that differ.
+func (d Dialect) toCompare(asked, declared Settings) Settings {
+	if d.Flavor == Native {
+		return asked
+	}
+	same := Settings{}
+	maps.Copy(same, asked)
+	same[ConsumerTimeout] = declared.get(ConsumerTimeout)
+	return same
 }
 
 func (d Dialect) dropsDeadLetters() bool { return d.Flavor != Native && !d.AtLeastOnce }

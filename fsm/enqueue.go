@@ -48,6 +48,8 @@ func (s *State) offer(queues []*queue, m *arrival, promise promise) (full []*que
 		case promise == unconfirmed && s.refuses(q, m.BodySize):
 			if full = append(full, q); q.overflow() == RejectPublishDLX && q.rules.has(DeadLetterExchange) {
 				s.giveUp(q, it, message.Overflowed)
+			} else if q.dialect.Flavor != Native { // A RabbitMQ client hears of it only if it takes confirms.
+				q.vhost.discarded[discardOverflowed]++
 			}
 		default:
 			s.enqueue(q, it, &m.Envelope)

@@ -83,6 +83,28 @@ func (id identity) useExchange(name string, right right) (*exchange, error) {
 	return id.vhost.findExchange(name)
 }
 
+// useEntrance finds an exchange to which the caller may publish.
+func (id identity) useEntrance(name string) (*exchange, error) {
+	x, err := id.useExchange(name, write)
+	if err == nil && x.Internal {
+		return nil, Refuse(Forbidden, "exchange %q is internal; publish to an exchange that is bound to it", x.name)
+	}
+	return x, err
+}
+
+// CheckPublish describes an exchange, or refuses as it would refuse the caller's messages.
+func (s *State) CheckPublish(caller Caller, exchange string) (ExchangeKind, error) {
+	id, err := s.identify(caller, vhostUsers)
+	if err != nil {
+		return ExchangeKind{}, err
+	}
+	x, err := id.useEntrance(exchange)
+	if err != nil {
+		return ExchangeKind{}, err
+	}
+	return x.ExchangeKind, nil
+}
+
 func (v *vhost) findExchange(name string) (*exchange, error) {
 	x := v.exchanges[name]
 	if x == nil {

@@ -161,12 +161,9 @@ func (g *gate) admit(m *arrival, mayDrop bool) ([]*queue, error) {
 		return nil, errRefusedAtDoor
 	}
 	if g.checked == nil || g.checked.name != m.Exchange {
-		x, err := g.useExchange(m.Exchange, write)
+		x, err := g.useEntrance(m.Exchange)
 		if err != nil {
 			return nil, err
-		}
-		if x.Internal {
-			return nil, Refuse(Forbidden, "exchange %q is internal; publish to an exchange that is bound to it", x.name)
 		}
 		g.checked = x
 	}

@@ -177,11 +177,14 @@ func (c *call) declareQueue(asked *queue) (*queue, error) {
 	if err != nil {
 		return nil, err
 	}
+	if asked.dialect.Flavor != Native && q.Exclusive != asked.Exclusive {
+		return nil, Refuse(Locked, "queue %q exists with exclusive=%t; declare it as it was first declared, or use another name", q.name, q.Exclusive)
+	}
 	err = checkSame(scopeNames[q.scope()], q.name, slices.Concat([]comparison{
 		compared("type", scopeNames[q.scope()], scopeNames[asked.scope()]),
 		compared("exclusive", q.Exclusive, asked.Exclusive),
 		compared("auto-delete", q.AutoDelete, asked.AutoDelete),
-	}, q.dialect.differences(asked.dialect), q.differences(asked.declared))...)
+	}, q.dialect.differences(asked.dialect), q.differences(asked.dialect.toCompare(asked.declared, q.declared)))...)
 	if err == nil {
 		c.noteUse(q)
 	}
@@ -265,7 +268,8 @@ func (cmd *PurgeQueue) apply(c *call) error {
 	return err
 }
 
-// DeleteQueue removes a queue or a stream with its messages, consumers and bindings. It answers with the Count of messages.
+// DeleteQueue removes a queue or a stream with its messages, consumers and bindings.
+// It answers with the Count of messages, and the Queue as it was.
 type DeleteQueue struct {
 	Name              string
 	IfUnused, IfEmpty bool  // For queues only.
@@ -287,7 +291,11 @@ func (cmd *DeleteQueue) apply(c *call) error {
 	if err != nil {
 		return unlessMissing(err)
 	}
-	switch messages := q.waiting.len + q.unacked + q.parked(); {
+	messages := q.waiting.len + q.parked()
+	if q.dialect.Flavor != Classic { // RabbitMQ's is empty once all have been delivered.
+		messages += q.unacked
+	}
+	switch {
 	case q.stream != nil && (cmd.IfUnused || cmd.IfEmpty):
 		return errIsStream(q.name)
 	case cmd.IfUnused && q.subscribers > 0:
@@ -295,6 +303,7 @@ func (cmd *DeleteQueue) apply(c *call) error {
 	case cmd.IfEmpty && messages > 0:
 		return Refuse(Conflict, "queue %q has %d messages; drain it first, or delete it unconditionally", q.name, messages)
 	}
+	c.Queue = new(c.queueInfo(q))
 	c.Count = q.discardParked()
 	c.Count += c.deleteQueue(q)
 	return nil

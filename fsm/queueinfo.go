@@ -62,3 +62,26 @@ func (s *State) ListQueues(caller Caller) ([]QueueInfo, error) {
 	}
 	return list, nil
 }
+
+// A QueueKind says what a name stands for.
+type QueueKind struct {
+	Flavor Flavor
+	Stream bool
+	id     uint64
+}
+
+// Predates reports whether the queue was there when a consumer began, and so is not a later one of the same name.
+func (k QueueKind) Predates(consumer ConsumerID) bool { return k.id < uint64(consumer) }
+
+// KindOfQueue describes one queue or stream.
+func (s *State) KindOfQueue(caller Caller, name string) (QueueKind, error) {
+	id, err := s.identify(caller, vhostUsers)
+	if err != nil {
+		return QueueKind{}, err
+	}
+	q, err := id.vhost.findQueue(name)
+	if err != nil {
+		return QueueKind{}, err
+	}
+	return QueueKind{q.dialect.Flavor, q.stream != nil, q.id}, nil
+}

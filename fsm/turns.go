@@ -61,16 +61,34 @@ func (q *queue) nextConsumer() *consumer {
 	if q.active == nil {
 		q.active = q.elect()
 	}
-	// A new one waits until the one before has settled everything, so that two never work at once.
-	if !q.active.hasRoom() || q.unacked > uint64(q.active.held.len()) {
+	if !q.active.hasRoom() || q.awaitsHandover() {
 		return nil
 	}
 	return q.active
 }
 
+// awaitsHandover has a new active consumer wait until the one before has settled everything, so that two never work at once.
+// RabbitMQ's queues do not wait for one that has been cancelled.
+func (q *queue) awaitsHandover() bool {
+	if othersHold := q.unacked > uint64(q.active.held.len()); !othersHold || q.dialect.Flavor == Native {
+		return othersHold
+	}
+	for _, c := range q.holders {
+		if c != q.active && c.subscribed && c.held.len() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func (q *queue) hasSingleActiveConsumer() bool {
 	on, _ := q.rules.number(SingleActiveConsumer)
 	return on != 0
+}
+
+// hasClassicActiveConsumer finds the queues whose subscribers take over strictly by age.
+func (q *queue) hasClassicActiveConsumer() bool {
+	return q.dialect.Flavor == Classic && q.hasSingleActiveConsumer()
 }
 
 // elect returns the oldest of the subscribers with the highest priority that have not stopped.

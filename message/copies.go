@@ -36,9 +36,5 @@ func (copies Copies) Keys() iter.Seq[string] {
 	}
 }
 
-// Readdress gives m one key in place of all that it had.
-func (m *Message) Readdress(key string) {
-	if m.Key = key; m.Copies != "" {
-		m.Copies, m.Headers = "", m.Headers.Without(CopiesHeader)
-	}
-}
+// Readdress gives m one key in place of all that it had. As in RabbitMQ, the header stays, and routes nothing.
+func (m *Message) Readdress(key string) { m.Key, m.Copies = key, "" }

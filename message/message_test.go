@@ -212,7 +212,7 @@ func TestReaddressingDropsCopies(t *testing.T) {
 	if got := slices.Collect(m.Copies.Keys()); !slices.Equal(got, keys) {
 		t.Errorf("the copies are %q, want %q", got, keys)
 	}
-	if m.Readdress("k"); !reflect.DeepEqual(m, Message{Key: "k", Headers: Table{{"h", Value{}}}}) {
-		t.Errorf("got %+v, want one key and no CC header", m)
+	if m.Readdress("k"); !reflect.DeepEqual(m, Message{Key: "k", Headers: Table{{CopiesHeader, Value{Kind: KindList}}, {"h", Value{}}}}) {
+		t.Errorf("got %+v, want one key and the headers as they were", m)
 	}
 }

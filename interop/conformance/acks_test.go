@@ -102,3 +102,69 @@ func TestGetReportsHowManyMessagesRemain(t *testing.T) {
 	c.Reopen()
 	c.ExpectEmpty(queue)
 }
+
+func TestMultipleAckNeedsAnUnsettledTagOrZero(t *testing.T) {
+	c := Start(t)
+	queue := c.Queue(nil)
+	c.Send(queue, "a", "b", "c")
+	c.Subscribe(queue).Collect(3)
+	c.Refused(406, c.Ack(4, true))
+	c.ExpectDepth(queue, 3)
+	c.Subscribe(queue).Collect(3)
+	c.Refused(406, c.Ack(0, false))
+	c.ExpectDepth(queue, 3)
+	c.Subscribe(queue).Collect(3)
+	c.OK(c.Ack(2, false))
+	c.Refused(406, c.Ack(2, true))
+	c.ExpectDepth(queue, 2)
+	c.Subscribe(queue).Expect("a", "c")
+	c.OK(c.Ack(0, true))
+	c.OK(c.Ack(0, true))
+	c.ExpectOpen()
+	c.Reopen()
+	c.Drain(queue)
+}
+
+func TestMultipleNackSpansQueuesGetsAndCancelledConsumers(t *testing.T) {
+	c := Start(t)
+	first, second := c.Queue(nil), c.Queue(nil)
+	c.Send(first, "a")
+	c.Send(second, "b", "c")
+	consumer := c.Subscribe(first)
+	consumer.Next()
+	c.Unsubscribe(consumer)
+	b := c.Take(second)
+	c.Take(second)
+	c.OK(b.Nack(true, true))
+	c.Drain(first, "a")
+	c.Drain(second, "b")
+}
+
+func TestSettlingAfterTheQueueHasGoneIsHarmless(t *testing.T) {
+	c := Start(t)
+	for _, ch := range []*Client{c.PlainChannel(), c.TxChannel()} {
+		queue, out := c.Queue(nil), c.Queue(nil)
+		c.Send(queue, "a", "b", "c")
+		got := ch.Prefetch(1).Take(queue)
+		cancelled, running := ch.Subscribe(queue), ch.Subscribe(queue)
+		first, second := cancelled.Next(), running.Next()
+		ch.Unsubscribe(cancelled)
+		c.OK(Err(c.Other().QueueDelete(queue, false, false, false)))
+		c.OK(c.Declare(queue, nil))
+		c.OK(got.Ack(false))
+		c.OK(first.Reject(true))
+		c.OK(second.Ack(false))
+		ch.Send(out, "done")
+		if ch.Transacted {
+			c.OK(ch.TxCommit())
+		}
+		ch.ExpectOpen()
+		c.Drain(out, "done")
+		c.Drain(queue)
+	}
+}
+
+func TestRecoverWithoutRequeueIsNotImplemented(t *testing.T) {
+	c := Start(t)
+	c.Disconnected(540, c.Recover(false)) //nolint:staticcheck // Old clients still send it.
+}

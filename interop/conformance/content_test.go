@@ -89,3 +89,17 @@ func asMessage(d Delivery) Message {
 		UserId: d.UserId, AppId: d.AppId, Body: d.Body,
 	}
 }
+
+func TestEmptyPropertiesStayPresent(t *testing.T) {
+	const contentType, headers, priority, messageID, timestamp, userID = 1 << 15, 1 << 13, 1 << 11, 1 << 7, 1 << 6, 1 << 4
+	c := Start(t)
+	queue, w := c.Queue(nil), c.Wire(Tuning{})
+	header := Encode(uint16(60), uint16(0), uint64(0), uint16(contentType|headers|priority|messageID|timestamp), "", NoArguments, byte(0), "", uint64(0))
+	w.Write(PublishTo(1, queue), RawFrame(HeaderFrame, 1, header))
+	c.ExpectDepth(queue, 1)
+	w.Write(Call(1, BasicGet, uint16(0), queue, byte(1)))
+	w.Expect(BasicGetOk)
+	c.Equal("content header", w.Read().Payload, header)
+	w.Write(PublishTo(1, queue), RawFrame(HeaderFrame, 1, Encode(uint16(60), uint16(0), uint64(0), uint16(userID), "")))
+	w.ExpectClose(ChannelClose, 406) // An empty user_id is not the login.
+}

@@ -83,3 +83,39 @@ func TestMissingDeadLetterExchangeDropsQuietly(t *testing.T) {
 	c.Reopen()
 	c.Drain(queue, "b")
 }
+
+func TestDeadLetterFollowsItsCopiesUnlessItIsGivenAKey(t *testing.T) {
+	c := Start(t)
+	for _, readdressed := range []bool{false, true} {
+		exchange, graveyard := c.Exchange("direct"), c.Exchange("direct")
+		args := Table{"x-dead-letter-exchange": graveyard}
+		if readdressed {
+			args["x-dead-letter-routing-key"] = "key"
+		}
+		queue, dead, copies := c.Queue(args), c.BoundQueue(graveyard, "key"), []string{c.BoundQueue(graveyard, "cc"), c.BoundQueue(graveyard, "bcc")}
+		c.Bind(queue, exchange, "key")
+		c.Post(exchange, "key", Message{Headers: Table{"CC": []any{"cc"}, "BCC": []any{"bcc"}}})
+		c.OK(c.Take(queue).Reject(false))
+		got := c.Take(dead)
+		c.Equal("routing-keys", c.ExpectDeaths(got, Died(queue, "rejected", 1))[0]["routing-keys"], []any{"key", "cc"})
+		c.Equal("CC and BCC", []any{got.Headers["CC"], got.Headers["BCC"]}, []any{[]any{"cc"}, nil})
+		if readdressed {
+			c.ExpectEmpty(copies...)
+		} else {
+			c.Take(copies[0])
+			c.Take(copies[1])
+		}
+	}
+}
+
+func TestRepublishedDeadLetterStartsANewHistory(t *testing.T) {
+	c := Start(t)
+	queue, dead := c.DeadLetterPair(nil)
+	other := c.Queue(DeadLetterTo(dead, Table{"x-message-ttl": 0}))
+	c.Send(queue, "a")
+	c.OK(c.Take(queue).Reject(false))
+	c.Post("", other, Message{Headers: c.Take(dead).Headers})
+	got := c.Take(dead)
+	c.ExpectDeaths(got, Died(other, "expired", 1))
+	c.Equal("first and last", []any{got.Headers["x-first-death-queue"], got.Headers["x-last-death-queue"]}, []any{other, other})
+}

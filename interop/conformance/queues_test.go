@@ -131,3 +131,53 @@ func TestNoWaitMethodsTakeEffectInOrderWithoutReplies(t *testing.T) {
 	c.Equal("body", string(Receive(t, "a delivery", deliveries).Body), "key")
 	c.ExpectOpen()
 }
+
+func TestRedeclaringCannotChangeExclusivity(t *testing.T) {
+	c := Start(t)
+	exclusive := c.ExclusiveQueue()
+	c.Refused(405, Err(c.QueueDeclare(exclusive, false, false, false, false, nil)))
+	c.Refused(405, Err(c.QueueDeclare(c.Queue(nil), true, false, true, false, nil)))
+	c.OK(Err(c.QueueDeclare(exclusive, true, false, true, false, nil))) // It is never durable anyway.
+}
+
+func TestGeneratedNameCannotBeDeclared(t *testing.T) {
+	c := Start(t)
+	queue, err := c.QueueDeclare("", false, false, true, false, nil)
+	c.OK(err)
+	c.Refused(403, Err(c.QueueDeclare(queue.Name, false, false, true, false, nil)))
+	c.Inspect(queue.Name)
+}
+
+func TestEmptyNameMeansTheLastDeclaredQueue(t *testing.T) {
+	c := Start(t)
+	c.Refused(404, Err(c.QueuePurge("", false)))
+	exchange, queue := c.Exchange("direct"), c.Queue(nil)
+	c.Bind("", exchange, "") // An empty key then means the name too.
+	c.Route(exchange, queue, queue)
+	c.Take("")
+	c.Subscribe("").Expect(queue)
+	c.OK(Err(c.QueueDelete("", false, false, false)))
+	c.ExpectQueueGone(queue)
+	c.Queue(nil)
+	c.Refused(404, Err(c.QueueDeclarePassive("", false, false, false, false, nil)))
+}
+
+func TestQueueDeleteCountsOnlyReadyMessages(t *testing.T) {
+	c := Start(t)
+	for _, kind := range []string{"classic", "quorum"} {
+		queue := c.Queue(OfType(kind, nil))
+		c.Send(queue, "a", "b", "c")
+		c.Take(queue)
+		count, err := c.QueueDelete(queue, false, false, false)
+		c.OK(err)
+		c.Equal(kind+" messages", count, 2)
+	}
+}
+
+func TestQueueWithOnlyUnacknowledgedMessagesIsEmpty(t *testing.T) {
+	c := Start(t)
+	queue := c.Queue(nil)
+	c.Send(queue, "a")
+	c.Take(queue)
+	c.OK(Err(c.QueueDelete(queue, false, true, false)))
+}

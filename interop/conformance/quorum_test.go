@@ -29,3 +29,42 @@ func TestDeliveryLimitDeadLettersAPoisonMessage(t *testing.T) {
 	c.ExpectDeaths(c.Take(dead), Died(queue, "delivery_limit", 1))
 	consumer.ExpectNothing()
 }
+
+func TestQuorumQueueAllowsTwentyRedeliveriesByDefault(t *testing.T) {
+	c := Start(t)
+	queue, dead := c.DeadLetterPair(OfType("quorum", nil))
+	c.Send(queue, "poison")
+	consumer := c.Subscribe(queue)
+	c.OK(consumer.Next().Reject(true))
+	for count := range int64(20) {
+		got := consumer.Next()
+		c.Equal("x-delivery-count", got.Headers["x-delivery-count"], count+1)
+		c.OK(got.Reject(true))
+	}
+	c.ExpectDeaths(c.Take(dead), Died(queue, "delivery_limit", 1))
+}
+
+func TestClassicQueueAndNegativeDeliveryLimitRedeliverForEver(t *testing.T) {
+	c := Start(t)
+	for _, args := range []Table{nil, OfType("quorum", Table{"x-delivery-limit": -1})} {
+		queue := c.Queue(args)
+		c.Send(queue, "poison")
+		consumer := c.Subscribe(queue)
+		for range 25 {
+			c.OK(consumer.Next().Reject(true))
+		}
+		_, counted := consumer.Next().Headers["x-delivery-count"]
+		c.Equal("has x-delivery-count", counted, args != nil)
+	}
+}
+
+func TestClosedChannelsCountTowardsTheDeliveryLimit(t *testing.T) {
+	c := Start(t)
+	queue, dead := c.DeadLetterPair(OfType("quorum", Table{"x-delivery-limit": 1}))
+	c.Send(queue, "poison")
+	for range 2 {
+		c.Subscribe(queue).Next()
+		c.Reopen()
+	}
+	c.ExpectDeaths(c.Take(dead), Died(queue, "delivery_limit", 1))
+}

@@ -29,3 +29,17 @@ func TestDirectReplyToNeedsOneAutoAckConsumer(t *testing.T) {
 	c.SubscribeAutoAck(replyTo)
 	c.Refused(406, Err(c.Consume(replyTo, "", true, false, false, false, nil)))
 }
+
+func TestReplyAddressLastsAsLongAsItsConsumer(t *testing.T) {
+	c := Start(t)
+	queue := c.Queue(nil)
+	consumer := c.SubscribeAutoAck("amq.rabbitmq.reply-to")
+	c.Post("", queue, Message{ReplyTo: "amq.rabbitmq.reply-to"})
+	server := c.Other()
+	address := server.Take(queue).ReplyTo
+	c.Equal("consumers", server.Inspect(address).Consumers, 1)
+	c.Unsubscribe(consumer)
+	server.ExpectQueueGone(address)
+	c.Equal("a late reply is kept or dropped", server.Routable("", address), true)
+	c.Refused(406, c.Publish("", queue, false, false, Message{ReplyTo: "amq.rabbitmq.reply-to"}))
+}

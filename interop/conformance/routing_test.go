@@ -127,3 +127,8 @@ func TestCCAndBCCAddKeysAndBCCIsHidden(t *testing.T) {
 		c.Equal("headers", got.Headers, Table{"CC": []any{"cc"}})
 	}
 }
+
+func TestEmptyAlternateExchangeIsNone(t *testing.T) {
+	c := Start(t)
+	c.Equal("routable", c.Routable(c.ExchangeWith("direct", Table{"alternate-exchange": ""}), c.Queue(nil)), false)
+}

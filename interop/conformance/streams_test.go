@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"testing"
+	"time"
 
 	. "github.com/ferrymq/ferry/interop/conformance/amqptest"
 )
@@ -36,4 +37,55 @@ func TestStreamReaderStartsAtTheNextMessageByDefault(t *testing.T) {
 	c.Send(stream, "new")
 	unstated.Expect("new")
 	next.Expect("new")
+}
+
+func TestStreamReaderStartsByTimeOrAtTheEnds(t *testing.T) {
+	c := Start(t).Prefetch(10)
+	stream := c.Queue(OfType("stream", nil))
+	c.Send(stream, "old", "last")
+	from := func(offset any) *Consumer { return c.SubscribeWith(stream, Table{"x-stream-offset": offset}) }
+	from("1h").Expect("old", "last")
+	from(time.Now().Add(-time.Hour)).Expect("old", "last")
+	from("last").Expect("last")
+	beyond, future := from(3), from(time.Now().Add(time.Hour))
+	c.Send(stream, "new", "newer")
+	beyond.Expect("newer")
+	future.Expect("new")
+}
+
+func TestStreamAcknowledgementsOnlyMakeRoom(t *testing.T) {
+	c := Start(t).Prefetch(1)
+	stream := c.Queue(OfType("stream", nil))
+	c.Send(stream, "a", "b", "c")
+	consumer := c.SubscribeWith(stream, Table{"x-stream-offset": 0})
+	a := consumer.Expect("a")[0]
+	consumer.ExpectNothing()
+	c.OK(a.Nack(false, true))
+	c.OK(consumer.Expect("b")[0].Ack(false))
+	consumer.Expect("c")
+	c.Unsubscribe(consumer)
+}
+
+func TestStreamRefusesWhatOnlyQueuesDo(t *testing.T) {
+	c := Start(t)
+	stream := c.Queue(OfType("stream", nil))
+	c.Refused(406, Err(c.Consume(stream, "", false, false, false, false, nil))) // It has no prefetch.
+	for _, attempt := range []func(*Client) error{
+		func(c *Client) error { return Err(c.QueuePurge(stream, false)) },
+		func(c *Client) error { return Err(c.Prefetch(1).Consume(stream, "", true, false, false, false, nil)) },
+		func(c *Client) error { _, _, err := c.Get(stream, false); return err },
+	} {
+		other := c.Other()
+		other.Disconnected(540, attempt(other))
+	}
+}
+
+func TestStreamDeleteCancelsItsReaders(t *testing.T) {
+	c := Start(t).Prefetch(10)
+	stream := c.Queue(OfType("stream", nil))
+	c.Send(stream, "a", "b")
+	consumer := c.SubscribeWith(stream, Table{"x-stream-offset": "first"})
+	consumer.Next()
+	c.OK(Err(c.Other().QueueDelete(stream, false, false, false)))
+	c.Equal("cancelled", Receive(t, "a cancel", c.Cancels), consumer.Tag)
 }

@@ -57,6 +57,14 @@ func (c *connection) catchUp() error {
 	}
 }
 
+// query looks at a state that has all that has been read, and all that any node has confirmed.
+func query[T any](c *connection, look func(*fsm.State) (T, error)) (found T, err error) {
+	if err := c.flush(); err != nil {
+		return found, err
+	}
+	return node.Query(c.ctx, c.session, look)
+}
+
 func (c *connection) answerAll() {
 	for {
 		var next answer

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -20,6 +21,18 @@ type arguments struct {
 func (a *arguments) refuse(name, remedy string) {
 	if a.err == nil {
 		a.err = fault(preconditionFailed, "invalid %s '%s'; %s", a.of, name, remedy)
+	}
+}
+
+func (a *arguments) has(name string) bool {
+	_, given := a.table.Get(name)
+	return given
+}
+
+// between checks an integer that Ferry has no use for.
+func (a *arguments) between(name string, least, most int64) {
+	if n, given := a.integer(name); given && (n < least || n > most) {
+		a.refuse(name, fmt.Sprintf("give an integer from %d to %d", least, most))
 	}
 }
 

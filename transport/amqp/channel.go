@@ -14,6 +14,7 @@ type channel struct {
 	incoming    incoming
 	lastQueue   string
 	prefetch    uint16 // For consumers that start from now on.
+	limited     bool   // It has a prefetch of its own.
 	confirming  bool
 	published   uint64 // Since confirm.select.
 	transaction *transaction
@@ -31,7 +32,9 @@ func (c *connection) openChannel(f frame) error {
 	switch c.current = method(d.long()); {
 	case f.kind == methodFrame && c.current == channelCloseOK:
 		return nil // Both sides closed it at once.
-	case f.kind != methodFrame || c.current != channelOpen:
+	case f.kind != methodFrame:
+		return fault(unexpectedFrame, "content came on channel %d, which is not open; open it first", f.channel)
+	case c.current != channelOpen:
 		return fault(channelError, "channel %d is not open; open it first", f.channel)
 	case f.channel > c.channelMax:
 		return fault(notAllowed, "channel %d is above the agreed channel_max of %d; close some, or open another connection", f.channel, c.channelMax)
@@ -50,7 +53,7 @@ func (ch *channel) handleFrame(f frame) error {
 	}
 	var err error
 	switch {
-	case f.kind == methodFrame && (ch.current == channelClose || ch.current == channelCloseOK):
+	case f.kind == methodFrame && (ch.current == channelClose || ch.current == channelCloseOK) && (ch.incoming.ignoring || ch.isClosed()):
 		return ch.handleClose()
 	case ch.incoming.ignoring:
 	case f.kind != methodFrame:
@@ -73,6 +76,9 @@ func (ch *channel) handleFrame(f frame) error {
 func (ch *channel) handleMethod(d *decoder) error {
 	if ch.current == basicPublish {
 		return ch.beginPublish(d)
+	}
+	if ch.current == channelClose {
+		return ch.handleClose()
 	}
 	if ch.isClosed() {
 		return nil
@@ -156,7 +162,7 @@ func (ch *channel) afterFlush(cmd fsm.Command, then func(cause method, result fs
 
 // call runs a command. A refusal closes the channel, and otherwise the client is answered unless it has said not to.
 func (ch *channel) call(cmd fsm.Command, noWait bool, ok method, arguments func(*encoder, fsm.Result)) error {
-	return ch.afterFlush(cmd, func(cause method, result fsm.Result) {
+	err := ch.afterFlush(cmd, func(cause method, result fsm.Result) {
 		switch {
 		case result.Err != nil:
 			ch.fail(result.Err, cause)
@@ -167,6 +173,10 @@ func (ch *channel) call(cmd fsm.Command, noWait bool, ok method, arguments func(
 			ch.sendMethod(ok, func(e *encoder) { arguments(e, result) })
 		}
 	})
+	if err == nil && noWait && cmd != nil {
+		return ch.catchUp() // The client goes on at once, and nothing that follows a refusal may count.
+	}
+	return err
 }
 
 // reply answers a method that needs no command.
@@ -188,6 +198,9 @@ func (ch *channel) sendFrames(frames func(*encoder)) {
 
 // fail closes the channel, or for a graver error the connection. Any goroutine may call it.
 func (ch *channel) fail(err error, cause method) {
+	if (cause == basicGet || cause == queuePurge) && fsm.CodeOf(err) == fsm.Conflict {
+		err = fault(notImplemented, "a stream can be neither polled nor purged; consume it, and limit it with x-max-age")
+	}
 	why := toException(err)
 	if why == nil || !why.code.closesChannelOnly() {
 		ch.end(blamed{err, cause})

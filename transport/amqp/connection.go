@@ -44,7 +44,8 @@ type connection struct {
 	lastShare  fsm.ShareID
 	assembling int // The bytes that channels hold of unfinished messages and transactions.
 	batch      *batch
-	settling   []*holder // Those with settlements that are not yet submitted.
+	entrances  map[string]fsm.ExchangeKind // The exchanges that have been checked since the last flush.
+	settling   []*holder                   // Those with settlements that are not yet submitted.
 	blocking   blocking
 
 	answers answers
@@ -58,7 +59,7 @@ var errClosedByClient = errors.New("the client closed the connection")
 func newConnection(s *Server, session *node.Session, socket net.Conn) *connection {
 	c := &connection{
 		node: s.node, session: session, logger: s.logger.With("client", socket.RemoteAddr().String()), socket: socket,
-		channels: map[uint16]*channel{}, answers: newAnswers(),
+		channels: map[uint16]*channel{}, entrances: map[string]fsm.ExchangeKind{}, answers: newAnswers(),
 	}
 	c.ctx, c.end = context.WithCancelCause(s.ctx)
 	c.in = frameReader{source: socket, beforeWait: c.beforeWait, maxPayload: handshakeFrameBytes}
@@ -128,6 +129,7 @@ func (c *connection) flush() error {
 		return err
 	}
 	c.flushSettlements()
+	clear(c.entrances)
 	return nil
 }
 
@@ -135,6 +137,8 @@ func (c *connection) handleFrame(f frame) error {
 	switch {
 	case f.kind == heartbeatFrame && f.channel == 0:
 		return nil
+	case f.kind == heartbeatFrame:
+		return fault(unexpectedFrame, "a heartbeat came on channel %d; send them on channel 0", f.channel)
 	case f.kind != methodFrame && f.kind != headerFrame && f.kind != bodyFrame:
 		return fault(frameError, "a frame is of the unexpected type %d; check the client library", f.kind)
 	case f.channel == 0:
@@ -164,7 +168,7 @@ func (c *connection) handleOwn(f frame) error {
 	case c.current == connectionBlocked || c.current == connectionUnblocked:
 		return nil
 	}
-	return fault(commandInvalid, "method %d.%d is not for channel 0 of an open connection; open a channel", c.current.class(), c.current.id())
+	return fault(channelError, "method %d.%d is not for channel 0 of an open connection; open a channel", c.current.class(), c.current.id())
 }
 
 // A blamed error names the method that caused it.
@@ -211,7 +215,15 @@ func (c *connection) awaitCloseOK() {
 	for {
 		f, err := c.in.next()
 		d := decoder{rest: f.payload}
-		if err != nil || f.kind == methodFrame && f.channel == 0 && method(d.long()).class() == connectionClass {
+		if err != nil {
+			return
+		}
+		if m := method(d.long()); f.kind == methodFrame && f.channel == 0 && m.class() == connectionClass {
+			if m == connectionClose { // Both sides closed it at once.
+				var e encoder
+				e.method(0, connectionCloseOK, nil)
+				_, _ = c.socket.Write(e.buf)
+			}
 			return
 		}
 	}

@@ -1,9 +1,11 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
@@ -50,7 +52,10 @@ func (ch *channel) consume(d *decoder) error {
 	if err != nil || ch.isClosed() {
 		return err
 	}
-	cmd.Exclusive = exclusive
+	c.queue = cmd.Queue
+	if cmd.Exclusive, err = ch.fitToQueue(cmd.Queue, exclusive, given); err != nil {
+		return err
+	}
 	run := c.deliverAll
 	if c.mailbox, err = ch.session.Subscribe(ch.caller, cmd); fsm.CodeOf(err) == fsm.Conflict {
 		run, err = c.readStream(cmd.Queue, given)
@@ -91,6 +96,21 @@ func (ch *channel) subscription(c *consumer, name string, given *arguments) (cmd
 	return cmd, err
 }
 
+var streamConsumerArguments = []string{streamOffsetHeader, "x-stream-filter", "x-stream-match-unfiltered", sqlArgument, tagsArgument}
+
+// fitToQueue refuses the arguments that are for streams alone. As in RabbitMQ, a quorum queue has no exclusive consumers.
+func (ch *channel) fitToQueue(name string, wantsExclusive bool, given *arguments) (exclusive bool, _ error) {
+	forStreams := slices.IndexFunc(streamConsumerArguments, given.has)
+	if !wantsExclusive && forStreams < 0 {
+		return false, nil
+	}
+	kind, err := ch.kindOfQueue(name)
+	if err == nil && !kind.Stream && forStreams >= 0 {
+		given.refuse(streamConsumerArguments[forStreams], "it is for streams, so leave it out")
+	}
+	return wantsExclusive && kind.Flavor != fsm.Quorum, given.err
+}
+
 // start answers the client before the first delivery.
 func (ch *channel) start(c *consumer, inbox string, noWait bool, run func(context.Context) error) {
 	ctx, quit := context.WithCancel(ch.ctx)
@@ -112,10 +132,13 @@ func (ch *channel) start(c *consumer, inbox string, noWait bool, run func(contex
 	ch.workers.Go(func() {
 		defer close(c.done)
 		defer quit()
-		if err := run(ctx); ctx.Err() == nil {
-			c.ended(err)
+		err := run(ctx)
+		if ctx.Err() != nil {
+			err = nil
 		}
-		c.leave(inbox != "")
+		if err = c.leave(inbox != "", err); err != nil {
+			ch.fail(err, 0)
+		}
 	})
 }
 
@@ -145,7 +168,7 @@ func (c *consumer) deliver(ctx context.Context, deliveries []fsm.Delivery) error
 	}
 	loaded, err := ch.load(deliveries, c.mailbox.Flavor)
 	if err != nil {
-		return err
+		return cmp.Or(c.mailbox.Err(), err) // The messages may have gone with their queue.
 	}
 	defer loaded.recycle()
 	ch.mu.Lock()
@@ -223,26 +246,8 @@ func (c *consumer) stop() {
 	}
 }
 
-// ended tells the client why a consumer that it has not cancelled gets nothing more.
-func (c *consumer) ended(err error) {
-	ch := c.channel
-	ch.mu.Lock()
-	cancelled, gone := c.cancelled, fsm.CodeOf(err) == fsm.NotFound
-	c.orphaned = gone
-	ch.mu.Unlock()
-	switch {
-	case cancelled:
-	case !gone:
-		ch.fail(err, 0)
-	case ch.wantsCancels:
-		ch.sendMethod(basicCancel, func(e *encoder) {
-			e.shortString(c.tag)
-			e.bit(true)
-		})
-	}
-}
-
-func (c *consumer) leave(hadInbox bool) {
+// leave frees the tag, and in the same step tells the client if the queue has gone. It returns any other reason that the client must hear.
+func (c *consumer) leave(hadInbox bool, why error) error {
 	ch := c.channel
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
@@ -256,6 +261,19 @@ func (c *consumer) leave(hadInbox bool) {
 	}
 	c.subscribed = false
 	c.forgetIfDone()
+	switch {
+	case c.cancelled || ch.closed:
+	case fsm.CodeOf(why) != fsm.NotFound:
+		return why
+	case ch.wantsCancels:
+		ch.out.reply(func(e *encoder) {
+			e.method(ch.number, basicCancel, func(e *encoder) {
+				e.shortString(c.tag)
+				e.bit(true)
+			})
+		})
+	}
+	return nil
 }
 
 // cancel answers after the last delivery. What the consumer holds stays with the channel.

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/fsm"
-	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/routing"
 )
 
@@ -40,7 +39,7 @@ func (ch *channel) declareExchange(d *decoder) error {
 	} else if !known {
 		return fault(preconditionFailed, "unknown exchange type %.64q; use direct, fanout, topic, headers, x-consistent-hash or %s", typeName, delayedType)
 	}
-	if alternate, found := given.text(fsm.AlternateExchange.String()); found {
+	if alternate, _ := given.text(fsm.AlternateExchange.String()); alternate != "" {
 		cmd.Settings = fsm.Settings{fsm.AlternateExchange: {Text: alternate}}
 	}
 	if cmd.Type == routing.ConsistentHash {
@@ -56,10 +55,7 @@ func (ch *channel) declareExchange(d *decoder) error {
 }
 
 func (ch *channel) checkExchange(name string, noWait bool) error {
-	if err := ch.flush(); err != nil {
-		return err
-	}
-	_, err := node.Query(ch.ctx, ch.session, func(state *fsm.State) (fsm.ExchangeKind, error) { return state.KindOfExchange(ch.caller, name) })
+	_, err := query(ch.connection, func(state *fsm.State) (fsm.ExchangeKind, error) { return state.KindOfExchange(ch.caller, name) })
 	if err != nil {
 		return err
 	}

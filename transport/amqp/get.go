@@ -20,26 +20,24 @@ func (ch *channel) get(d *decoder) error {
 	}
 	return ch.afterFlush(&fsm.Get{Queue: name, Hold: true}, func(cause method, result fsm.Result) {
 		switch {
-		case fsm.CodeOf(result.Err) == fsm.Conflict:
-			ch.fail(fault(notImplemented, "basic.get is not supported by stream %q; use basic.consume", name), cause)
 		case result.Err != nil:
 			ch.fail(result.Err, cause)
 		case len(result.Deliveries) == 0:
 			ch.sendMethod(basicGetEmpty, func(e *encoder) { e.shortString("") })
 		default:
-			ch.sendGotten(result, autoAck)
+			ch.sendGotten(name, result, autoAck)
 		}
 	})
 }
 
-func (ch *channel) sendGotten(result fsm.Result, autoAck bool) {
+func (ch *channel) sendGotten(queue string, result fsm.Result, autoAck bool) {
 	loaded, err := ch.load(result.Deliveries, result.Flavor)
 	if err != nil {
 		ch.fail(err, basicGet)
 		return
 	}
 	defer loaded.recycle()
-	got, m, h := result.Deliveries[0], &loaded.messages[0], &holder{channel: ch, id: result.Consumer}
+	got, m, h := result.Deliveries[0], &loaded.messages[0], &holder{channel: ch, queue: queue, id: result.Consumer}
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
 	if ch.closed {

@@ -1,12 +1,12 @@
 package amqp
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
-	"github.com/ferrymq/ferry/node"
 )
 
 // This file has the headers that mean something to the broker.
@@ -23,7 +23,7 @@ const (
 )
 
 // takeInstructions acts on a published message's headers, and takes off those that consumers must not see or send again.
-func (c *connection) takeInstructions(m *message.Message) (schedule fsm.Schedule, err error) {
+func takeInstructions(m *message.Message, exchange fsm.ExchangeKind) (schedule fsm.Schedule, err error) {
 	if len(m.Headers) == 0 {
 		return schedule, nil
 	}
@@ -46,10 +46,8 @@ func (c *connection) takeInstructions(m *message.Message) (schedule fsm.Schedule
 	if len(m.Headers) == 0 {
 		m.Blank |= hasHeaders
 	}
-	if delay, err := c.takePluginDelay(m); err != nil {
-		return schedule, err
-	} else if delay > 0 {
-		schedule.Delay = delay
+	if exchange.Delaying {
+		schedule.Delay = cmp.Or(takePluginDelay(m), schedule.Delay)
 	}
 	if schedule == (fsm.Schedule{}) {
 		return schedule, nil
@@ -57,30 +55,22 @@ func (c *connection) takeInstructions(m *message.Message) (schedule fsm.Schedule
 	return schedule, schedule.Check(fsm.Ceil(time.Now()))
 }
 
-// takePluginDelay does as RabbitMQ's plugin: x-delay counts only on its exchanges, and consumers see it negated.
-func (c *connection) takePluginDelay(m *message.Message) (time.Duration, error) {
+// takePluginDelay does as RabbitMQ's plugin, whose consumers see x-delay negated.
+func takePluginDelay(m *message.Message) time.Duration {
 	i := slices.IndexFunc(m.Headers, func(f message.Field) bool { return f.Name == pluginDelayHeader })
 	if i < 0 {
-		return 0, nil
+		return 0
 	}
 	header := &m.Headers[i].Value
 	ms, isNumber := looseInteger(*header)
 	if !isNumber || ms <= 0 {
-		return 0, nil
-	}
-	look := func(state *fsm.State) (fsm.ExchangeKind, error) { return state.KindOfExchange(c.caller, m.Exchange) }
-	kind, err := node.Glance(c.session, look)
-	if err != nil {
-		kind, err = node.Query(c.ctx, c.session, look)
-	}
-	if !kind.Delaying {
-		return 0, err
+		return 0
 	}
 	form := header.Form
 	if *header = message.Int(-ms); form == 'I' {
 		header.Form = form
 	}
-	return milliseconds(ms), nil
+	return milliseconds(ms)
 }
 
 // showHandling adds the headers in which RabbitMQ's clients find what Ferry keeps beside them.

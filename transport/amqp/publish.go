@@ -1,8 +1,11 @@
 package amqp
 
 import (
+	"strings"
+
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node"
 )
 
 // maxAssemblingBytes bounds what one connection's unfinished messages and transactions hold between them.
@@ -132,7 +135,7 @@ func (ch *channel) forgetIncoming() {
 func (ch *channel) finishPublish() error {
 	defer ch.forgetIncoming()
 	m := &ch.incoming.message
-	if m.UserID != "" && m.UserID != ch.caller.User {
+	if (m.UserID != "" || m.Blank&hasUserID != 0) && m.UserID != ch.caller.User {
 		return fault(preconditionFailed, "user_id property set to %q but the login is %q; give that, or leave it out", m.UserID, ch.caller.User)
 	}
 	if m.ReplyTo == fsm.ReplyQueue {
@@ -140,7 +143,11 @@ func (ch *channel) finishPublish() error {
 			return fault(preconditionFailed, "fast reply consumer does not exist; consume %s on this channel first", fsm.ReplyQueue)
 		}
 	}
-	schedule, err := ch.takeInstructions(m)
+	exchange, err := ch.checkEntrance(m.Exchange)
+	if err != nil {
+		return err
+	}
+	schedule, err := takeInstructions(m, exchange)
 	if err != nil {
 		return err
 	}
@@ -151,6 +158,23 @@ func (ch *channel) finishPublish() error {
 		return ch.stagePublish(m, schedule)
 	}
 	return ch.addToBatch(m, schedule)
+}
+
+// checkEntrance refuses a message before anything that follows it is read. Otherwise a worker's
+// acknowledgement would count although the result that it had published was refused.
+func (c *connection) checkEntrance(name string) (fsm.ExchangeKind, error) {
+	if kind, checked := c.entrances[name]; checked {
+		return kind, nil
+	}
+	look := func(state *fsm.State) (fsm.ExchangeKind, error) { return state.CheckPublish(c.caller, name) }
+	kind, err := node.Glance(c.session, look)
+	if err != nil {
+		kind, err = query(c, look)
+	}
+	if err == nil {
+		c.entrances[strings.Clone(name)] = kind
+	}
+	return kind, err
 }
 
 func (ch *channel) inboxAddress() string {

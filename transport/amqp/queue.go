@@ -3,7 +3,6 @@ package amqp
 import (
 	"cmp"
 	"crypto/rand"
-	"math"
 	"strings"
 
 	"github.com/ferrymq/ferry/fsm"
@@ -33,11 +32,12 @@ func (ch *channel) declareQueue(d *decoder) (err error) {
 		return d.err
 	case name == fsm.ReplyQueue: // Clients probe for direct reply-to this way.
 	case passive || strings.HasPrefix(name, fsm.ReplyQueue+"."):
-		name, err = ch.queueNamed(name)
 		cmd = &fsm.CheckQueue{Name: name}
+	case strings.HasPrefix(name, fsm.GeneratedPrefix):
+		return fault(accessRefused, "queue name %q has a reserved prefix; give no name to have a new one made", name)
 	default:
 		name = cmp.Or(name, fsm.GeneratedPrefix+rand.Text())
-		cmd, err = queueDeclaration(name, durable, lifetime, given)
+		cmd, err = ch.queueDeclaration(name, durable, lifetime, given)
 	}
 	if err != nil {
 		return err
@@ -51,70 +51,9 @@ func (ch *channel) declareQueue(d *decoder) (err error) {
 	})
 }
 
-var flavors = [...]fsm.Flavor{fsm.Classic, fsm.Quorum}
-
-func queueDeclaration(name string, durable bool, lifetime fsm.Lifetime, given *arguments) (fsm.Command, error) {
-	const classic, stream = 0, 2
-	kind, _ := given.choice("x-queue-type", "classic", "quorum", "stream")
-	if kind != classic && (!durable || lifetime != fsm.Lifetime{}) {
-		return nil, fault(preconditionFailed, "invalid property for queue %q: a quorum queue or stream is durable, and neither exclusive nor auto-delete", name)
-	}
-	settings := queueSettings(given)
-	if kind == stream {
-		partitions, _ := given.integer("x-partitions")
-		return &fsm.DeclareStream{Name: name, Partitions: uint32(min(uint64(partitions), math.MaxUint32)), Settings: settings}, given.err
-	}
-	strategy, _ := given.choice("x-dead-letter-strategy", "at-most-once", "at-least-once")
-	dialect := fsm.Dialect{Flavor: flavors[kind], Transient: !durable, AtLeastOnce: strategy == 1}
-	return &fsm.DeclareQueue{Name: name, Lifetime: lifetime, Dialect: dialect, Settings: settings}, given.err
+func (c *connection) kindOfQueue(name string) (fsm.QueueKind, error) {
+	return query(c, func(state *fsm.State) (fsm.QueueKind, error) { return state.KindOfQueue(c.caller, name) })
 }
-
-var (
-	durationArguments = []fsm.Setting{fsm.MessageTTL, fsm.Expires, fsm.ConsumerTimeout, fsm.RetryDelay, fsm.RetryMaxDelay, fsm.DedupeWindow}
-	countArguments    = []fsm.Setting{fsm.MaxLength, fsm.MaxLengthBytes, fsm.MaxPriority, fsm.DeliveryLimit, fsm.DedupeMaxIDs}
-)
-
-// argumentFor gives RabbitMQ's name for a setting, which Ferry's own follow.
-func argumentFor(setting fsm.Setting) string { return "x-" + setting.String() }
-
-// queueSettings ignores the arguments that it does not know, as RabbitMQ does.
-func queueSettings(given *arguments) fsm.Settings {
-	settings := fsm.Settings{}
-	for _, setting := range durationArguments {
-		if d, found := given.duration(argumentFor(setting)); found {
-			settings[setting] = fsm.Value{Number: int64(d)}
-		}
-	}
-	for _, setting := range countArguments {
-		if n, found := given.integer(argumentFor(setting)); found && setting == fsm.DeliveryLimit && (n < 0 || n > math.MaxInt32) {
-			settings[setting] = fsm.Value{Number: math.MaxInt32} // RabbitMQ's way to say none.
-		} else if found {
-			settings[setting] = fsm.Value{Number: n}
-		}
-	}
-	if age, found := given.age(argumentFor(fsm.MaxAge)); found {
-		settings[fsm.MaxAge] = fsm.Value{Number: int64(age)}
-	}
-	if overflow, found := given.choice(argumentFor(fsm.Overflow), "drop-head", "reject-publish", "reject-publish-dlx"); found {
-		settings[fsm.Overflow] = fsm.Value{Number: int64(overflow)}
-	}
-	if single, _ := given.flag(argumentFor(fsm.SingleActiveConsumer)); single {
-		settings[fsm.SingleActiveConsumer] = fsm.Value{Number: 1}
-	}
-	exchange, hasExchange := given.text(argumentFor(fsm.DeadLetterExchange))
-	if hasExchange {
-		settings[fsm.DeadLetterExchange] = fsm.Value{Text: exchange}
-	}
-	const keyArgument = "x-dead-letter-routing-key"
-	if key, found := given.text(keyArgument); found && hasExchange {
-		settings[fsm.DeadLetterKey] = fsm.Value{Text: key}
-	} else if found {
-		given.refuse(keyArgument, "give x-dead-letter-exchange too")
-	}
-	return settings
-}
-
-func sendCount(e *encoder, result fsm.Result) { e.count(result.Count) }
 
 func (ch *channel) purgeQueue(d *decoder) (err error) {
 	d.short()
@@ -124,7 +63,7 @@ func (ch *channel) purgeQueue(d *decoder) (err error) {
 	if cmd.Name, err = ch.queueNamed(cmd.Name); d.err != nil || err != nil {
 		return cmp.Or(d.err, err)
 	}
-	return ch.call(cmd, noWait, queuePurgeOK, sendCount)
+	return ch.call(cmd, noWait, queuePurgeOK, func(e *encoder, result fsm.Result) { e.count(result.Count) })
 }
 
 func (ch *channel) deleteQueue(d *decoder) (err error) {
@@ -135,5 +74,7 @@ func (ch *channel) deleteQueue(d *decoder) (err error) {
 	if cmd.Name, err = ch.queueNamed(cmd.Name); d.err != nil || err != nil {
 		return cmp.Or(d.err, err)
 	}
-	return ch.call(cmd, noWait, queueDeleteOK, sendCount)
+	return ch.call(cmd, noWait, queueDeleteOK, func(e *encoder, result fsm.Result) {
+		e.count(cmp.Or(result.Queue, &fsm.QueueInfo{}).Ready)
+	})
 }

@@ -9,13 +9,13 @@ import (
 // A holder is the state machine's consumer behind some of a channel's deliveries: a subscriber, or one basic.get.
 type holder struct {
 	channel *channel
+	queue   string
 	id      fsm.ConsumerID // Zero for a stream's reader, whose deliveries only this node knows of.
 	unsent  *fsm.Settle    // The reader's.
 
 	// The connection's mutex guards these.
 	unsettled  int
 	subscribed bool
-	orphaned   bool // Its queue has gone, with its messages.
 }
 
 // noteSettled needs mu.
@@ -134,9 +134,12 @@ func (ch *channel) qos(d *decoder) error {
 		return d.err
 	case size != 0:
 		return fault(notImplemented, "prefetch_size is not supported; give 0, and a prefetch_count")
-	case global:
-		return ch.call(&fsm.LimitShare{Share: ch.share, Prefetch: uint32(count)}, false, basicQosOK, nil)
+	case !global:
+		ch.prefetch, count = count, 0 // As in RabbitMQ, this lifts the channel's own limit.
 	}
-	ch.prefetch = count
-	return ch.reply(basicQosOK, nil)
+	if count == 0 && !ch.limited {
+		return ch.reply(basicQosOK, nil)
+	}
+	ch.limited = count != 0
+	return ch.call(&fsm.LimitShare{Share: ch.share, Prefetch: uint32(count)}, false, basicQosOK, nil)
 }

@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
@@ -18,6 +19,9 @@ func (c *consumer) readStream(name string, given *arguments) (run func(context.C
 	if ch.prefetch == 0 {
 		return nil, fault(preconditionFailed, "consumer prefetch count is not set for stream %q; call basic.qos first", name)
 	}
+	if given.has("x-priority") {
+		given.refuse("x-priority", "every reader of a stream gets every message, so leave it out")
+	}
 	info, err := node.Glance(ch.session, func(state *fsm.State) (fsm.StreamInfo, error) { return state.DescribeStream(ch.caller, name) })
 	if err != nil {
 		return nil, err
@@ -30,12 +34,16 @@ func (c *consumer) readStream(name string, given *arguments) (run func(context.C
 	if err != nil {
 		return nil, err
 	}
-	prefetch := int(ch.prefetch)
+	prefetch, first := int(ch.prefetch), uint64(0)
+	if v, _ := given.table.Get(streamOffsetHeader); v.Kind == message.KindInt {
+		first = uint64(max(v.Number, 0))
+	}
 	return func(ctx context.Context) error {
 		defer reader.Close()
 		for {
 			runs, err := reader.Next(ctx)
 			for i := 0; i < len(runs) && err == nil; i++ {
+				runs[i].Records = slices.DeleteFunc(runs[i].Records, func(r node.Record) bool { return r.Offset < first })
 				err = c.sendRun(ctx, &runs[i], prefetch, len(info.Partitions) > 1)
 			}
 			if err != nil {
@@ -68,7 +76,7 @@ func (c *consumer) sendRun(ctx context.Context, run *node.Run, prefetch int, par
 	return nil
 }
 
-// streamStart reads x-stream-offset. As in RabbitMQ, an offset past the end means the end.
+// streamStart reads x-stream-offset. With an offset past the end, it is for the reader to skip what comes before.
 func streamStart(given *arguments, partitions []fsm.PartitionInfo) fsm.Start {
 	at := func(offset func(fsm.PartitionInfo) uint64) (start fsm.Start) {
 		for i, p := range partitions {

@@ -1,8 +1,11 @@
 package amqp
 
 import (
+	"slices"
+
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node"
 )
 
 // maxTransactionBytes leaves room for the largest message. A commit is replicated whole, and holds up all others meanwhile.
@@ -69,14 +72,20 @@ func (ch *channel) commit() error {
 		tx.messages = batches.Get().(*batch)
 	}
 	b := tx.messages
-	atomic := &fsm.Atomic{Publishings: b.publishings, Settles: ch.commitSettlements(tx.settlements)}
+	atomic := &fsm.Atomic{Publishings: b.publishings, Settles: settlesOf(tx.settlements)}
 	if err := atomic.Check(); err != nil {
 		return err
 	}
 	if err := ch.flush(); err != nil {
 		return err
 	}
-	return ch.submitMessages(b, &fsm.Publish{Publishings: []fsm.Publishing{{Atomic: atomic}}}, func(result fsm.Result) {
+	cmd := &fsm.Publish{Publishings: []fsm.Publishing{{Atomic: atomic}}}
+	return ch.submitMessages(b, cmd, func(result fsm.Result) {
+		for len(result.Refusals) > 0 && ch.dropOrphans(atomic, tx.settlements) {
+			var err error
+			result, err = ch.session.Do(ch.ctx, ch.caller, cmd)
+			result.Err = err
+		}
 		if len(result.Refusals) > 0 {
 			result.Err = result.Refusals[0].Err
 		}
@@ -94,13 +103,23 @@ func (ch *channel) commit() error {
 	})
 }
 
-// commitSettlements leaves out the deliveries whose queues have gone, which RabbitMQ lets a client settle.
-func (ch *channel) commitSettlements(settlements []settlement) (settles []fsm.Settle) {
-	ch.mu.Lock()
-	defer ch.mu.Unlock()
+// dropOrphans takes out of a refused commit the deliveries whose queues have gone, which RabbitMQ lets a client settle.
+// It reports whether there were any.
+func (ch *channel) dropOrphans(atomic *fsm.Atomic, settlements []settlement) bool {
+	before := len(atomic.Settles)
+	atomic.Settles, _ = node.Glance(ch.session, func(state *fsm.State) ([]fsm.Settle, error) {
+		return settlesOf(slices.DeleteFunc(slices.Clone(settlements), func(s settlement) bool {
+			kind, err := state.KindOfQueue(ch.caller, s.holder.queue)
+			return err != nil || !kind.Predates(s.holder.id)
+		})), nil
+	})
+	return len(atomic.Settles) < before && !ch.isClosed()
+}
+
+func settlesOf(settlements []settlement) (settles []fsm.Settle) {
 	places := map[*holder]int{}
 	for _, s := range settlements {
-		if s.holder.id == 0 || s.holder.orphaned {
+		if s.holder.id == 0 {
 			continue
 		}
 		if _, listed := places[s.holder]; !listed {

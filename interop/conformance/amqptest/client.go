@@ -16,6 +16,8 @@ type Client struct {
 	Returns chan amqp.Return
 	// Cancels receives the tags of the consumers that the broker cancels.
 	Cancels chan string
+	// Transacted is set for a channel from TxChannel.
+	Transacted bool
 
 	confirms bool
 	closed   chan *amqp.Error
@@ -81,6 +83,7 @@ func (l *link) TxChannel() *Client {
 	l.t.Helper()
 	c := l.open(false)
 	c.OK(c.Tx())
+	c.Transacted = true
 	return c
 }
 

@@ -1,14 +1,19 @@
 package amqptest
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
 	"path/filepath"
+	"regexp"
+	"runtime/pprof"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/ferrymq/ferry/ferrytest"
 )
@@ -17,12 +22,13 @@ import (
 var target struct {
 	url, otherURL string
 	cluster       *ferrytest.Cluster // Nil for a broker that AMQP_URL names.
+	node          int                // The cluster's node at url.
 }
 
 // Main runs a suite against the broker at AMQP_URL. Without that it starts three Ferry nodes and runs the suite twice:
 // with each case's connections on one node, and on two. Cases mostly wait, so many run at once unless -parallel says otherwise.
 func Main(m *testing.M) {
-	_ = flag.Set("test.parallel", "16")
+	_ = flag.Set("test.parallel", "32")
 	if url := os.Getenv("AMQP_URL"); url != "" {
 		target.url, target.otherURL = url, cmp.Or(os.Getenv("AMQP_URL2"), url)
 		m.Run()
@@ -33,15 +39,31 @@ func Main(m *testing.M) {
 		log.Fatal(err)
 	}
 	leader := cluster.Leader()
-	target.cluster, target.url, target.otherURL = cluster, cluster.AMQPURL(leader), cluster.AMQPURL(leader)
+	aim := func(node, other int) {
+		target.cluster, target.node, target.url, target.otherURL = cluster, node, cluster.AMQPURL(node), cluster.AMQPURL(other)
+	}
+	aim(leader, leader)
 	if m.Run() == 0 {
 		fmt.Println("again, with each case's connections on two nodes")
-		target.url, target.otherURL = cluster.AMQPURL((leader+1)%3), cluster.AMQPURL((leader+2)%3)
+		aim((leader+1)%3, (leader+2)%3)
 		m.Run()
 	}
-	if err := cluster.Close(); err != nil {
+	if err := errors.Join(awaitNoConnections(), cluster.Close()); err != nil {
 		log.Fatal(err)
 	}
+}
+
+// awaitNoConnections finds goroutines of the front door that have outlived their clients.
+func awaitNoConnections() error {
+	serving := regexp.MustCompile(`transport/amqp\.\(\*(connection|channel|consumer)\)`)
+	var stacks bytes.Buffer
+	for end := time.Now().Add(Patience); time.Now().Before(end); time.Sleep(pollInterval) {
+		stacks.Reset()
+		if err := pprof.Lookup("goroutine").WriteTo(&stacks, 1); err != nil || !serving.Match(stacks.Bytes()) {
+			return err
+		}
+	}
+	return fmt.Errorf("every client has gone, and the broker still serves some:\n%s", &stacks)
 }
 
 // StartOnFerry is Start for a case that only Ferry passes. It also returns the cluster, and skips the case under AMQP_URL.

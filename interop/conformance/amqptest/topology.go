@@ -136,3 +136,10 @@ func (c *Client) expectNotFound(probe func(*amqp.Channel) error) {
 		return 200
 	})
 }
+
+// OfType returns args plus an x-queue-type.
+func OfType(kind string, args Table) Table {
+	all := Table{"x-queue-type": kind}
+	maps.Copy(all, args)
+	return all
+}

@@ -34,6 +34,7 @@ const (
 	ConnectionOpen    Method = 10<<16 | 40
 	ConnectionOpenOk  Method = 10<<16 | 41
 	ConnectionClose   Method = 10<<16 | 50
+	ConnectionCloseOk Method = 10<<16 | 51
 	ChannelOpen       Method = 20<<16 | 10
 	ChannelOpenOk     Method = 20<<16 | 11
 	ChannelClose      Method = 20<<16 | 40
@@ -42,8 +43,10 @@ const (
 	BasicConsume      Method = 60<<16 | 20
 	BasicConsumeOk    Method = 60<<16 | 21
 	BasicPublish      Method = 60<<16 | 40
+	BasicDeliver      Method = 60<<16 | 60
 	BasicGet          Method = 60<<16 | 70
 	BasicGetOk        Method = 60<<16 | 71
+	BasicAck          Method = 60<<16 | 80
 )
 
 func (m Method) String() string { return fmt.Sprintf("method %d.%d", uint32(m>>16), uint16(m)) }
@@ -110,6 +113,15 @@ func Body(channel uint16, body string) []byte { return RawFrame(BodyFrame, chann
 // PassiveDeclare encodes a passive queue.declare.
 func PassiveDeclare(channel uint16, queue string) []byte {
 	return Call(channel, QueueDeclare, uint16(0), queue, byte(1), NoArguments)
+}
+
+// Close encodes a channel.close, or on channel 0 a connection.close.
+func Close(channel uint16) []byte {
+	method := ChannelClose
+	if channel == 0 {
+		method = ConnectionClose
+	}
+	return Call(channel, method, uint16(200), "", uint32(0))
 }
 
 // Tuning is a client's answer to connection.tune. Zero limits take the broker's proposal.
@@ -224,6 +236,16 @@ func (w *Wire) Expect(method Method) []byte {
 	return frame.Payload[4:]
 }
 
+// SkipTo reads frames until one is method.
+func (w *Wire) SkipTo(method Method) {
+	w.scope.t.Helper()
+	for {
+		if frame := w.Read(); frame.Type == MethodFrame && Method(binary.BigEndian.Uint32(frame.Payload)) == method {
+			return
+		}
+	}
+}
+
 // ExpectClose expects ConnectionClose or ChannelClose with one of codes,
 // and returns the method that the broker blames.
 func (w *Wire) ExpectClose(method Method, codes ...int) Method {
@@ -247,6 +269,15 @@ func (w *Wire) ExpectHangUp() []byte {
 		w.scope.t.Fatalf("the socket was still open after %v", Patience)
 	}
 	return data
+}
+
+// ExpectSilence checks that the broker sends nothing for a while. It may hang up.
+func (w *Wire) ExpectSilence() {
+	w.scope.t.Helper()
+	w.scope.OK(w.socket.SetReadDeadline(time.Now().Add(Quiet)))
+	if data, _ := io.ReadAll(w.socket); len(data) > 0 {
+		w.scope.t.Fatalf("the broker went on to send %.100q", data)
+	}
 }
 
 // Crash cuts the socket without a goodbye.
