@@ -3,8 +3,12 @@ package server_test
 import (
 	"io"
 	"net"
+	"strings"
+	"sync"
 	"testing"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferrymq/ferry/internal/proctest"
 )
@@ -26,5 +30,43 @@ func TestHalfFinishedAMQPHandshakesAreEndedAndHarmNoOther(t *testing.T) {
 	}
 	if !publishAMQP(t, channel, nil).Wait() {
 		t.Error("a connection that had finished its handshake was ended too")
+	}
+}
+
+// A deafSocket reads nothing while its lock is held, and writes as usual.
+type deafSocket struct {
+	net.Conn
+	deaf sync.Mutex
+}
+
+func (s *deafSocket) Read(into []byte) (int, error) {
+	s.deaf.Lock()
+	defer s.deaf.Unlock()
+	return s.Conn.Read(into)
+}
+
+func TestAMQPClientThatBeatsAndNeverReadsGivesItsMessagesBack(t *testing.T) {
+	t.Parallel()
+	c := proctest.StartCluster(t, 1)
+	_, channel := amqpChannel(t, c.AMQPURL(0))
+	socket := &deafSocket{Conn: must(net.Dial("tcp", c.AMQPAddress(0)))(t)}
+	t.Cleanup(func() { _ = socket.Close() })
+	stalled := must(amqp.DialConfig(c.AMQPURL(0), amqp.Config{
+		Heartbeat: 4 * time.Second, Dial: func(string, string) (net.Conn, error) { return socket, nil },
+	}))(t)
+	must(must(stalled.Channel())(t).Consume("q", "", false, false, false, false, nil))(t)
+	socket.deaf.Lock()
+	defer socket.deaf.Unlock()
+
+	const count = 64 // More than the sockets hold.
+	for range count {
+		publishAMQP(t, channel, make([]byte, 1<<20)).Wait()
+	}
+	proctest.Await(t, "the messages are back", func() bool {
+		queue := must(channel.QueueDeclarePassive("q", true, false, false, false, nil))(t)
+		return queue.Consumers == 0 && queue.Messages == count
+	})
+	if log := c.Log(0); strings.Contains(log, "missed its heartbeats") {
+		t.Errorf("the client was ended for its heartbeats rather than for not reading:\n%s", log)
 	}
 }
