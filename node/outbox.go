@@ -55,6 +55,7 @@ func (o *outbox) add(caller fsm.Caller, cmd fsm.Command, p *Pending) bool {
 	}
 	o.pending = append(o.pending, p)
 	last := &o.batches[len(o.batches)-1]
+	last.data = slices.Grow(last.data, int(p.weight+p.weight/16)) // At once, rather than message by message.
 	last.data, last.end = fsm.AppendCommand(last.data, caller, cmd), o.answered+uint64(len(o.pending))
 	o.added.Raise()
 	return true
