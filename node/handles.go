@@ -77,11 +77,7 @@ func stopMailbox[T any](mailboxes map[fsm.ConsumerID]*Mailbox[T], stop fsm.Consu
 // acquire runs a command that creates something which the caller must close, and calls register before any effect
 // can concern it. It waits for the answer whatever the caller's deadline, or the thing would have no owner.
 func (s *Session) acquire(caller fsm.Caller, cmd fsm.Command, register func(fsm.Result)) error {
-	p, err := s.submit(context.Background(), caller, cmd, func(result fsm.Result) {
-		s.handles.mu.Lock()
-		defer s.handles.mu.Unlock()
-		register(result)
-	})
+	p, err := s.submit(context.Background(), caller, cmd, s.handles.locked(register))
 	if err == nil {
 		_, err = p.Wait(context.Background())
 	}
@@ -91,13 +87,33 @@ func (s *Session) acquire(caller fsm.Caller, cmd fsm.Command, register func(fsm.
 	return err
 }
 
+func (h *handles) locked(register func(fsm.Result)) func(fsm.Result) {
+	return func(result fsm.Result) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		register(result)
+	}
+}
+
 // Subscribe starts a consumer on the caller's connection.
 func (s *Session) Subscribe(caller fsm.Caller, cmd *fsm.Subscribe) (*Mailbox[fsm.Delivery], error) {
 	m := &Mailbox[fsm.Delivery]{session: s, wake: wake.New()}
-	return m, s.acquire(caller, cmd, func(result fsm.Result) {
-		m.ID, m.Flavor, m.unhook = result.Consumer, result.Flavor, &fsm.Unsubscribe{Consumer: result.Consumer}
-		s.handles.consumers[m.ID] = m
-	})
+	return m, s.acquire(caller, cmd, s.handles.addConsumer(m))
+}
+
+// Hold submits a get of one message that the caller's connection then holds. Nothing is delivered to its mailbox.
+func (s *Session) Hold(ctx context.Context, caller fsm.Caller, queue string) (*Mailbox[fsm.Delivery], *Pending, error) {
+	m := &Mailbox[fsm.Delivery]{session: s, wake: wake.New()}
+	p, err := s.submit(ctx, caller, &fsm.Get{Queue: queue, Hold: true}, s.handles.locked(s.handles.addConsumer(m)))
+	return m, p, err
+}
+
+func (h *handles) addConsumer(m *Mailbox[fsm.Delivery]) (register func(fsm.Result)) {
+	return func(result fsm.Result) {
+		if m.ID, m.Flavor, m.unhook = result.Consumer, result.Flavor, (&fsm.Unsubscribe{Consumer: result.Consumer}); m.ID != 0 {
+			h.consumers[m.ID] = m
+		}
+	}
 }
 
 // Watch offers the caller's connection for checks on a group's transactions.

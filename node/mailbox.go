@@ -30,6 +30,7 @@ type Mailbox[T any] struct {
 	stopped  bool
 	reminded bool
 	ended    error
+	timedOut func(error)
 }
 
 // put drops the item if limit items are waiting already.
@@ -64,6 +65,22 @@ func (m *Mailbox[T]) stop(ended error) {
 	defer m.mu.Unlock()
 	m.stopped, m.ended = true, ended
 	m.wake.Raise()
+	m.reportTimeout()
+}
+
+// OnTimeout has f called, in a goroutine of its own, if the consumer passes its queue's timeout.
+// It is for a consumer that holds messages while nothing calls Receive.
+func (m *Mailbox[T]) OnTimeout(f func(error)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.timedOut = f
+	m.reportTimeout()
+}
+
+func (m *Mailbox[T]) reportTimeout() {
+	if m.timedOut != nil && fsm.CodeOf(m.ended) == fsm.TimedOut {
+		go m.timedOut(m.ended)
+	}
 }
 
 // Receive waits for items, or for the reason why there will be no more. Pass the last result back in, for reuse.

@@ -18,7 +18,7 @@ func (s *Session) ListScheduled(ctx context.Context, caller fsm.Caller, after fs
 		var read []fsm.Released
 		read, err = s.node.readEnvelopes(tickets)
 		for _, m := range read {
-			m.Envelope.Headers, m.Envelope.Deaths = nil, nil
+			m.Envelope.Headers, m.Envelope.Deaths, m.Envelope.Properties = nil, nil, nil
 			page = append(page, fsm.Released{Ticket: m.Ticket, Envelope: m.Envelope.Clone()}) // Or the page would keep every body.
 		}
 		tickets = tickets[len(read):]

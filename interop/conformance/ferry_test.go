@@ -137,12 +137,24 @@ func TestFailedCommitStoresNothing(t *testing.T) {
 }
 
 func TestConsumerTimeoutClosesTheChannel(t *testing.T) {
-	c, _ := StartOnFerry(t)
-	queue := c.Queue(Table{"x-consumer-timeout": 200})
-	c.Send(queue, "a")
-	c.Subscribe(queue).Next()
-	c.Refused(406, nil)
-	c.Drain(queue, "a")
+	for name, hold := range map[string]func(c *Client, queue string){
+		"consumer": func(c *Client, queue string) { c.Subscribe(queue).Next() },
+		"get":      func(c *Client, queue string) { c.Take(queue) },
+		"cancelled consumer": func(c *Client, queue string) {
+			consumer := c.Subscribe(queue)
+			consumer.Next()
+			c.Unsubscribe(consumer)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, _ := StartOnFerry(t)
+			queue := c.Queue(Table{"x-consumer-timeout": 1000})
+			c.Send(queue, "a")
+			hold(c, queue)
+			c.Refused(406, nil)
+			c.Drain(queue, "a")
+		})
+	}
 }
 
 func TestDiscardsAreCountedByReason(t *testing.T) {

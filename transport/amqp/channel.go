@@ -215,6 +215,8 @@ func (ch *channel) fail(err error, cause method) {
 	}
 }
 
+func (ch *channel) timeOut(err error) { ch.fail(err, 0) }
+
 // release ends the channel's consumers, and gives back what they hold. It needs mu.
 func (ch *channel) release() {
 	ch.closed = true

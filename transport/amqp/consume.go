@@ -61,6 +61,7 @@ func (ch *channel) consume(d *decoder) error {
 		run, err = c.readStream(cmd.Queue, given)
 	} else {
 		c.id = c.mailbox.ID
+		c.mailbox.OnTimeout(ch.timeOut) // What it holds outlasts a cancel.
 	}
 	if err == nil {
 		ch.start(c, cmd.Inbox, noWait, run)

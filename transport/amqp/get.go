@@ -15,13 +15,21 @@ func (ch *channel) get(d *decoder) error {
 		return d.err
 	}
 	name, err := ch.queueNamed(name)
+	if err == nil {
+		err = ch.flush()
+	}
 	if err != nil {
 		return err
 	}
-	return ch.afterFlush(&fsm.Get{Queue: name, Hold: true}, func(cause method, result fsm.Result) {
+	mailbox, pending, err := ch.session.Hold(ch.ctx, ch.caller, name)
+	if err != nil {
+		return err
+	}
+	mailbox.OnTimeout(ch.timeOut)
+	return ch.later(pending, func(result fsm.Result) {
 		switch {
 		case result.Err != nil:
-			ch.fail(result.Err, cause)
+			ch.fail(result.Err, basicGet)
 		case len(result.Deliveries) == 0:
 			ch.sendMethod(basicGetEmpty, func(e *encoder) { e.shortString("") })
 		default:
