@@ -42,7 +42,6 @@ class Delays {
         long waited = System.currentTimeMillis() - sent;
         assertEquals("delayed", new String(delayed.getBody(), UTF_8));
         assertTrue(waited >= DELAY_MILLIS, "it came after " + waited + " ms");
-        // RabbitMQ's plugin negates the header, and programs take either sign.
-        assertEquals(DELAY_MILLIS, Math.abs(delayed.getMessageProperties().getReceivedDelayLong()));
+        assertEquals(DELAY_MILLIS, delayed.getMessageProperties().getReceivedDelayLong());
     }
 }
