@@ -16,10 +16,10 @@ import (
 )
 
 // Workers share connections, and end their consumers in every way while deliveries are on their way.
-// None acknowledges, so every message must come back.
+// None acknowledges, so every message must come back. Against RabbitMQ the client library often loses its connection here.
 func TestChurnLeavesNoMessageOrConsumerBehind(t *testing.T) {
 	const count, workers, rounds = 300, 6, 12
-	c := Start(t)
+	c, _ := StartOnFerry(t)
 	queue := c.Queue(nil)
 	c.Fill(queue, count)
 	connections := []*Client{c.Other(), c.Other()}

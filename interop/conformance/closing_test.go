@@ -28,13 +28,15 @@ func TestNothingAfterARefusedPublishTakesEffect(t *testing.T) {
 	}
 }
 
-func TestNothingAfterARefusedNoWaitMethodTakesEffect(t *testing.T) {
-	const durableNoWait = byte(2 | 16)
+func TestNothingAfterARefusedMethodTakesEffect(t *testing.T) {
+	const durable, noWait = 2, 16
 	c := Start(t)
 	queue := c.Queue(Table{"x-max-length": 5})
-	w := c.Wire(Tuning{})
-	w.Write(Call(1, QueueDeclare, uint16(0), queue, durableNoWait, NoArguments), PublishTo(1, queue), Header(1, 0))
-	c.Equal("blamed", w.ExpectClose(ChannelClose, 406), QueueDeclare)
+	for _, flags := range []byte{durable, durable | noWait} {
+		w := c.Wire(Tuning{})
+		w.Write(Call(1, QueueDeclare, uint16(0), queue, flags, NoArguments), PublishTo(1, queue), Header(1, 0))
+		c.Equal("blamed", w.ExpectClose(ChannelClose, 406), QueueDeclare)
+	}
 	c.ExpectEmpty(queue)
 }
 

@@ -1,6 +1,8 @@
 package amqp
 
 import (
+	"sync/atomic"
+
 	"github.com/ferrymq/ferry/fsm"
 )
 
@@ -9,6 +11,8 @@ type channel struct {
 	*connection
 	number uint16
 	share  fsm.ShareID
+
+	undecided atomic.Bool // Its last command may yet be refused.
 
 	// These are the reader's.
 	incoming    incoming
@@ -74,6 +78,11 @@ func (ch *channel) handleFrame(f frame) error {
 }
 
 func (ch *channel) handleMethod(d *decoder) error {
+	if ch.undecided.Load() { // The client has not waited for an answer, and nothing that follows a refusal may count.
+		if err := ch.catchUp(); err != nil {
+			return err
+		}
+	}
 	if ch.current == basicPublish {
 		return ch.beginPublish(d)
 	}
@@ -162,10 +171,16 @@ func (ch *channel) afterFlush(cmd fsm.Command, then func(cause method, result fs
 
 // call runs a command. A refusal closes the channel, and otherwise the client is answered unless it has said not to.
 func (ch *channel) call(cmd fsm.Command, noWait bool, ok method, arguments func(*encoder, fsm.Result)) error {
-	err := ch.afterFlush(cmd, func(cause method, result fsm.Result) {
-		switch {
-		case result.Err != nil:
+	ch.undecided.Store(cmd != nil)
+	return ch.afterFlush(cmd, func(cause method, result fsm.Result) {
+		if result.Err != nil {
 			ch.fail(result.Err, cause)
+			return
+		}
+		if cmd != nil {
+			ch.undecided.Store(false)
+		}
+		switch {
 		case noWait:
 		case arguments == nil:
 			ch.sendMethod(ok, nil)
@@ -173,10 +188,6 @@ func (ch *channel) call(cmd fsm.Command, noWait bool, ok method, arguments func(
 			ch.sendMethod(ok, func(e *encoder) { arguments(e, result) })
 		}
 	})
-	if err == nil && noWait && cmd != nil {
-		return ch.catchUp() // The client goes on at once, and nothing that follows a refusal may count.
-	}
-	return err
 }
 
 // reply answers a method that needs no command.
