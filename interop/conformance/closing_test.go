@@ -89,7 +89,7 @@ func TestClosingRightAfterPublishingLosesNothing(t *testing.T) {
 	publisher.Send(queue, Numbers(count)...)
 	c.OK(publisher.Close())
 	c.OK(publisher.Conn.Close())
-	c.Equal("messages", c.Inspect(queue).Messages, count)
+	c.ExpectDepth(queue, count)
 }
 
 func TestFramesInTheWrongPlaceCloseTheConnection(t *testing.T) {

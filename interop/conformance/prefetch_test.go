@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"bytes"
 	"testing"
 
 	. "github.com/ferrymq/ferry/interop/conformance/amqptest"
@@ -106,16 +107,24 @@ func TestChannelPrefetchCountsWhatACancelledConsumerHolds(t *testing.T) {
 	second.Expect("b")
 }
 
+// This case uses bare frames, since the client library is slow under the race detector.
 func TestNoPrefetchHasNoLimit(t *testing.T) {
-	const count = 66_000 // More than any prefetch can be.
-	c := Start(t)
-	queue := c.Queue(nil)
-	c.Fill(queue, count)
-	consumer := c.Subscribe(queue)
-	consumer.Expect(Numbers(count)...)
-	c.OK(c.Ack(count-1, true))
-	c.Reopen()
-	c.Drain(queue, Numbers(count)[count-1])
+	const rounds, each = 22, 3000 // More in all than any prefetch can be.
+	c := StartAlone(t)
+	queue, publisher, consumer := c.Queue(nil), c.Wire(Tuning{}), c.Wire(Tuning{})
+	consumer.Write(Call(1, BasicConsume, uint16(0), queue, "tag", byte(0), NoArguments))
+	consumer.Expect(BasicConsumeOk)
+	delivery := func(tag uint64) []byte {
+		return append(Call(1, BasicDeliver, "tag", tag, byte(0), "", queue), Header(1, 0)...)
+	}
+	for round := range uint64(rounds) {
+		publisher.Write(bytes.Repeat(append(PublishTo(1, queue), Header(1, 0)...), each))
+		last := delivery((round + 1) * each)
+		c.Equal("the last delivery is as expected", bytes.HasSuffix(consumer.ReadBytes(each*len(last)), last), true)
+	}
+	consumer.Write(Call(1, BasicAck, uint64(rounds*each-1), byte(1)), Close(1))
+	consumer.Expect(ChannelCloseOk)
+	c.Drain(queue, "")
 }
 
 func TestAutoAckConsumerGetsALongBacklog(t *testing.T) {

@@ -56,6 +56,12 @@ type scope struct {
 func Start(t *testing.T) *Client {
 	t.Helper()
 	t.Parallel()
+	return StartAlone(t)
+}
+
+// StartAlone is Start for a case that does so much work that it would make others run out of time.
+func StartAlone(t *testing.T) *Client {
+	t.Helper()
 	defeatTestCache()
 	s := &scope{t: t, url: target.url, otherURL: target.otherURL, prefix: "conformance-" + rand.Text()[:12]}
 	limit := time.AfterFunc(caseLimit, s.cutSockets)

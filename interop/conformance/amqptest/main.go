@@ -28,7 +28,7 @@ var target struct {
 // Main runs a suite against the broker at AMQP_URL. Without that it starts three Ferry nodes and runs the suite twice:
 // with each case's connections on one node, and on two. Cases mostly wait, so many run at once unless -parallel says otherwise.
 func Main(m *testing.M) {
-	_ = flag.Set("test.parallel", "32")
+	_ = flag.Set("test.parallel", "16")
 	if url := os.Getenv("AMQP_URL"); url != "" {
 		target.url, target.otherURL = url, cmp.Or(os.Getenv("AMQP_URL2"), url)
 		m.Run()
