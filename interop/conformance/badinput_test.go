@@ -39,7 +39,8 @@ func TestAnnouncedSizesAreNotBelieved(t *testing.T) {
 }
 
 func TestUnfinishedMessagesAreBoundedAcrossChannels(t *testing.T) {
-	c, _ := StartOnFerry(t)
+	NeedFerry(t)
+	c := StartAlone(t)
 	queue := c.Queue(nil)
 	w := c.Wire(Tuning{})
 	for channel := range uint16(5) {
@@ -55,7 +56,8 @@ func TestUnfinishedMessagesAreBoundedAcrossChannels(t *testing.T) {
 }
 
 func TestClientThatStopsReadingHoldsBackOnlyItself(t *testing.T) {
-	c, _ := StartOnFerry(t)
+	NeedFerry(t)
+	c := StartAlone(t)
 	queue := c.Queue(nil)
 	stalled := c.Wire(Tuning{})
 	stalled.Write(Call(1, BasicConsume, uint16(0), queue, "", byte(0), NoArguments)) // With no prefetch.

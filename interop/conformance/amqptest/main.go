@@ -69,10 +69,16 @@ func awaitNoConnections() error {
 // StartOnFerry is Start for a case that only Ferry passes. It also returns the cluster, and skips the case under AMQP_URL.
 func StartOnFerry(t *testing.T) (*Client, *ferrytest.Cluster) {
 	t.Helper()
+	NeedFerry(t)
+	return Start(t), target.cluster
+}
+
+// NeedFerry skips a case under AMQP_URL.
+func NeedFerry(t *testing.T) {
+	t.Helper()
 	if target.cluster == nil {
 		t.Skip("this case is for Ferry alone; unset AMQP_URL")
 	}
-	return Start(t), target.cluster
 }
 
 // defeatTestCache stops `go test` from replaying an old pass against a broker that has
