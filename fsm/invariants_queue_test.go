@@ -253,7 +253,9 @@ func (a *audit) checkNobodyIdles(q *queue, all []filed) {
 		}
 	}
 	for _, c := range q.holders {
-		standsBy := q.hasSingleActiveConsumer() && (c != activeOf(q) || q.unacked > uint64(c.held.len()))
+		standsBy := q.hasSingleActiveConsumer() && (c != activeOf(q) || slices.ContainsFunc(inOrder(q.holders), func(other *consumer) bool {
+			return other != c && other.held.len() > 0 && (other.subscribed || q.dialect.Flavor == Native)
+		}))
 		heldBack := c.credit != 0 && c.held.lastTag == c.credit || c.share != nil && c.share.limit != 0 && c.share.held >= int(c.share.limit)
 		if deliverable && !standsBy && !heldBack && c.held.len() < int(c.prefetch) && c.probation.ends == 0 {
 			a.Fatalf("consumer %d has room while queue %q has messages ready", c.id, q.name)

@@ -248,6 +248,8 @@ func (l *ledger) route(m *record, promise promise, refusal error) {
 		} else if q.overflow() == RejectPublishDLX && q.rules.has(DeadLetterExchange) {
 			l.giveUp(q, l.open(m.vhost, copyID{m.ref, q.id}, isWaiting), message.Overflowed)
 			l.reach(refusedAndDeadLettered)
+		} else if q.dialect.Flavor != Native {
+			l.discardsOf(m.vhost).byReason[discardOverflowed]++
 		}
 	}
 }

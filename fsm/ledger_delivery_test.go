@@ -324,13 +324,21 @@ func (l *ledger) hasRoom(c *consumer) bool {
 	return l.hasOwnRoom(h) && !l.isShareFull(h.sharing)
 }
 
+// mustWaitForOthers says whether a single active consumer must. On RabbitMQ's types of queue, only subscribers hold it up.
+func (l *ledger) mustWaitForOthers(q *queueRecord, c *consumer) bool {
+	if q.dialect.Flavor == Native {
+		return len(l.heldBy(c)) < len(l.those(q.id, isHeld))
+	}
+	return slices.ContainsFunc(inOrder(q.holders), func(other *consumer) bool { return other != c && other.subscribed && len(l.heldBy(other)) > 0 })
+}
+
 func (l *ledger) checkReceiver(q *queueRecord, c *consumer, r *record) {
 	held, single := l.heldBy(c), q.hasSingleActiveConsumer()
 	_, got := l.cmd.(*Get)
 	got = got && !c.subscribed
 	jumps := got && q.dialect.Flavor == Classic // As in RabbitMQ, a get passes an exclusive or single active consumer.
 	switch {
-	case single && !jumps && (c != activeOf(q.queue) || len(held) < len(l.those(q.id, isHeld))):
+	case single && !jumps && (c != activeOf(q.queue) || l.mustWaitForOthers(q, c)):
 		l.fail("consumer %d is not the one active consumer of %q", c.id, q.name)
 	case !got && !l.hasRoom(c):
 		l.fail("consumer %d is full, stopped or has a suspect, and gets another message", c.id)
