@@ -243,12 +243,13 @@ func (l *ledger) route(m *record, promise promise, refusal error) {
 			l.reachIf(promise == confirmed, lateDuplicateDropped)
 			continue
 		}
-		if !refuses {
+		switch {
+		case !refuses:
 			l.enqueue(q, m.ref, promise)
-		} else if q.overflow() == RejectPublishDLX && q.rules.has(DeadLetterExchange) {
+		case q.overflow() == RejectPublishDLX && q.rules.has(DeadLetterExchange):
 			l.giveUp(q, l.open(m.vhost, copyID{m.ref, q.id}, isWaiting), message.Overflowed)
 			l.reach(refusedAndDeadLettered)
-		} else if q.dialect.Flavor != Native {
+		case q.dialect.Flavor != Native:
 			l.discardsOf(m.vhost).byReason[discardOverflowed]++
 		}
 	}
