@@ -1,6 +1,10 @@
 package fsm
 
-import "github.com/ferrymq/ferry/wire"
+import (
+	"cmp"
+
+	"github.com/ferrymq/ferry/wire"
+)
 
 // ConnectionID names a connection in the whole cluster.
 type ConnectionID uint64
@@ -11,6 +15,7 @@ type connection struct {
 	session   *session
 	user      *user
 	resumeKey string
+	vhost     string // Empty if it may use any.
 
 	consumers map[ConsumerID]*consumer
 	watchers  map[ConsumerID]*watcher
@@ -24,15 +29,22 @@ type Connect struct {
 	// ResumeKey lets a client that has lost its node carry on at once, without waiting for that node's session to
 	// expire. An earlier connection with the same key ends, and its queues are kept for the new one.
 	ResumeKey string
+	// VHost, if given, is one whose deletion ends the connection.
+	VHost string
 }
 
 // Validate implements Command.
-func (cmd *Connect) Validate() error { return checkLength("resume key", cmd.ResumeKey, maxKeyBytes) }
+func (cmd *Connect) Validate() error {
+	return cmp.Or(checkLength("resume key", cmd.ResumeKey, maxKeyBytes), checkLength("virtual host name", cmd.VHost, maxKeyBytes))
+}
 
-func (cmd *Connect) code(c *wire.Coder) { wire.String(c, &cmd.ResumeKey) }
+func (cmd *Connect) code(c *wire.Coder) {
+	wire.String(c, &cmd.ResumeKey)
+	wire.String(c, &cmd.VHost)
+}
 
 func (cmd *Connect) apply(c *call) error {
-	conn := &connection{id: ConnectionID(c.newID()), session: c.session, user: c.user, resumeKey: cmd.ResumeKey}
+	conn := &connection{id: ConnectionID(c.newID()), session: c.session, user: c.user, resumeKey: cmd.ResumeKey, vhost: cmd.VHost}
 	if earlier := c.resumable[conn.resumeName()]; earlier != nil {
 		c.replaceConnection(earlier, conn)
 	}
@@ -124,6 +136,7 @@ func (a *archive) connections() {
 	codeAll(a, inOrder(a.state.connections), func(conn *connection) {
 		wire.Uint(a.Coder, &conn.id)
 		wire.String(a.Coder, &conn.resumeKey)
+		wire.String(a.Coder, &conn.vhost)
 		link(a, &conn.session, a.state.sessions, wire.String, func(s *session) NodeID { return s.id.Node })
 		a.linkUser(&conn.user)
 		a.shares(conn)

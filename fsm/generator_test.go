@@ -177,7 +177,10 @@ func (g generator) fill(cmd Command) {
 	case *Unbind:
 		cmd.Binding = g.binding()
 	case *Publish:
-		*cmd = Publish{g.sequence(), some(g, 4, g.publishingOrAtomic)}
+		*cmd = Publish{g.sequence(), some(g, 4, g.publishingOrAtomic), nil}
+		if len(cmd.Publishings) == 1 && g.oneIn(2) { // The ledger cannot route to a queue that the same command deletes.
+			cmd.Stakes = []ShareID{g.share()}
+		}
 	case *Subscribe:
 		*cmd = Subscribe{Queue: g.queue(), Prefetch: mostly(g, 1+g.Uint32N(3), 0, math.MaxUint32), Priority: g.IntN(3) - 1, Exclusive: g.oneIn(10)}
 		if cmd.Share = g.share(); g.oneIn(5) {
@@ -189,7 +192,7 @@ func (g generator) fill(cmd Command) {
 	case *StopConsumer:
 		*cmd = StopConsumer{Consumer: g.holder().id, Leave: g.oneIn(2)}
 	case *Get:
-		*cmd = Get{g.queue(), g.Uint32N(4), g.duration(), g.oneIn(3)}
+		*cmd = Get{g.queue(), g.Uint32N(4), g.duration(), g.oneIn(3), g.share()}
 	case *Settle:
 		*cmd = g.settle(Tag(g.IntN(9)))
 	case *Prepare:

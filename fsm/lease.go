@@ -15,6 +15,7 @@ type Get struct {
 	Limit uint32        // Zero for one.
 	Lease time.Duration // Zero for DefaultLease.
 	Hold  bool          // In place of a lease: the caller's connection holds them for as long as it lasts.
+	Share ShareID       // With Hold, the share that they count towards.
 }
 
 // Validate implements Command.
@@ -30,6 +31,7 @@ func (cmd *Get) code(c *wire.Coder) {
 	wire.Uint(c, &cmd.Limit)
 	wire.Int(c, &cmd.Lease)
 	wire.Bool(c, &cmd.Hold)
+	wire.Uint(c, &cmd.Share)
 }
 
 func (cmd *Get) apply(c *call) error {
@@ -54,7 +56,9 @@ func (cmd *Get) apply(c *call) error {
 			break
 		}
 		if lease.id == 0 {
-			lease.id = ConsumerID(c.newID())
+			if lease.id = ConsumerID(c.newID()); cmd.Hold {
+				lease.share = c.connection.openShare(cmd.Share)
+			}
 			if c.addConsumer(lease); !cmd.Hold {
 				c.lend(lease, cmp.Or(cmd.Lease, DefaultLease))
 			}

@@ -62,6 +62,9 @@ func (l *ledger) noteCommand(node NodeID, caller Caller, result Result, repeats 
 		l.noteStop(cmd)
 	case *Get:
 		l.reachIf(cmd.Hold && result.Consumer != 0, heldByConnection)
+		if cmd.Hold && result.Consumer != 0 && cmd.Share != 0 {
+			l.holders[result.Consumer].sharing = shareName{caller.Connection, cmd.Share}
+		}
 		l.queues[v.queues[cmd.Queue].id].used = l.state.now
 		l.noteExtension(node, result.Consumer, cmd.Lease)
 	case *Extend:

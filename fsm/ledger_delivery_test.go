@@ -144,6 +144,8 @@ func (l *ledger) hasCrashed(h *holderRecord) bool {
 	switch cmd := l.cmd.(type) {
 	case *Unsubscribe:
 		return cmd.Consumer == h.id
+	case *Publish:
+		return h.sharing.id != 0 && slices.Contains(cmd.Stakes, h.sharing.id)
 	case *Disconnect:
 		return h.connection != nil && cmd.Connection == h.connection.id
 	case *Barrier:
@@ -158,7 +160,8 @@ func (l *ledger) noteCrash(q *queueRecord, held []*record) {
 	suspects := slices.DeleteFunc(slices.Clone(held), func(r *record) bool { return !r.isSuspect() })
 	limit, limited := q.rules.number(DeliveryLimit)
 	crashes := 1
-	if cmd, _ := l.cmd.(*Unsubscribe); cmd != nil && cmd.Orderly {
+	_, forfeited := l.cmd.(*Publish)
+	if cmd, _ := l.cmd.(*Unsubscribe); forfeited || cmd != nil && cmd.Orderly {
 		crashes = 0
 		l.reachIf(len(held) > 0, leftInOrder)
 	} else if q.dialect.Flavor == Classic && !limited {

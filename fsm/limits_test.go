@@ -62,8 +62,8 @@ func TestCrowdOfTimersTakesSeveralEntries(t *testing.T) {
 
 func TestOldestRefusalIsForgottenRatherThanConfirmed(t *testing.T) {
 	c := newCluster(t)
-	c.must(guest, &Publish{Sequence{Publisher: "p", First: 1}, make([]Publishing, maxRememberedRefusals+1)})
-	again := c.must(guest, &Publish{Sequence{Publisher: "p", First: 1}, make([]Publishing, 2)}).Refusals
+	c.must(guest, &Publish{Sequence: Sequence{Publisher: "p", First: 1}, Publishings: make([]Publishing, maxRememberedRefusals+1)})
+	again := c.must(guest, &Publish{Sequence: Sequence{Publisher: "p", First: 1}, Publishings: make([]Publishing, 2)}).Refusals
 	if len(again) != 2 || CodeOf(again[0].Err) != OutcomeUnknown || CodeOf(again[1].Err) != Invalid {
 		t.Errorf("a resend is answered %v, want an unknown outcome and then the first refusal", again)
 	}

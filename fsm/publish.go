@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/message"
@@ -102,6 +103,9 @@ func codePublishingOrAtomic(c *wire.Coder, p *Publishing) {
 type Publish struct {
 	Sequence    Sequence
 	Publishings []Publishing
+	// Stakes are shares of the caller's connection. Their consumers end if a message is refused, other than as
+	// Unroutable or Full, so that a worker's acknowledgement cannot count once its result has been refused.
+	Stakes []ShareID
 }
 
 // A Refusal is why one message of a Publish failed.
@@ -124,6 +128,7 @@ func (cmd *Publish) Validate() error {
 func (cmd *Publish) code(c *wire.Coder) {
 	cmd.Sequence.code(c)
 	wire.List(c, &cmd.Publishings, codePublishingOrAtomic)
+	wire.List(c, &cmd.Stakes, wire.Uint)
 }
 
 func (cmd *Publish) apply(c *call) error {
@@ -144,8 +149,13 @@ func (cmd *Publish) apply(c *call) error {
 			c.Refusals = append(c.Refusals, Refusal{i, err})
 		}
 	}
+	if slices.ContainsFunc(c.Refusals, Refusal.isFault) {
+		c.forfeit(cmd.Stakes)
+	}
 	return nil
 }
+
+func (r Refusal) isFault() bool { return CodeOf(r.Err) != Unroutable && CodeOf(r.Err) != Full }
 
 // A gate admits one call's messages. It remembers the last exchange that it checked, since batches repeat it.
 type gate struct {

@@ -68,7 +68,7 @@ func endingOf(reason error) ending {
 	switch {
 	case errors.Is(reason, errUnsubscribed), errors.Is(reason, errConnectionClosed), errors.Is(reason, errLeaseRanOut):
 		return crash
-	case errors.Is(reason, errLeft):
+	case errors.Is(reason, errLeft), errors.Is(reason, ErrForfeited):
 		return orderly
 	}
 	return blameless

@@ -69,7 +69,7 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 		return &Unbind{l.binding()}, nil
 
 	case "connect":
-		return &Connect{l.option("resume")}, s.nameConnection(l.word(), from)
+		return &Connect{ResumeKey: l.option("resume")}, s.nameConnection(l.word(), from)
 	case "publish":
 		return s.publish(l)
 	case "subscribe":
@@ -84,7 +84,7 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 		return &StopConsumer{Consumer: s.consumers[l.word()], Leave: l.flag("leave")}, nil
 	case "get":
 		named := s.nameConsumer(l.word())
-		return &Get{l.word(), uint32(l.number(l.option("limit"))), l.duration(l.option("lease")), l.flag("hold")}, func(r Result) {
+		return &Get{l.word(), uint32(l.number(l.option("limit"))), l.duration(l.option("lease")), l.flag("hold"), 0}, func(r Result) {
 			named(r)
 			s.printDeliveries(r.Deliveries)
 			s.printf("remaining %d", r.Count)

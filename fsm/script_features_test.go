@@ -35,7 +35,7 @@ func (s *script) featureCommand(verb string, l *line, from *client) (Command, fu
 		if !l.flag("again") {
 			s.staged = Atomic{}
 		}
-		return s.confirming(&Publish{l.sequence(), []Publishing{{Atomic: &atomic}}}, "commit")
+		return s.confirming(&Publish{l.sequence(), []Publishing{{Atomic: &atomic}}, nil}, "commit")
 	case "redrive":
 		return s.redrive(l, from.Caller), s.printMoves(verb)
 	case "cancel", "reschedule":

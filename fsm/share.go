@@ -78,11 +78,26 @@ func (cmd *LimitShare) apply(c *call) error {
 	err := c.needLocalConnection()
 	if err == nil && cmd.Share != 0 {
 		sh := c.connection.openShare(cmd.Share)
-		sh.limit = cmd.Prefetch
-		c.updateShare(sh)
+		wasFull := sh.isFull()
+		if sh.limit = cmd.Prefetch; sh.isFull() != wasFull {
+			c.updateShare(sh)
+		}
 		c.connection.tidyShare(sh)
 	}
 	return err
+}
+
+// ErrForfeited ends the consumers that a refused Publish had at stake.
+var ErrForfeited = Refuse(Unavailable, "a message that the consumer's client published was refused, so what it held goes back")
+
+func (c *call) forfeit(stakes []ShareID) {
+	for i := 0; i < len(stakes) && c.connection != nil; i++ {
+		if sh := c.connection.shares[stakes[i]]; sh != nil {
+			for _, consumer := range inOrder(sh.consumers) {
+				c.endConsumer(consumer, ErrForfeited)
+			}
+		}
+	}
 }
 
 func (a *archive) shares(conn *connection) {

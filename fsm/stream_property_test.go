@@ -145,7 +145,7 @@ func (m streamModel) queue() *queue { return m.state.vhosts[DefaultVHost].queues
 func (m streamModel) request() (client, Command) {
 	g, from := m.generator, client{guest, m.node()}
 	conn := pick(g, inOrder(m.state.connections)...)
-	cmd := pick[Command](g, &Publish{}, &Publish{}, &Connect{pick(g, "", "k")}, &JoinGroup{}, &JoinGroup{}, &CommitOffsets{}, &CommitOffsets{}, &CommitOffsets{},
+	cmd := pick[Command](g, &Publish{}, &Publish{}, &Connect{ResumeKey: pick(g, "", "k")}, &JoinGroup{}, &JoinGroup{}, &CommitOffsets{}, &CommitOffsets{}, &CommitOffsets{},
 		pick[Command](g, &LeaveGroup{}, &RewindGroup{}, &DeleteGroup{}, &UpdateQueue{}))
 	switch cmd := cmd.(type) {
 	case *Connect:

@@ -108,6 +108,11 @@ func (cmd *DeleteVHost) apply(c *call) error {
 	if v == nil {
 		return nil
 	}
+	for _, conn := range inOrder(c.connections) {
+		if conn.vhost == v.name {
+			c.endConnection(conn, Refuse(Unavailable, "virtual host %q has been deleted; connect to another", v.name))
+		}
+	}
 	for _, q := range inOrder(v.queues) {
 		c.deleteQueue(q)
 	}

@@ -102,9 +102,9 @@ func (s *Session) Subscribe(caller fsm.Caller, cmd *fsm.Subscribe) (*Mailbox[fsm
 }
 
 // Hold submits a get of one message that the caller's connection then holds. Nothing is delivered to its mailbox.
-func (s *Session) Hold(ctx context.Context, caller fsm.Caller, queue string) (*Mailbox[fsm.Delivery], *Pending, error) {
+func (s *Session) Hold(ctx context.Context, caller fsm.Caller, queue string, share fsm.ShareID) (*Mailbox[fsm.Delivery], *Pending, error) {
 	m := &Mailbox[fsm.Delivery]{session: s, wake: wake.New()}
-	p, err := s.submit(ctx, caller, &fsm.Get{Queue: queue, Hold: true}, s.handles.locked(s.handles.addConsumer(m)))
+	p, err := s.submit(ctx, caller, &fsm.Get{Queue: queue, Hold: true, Share: share}, s.handles.locked(s.handles.addConsumer(m)))
 	return m, p, err
 }
 

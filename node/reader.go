@@ -17,6 +17,7 @@ type ReadRequest struct {
 	Partitions []uint32     // None for all.
 	Start      fsm.Start
 	Selector   routing.Selector
+	Ahead      int // How many bytes it may have in memory, if it wants fewer than usual.
 }
 
 // A Reader reads a stream from this node's own state and log. The cluster knows nothing of it, and it holds only
@@ -37,6 +38,7 @@ func (s *Session) Read(ctx context.Context, caller fsm.Caller, request ReadReque
 	if err != nil {
 		return nil, err
 	}
+	r.limit = request.Ahead
 	seek := func(state *fsm.State) (positions []fsm.Position, err error) {
 		view, err := state.ViewStream(caller, request.Stream, request.ID)
 		if err != nil {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -66,6 +67,7 @@ func (c *cursor) isReady(view fsm.StreamView) bool {
 type scanner struct {
 	filter  *routing.Filter
 	cursors []cursor
+	limit   int // In place of scanBytes, if it is set and less.
 	turn    int // The cursor that the next scan starts with.
 
 	runs    []Run
@@ -85,7 +87,7 @@ func (s *scanner) scan(view fsm.StreamView) {
 		}
 	}
 	ready = min(ready, scanPartitions)
-	for left := scanBytes; len(s.runs) < ready && left > 0; s.turn++ {
+	for left := min(cmp.Or(s.limit, scanBytes), scanBytes); len(s.runs) < ready && left > 0; s.turn++ {
 		s.turn %= len(s.cursors)
 		c := &s.cursors[s.turn]
 		if !c.isReady(view) {

@@ -1,8 +1,10 @@
 package server_test
 
 import (
+	"net"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -158,4 +160,27 @@ func TestOneNodesLowDiskHoldsPublishersAndNotConsumers(t *testing.T) {
 	if !must(held.WaitContext(ctx))(t) {
 		t.Error("the held message was not confirmed")
 	}
+}
+
+func TestHeldPublisherThatDiesGivesItsMessagesBack(t *testing.T) {
+	t.Parallel()
+	c := proctest.StartCluster(t, 1)
+	_, channel := amqpChannel(t, c.AMQPURL(0))
+	publishAMQP(t, channel, []byte("job")).Wait()
+	c.Nodes[0].DiskFreeLimit = 1 << 60
+	c.Restart(0)
+	proctest.Await(t, "the node has raised its alarm", func() bool { return strings.Contains(c.Log(0), "nearly full") })
+
+	socket := must(net.Dial("tcp", c.AMQPAddress(0)))(t)
+	conn := must(amqp.DialConfig(c.AMQPURL(0), amqp.Config{
+		Heartbeat: 2 * time.Second, Dial: func(string, string) (net.Conn, error) { return socket, nil },
+	}))(t)
+	notices, worker := conn.NotifyBlocked(make(chan amqp.Blocking, 16)), must(conn.Channel())(t)
+	receive(t, "the job", must(worker.Consume("q", "", false, false, false, false, nil))(t))
+	check(t, worker.Publish("", "results", false, false, amqp.Publishing{}))
+	receive(t, "the notice", notices)
+	check(t, socket.Close())
+
+	_, channel = amqpChannel(t, c.AMQPURL(0))
+	receive(t, "the job again", must(channel.Consume("q", "", false, false, false, false, nil))(t))
 }

@@ -55,6 +55,22 @@ func TestUnfinishedMessagesAreBoundedAcrossChannels(t *testing.T) {
 	c.ExpectEmpty(queue)
 }
 
+func TestSmallHeadersWithoutBodiesAreBoundedToo(t *testing.T) {
+	c, _ := StartOnFerry(t)
+	queue := c.Queue(nil)
+	w := c.Wire(Tuning{})
+	const hasHeaders = uint16(1 << 13)
+	header := Encode(uint32(60<<16), uint64(1), hasHeaders, Long(Encode("nothings", byte('A'), Long(strings.Repeat("V", 4000)))))
+	var unfinished [][]byte
+	for channel := uint16(2); channel < 250; channel++ {
+		w.OpenChannel(channel)
+		unfinished = append(unfinished, PublishTo(channel, queue), RawFrame(HeaderFrame, channel, header))
+	}
+	w.Write(unfinished...)
+	w.ExpectClose(ConnectionClose, 506)
+	c.ExpectEmpty(queue)
+}
+
 func TestClientThatStopsReadingHoldsBackOnlyItself(t *testing.T) {
 	NeedFerry(t)
 	c := StartAlone(t)

@@ -157,6 +157,14 @@ func TestConsumerTimeoutClosesTheChannel(t *testing.T) {
 	}
 }
 
+func TestDeletingAVirtualHostClosesItsConnections(t *testing.T) {
+	c, _ := StartOnFerry(t)
+	inside, vhost := c.InNewVHost()
+	c.OK(c.Admin().DeleteVHost(t.Context(), vhost))
+	inside.Disconnected(320, nil)
+	c.ExpectOpen()
+}
+
 func TestDiscardsAreCountedByReason(t *testing.T) {
 	c, _ := StartOnFerry(t)
 	c, vhost := c.InNewVHost()

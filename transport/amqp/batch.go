@@ -18,7 +18,8 @@ type batch struct {
 	buf         []byte
 	publishings []fsm.Publishing
 	origins     []origin
-	mayReturn   bool // Some are mandatory, so buf is needed until the answer.
+	stake       *channel // The channel of all its messages, if that one receives too.
+	mayReturn   bool     // Some are mandatory, so buf is needed until the answer.
 }
 
 // An origin says whom to tell about a message.
@@ -52,13 +53,32 @@ func (ch *channel) addToBatch(m *message.Message, schedule fsm.Schedule) error {
 		ch.published++
 		from.number = ch.published
 	}
-	if ch.batch == nil {
-		ch.batch = batches.Get().(*batch)
+	if err := ch.openBatch(); err != nil {
+		return err
 	}
 	schedule.DropIfUnroutable = !from.mandatory
 	if ch.batch.add(m, schedule, from); len(ch.batch.buf) >= batchBytes || len(ch.batch.origins) == fsm.MaxBatchMessages {
 		return ch.flushPublishes()
 	}
+	return nil
+}
+
+// openBatch first submits what the next message must neither overtake nor share a batch with.
+// Earlier acknowledgements go too where that splits no batch, since the message may be held for long.
+func (ch *channel) openBatch() error {
+	var stake *channel
+	if ch.receives {
+		stake = ch
+	}
+	if ch.batch != nil && ch.batch.stake == stake && !ch.returning {
+		return nil
+	}
+	if err := ch.flushPublishes(); err != nil {
+		return err
+	}
+	ch.flushSettlements()
+	ch.batch = batches.Get().(*batch)
+	ch.batch.stake = stake
 	return nil
 }
 
@@ -68,7 +88,11 @@ func (c *connection) flushPublishes() error {
 		return nil
 	}
 	c.batch = nil
-	return c.submitMessages(b, &fsm.Publish{Publishings: b.publishings}, b.answer)
+	cmd := &fsm.Publish{Publishings: b.publishings}
+	if ch := b.stake; ch != nil {
+		cmd.Stakes = []fsm.ShareID{ch.share, ch.getShare()}
+	}
+	return c.submitMessages(b, cmd, b.answer)
 }
 
 // submitMessages waits while the node has too many unconfirmed messages, or the client too many unread returns.

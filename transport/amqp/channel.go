@@ -10,7 +10,7 @@ import (
 type channel struct {
 	*connection
 	number uint16
-	share  fsm.ShareID
+	share  fsm.ShareID // Its consumers'. The next is its gets', which no prefetch limits.
 
 	undecided atomic.Bool // Its last command may yet be refused.
 
@@ -19,6 +19,7 @@ type channel struct {
 	lastQueue   string
 	prefetch    uint16 // For consumers that start from now on.
 	limited     bool   // It has a prefetch of its own.
+	receives    bool   // It has consumed or got.
 	confirming  bool
 	published   uint64 // Since confirm.select.
 	transaction *transaction
@@ -43,11 +44,13 @@ func (c *connection) openChannel(f frame) error {
 	case f.channel > c.channelMax:
 		return fault(notAllowed, "channel %d is above the agreed channel_max of %d; close some, or open another connection", f.channel, c.channelMax)
 	}
-	c.lastShare++
+	c.lastShare += 2
 	ch := &channel{connection: c, number: f.channel, share: c.lastShare, consumers: map[string]*consumer{}, holders: map[*holder]struct{}{}}
 	c.channels[f.channel] = ch
 	return ch.reply(channelOpenOK, func(e *encoder) { e.longString("") })
 }
+
+func (ch *channel) getShare() fsm.ShareID { return ch.share + 1 }
 
 // handleFrame returns only the errors that end the connection.
 func (ch *channel) handleFrame(f frame) error {

@@ -46,12 +46,14 @@ type connection struct {
 	batch      *batch
 	entrances  map[string]fsm.ExchangeKind // The exchanges that have been checked since the last flush.
 	settling   []*holder                   // Those with settlements that are not yet submitted.
+	returning  bool                        // Some of those put a message in a queue.
 	blocking   blocking
 
 	answers answers
 
-	mu  sync.Mutex // Guards out, and what each channel says it does.
-	out output
+	mu        sync.Mutex // Guards these, and what each channel says it does.
+	out       output
+	consuming int
 }
 
 var errClosedByClient = errors.New("the client closed the connection")

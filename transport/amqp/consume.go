@@ -15,6 +15,9 @@ import (
 // window is how far deliveries run ahead of the socket for a consumer that has set no limit of its own.
 const window = 1024
 
+// maxConsumers bounds a connection's, over all its channels.
+const maxConsumers = 10_000
+
 // A consumer is one basic.consume.
 type consumer struct {
 	holder
@@ -52,7 +55,7 @@ func (ch *channel) consume(d *decoder) error {
 	if err != nil || ch.isClosed() {
 		return err
 	}
-	c.queue = cmd.Queue
+	c.queue, ch.receives = cmd.Queue, true
 	if cmd.Exclusive, err = ch.fitToQueue(cmd.Queue, exclusive, given); err != nil {
 		return err
 	}
@@ -71,7 +74,7 @@ func (ch *channel) consume(d *decoder) error {
 
 func (ch *channel) subscription(c *consumer, name string, given *arguments) (cmd *fsm.Subscribe, err error) {
 	ch.mu.Lock()
-	taken, hasInbox := ch.consumers[c.tag] != nil, ch.replyTo != ""
+	taken, hasInbox, consuming := ch.consumers[c.tag] != nil, ch.replyTo != "", ch.consuming
 	ch.mu.Unlock()
 	priority, _ := given.integer("x-priority")
 	cmd = &fsm.Subscribe{Prefetch: uint32(ch.prefetch), Priority: int(priority), Share: ch.share}
@@ -83,6 +86,8 @@ func (ch *channel) subscription(c *consumer, name string, given *arguments) (cmd
 	switch {
 	case taken:
 		return nil, fault(notAllowed, "attempt to reuse consumer tag %q; choose another, or give none", c.tag)
+	case consuming >= maxConsumers:
+		return nil, fault(preconditionFailed, "the connection has %d consumers, which is the limit; cancel some, or open another", maxConsumers)
 	case given.err != nil:
 		return nil, given.err
 	case name != fsm.ReplyQueue:
@@ -127,7 +132,7 @@ func (ch *channel) start(c *consumer, inbox string, noWait bool, run func(contex
 			ch.out.reply(func(e *encoder) { e.method(ch.number, basicConsumeOK, func(e *encoder) { e.shortString(c.tag) }) })
 		}
 	}
-	if inbox != "" {
+	if ch.consuming++; inbox != "" {
 		ch.replyTo = fsm.InboxAddress(inbox)
 	}
 	ch.workers.Go(func() {
@@ -261,9 +266,11 @@ func (c *consumer) leave(hadInbox bool, why error) error {
 		c.report(c.writing) // The client may have read these and hung up before the write returned.
 	}
 	c.subscribed = false
+	ch.consuming--
 	c.forgetIfDone()
 	switch {
 	case c.cancelled || ch.closed:
+	case errors.Is(why, fsm.ErrForfeited): // The refusal itself closes the channel.
 	case fsm.CodeOf(why) != fsm.NotFound:
 		return why
 	case ch.wantsCancels:

@@ -21,7 +21,8 @@ func (ch *channel) get(d *decoder) error {
 	if err != nil {
 		return err
 	}
-	mailbox, pending, err := ch.session.Hold(ch.ctx, ch.caller, name)
+	ch.receives = true
+	mailbox, pending, err := ch.session.Hold(ch.ctx, ch.caller, name, ch.getShare())
 	if err != nil {
 		return err
 	}

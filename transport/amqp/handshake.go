@@ -156,7 +156,7 @@ func (c *connection) open(d *decoder) (err error) {
 	if c.caller.VHost = d.shortString(); d.err != nil {
 		return d.err
 	}
-	if c.handle, err = c.session.Connect(c.caller, &fsm.Connect{}); err != nil {
+	if c.handle, err = c.session.Connect(c.caller, &fsm.Connect{VHost: c.caller.VHost}); err != nil {
 		c.handle = nil
 		return err
 	}

@@ -105,6 +105,9 @@ func (c *connection) writeAll() {
 			c.out.stalled = time.AfterFunc(c.out.patience, func() { c.end(errStalled) })
 			c.out.stalled.Stop()
 		case <-beats:
+			if failed != nil && c.node.Alarm() != "" { // The reader may be held for hours, with what consumers have to drain.
+				c.end(failed)
+			}
 			if quiet {
 				c.write(func(e *encoder) { e.endFrame(e.beginFrame(heartbeatFrame, 0)) })
 				<-c.out.added

@@ -11,6 +11,9 @@ import (
 // maxAssemblingBytes bounds what one connection's unfinished messages and transactions hold between them.
 const maxAssemblingBytes = 64 << 20
 
+// maxPublishBytes is what the arguments of basic.publish can take: a number, two short strings and the flags.
+const maxPublishBytes = 2 + 2*(1+message.MaxNameBytes) + 1
+
 type stage uint8
 
 const (
@@ -36,7 +39,7 @@ func (ch *channel) beginPublish(d *decoder) error {
 	if in.ignoring = ch.isClosed(); in.ignoring {
 		return nil
 	}
-	in.method = append(in.method[:0], d.rest...)
+	in.method = append(in.method[:0], d.rest[:min(len(d.rest), maxPublishBytes)]...)
 	d = &decoder{rest: in.method, borrow: true}
 	d.short()
 	in.message = message.Message{Exchange: d.shortString(), Key: d.shortString()}
@@ -81,10 +84,7 @@ func (ch *channel) takeHeader(payload []byte) error {
 	if in.size, in.stage = int(size), awaitingBody; size == 0 {
 		return ch.finishPublish()
 	}
-	if len(payload) > keptBuffer {
-		return ch.holdIncoming(len(payload) * headerExpansion)
-	}
-	return nil
+	return ch.holdIncoming(len(payload) * headerExpansion)
 }
 
 // headerExpansion is how many times its own size a header may take once it is decoded.
@@ -160,8 +160,7 @@ func (ch *channel) finishPublish() error {
 	return ch.addToBatch(m, schedule)
 }
 
-// checkEntrance refuses a message before anything that follows it is read. Otherwise a worker's
-// acknowledgement would count although the result that it had published was refused.
+// checkEntrance refuses a message before anything that follows it is read. This node may be behind, so the batch has a stake too.
 func (c *connection) checkEntrance(name string) (fsm.ExchangeKind, error) {
 	if kind, checked := c.entrances[name]; checked {
 		return kind, nil

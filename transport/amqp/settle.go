@@ -99,6 +99,7 @@ func (ch *channel) gather(d delivery, verdict verdict) {
 		h.unsent, ch.settling = &fsm.Settle{Consumer: h.id}, append(ch.settling, h)
 	}
 	verdict.addTo(h.unsent, d.own)
+	ch.returning = ch.returning || verdict != ack
 }
 
 func (c *connection) flushSettlements() {
@@ -109,7 +110,7 @@ func (c *connection) flushSettlements() {
 		h.unsent = nil
 	}
 	clear(c.settling)
-	c.settling = c.settling[:0]
+	c.settling, c.returning = c.settling[:0], false
 }
 
 func (ch *channel) recover(d *decoder) error {

@@ -10,6 +10,9 @@ import (
 	"github.com/ferrymq/ferry/node"
 )
 
+// aheadPerDelivery is how many bytes a stream's consumer reads ahead for each delivery of its prefetch.
+const aheadPerDelivery = 8 << 10
+
 // readStream makes a consumer a reader of a stream. Its acknowledgements only make room for more.
 func (c *consumer) readStream(name string, given *arguments) (run func(context.Context) error, err error) {
 	ch := c.channel
@@ -26,7 +29,7 @@ func (c *consumer) readStream(name string, given *arguments) (run func(context.C
 	if err != nil {
 		return nil, err
 	}
-	request := node.ReadRequest{Stream: name, Start: streamStart(given, info.Partitions), Selector: given.selector()}
+	request := node.ReadRequest{Stream: name, Start: streamStart(given, info.Partitions), Selector: given.selector(), Ahead: int(ch.prefetch) * aheadPerDelivery}
 	if given.err != nil {
 		return nil, given.err
 	}

@@ -39,6 +39,7 @@ const (
 	ChannelOpenOk     Method = 20<<16 | 11
 	ChannelClose      Method = 20<<16 | 40
 	ChannelCloseOk    Method = 20<<16 | 41
+	ExchangeDelete    Method = 40<<16 | 20
 	QueueDeclare      Method = 50<<16 | 10
 	BasicConsume      Method = 60<<16 | 20
 	BasicConsumeOk    Method = 60<<16 | 21
@@ -47,6 +48,7 @@ const (
 	BasicGet          Method = 60<<16 | 70
 	BasicGetOk        Method = 60<<16 | 71
 	BasicAck          Method = 60<<16 | 80
+	BasicReject       Method = 60<<16 | 90
 )
 
 func (m Method) String() string { return fmt.Sprintf("method %d.%d", uint32(m>>16), uint16(m)) }
