@@ -27,17 +27,17 @@ func publishAMQP(t *testing.T, channel *amqp.Channel, body []byte) *amqp.Deferre
 	return must(channel.PublishWithDeferredConfirm("", "q", true, false, amqp.Publishing{Body: body}))(t)
 }
 
-func receive[T any](t *testing.T, what string, from <-chan T) T {
+func receive[T any](t *testing.T, what string, from <-chan T) (got T) {
 	t.Helper()
+	var open bool
 	select {
-	case got, open := <-from:
-		if open {
-			return got
-		}
+	case got, open = <-from:
 	case <-testContext(t).Done():
 	}
-	t.Fatalf("%s did not come", what)
-	panic("unreachable")
+	if !open {
+		t.Fatalf("%s did not come", what)
+	}
+	return got
 }
 
 func TestAMQPClientsOfSurvivingNodesSeeNoClosedChannelNackDuplicateOrReordering(t *testing.T) {
