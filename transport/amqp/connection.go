@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/node"
 )
@@ -50,6 +52,7 @@ type connection struct {
 	blocking   blocking
 
 	answers answers
+	loading *semaphore.Weighted // Consumers take it in turn, or all would fill the same room.
 
 	mu        sync.Mutex // Guards these, and what each channel says it does.
 	out       output
@@ -61,7 +64,7 @@ var errClosedByClient = errors.New("the client closed the connection")
 func newConnection(s *Server, session *node.Session, socket net.Conn) *connection {
 	c := &connection{
 		node: s.node, session: session, logger: s.logger.With("client", socket.RemoteAddr().String()), socket: socket,
-		channels: map[uint16]*channel{}, entrances: map[string]fsm.ExchangeKind{}, answers: newAnswers(),
+		channels: map[uint16]*channel{}, entrances: map[string]fsm.ExchangeKind{}, answers: newAnswers(), loading: semaphore.NewWeighted(1),
 	}
 	c.ctx, c.end = context.WithCancelCause(s.ctx)
 	c.in = frameReader{source: socket, beforeWait: c.beforeWait, maxPayload: handshakeFrameBytes}

@@ -169,6 +169,10 @@ func (c *consumer) deliverAll(ctx context.Context) error {
 
 func (c *consumer) deliver(ctx context.Context, deliveries []fsm.Delivery) error {
 	ch := c.channel
+	if ch.loading.Acquire(ctx, 1) != nil {
+		return context.Cause(ctx)
+	}
+	defer ch.loading.Release(1)
 	if !c.awaitRoom(ctx, func() bool { return true }) {
 		return context.Cause(ctx)
 	}
