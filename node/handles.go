@@ -110,7 +110,8 @@ func (s *Session) Hold(ctx context.Context, caller fsm.Caller, queue string, sha
 
 func (h *handles) addConsumer(m *Mailbox[fsm.Delivery]) (register func(fsm.Result)) {
 	return func(result fsm.Result) {
-		if m.ID, m.Flavor, m.unhook = result.Consumer, result.Flavor, (&fsm.Unsubscribe{Consumer: result.Consumer}); m.ID != 0 {
+		m.ID, m.Flavor, m.unhook = result.Consumer, result.Flavor, &fsm.Unsubscribe{Consumer: result.Consumer}
+		if m.ID != 0 { // A get that finds no message makes no consumer.
 			h.consumers[m.ID] = m
 		}
 	}

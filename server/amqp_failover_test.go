@@ -22,6 +22,12 @@ func amqpChannel(t *testing.T, url string) (*amqp.Connection, *amqp.Channel) {
 	return conn, channel
 }
 
+// amqpOver logs in on a socket that the test controls.
+func amqpOver(t *testing.T, socket net.Conn, url string, heartbeat time.Duration) *amqp.Connection {
+	t.Helper()
+	return must(amqp.DialConfig(url, amqp.Config{Heartbeat: heartbeat, Dial: func(string, string) (net.Conn, error) { return socket, nil }}))(t)
+}
+
 func publishAMQP(t *testing.T, channel *amqp.Channel, body []byte) *amqp.DeferredConfirmation {
 	t.Helper()
 	return must(channel.PublishWithDeferredConfirm("", "q", true, false, amqp.Publishing{Body: body}))(t)
@@ -172,9 +178,7 @@ func TestHeldPublisherThatDiesGivesItsMessagesBack(t *testing.T) {
 	proctest.Await(t, "the node has raised its alarm", func() bool { return strings.Contains(c.Log(0), "nearly full") })
 
 	socket := must(net.Dial("tcp", c.AMQPAddress(0)))(t)
-	conn := must(amqp.DialConfig(c.AMQPURL(0), amqp.Config{
-		Heartbeat: 2 * time.Second, Dial: func(string, string) (net.Conn, error) { return socket, nil },
-	}))(t)
+	conn := amqpOver(t, socket, c.AMQPURL(0), 2*time.Second)
 	notices, worker := conn.NotifyBlocked(make(chan amqp.Blocking, 16)), must(conn.Channel())(t)
 	receive(t, "the job", must(worker.Consume("q", "", false, false, false, false, nil))(t))
 	check(t, worker.Publish("", "results", false, false, amqp.Publishing{}))

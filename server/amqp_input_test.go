@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -51,9 +49,7 @@ func TestAMQPClientThatBeatsAndNeverReadsGivesItsMessagesBack(t *testing.T) {
 	_, channel := amqpChannel(t, c.AMQPURL(0))
 	socket := &deafSocket{Conn: must(net.Dial("tcp", c.AMQPAddress(0)))(t)}
 	t.Cleanup(func() { _ = socket.Close() })
-	stalled := must(amqp.DialConfig(c.AMQPURL(0), amqp.Config{
-		Heartbeat: 4 * time.Second, Dial: func(string, string) (net.Conn, error) { return socket, nil },
-	}))(t)
+	stalled := amqpOver(t, socket, c.AMQPURL(0), 4*time.Second)
 	must(must(stalled.Channel())(t).Consume("q", "", false, false, false, false, nil))(t)
 	socket.deaf.Lock()
 	defer socket.deaf.Unlock()

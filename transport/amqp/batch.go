@@ -73,10 +73,9 @@ func (ch *channel) openBatch() error {
 	if ch.batch != nil && ch.batch.stake == stake && !ch.returning {
 		return nil
 	}
-	if err := ch.flushPublishes(); err != nil {
+	if err := ch.flush(); err != nil {
 		return err
 	}
-	ch.flushSettlements()
 	ch.batch = batches.Get().(*batch)
 	ch.batch.stake = stake
 	return nil

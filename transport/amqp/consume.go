@@ -132,7 +132,8 @@ func (ch *channel) start(c *consumer, inbox string, noWait bool, run func(contex
 			ch.out.reply(func(e *encoder) { e.method(ch.number, basicConsumeOK, func(e *encoder) { e.shortString(c.tag) }) })
 		}
 	}
-	if ch.consuming++; inbox != "" {
+	ch.consuming++
+	if inbox != "" {
 		ch.replyTo = fsm.InboxAddress(inbox)
 	}
 	ch.workers.Go(func() {

@@ -1,11 +1,6 @@
 package amqp
 
-import (
-	"sync"
-
-	"github.com/ferrymq/ferry/fsm"
-	"github.com/ferrymq/ferry/message"
-)
+import "github.com/ferrymq/ferry/fsm"
 
 func (ch *channel) get(d *decoder) error {
 	d.short()
@@ -66,32 +61,5 @@ func (ch *channel) sendGotten(queue string, result fsm.Result, autoAck bool) {
 			e.count(result.Count)
 		})
 		e.content(ch.number, m, ch.frameMax)
-	})
-}
-
-// loaded is messages as they are to be sent. They share memory with the log.
-type loaded struct {
-	refs     []message.Ref
-	messages []message.Message
-}
-
-var loads = sync.Pool{New: func() any { return new(loaded) }}
-
-func (l *loaded) recycle() {
-	clear(l.messages)
-	l.refs, l.messages = l.refs[:0], l.messages[:0]
-	loads.Put(l)
-}
-
-func (c *connection) load(deliveries []fsm.Delivery, flavor fsm.Flavor) (*loaded, error) {
-	l := loads.Get().(*loaded)
-	for i := range deliveries {
-		l.refs = append(l.refs, deliveries[i].Ref)
-	}
-	return l, c.node.ReadAll(l.refs, func(i int, m *message.Message) {
-		if showHandling(m); flavor == fsm.Quorum && deliveries[i].Redeliveries > 0 {
-			setHeader(m, integer(deliveryCountHeader, uint64(deliveries[i].Redeliveries)))
-		}
-		l.messages = append(l.messages, *m)
 	})
 }
