@@ -1589,7 +1589,7 @@ var File_ferry_v1_admin_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14ferry/v1/admin.proto\x12\bferry.v1\x1a\x17ferry/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x13\n" +
+	"\x14ferry/v1/admin.proto\x12\bferry.v1\x1a\x19ferry/v1/access_key.proto\x1a\x17ferry/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x13\n" +
 	"\x11GetClusterRequest\"R\n" +
 	"\x12GetClusterResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12$\n" +
@@ -1675,7 +1675,7 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\x14DiscardParkedRequest\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\"5\n" +
 	"\x15DiscardParkedResponse\x12\x1c\n" +
-	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded2\x94\t\n" +
+	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded2\x99\v\n" +
 	"\x05Admin\x12G\n" +
 	"\n" +
 	"GetCluster\x12\x1b.ferry.v1.GetClusterRequest\x1a\x1c.ferry.v1.GetClusterResponse\x12J\n" +
@@ -1691,7 +1691,10 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"DeleteUser\x12\x1b.ferry.v1.DeleteUserRequest\x1a\x1c.ferry.v1.DeleteUserResponse\x12D\n" +
 	"\tListUsers\x12\x1a.ferry.v1.ListUsersRequest\x1a\x1b.ferry.v1.ListUsersResponse\x128\n" +
 	"\x05Grant\x12\x16.ferry.v1.GrantRequest\x1a\x17.ferry.v1.GrantResponse\x12;\n" +
-	"\x06Revoke\x12\x17.ferry.v1.RevokeRequest\x1a\x18.ferry.v1.RevokeResponse\x12D\n" +
+	"\x06Revoke\x12\x17.ferry.v1.RevokeRequest\x1a\x18.ferry.v1.RevokeResponse\x12V\n" +
+	"\x0fCreateAccessKey\x12 .ferry.v1.CreateAccessKeyRequest\x1a!.ferry.v1.CreateAccessKeyResponse\x12V\n" +
+	"\x0fDeleteAccessKey\x12 .ferry.v1.DeleteAccessKeyRequest\x1a!.ferry.v1.DeleteAccessKeyResponse\x12S\n" +
+	"\x0eListAccessKeys\x12\x1f.ferry.v1.ListAccessKeysRequest\x1a .ferry.v1.ListAccessKeysResponse\x12D\n" +
 	"\tSetPolicy\x12\x1a.ferry.v1.SetPolicyRequest\x1a\x1b.ferry.v1.SetPolicyResponse\x12M\n" +
 	"\fDeletePolicy\x12\x1d.ferry.v1.DeletePolicyRequest\x1a\x1e.ferry.v1.DeletePolicyResponse\x12M\n" +
 	"\fListPolicies\x12\x1d.ferry.v1.ListPoliciesRequest\x1a\x1e.ferry.v1.ListPoliciesResponse\x12G\n" +
@@ -1714,45 +1717,51 @@ func file_ferry_v1_admin_proto_rawDescGZIP() []byte {
 
 var file_ferry_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_ferry_v1_admin_proto_goTypes = []any{
-	(*GetClusterRequest)(nil),     // 0: ferry.v1.GetClusterRequest
-	(*GetClusterResponse)(nil),    // 1: ferry.v1.GetClusterResponse
-	(*Node)(nil),                  // 2: ferry.v1.Node
-	(*VHost)(nil),                 // 3: ferry.v1.VHost
-	(*CreateVHostRequest)(nil),    // 4: ferry.v1.CreateVHostRequest
-	(*CreateVHostResponse)(nil),   // 5: ferry.v1.CreateVHostResponse
-	(*DeleteVHostRequest)(nil),    // 6: ferry.v1.DeleteVHostRequest
-	(*DeleteVHostResponse)(nil),   // 7: ferry.v1.DeleteVHostResponse
-	(*ListVHostsRequest)(nil),     // 8: ferry.v1.ListVHostsRequest
-	(*ListVHostsResponse)(nil),    // 9: ferry.v1.ListVHostsResponse
-	(*User)(nil),                  // 10: ferry.v1.User
-	(*Permissions)(nil),           // 11: ferry.v1.Permissions
-	(*CreateUserRequest)(nil),     // 12: ferry.v1.CreateUserRequest
-	(*CreateUserResponse)(nil),    // 13: ferry.v1.CreateUserResponse
-	(*UpdateUserRequest)(nil),     // 14: ferry.v1.UpdateUserRequest
-	(*UpdateUserResponse)(nil),    // 15: ferry.v1.UpdateUserResponse
-	(*DeleteUserRequest)(nil),     // 16: ferry.v1.DeleteUserRequest
-	(*DeleteUserResponse)(nil),    // 17: ferry.v1.DeleteUserResponse
-	(*ListUsersRequest)(nil),      // 18: ferry.v1.ListUsersRequest
-	(*ListUsersResponse)(nil),     // 19: ferry.v1.ListUsersResponse
-	(*GrantRequest)(nil),          // 20: ferry.v1.GrantRequest
-	(*GrantResponse)(nil),         // 21: ferry.v1.GrantResponse
-	(*RevokeRequest)(nil),         // 22: ferry.v1.RevokeRequest
-	(*RevokeResponse)(nil),        // 23: ferry.v1.RevokeResponse
-	(*Parked)(nil),                // 24: ferry.v1.Parked
-	(*ListParkedRequest)(nil),     // 25: ferry.v1.ListParkedRequest
-	(*ListParkedResponse)(nil),    // 26: ferry.v1.ListParkedResponse
-	(*RetryParkedRequest)(nil),    // 27: ferry.v1.RetryParkedRequest
-	(*RetryParkedResponse)(nil),   // 28: ferry.v1.RetryParkedResponse
-	(*DiscardParkedRequest)(nil),  // 29: ferry.v1.DiscardParkedRequest
-	(*DiscardParkedResponse)(nil), // 30: ferry.v1.DiscardParkedResponse
-	nil,                           // 31: ferry.v1.VHost.DiscardedEntry
-	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
-	(*SetPolicyRequest)(nil),      // 33: ferry.v1.SetPolicyRequest
-	(*DeletePolicyRequest)(nil),   // 34: ferry.v1.DeletePolicyRequest
-	(*ListPoliciesRequest)(nil),   // 35: ferry.v1.ListPoliciesRequest
-	(*SetPolicyResponse)(nil),     // 36: ferry.v1.SetPolicyResponse
-	(*DeletePolicyResponse)(nil),  // 37: ferry.v1.DeletePolicyResponse
-	(*ListPoliciesResponse)(nil),  // 38: ferry.v1.ListPoliciesResponse
+	(*GetClusterRequest)(nil),       // 0: ferry.v1.GetClusterRequest
+	(*GetClusterResponse)(nil),      // 1: ferry.v1.GetClusterResponse
+	(*Node)(nil),                    // 2: ferry.v1.Node
+	(*VHost)(nil),                   // 3: ferry.v1.VHost
+	(*CreateVHostRequest)(nil),      // 4: ferry.v1.CreateVHostRequest
+	(*CreateVHostResponse)(nil),     // 5: ferry.v1.CreateVHostResponse
+	(*DeleteVHostRequest)(nil),      // 6: ferry.v1.DeleteVHostRequest
+	(*DeleteVHostResponse)(nil),     // 7: ferry.v1.DeleteVHostResponse
+	(*ListVHostsRequest)(nil),       // 8: ferry.v1.ListVHostsRequest
+	(*ListVHostsResponse)(nil),      // 9: ferry.v1.ListVHostsResponse
+	(*User)(nil),                    // 10: ferry.v1.User
+	(*Permissions)(nil),             // 11: ferry.v1.Permissions
+	(*CreateUserRequest)(nil),       // 12: ferry.v1.CreateUserRequest
+	(*CreateUserResponse)(nil),      // 13: ferry.v1.CreateUserResponse
+	(*UpdateUserRequest)(nil),       // 14: ferry.v1.UpdateUserRequest
+	(*UpdateUserResponse)(nil),      // 15: ferry.v1.UpdateUserResponse
+	(*DeleteUserRequest)(nil),       // 16: ferry.v1.DeleteUserRequest
+	(*DeleteUserResponse)(nil),      // 17: ferry.v1.DeleteUserResponse
+	(*ListUsersRequest)(nil),        // 18: ferry.v1.ListUsersRequest
+	(*ListUsersResponse)(nil),       // 19: ferry.v1.ListUsersResponse
+	(*GrantRequest)(nil),            // 20: ferry.v1.GrantRequest
+	(*GrantResponse)(nil),           // 21: ferry.v1.GrantResponse
+	(*RevokeRequest)(nil),           // 22: ferry.v1.RevokeRequest
+	(*RevokeResponse)(nil),          // 23: ferry.v1.RevokeResponse
+	(*Parked)(nil),                  // 24: ferry.v1.Parked
+	(*ListParkedRequest)(nil),       // 25: ferry.v1.ListParkedRequest
+	(*ListParkedResponse)(nil),      // 26: ferry.v1.ListParkedResponse
+	(*RetryParkedRequest)(nil),      // 27: ferry.v1.RetryParkedRequest
+	(*RetryParkedResponse)(nil),     // 28: ferry.v1.RetryParkedResponse
+	(*DiscardParkedRequest)(nil),    // 29: ferry.v1.DiscardParkedRequest
+	(*DiscardParkedResponse)(nil),   // 30: ferry.v1.DiscardParkedResponse
+	nil,                             // 31: ferry.v1.VHost.DiscardedEntry
+	(*timestamppb.Timestamp)(nil),   // 32: google.protobuf.Timestamp
+	(*CreateAccessKeyRequest)(nil),  // 33: ferry.v1.CreateAccessKeyRequest
+	(*DeleteAccessKeyRequest)(nil),  // 34: ferry.v1.DeleteAccessKeyRequest
+	(*ListAccessKeysRequest)(nil),   // 35: ferry.v1.ListAccessKeysRequest
+	(*SetPolicyRequest)(nil),        // 36: ferry.v1.SetPolicyRequest
+	(*DeletePolicyRequest)(nil),     // 37: ferry.v1.DeletePolicyRequest
+	(*ListPoliciesRequest)(nil),     // 38: ferry.v1.ListPoliciesRequest
+	(*CreateAccessKeyResponse)(nil), // 39: ferry.v1.CreateAccessKeyResponse
+	(*DeleteAccessKeyResponse)(nil), // 40: ferry.v1.DeleteAccessKeyResponse
+	(*ListAccessKeysResponse)(nil),  // 41: ferry.v1.ListAccessKeysResponse
+	(*SetPolicyResponse)(nil),       // 42: ferry.v1.SetPolicyResponse
+	(*DeletePolicyResponse)(nil),    // 43: ferry.v1.DeletePolicyResponse
+	(*ListPoliciesResponse)(nil),    // 44: ferry.v1.ListPoliciesResponse
 }
 var file_ferry_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: ferry.v1.GetClusterResponse.nodes:type_name -> ferry.v1.Node
@@ -1773,30 +1782,36 @@ var file_ferry_v1_admin_proto_depIdxs = []int32{
 	18, // 15: ferry.v1.Admin.ListUsers:input_type -> ferry.v1.ListUsersRequest
 	20, // 16: ferry.v1.Admin.Grant:input_type -> ferry.v1.GrantRequest
 	22, // 17: ferry.v1.Admin.Revoke:input_type -> ferry.v1.RevokeRequest
-	33, // 18: ferry.v1.Admin.SetPolicy:input_type -> ferry.v1.SetPolicyRequest
-	34, // 19: ferry.v1.Admin.DeletePolicy:input_type -> ferry.v1.DeletePolicyRequest
-	35, // 20: ferry.v1.Admin.ListPolicies:input_type -> ferry.v1.ListPoliciesRequest
-	25, // 21: ferry.v1.Admin.ListParked:input_type -> ferry.v1.ListParkedRequest
-	27, // 22: ferry.v1.Admin.RetryParked:input_type -> ferry.v1.RetryParkedRequest
-	29, // 23: ferry.v1.Admin.DiscardParked:input_type -> ferry.v1.DiscardParkedRequest
-	1,  // 24: ferry.v1.Admin.GetCluster:output_type -> ferry.v1.GetClusterResponse
-	5,  // 25: ferry.v1.Admin.CreateVHost:output_type -> ferry.v1.CreateVHostResponse
-	7,  // 26: ferry.v1.Admin.DeleteVHost:output_type -> ferry.v1.DeleteVHostResponse
-	9,  // 27: ferry.v1.Admin.ListVHosts:output_type -> ferry.v1.ListVHostsResponse
-	13, // 28: ferry.v1.Admin.CreateUser:output_type -> ferry.v1.CreateUserResponse
-	15, // 29: ferry.v1.Admin.UpdateUser:output_type -> ferry.v1.UpdateUserResponse
-	17, // 30: ferry.v1.Admin.DeleteUser:output_type -> ferry.v1.DeleteUserResponse
-	19, // 31: ferry.v1.Admin.ListUsers:output_type -> ferry.v1.ListUsersResponse
-	21, // 32: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
-	23, // 33: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
-	36, // 34: ferry.v1.Admin.SetPolicy:output_type -> ferry.v1.SetPolicyResponse
-	37, // 35: ferry.v1.Admin.DeletePolicy:output_type -> ferry.v1.DeletePolicyResponse
-	38, // 36: ferry.v1.Admin.ListPolicies:output_type -> ferry.v1.ListPoliciesResponse
-	26, // 37: ferry.v1.Admin.ListParked:output_type -> ferry.v1.ListParkedResponse
-	28, // 38: ferry.v1.Admin.RetryParked:output_type -> ferry.v1.RetryParkedResponse
-	30, // 39: ferry.v1.Admin.DiscardParked:output_type -> ferry.v1.DiscardParkedResponse
-	24, // [24:40] is the sub-list for method output_type
-	8,  // [8:24] is the sub-list for method input_type
+	33, // 18: ferry.v1.Admin.CreateAccessKey:input_type -> ferry.v1.CreateAccessKeyRequest
+	34, // 19: ferry.v1.Admin.DeleteAccessKey:input_type -> ferry.v1.DeleteAccessKeyRequest
+	35, // 20: ferry.v1.Admin.ListAccessKeys:input_type -> ferry.v1.ListAccessKeysRequest
+	36, // 21: ferry.v1.Admin.SetPolicy:input_type -> ferry.v1.SetPolicyRequest
+	37, // 22: ferry.v1.Admin.DeletePolicy:input_type -> ferry.v1.DeletePolicyRequest
+	38, // 23: ferry.v1.Admin.ListPolicies:input_type -> ferry.v1.ListPoliciesRequest
+	25, // 24: ferry.v1.Admin.ListParked:input_type -> ferry.v1.ListParkedRequest
+	27, // 25: ferry.v1.Admin.RetryParked:input_type -> ferry.v1.RetryParkedRequest
+	29, // 26: ferry.v1.Admin.DiscardParked:input_type -> ferry.v1.DiscardParkedRequest
+	1,  // 27: ferry.v1.Admin.GetCluster:output_type -> ferry.v1.GetClusterResponse
+	5,  // 28: ferry.v1.Admin.CreateVHost:output_type -> ferry.v1.CreateVHostResponse
+	7,  // 29: ferry.v1.Admin.DeleteVHost:output_type -> ferry.v1.DeleteVHostResponse
+	9,  // 30: ferry.v1.Admin.ListVHosts:output_type -> ferry.v1.ListVHostsResponse
+	13, // 31: ferry.v1.Admin.CreateUser:output_type -> ferry.v1.CreateUserResponse
+	15, // 32: ferry.v1.Admin.UpdateUser:output_type -> ferry.v1.UpdateUserResponse
+	17, // 33: ferry.v1.Admin.DeleteUser:output_type -> ferry.v1.DeleteUserResponse
+	19, // 34: ferry.v1.Admin.ListUsers:output_type -> ferry.v1.ListUsersResponse
+	21, // 35: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
+	23, // 36: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
+	39, // 37: ferry.v1.Admin.CreateAccessKey:output_type -> ferry.v1.CreateAccessKeyResponse
+	40, // 38: ferry.v1.Admin.DeleteAccessKey:output_type -> ferry.v1.DeleteAccessKeyResponse
+	41, // 39: ferry.v1.Admin.ListAccessKeys:output_type -> ferry.v1.ListAccessKeysResponse
+	42, // 40: ferry.v1.Admin.SetPolicy:output_type -> ferry.v1.SetPolicyResponse
+	43, // 41: ferry.v1.Admin.DeletePolicy:output_type -> ferry.v1.DeletePolicyResponse
+	44, // 42: ferry.v1.Admin.ListPolicies:output_type -> ferry.v1.ListPoliciesResponse
+	26, // 43: ferry.v1.Admin.ListParked:output_type -> ferry.v1.ListParkedResponse
+	28, // 44: ferry.v1.Admin.RetryParked:output_type -> ferry.v1.RetryParkedResponse
+	30, // 45: ferry.v1.Admin.DiscardParked:output_type -> ferry.v1.DiscardParkedResponse
+	27, // [27:46] is the sub-list for method output_type
+	8,  // [8:27] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -1807,6 +1822,7 @@ func file_ferry_v1_admin_proto_init() {
 	if File_ferry_v1_admin_proto != nil {
 		return
 	}
+	file_ferry_v1_access_key_proto_init()
 	file_ferry_v1_settings_proto_init()
 	file_ferry_v1_admin_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}

@@ -19,22 +19,25 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Admin_GetCluster_FullMethodName    = "/ferry.v1.Admin/GetCluster"
-	Admin_CreateVHost_FullMethodName   = "/ferry.v1.Admin/CreateVHost"
-	Admin_DeleteVHost_FullMethodName   = "/ferry.v1.Admin/DeleteVHost"
-	Admin_ListVHosts_FullMethodName    = "/ferry.v1.Admin/ListVHosts"
-	Admin_CreateUser_FullMethodName    = "/ferry.v1.Admin/CreateUser"
-	Admin_UpdateUser_FullMethodName    = "/ferry.v1.Admin/UpdateUser"
-	Admin_DeleteUser_FullMethodName    = "/ferry.v1.Admin/DeleteUser"
-	Admin_ListUsers_FullMethodName     = "/ferry.v1.Admin/ListUsers"
-	Admin_Grant_FullMethodName         = "/ferry.v1.Admin/Grant"
-	Admin_Revoke_FullMethodName        = "/ferry.v1.Admin/Revoke"
-	Admin_SetPolicy_FullMethodName     = "/ferry.v1.Admin/SetPolicy"
-	Admin_DeletePolicy_FullMethodName  = "/ferry.v1.Admin/DeletePolicy"
-	Admin_ListPolicies_FullMethodName  = "/ferry.v1.Admin/ListPolicies"
-	Admin_ListParked_FullMethodName    = "/ferry.v1.Admin/ListParked"
-	Admin_RetryParked_FullMethodName   = "/ferry.v1.Admin/RetryParked"
-	Admin_DiscardParked_FullMethodName = "/ferry.v1.Admin/DiscardParked"
+	Admin_GetCluster_FullMethodName      = "/ferry.v1.Admin/GetCluster"
+	Admin_CreateVHost_FullMethodName     = "/ferry.v1.Admin/CreateVHost"
+	Admin_DeleteVHost_FullMethodName     = "/ferry.v1.Admin/DeleteVHost"
+	Admin_ListVHosts_FullMethodName      = "/ferry.v1.Admin/ListVHosts"
+	Admin_CreateUser_FullMethodName      = "/ferry.v1.Admin/CreateUser"
+	Admin_UpdateUser_FullMethodName      = "/ferry.v1.Admin/UpdateUser"
+	Admin_DeleteUser_FullMethodName      = "/ferry.v1.Admin/DeleteUser"
+	Admin_ListUsers_FullMethodName       = "/ferry.v1.Admin/ListUsers"
+	Admin_Grant_FullMethodName           = "/ferry.v1.Admin/Grant"
+	Admin_Revoke_FullMethodName          = "/ferry.v1.Admin/Revoke"
+	Admin_CreateAccessKey_FullMethodName = "/ferry.v1.Admin/CreateAccessKey"
+	Admin_DeleteAccessKey_FullMethodName = "/ferry.v1.Admin/DeleteAccessKey"
+	Admin_ListAccessKeys_FullMethodName  = "/ferry.v1.Admin/ListAccessKeys"
+	Admin_SetPolicy_FullMethodName       = "/ferry.v1.Admin/SetPolicy"
+	Admin_DeletePolicy_FullMethodName    = "/ferry.v1.Admin/DeletePolicy"
+	Admin_ListPolicies_FullMethodName    = "/ferry.v1.Admin/ListPolicies"
+	Admin_ListParked_FullMethodName      = "/ferry.v1.Admin/ListParked"
+	Admin_RetryParked_FullMethodName     = "/ferry.v1.Admin/RetryParked"
+	Admin_DiscardParked_FullMethodName   = "/ferry.v1.Admin/DiscardParked"
 )
 
 // AdminClient is the client API for Admin service.
@@ -63,6 +66,12 @@ type AdminClient interface {
 	Grant(ctx context.Context, in *GrantRequest, opts ...grpc.CallOption) (*GrantResponse, error)
 	// Takes away a user's access to one virtual host.
 	Revoke(ctx context.Context, in *RevokeRequest, opts ...grpc.CallOption) (*RevokeResponse, error)
+	// Creates an access key. An id that is taken, with another user or secret, is a CONFLICT.
+	CreateAccessKey(ctx context.Context, in *CreateAccessKeyRequest, opts ...grpc.CallOption) (*CreateAccessKeyResponse, error)
+	// Deletes an access key, for open connections too. A missing one is NOT_FOUND.
+	DeleteAccessKey(ctx context.Context, in *DeleteAccessKeyRequest, opts ...grpc.CallOption) (*DeleteAccessKeyResponse, error)
+	// Lists access keys, without their secrets.
+	ListAccessKeys(ctx context.Context, in *ListAccessKeysRequest, opts ...grpc.CallOption) (*ListAccessKeysResponse, error)
 	// Creates or replaces a policy.
 	SetPolicy(ctx context.Context, in *SetPolicyRequest, opts ...grpc.CallOption) (*SetPolicyResponse, error)
 	// Deletes a policy. Deleting a missing one succeeds.
@@ -186,6 +195,36 @@ func (c *adminClient) Revoke(ctx context.Context, in *RevokeRequest, opts ...grp
 	return out, nil
 }
 
+func (c *adminClient) CreateAccessKey(ctx context.Context, in *CreateAccessKeyRequest, opts ...grpc.CallOption) (*CreateAccessKeyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CreateAccessKeyResponse)
+	err := c.cc.Invoke(ctx, Admin_CreateAccessKey_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) DeleteAccessKey(ctx context.Context, in *DeleteAccessKeyRequest, opts ...grpc.CallOption) (*DeleteAccessKeyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteAccessKeyResponse)
+	err := c.cc.Invoke(ctx, Admin_DeleteAccessKey_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) ListAccessKeys(ctx context.Context, in *ListAccessKeysRequest, opts ...grpc.CallOption) (*ListAccessKeysResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListAccessKeysResponse)
+	err := c.cc.Invoke(ctx, Admin_ListAccessKeys_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) SetPolicy(ctx context.Context, in *SetPolicyRequest, opts ...grpc.CallOption) (*SetPolicyResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SetPolicyResponse)
@@ -272,6 +311,12 @@ type AdminServer interface {
 	Grant(context.Context, *GrantRequest) (*GrantResponse, error)
 	// Takes away a user's access to one virtual host.
 	Revoke(context.Context, *RevokeRequest) (*RevokeResponse, error)
+	// Creates an access key. An id that is taken, with another user or secret, is a CONFLICT.
+	CreateAccessKey(context.Context, *CreateAccessKeyRequest) (*CreateAccessKeyResponse, error)
+	// Deletes an access key, for open connections too. A missing one is NOT_FOUND.
+	DeleteAccessKey(context.Context, *DeleteAccessKeyRequest) (*DeleteAccessKeyResponse, error)
+	// Lists access keys, without their secrets.
+	ListAccessKeys(context.Context, *ListAccessKeysRequest) (*ListAccessKeysResponse, error)
 	// Creates or replaces a policy.
 	SetPolicy(context.Context, *SetPolicyRequest) (*SetPolicyResponse, error)
 	// Deletes a policy. Deleting a missing one succeeds.
@@ -324,6 +369,15 @@ func (UnimplementedAdminServer) Grant(context.Context, *GrantRequest) (*GrantRes
 }
 func (UnimplementedAdminServer) Revoke(context.Context, *RevokeRequest) (*RevokeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
+}
+func (UnimplementedAdminServer) CreateAccessKey(context.Context, *CreateAccessKeyRequest) (*CreateAccessKeyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateAccessKey not implemented")
+}
+func (UnimplementedAdminServer) DeleteAccessKey(context.Context, *DeleteAccessKeyRequest) (*DeleteAccessKeyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteAccessKey not implemented")
+}
+func (UnimplementedAdminServer) ListAccessKeys(context.Context, *ListAccessKeysRequest) (*ListAccessKeysResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListAccessKeys not implemented")
 }
 func (UnimplementedAdminServer) SetPolicy(context.Context, *SetPolicyRequest) (*SetPolicyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetPolicy not implemented")
@@ -544,6 +598,60 @@ func _Admin_Revoke_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_CreateAccessKey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateAccessKeyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).CreateAccessKey(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_CreateAccessKey_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).CreateAccessKey(ctx, req.(*CreateAccessKeyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_DeleteAccessKey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteAccessKeyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).DeleteAccessKey(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_DeleteAccessKey_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).DeleteAccessKey(ctx, req.(*DeleteAccessKeyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_ListAccessKeys_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListAccessKeysRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).ListAccessKeys(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_ListAccessKeys_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).ListAccessKeys(ctx, req.(*ListAccessKeysRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_SetPolicy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SetPolicyRequest)
 	if err := dec(in); err != nil {
@@ -698,6 +806,18 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Revoke",
 			Handler:    _Admin_Revoke_Handler,
+		},
+		{
+			MethodName: "CreateAccessKey",
+			Handler:    _Admin_CreateAccessKey_Handler,
+		},
+		{
+			MethodName: "DeleteAccessKey",
+			Handler:    _Admin_DeleteAccessKey_Handler,
+		},
+		{
+			MethodName: "ListAccessKeys",
+			Handler:    _Admin_ListAccessKeys_Handler,
 		},
 		{
 			MethodName: "SetPolicy",

@@ -118,6 +118,8 @@ var kinds = []kindInfo{
 	command[CheckQueue](vhostUsers),
 	command[LimitShare](users),
 	command[SetAlarm](nodes),
+	command[CreateAccessKey](administrators),
+	command[DeleteAccessKey](administrators),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

@@ -30,7 +30,7 @@ func TestStoredNumbersStay(t *testing.T) {
 		30: &Prepare{}, 31: &Decide{}, 32: &Postpone{}, 33: &Watch{}, 34: &ForwardDeadLetters{},
 		35: &SetPolicy{}, 36: &DeletePolicy{}, 37: &UpdateQueue{}, 38: &PauseQueue{}, 39: &Extend{}, 40: &Redrive{}, 41: &Reschedule{},
 		42: &DeclareStream{}, 43: &JoinGroup{}, 44: &LeaveGroup{}, 45: &CommitOffsets{}, 46: &RewindGroup{}, 47: &DeleteGroup{},
-		48: &Reminded{}, 49: &CheckQueue{}, 50: &LimitShare{}, 51: &SetAlarm{},
+		48: &Reminded{}, 49: &CheckQueue{}, 50: &LimitShare{}, 51: &SetAlarm{}, 52: &CreateAccessKey{}, 53: &DeleteAccessKey{},
 	}
 	if len(commands) != len(kinds) {
 		t.Errorf("there are %d kinds of command, and %d are pinned here", len(kinds), len(commands))

@@ -138,6 +138,10 @@ func (g generator) fill(cmd Command) {
 		*cmd = CreateUser{g.user(), "hash", g.oneIn(4)}
 	case *DeleteUser:
 		cmd.Name = g.user()
+	case *CreateAccessKey:
+		cmd.AccessKey = AccessKey{g.id(), g.user(), g.key()}
+	case *DeleteAccessKey:
+		cmd.ID = g.id()
 	case *Grant:
 		pattern := func() string { return mostly(g, ".*", "", "^a", "(") }
 		*cmd = Grant{g.user(), Permissions{g.vhost(), pattern(), pattern(), pattern()}}

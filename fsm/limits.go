@@ -73,6 +73,7 @@ const (
 	PageSize = 1000
 
 	maxKeyBytes     = 64   // A publisher's name, a resume key or an inbox's secret.
+	maxSecretBytes  = 1024 // An access key's.
 	maxPatternBytes = 4096 // A permission's or a policy's regular expression.
 )
 

@@ -31,6 +31,10 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 		return &UpdateUser{l.word(), PasswordHash(l.option("hash")), role != "", role == "true"}, nil
 	case "delete-user":
 		return &DeleteUser{l.word()}, nil
+	case "create-key":
+		return &CreateAccessKey{AccessKey{l.word(), l.word(), l.option("secret")}}, nil
+	case "delete-key":
+		return &DeleteAccessKey{l.word()}, nil
 	case "grant":
 		return &Grant{l.word(), Permissions{l.word(), l.option("configure"), l.option("write"), l.option("read")}}, nil
 	case "revoke":

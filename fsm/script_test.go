@@ -240,6 +240,11 @@ func (s *script) show(l *line, caller Caller) error {
 		return each(func(u UserInfo) {
 			s.printf("user %s hash=%s%s %v", u.Name, s.state.PasswordHash(u.Name), unlessZero("administrator", u.Administrator), u.Permissions)
 		})(s.state.ListUsers(caller))
+	case "keys":
+		return each(func(k AccessKeyInfo) {
+			key, _ := s.state.AccessKey(k.ID)
+			s.printf("key %s user=%s secret=%s", k.ID, k.User, key.Secret)
+		})(s.state.ListAccessKeys(caller))
 	case "transactions":
 		return each(func(t TransactionInfo) {
 			s.printf("transaction %s group=%s key=%s prepared=%v checks=%d", t.ID, t.Group, t.Key, sinceStart(t.Prepared), t.Checks)

@@ -93,6 +93,7 @@ func (a *archive) core() {
 	a.deadLetters()
 	a.delayed()
 	a.outcomes()
+	a.accessKeys()
 	a.End(record)
 }
 

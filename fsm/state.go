@@ -30,6 +30,7 @@ type State struct {
 	queues      map[uint64]*queue
 
 	users      map[string]*user
+	accessKeys map[string]AccessKey
 	usersFixed bool // Someone has chosen the users, so Initialize no longer may.
 	vhosts     map[string]*vhost
 	vhostsByID map[vhostID]*vhost

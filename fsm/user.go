@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"maps"
 	"strings"
 
 	"github.com/ferrymq/ferry/wire"
@@ -152,7 +153,7 @@ func (cmd *UpdateUser) apply(c *call) error {
 	return nil
 }
 
-// DeleteUser removes a user, and ends their connections and leases.
+// DeleteUser removes a user with their access keys, and ends their connections and leases.
 type DeleteUser struct{ Name string }
 
 // Validate implements Command.
@@ -180,6 +181,7 @@ func (s *State) deleteUser(u *user) {
 	}
 	u.grants = nil
 	s.enforceGrants(u)
+	maps.DeleteFunc(s.accessKeys, func(_ string, key AccessKey) bool { return key.User == u.name })
 	delete(s.users, u.name)
 }
 

@@ -92,15 +92,8 @@ func (n *Node) Login(ctx context.Context, user, password string, from netip.Addr
 	if ok, err := n.logins.check(ctx, user, password, hash); ok || err != nil {
 		return err
 	}
-	// The user may have been created or changed a moment ago, through another node.
-	s, err := n.Session()
+	current, err := lookAgain(ctx, n, func(state *fsm.State) (fsm.PasswordHash, error) { return state.PasswordHash(user), nil })
 	if err != nil {
-		return err
-	}
-	current, err := Query(ctx, s, func(state *fsm.State) (fsm.PasswordHash, error) { return state.PasswordHash(user), nil })
-	if fsm.CodeOf(err) == fsm.OutcomeUnknown {
-		return fsm.ErrSessionEnded
-	} else if err != nil {
 		return err
 	}
 	if current != hash {
@@ -109,4 +102,16 @@ func (n *Node) Login(ctx context.Context, user, password string, from netip.Addr
 		}
 	}
 	return errBadLogin
+}
+
+// lookAgain finds credentials that were made or changed a moment ago, through another node.
+func lookAgain[T any](ctx context.Context, n *Node, look func(*fsm.State) (T, error)) (found T, err error) {
+	s, err := n.Session()
+	if err != nil {
+		return found, err
+	}
+	if found, err = Query(ctx, s, look); fsm.CodeOf(err) == fsm.OutcomeUnknown {
+		err = fsm.ErrSessionEnded
+	}
+	return found, err
 }

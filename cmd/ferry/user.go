@@ -34,6 +34,7 @@ func (c *cli) userCommand() *cobra.Command {
 			}),
 		},
 		c.userGrantCommand(),
+		c.userKeyCommand(),
 		&cobra.Command{
 			Use:   "revoke USER",
 			Short: "Take away a user's access to the virtual host",
@@ -60,7 +61,7 @@ func (c *cli) userCommand() *cobra.Command {
 		},
 		&cobra.Command{
 			Use:   "delete USER",
-			Short: "Delete a user, and end their connections",
+			Short: "Delete a user with their access keys, and end their connections",
 			RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
 				return conn.Admin().DeleteUser(ctx, args[0])
 			}),

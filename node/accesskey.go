@@ -1,0 +1,25 @@
+package node
+
+import (
+	"context"
+
+	"github.com/ferrymq/ferry/fsm"
+)
+
+// ErrBadAccessKey is also the answer to a wrong signature, so that a refusal does not show which keys exist.
+var ErrBadAccessKey = fsm.Refuse(fsm.Unauthenticated, "the access key or its secret is wrong; check both, or make a key with `ferry user key add`")
+
+// AccessKey returns a key's user and secret. Finding a key that this node knows costs a map look-up, and needs no majority.
+func (n *Node) AccessKey(ctx context.Context, id string) (user, secret string, err error) {
+	find := func(state *fsm.State) (fsm.AccessKey, error) {
+		if key, found := state.AccessKey(id); found {
+			return key, nil
+		}
+		return fsm.AccessKey{}, ErrBadAccessKey
+	}
+	var key fsm.AccessKey
+	if n.machine.view(func(state *fsm.State) { key, err = find(state) }); err != nil && fsm.CheckAccessKeyID(id) == nil {
+		key, err = lookAgain(ctx, n, find)
+	}
+	return key.User, key.Secret, err
+}
