@@ -16,15 +16,30 @@ const Nodes = 3
 // Ferry is a running cluster.
 type Ferry struct {
 	load.Ferry
-	AMQPURLs []string
+	AMQPURLs  []string
+	Processes []*Process // Each is named as its data folder is.
 }
 
 // StartFerry builds this clone's ferry and starts a cluster of it, with default settings.
-func (l *Lab) StartFerry(ctx context.Context) (broker Ferry, err error) {
+func (l *Lab) StartFerry(ctx context.Context) (Ferry, error) {
+	program, err := l.BuildFerry(ctx)
+	if err != nil {
+		return Ferry{}, err
+	}
+	return l.StartCluster(ctx, program)
+}
+
+// BuildFerry builds this clone's ferry, and returns its path.
+func (l *Lab) BuildFerry(ctx context.Context) (string, error) {
 	program := l.Path("ferry")
 	if err := RunTool(ctx, "go", "build", "-o", program, "github.com/ferrymq/ferry/cmd/ferry"); err != nil {
-		return broker, fmt.Errorf("build ferry (run this from its repository): %w", err)
+		return "", fmt.Errorf("build ferry (run this from its repository): %w", err)
 	}
+	return program, nil
+}
+
+// StartCluster is StartFerry for a program that has been built.
+func (l *Lab) StartCluster(ctx context.Context, program string) (broker Ferry, err error) {
 	ports, err := FreePorts(5 * Nodes)
 	if err != nil {
 		return broker, err
@@ -32,7 +47,6 @@ func (l *Lab) StartFerry(ctx context.Context) (broker Ferry, err error) {
 	grpc, amqp, http, peer, gossip := ports, ports[Nodes:], ports[2*Nodes:], ports[3*Nodes:], ports[4*Nodes:]
 	join := "127.0.0.1:" + strings.Join(gossip, ",127.0.0.1:")
 	env := []string{"FERRY_CLUSTER_SECRET=" + rand.Text() + rand.Text()}
-	var processes []*Process
 	for i := range Nodes {
 		name := fmt.Sprint("ferry", i+1)
 		p, err := l.Start(name, env, program, "serve", "--name", name, "--data", l.Path(name), "--join", join, "--expect", fmt.Sprint(Nodes),
@@ -40,11 +54,11 @@ func (l *Lab) StartFerry(ctx context.Context) (broker Ferry, err error) {
 		if err != nil {
 			return broker, err
 		}
-		processes = append(processes, p)
+		broker.Processes = append(broker.Processes, p)
 		broker.NodeURLs = append(broker.NodeURLs, "ferry://127.0.0.1:"+grpc[i])
 		broker.AMQPURLs = append(broker.AMQPURLs, "amqp://127.0.0.1:"+amqp[i])
 	}
-	if err := AwaitLog(ctx, processes, "msg=ready "); err != nil {
+	if err := AwaitLog(ctx, broker.Processes, "msg=ready "); err != nil {
 		return broker, err
 	}
 	broker.Control, err = client.Dial(ctx, broker.NodeURLs[0])

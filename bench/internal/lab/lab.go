@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -23,7 +24,7 @@ type Lab struct {
 // A Process is a program that a Lab has started.
 type Process struct {
 	name, log string
-	pid       int
+	cmd       *exec.Cmd
 	exited    chan struct{}
 }
 
@@ -61,7 +62,7 @@ func (l *Lab) Start(name string, env []string, program string, args ...string) (
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	p := &Process{name: name, log: log.Name(), pid: cmd.Process.Pid, exited: make(chan struct{})}
+	p := &Process{name: name, log: log.Name(), cmd: cmd, exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // Its log says why.
 		close(p.exited)
@@ -70,14 +71,31 @@ func (l *Lab) Start(name string, env []string, program string, args ...string) (
 	return p, nil
 }
 
-// Close kills the processes and deletes the folder.
-func (l *Lab) Close() error {
-	for _, p := range l.processes {
-		_ = syscall.Kill(-p.pid, syscall.SIGKILL) // It may be gone already.
+// Name returns the name that the process was started with.
+func (p *Process) Name() string { return p.name }
+
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Kill ends processes at once, as a crash would.
+func (l *Lab) Kill(processes ...*Process) {
+	for _, p := range processes {
+		_ = syscall.Kill(-p.PID(), syscall.SIGKILL) // It may be gone already.
 	}
-	for _, p := range l.processes {
+	for _, p := range processes {
 		<-p.exited
 	}
+	l.processes = slices.DeleteFunc(slices.Clone(l.processes), func(p *Process) bool { return slices.Contains(processes, p) })
+}
+
+// StartAgain runs the program of a process that has been killed.
+func (l *Lab) StartAgain(p *Process) (*Process, error) {
+	return l.Start(p.name, p.cmd.Env, p.cmd.Path, p.cmd.Args[1:]...)
+}
+
+// Close kills the processes and deletes the folder.
+func (l *Lab) Close() error {
+	l.Kill(l.processes...)
 	return os.RemoveAll(l.folder)
 }
 
