@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	"github.com/ferrymq/ferry/fsm"
-	"github.com/ferrymq/ferry/node/disk"
 	"github.com/ferrymq/ferry/node/folder"
 )
 
@@ -21,7 +20,7 @@ func (n *Node) watchDisk(ctx context.Context) error {
 		if err != nil {
 			return nil
 		}
-		free, total, err := disk.Space(n.config.Folder.Dir())
+		free, total, err := n.config.Folder.Files().Space(n.config.Folder.Dir())
 		if err != nil {
 			return fmt.Errorf("measure the free space of %s: %w", n.config.Folder.Dir(), err)
 		}

@@ -3,43 +3,33 @@ package node
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/ferrymq/ferry/fsm"
-	"github.com/ferrymq/ferry/node/disk"
 	"github.com/ferrymq/ferry/node/folder"
 	"github.com/ferrymq/ferry/node/logstore"
+	"github.com/ferrymq/ferry/node/snapstore"
 )
 
-// storage is the log and its one snapshot. An older snapshot would be useless, since its bodies are gone.
+// storage is the log and its one snapshot.
 type storage struct {
 	log       *logstore.Store
-	snapshots *raft.FileSnapshotStore
+	snapshots *snapstore.Store
 }
 
 func openStorage(config Config, fail func(error)) (*storage, error) {
-	dir := config.Folder.Dir()
-	s := &storage{}
-	// Raft would make this folder readable by all, and snapshots hold the password hashes.
-	err := disk.OS{}.MakeFolder(filepath.Join(dir, "snapshots"))
+	files := config.Folder.Files()
+	snapshots, err := snapstore.Open(files, filepath.Join(config.Folder.Dir(), "snapshots"))
 	if err != nil {
 		return nil, err
 	}
-	if s.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 1, raftLogger(config.Logger)); err != nil {
-		return nil, fmt.Errorf("data folder %s: %w", dir, err)
-	}
-	if err := errors.Join(removeUnfinishedSnapshots(dir), (disk.OS{}).SyncFolder(dir)); err != nil {
-		return nil, err
-	}
+	s := &storage{snapshots: snapshots}
 	snapshot, err := s.latestSnapshot()
 	if err != nil {
 		return nil, err
 	}
 	s.log, err = logstore.Open(config.Folder.MessagesDir(), logstore.Options{
-		SegmentBytes: config.SegmentBytes, Snapshot: snapshot, OnFailure: fail,
+		FS: files, SegmentBytes: config.SegmentBytes, Snapshot: snapshot, OnFailure: fail,
 	})
 	if err != nil {
 		return nil, err
@@ -60,16 +50,6 @@ func (s *storage) checkLogIsKept(f *folder.Folder) error {
 		return f.Update(func(r *folder.Record) { r.HasLog = true })
 	}
 	return nil
-}
-
-func removeUnfinishedSnapshots(dir string) error {
-	entries, err := os.ReadDir(filepath.Join(dir, "snapshots"))
-	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) == ".tmp" {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, "snapshots", entry.Name())))
-		}
-	}
-	return err
 }
 
 // latestSnapshot returns where the durable snapshot stands, or zero if there is none.

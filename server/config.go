@@ -13,12 +13,14 @@ import (
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/node"
+	"github.com/ferrymq/ferry/node/disk"
 )
 
 // Config is a node's settings. Start from Defaults. A port of 0 takes any that is free.
 type Config struct {
 	Name    string // Fixed when the data folder is made. A node in a cluster needs one.
 	DataDir string
+	FS      disk.FS // Every file that the node stores goes through it.
 
 	Bind            string // Where every listener is.
 	Advertise       string // The host that peers dial, if Bind is not it.
@@ -47,7 +49,7 @@ const (
 // Defaults returns the settings of a single node on loopback.
 func Defaults() Config {
 	return Config{
-		DataDir: "ferry-data", Bind: "127.0.0.1",
+		DataDir: "ferry-data", FS: disk.OS{}, Bind: "127.0.0.1",
 		GRPCPort: api.DefaultPort, AMQPPort: 5672, HTTPPort: 15672, PeerPort: 7673, GossipPort: defaultGossipPort,
 		SegmentBytes: 64 << 20, Logger: slog.Default(),
 	}

@@ -59,7 +59,7 @@ func (s *Server) assemble() (err error) {
 	if c.Bind, err = resolve("--bind", cmp.Or(c.Bind, Defaults().Bind)); err != nil {
 		return err
 	}
-	data, err := folder.Open(c.DataDir, c.Name, defaultName)
+	data, err := folder.Open(c.FS, c.DataDir, c.Name, defaultName)
 	if err != nil {
 		return err
 	}

@@ -1,10 +1,13 @@
-// Package disk is the little of a file system that the log store needs, so that tests can put a failing one in its place.
+// Package disk is the little of a file system that a node needs, so that tests can put a failing one in its place.
 package disk
 
 import (
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"runtime"
+	"syscall"
 )
 
 // An FS holds files in folders. A change to a folder's names is durable only after SyncFolder.
@@ -22,6 +25,8 @@ type FS interface {
 	// Remove deletes a file, or a folder with all that it holds. A missing path is no error.
 	Remove(path string) error
 	SyncFolder(path string) error
+	// Space returns how many bytes of a folder's disk this user may still take, and the disk's size.
+	Space(folder string) (free, total int64, err error)
 }
 
 // An Entry is a name in a folder.
@@ -39,12 +44,20 @@ type File interface {
 	Allocate(size int64) error
 	Truncate(size int64) error
 	Sync() error
+	Size() (int64, error)
+	// Evict asks the system to forget its cached copy of some bytes, so that the next read is of the disk itself.
+	Evict(offset, size int64)
 }
+
+// IsDamage reports whether an error says that a file is missing or unreadable, rather than that the node may not read it.
+func IsDamage(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EIO) }
 
 // OS is the operating system's FS.
 type OS struct{}
 
 type osFile struct{ *os.File }
+
+func (f osFile) Size() (int64, error) { return f.Seek(0, io.SeekEnd) }
 
 // Create implements FS.
 func (OS) Create(path string) (File, error) { return open(path, os.O_CREATE|os.O_EXCL) }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 func (f osFile) Allocate(size int64) error {
@@ -16,6 +18,10 @@ func (f osFile) Allocate(size int64) error {
 
 // Sync leaves out the file's times, which would cost a journal commit on every write.
 func (f osFile) Sync() error { return f.call("fdatasync", syscall.Fdatasync) }
+
+func (f osFile) Evict(offset, size int64) {
+	_ = unix.Fadvise(int(f.Fd()), offset, size, unix.FADV_DONTNEED)
+}
 
 func (f osFile) call(name string, call func(fd int) error) error {
 	for {

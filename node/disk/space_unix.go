@@ -4,8 +4,8 @@ package disk
 
 import "golang.org/x/sys/unix"
 
-// Space returns how many bytes of a folder's disk this user may still take, and the disk's size.
-func Space(folder string) (free, total int64, err error) {
+// Space implements FS.
+func (OS) Space(folder string) (free, total int64, err error) {
 	var stat unix.Statfs_t
 	err = unix.Statfs(folder, &stat)
 	return bytesOf(stat.Bavail, stat.Bsize), bytesOf(stat.Blocks, stat.Bsize), err

@@ -3,20 +3,18 @@ package folder
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
+	"github.com/gofrs/flock"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/node/disk"
@@ -27,8 +25,6 @@ const format = 1
 
 // lockWait lets a process that has just been killed finish dying.
 const lockWait = time.Second
-
-var recordKey = []byte("Node")
 
 // A Record is what a node remembers about itself.
 type Record struct {
@@ -45,6 +41,11 @@ type Record struct {
 	HasLog bool
 	// Peers is where other nodes were last seen, since gossip forgets the dead.
 	Peers map[fsm.NodeID]Addresses
+	// Term and Vote are Raft's.
+	Term uint64
+	Vote Vote
+	// Abstains is set from when the node drops damaged entries, which it may have acknowledged, until it has caught up.
+	Abstains bool
 }
 
 // Addresses are where a node listens for its peers.
@@ -52,72 +53,60 @@ type Addresses struct{ Link, Gossip string }
 
 // A Folder is an open data folder. No other process can open it meanwhile.
 type Folder struct {
-	dir string
-	db  *raftboltdb.BoltStore
+	files disk.FS
+	dir   string
+	lock  *flock.Flock
 
 	updating sync.Mutex
 	record   atomic.Pointer[Record] // Reading takes no lock, so that a slow disk delays neither gossip nor the link.
 }
 
 // Open opens or creates a data folder. An empty name takes the folder's own, or fallback for a new folder.
-func Open(dir, name, fallback string) (*Folder, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+func Open(files disk.FS, dir, name, fallback string) (*Folder, error) {
+	if err := files.MakeFolder(dir); err != nil {
 		return nil, fmt.Errorf("create the data folder: %w; give --data a folder that this user can write", err)
 	}
-	db, err := raftboltdb.New(raftboltdb.Options{
-		Path:        filepath.Join(dir, "node.db"),
-		BoltOptions: &bbolt.Options{Timeout: lockWait},
-	})
-	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
+	f := &Folder{files: files, dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
+	f.record.Store(&Record{})
+	waiting, cancel := context.WithTimeout(context.Background(), lockWait)
+	defer cancel()
+	if _, err := f.lock.TryLockContext(waiting, lockWait/50); errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("data folder %s is in use by another process; stop that one, or give --data another folder", dir)
-	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum):
-		return nil, fmt.Errorf("data folder %s: %w", dir, damaged(err))
-	case err != nil:
+	} else if err != nil {
 		return nil, fmt.Errorf("open data folder %s: %w; give --data a folder that this user can write", dir, err)
 	}
-	f := &Folder{dir: dir, db: db}
-	f.record.Store(&Record{})
 	if err := f.load(name, fallback); err != nil {
-		return nil, errors.Join(fmt.Errorf("data folder %s: %w", dir, err), db.Close())
+		return nil, errors.Join(fmt.Errorf("data folder %s: %w", dir, err), f.Close())
 	}
 	return f, nil
 }
 
 func (f *Folder) load(name, fallback string) error {
-	stored, err := f.db.Get(recordKey)
-	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+	record, err := f.readRecord()
+	if errors.Is(err, errNoRecord) {
 		return f.create(cmp.Or(name, fallback))
 	} else if err != nil {
 		return err
 	}
-	var header struct{ Format int }
-	if err := json.Unmarshal(stored, &header); err == nil && header.Format != format {
-		return fmt.Errorf("it has format %d and this version reads %d; run the version that wrote it, or a newer one", header.Format, format)
-	}
-	if err := json.Unmarshal(stored, f.record.Load()); err != nil {
-		return damaged(err)
-	}
-	if own := Name(f.Record().ID); name != "" && name != own {
+	if own := Name(record.ID); name != "" && name != own {
 		return fmt.Errorf("it belongs to node %q, not %q; use --name %s, or give --data another folder", own, name, own)
 	}
+	f.record.Store(&record)
 	return nil
 }
 
 // Remedy is what to do about a data folder that is beyond repair.
 const Remedy = "if a majority of the nodes is healthy, move this data folder away and start the node again, and it will copy from them"
 
-func damaged(cause error) error { return fmt.Errorf("node.db is damaged: %w; %s", cause, Remedy) }
-
 func (f *Folder) create(name string) error {
-	if _, err := os.Stat(f.MessagesDir()); err == nil {
-		return errors.New("it has messages, but node.db is missing or empty; " + Remedy)
+	if _, err := f.files.List(f.MessagesDir()); !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("it has messages, but %w; %s", errNoRecord, Remedy)
 	}
 	id := fsm.NodeID(name + "/" + strings.ToLower(rand.Text()[:12]))
 	if err := f.Update(func(r *Record) { *r = Record{Format: format, ID: id} }); err != nil {
 		return err
 	}
-	return errors.Join(disk.OS{}.SyncFolder(f.dir), disk.OS{}.SyncFolder(filepath.Join(f.dir, "..")))
+	return errors.Join(f.files.SyncFolder(f.dir), f.files.SyncFolder(filepath.Join(f.dir, "..")))
 }
 
 // Name returns the name in a node's id.
@@ -125,6 +114,9 @@ func Name(id fsm.NodeID) string {
 	name, _, _ := strings.Cut(string(id), "/")
 	return name
 }
+
+// Files returns the file system that the folder is on.
+func (f *Folder) Files() disk.FS { return f.files }
 
 // Dir returns the folder's path.
 func (f *Folder) Dir() string { return f.dir }
@@ -139,14 +131,13 @@ func (f *Folder) Record() Record { return *f.record.Load() }
 func (f *Folder) Update(change func(*Record)) error {
 	f.updating.Lock()
 	defer f.updating.Unlock()
+	if !f.lock.Locked() {
+		return fs.ErrClosed
+	}
 	changed := f.Record()
 	change(&changed)
-	encoded, err := json.Marshal(changed)
-	if err == nil {
-		err = f.db.Set(recordKey, encoded)
-	}
-	if err != nil {
-		return fmt.Errorf("write node.db: %w", err)
+	if err := f.writeCopies(encodeRecord(changed), recordFiles[:]...); err != nil {
+		return fmt.Errorf("%w; check the disk and its free space, then restart the node", err)
 	}
 	f.record.Store(&changed)
 	return nil
@@ -162,4 +153,4 @@ func (f *Folder) NextEpoch() (epoch uint64, err error) {
 }
 
 // Close releases the folder.
-func (f *Folder) Close() error { return f.db.Close() }
+func (f *Folder) Close() error { return f.lock.Close() }

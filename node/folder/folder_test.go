@@ -1,6 +1,9 @@
 package folder
 
 import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -9,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/node/disk"
+	"github.com/ferrymq/ferry/node/disk/disktest"
 )
 
 func must(t *testing.T, err error) {
@@ -20,7 +25,7 @@ func must(t *testing.T, err error) {
 
 func open(t *testing.T, dir, name string) *Folder {
 	t.Helper()
-	f, err := Open(dir, name, "fallback")
+	f, err := Open(disk.OS{}, dir, name, "fallback")
 	must(t, err)
 	t.Cleanup(func() { must(t, f.Close()) })
 	return f
@@ -28,7 +33,7 @@ func open(t *testing.T, dir, name string) *Folder {
 
 func wantRefusal(t *testing.T, dir, name, want string) {
 	t.Helper()
-	f, err := Open(dir, name, "fallback")
+	f, err := Open(disk.OS{}, dir, name, "fallback")
 	if err == nil {
 		must(t, f.Close())
 	}
@@ -47,7 +52,8 @@ func TestASecondOpenIsRefused(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	f := open(t, t.TempDir(), "n1")
-	must(t, f.db.Set(recordKey, []byte(`{"Format": 2, "ID": {"changed": "shape"}}`)))
+	text := []byte(`{"Format": 2, "ID": {"changed": "shape"}}`)
+	must(t, f.writeCopies(append(checksumLine(text), text...), recordFiles[:]...))
 	must(t, f.Close())
 	wantRefusal(t, f.Dir(), "n1", "it has format 2 and this version reads 1")
 }
@@ -67,17 +73,29 @@ func TestAFolderKeepsItsName(t *testing.T) {
 	}
 }
 
-func TestADamagedFolderIsRefusedWithTheRemedy(t *testing.T) {
-	for name, damage := range map[string]func(db string) error{
-		"missing":     os.Remove,
-		"empty":       func(db string) error { return os.Truncate(db, 0) },
-		"overwritten": func(db string) error { return os.WriteFile(db, []byte(strings.Repeat("junk", 10_000)), 0o600) },
+func TestOneDamagedCopyIsMadeGoodAndTwoAreRefused(t *testing.T) {
+	for name, damage := range map[string]func(path string) error{
+		"missing": os.Remove,
+		"empty":   func(path string) error { return os.Truncate(path, 0) },
+		"changed": func(path string) error {
+			stored, _ := os.ReadFile(path)
+			return os.WriteFile(path, []byte(strings.Replace(string(stored), `"Term":0`, `"Term":1`, 1)), 0o600)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := open(t, t.TempDir(), "n1")
 			must(t, os.Mkdir(f.MessagesDir(), 0o700))
 			must(t, f.Close())
-			must(t, damage(filepath.Join(f.Dir(), "node.db")))
+			for _, file := range recordFiles {
+				must(t, damage(filepath.Join(f.Dir(), file)))
+				again := open(t, f.Dir(), "n1")
+				if must(t, again.Close()); !reflect.DeepEqual(again.Record(), f.Record()) {
+					t.Fatalf("without %s, got %+v, want %+v", file, again.Record(), f.Record())
+				}
+			}
+			for _, file := range recordFiles {
+				must(t, damage(filepath.Join(f.Dir(), file)))
+			}
 			for range 2 { // The first attempt must leave nothing that lets the second in.
 				wantRefusal(t, f.Dir(), "n1", Remedy)
 			}
@@ -85,9 +103,41 @@ func TestADamagedFolderIsRefusedWithTheRemedy(t *testing.T) {
 	}
 }
 
+func TestACrashAtAnyStepLeavesTheOldRecordOrTheNew(t *testing.T) {
+	files, luck := disktest.New(), rand.New(rand.NewPCG(1, 0))
+	must(t, errors.Join(files.MakeFolder("/data"), files.SyncFolder("/")))
+	record := func(term uint64) []byte {
+		return encodeRecord(Record{Term: term, Cluster: strings.Repeat(fmt.Sprint(term), 1000*int(term))})
+	}
+	f := &Folder{files: files, dir: "/data"}
+	must(t, errors.Join(f.writeCopies(record(0), recordFiles[:]...), files.SyncFolder("/data")))
+	var term uint64
+	var crashAtEachStep func(files *disktest.FS, again bool)
+	crashAtEachStep = func(files *disktest.FS, again bool) {
+		files.SetHook(func(disktest.Op, string) error {
+			for _, found := range []*disktest.FS{files.Crash(luck), files.Clone()} {
+				if again {
+					crashAtEachStep(found, false)
+				}
+				if r, err := (&Folder{files: found, dir: "/data"}).readRecord(); err != nil || r.Term != term && r.Term != term-1 {
+					t.Fatalf("while term %d was stored, a crash left term %d, %v", term, r.Term, err)
+				}
+			}
+			return nil
+		})
+	}
+	crashAtEachStep(files, true)
+	for term = 1; term < 7; term++ {
+		must(t, f.writeCopies(record(term), recordFiles[:]...))
+	}
+}
+
 func TestTheRecordSurvivesReopening(t *testing.T) {
 	f := open(t, t.TempDir(), "n1")
-	want := Record{format, f.Record().ID, 7, "cluster", []fsm.NodeID{"a/1"}, true, map[fsm.NodeID]Addresses{"a/1": {"link", "gossip"}}}
+	want := Record{
+		Format: format, ID: f.Record().ID, Epoch: 7, Cluster: "cluster", Founders: []fsm.NodeID{"a/1"}, HasLog: true,
+		Peers: map[fsm.NodeID]Addresses{"a/1": {"link", "gossip"}}, Term: 9, Vote: Vote{8, "a/1"}, Abstains: true,
+	}
 	must(t, f.Update(func(r *Record) { *r = want }))
 	must(t, f.Close())
 	if err := f.Update(func(r *Record) { r.Cluster = "not stored" }); err == nil || !reflect.DeepEqual(f.Record(), want) {
@@ -129,7 +179,7 @@ func TestFilesArePrivate(t *testing.T) {
 	}
 	parent := filepath.Join(t.TempDir(), "new")
 	f := open(t, filepath.Join(parent, "data"), "n1")
-	for _, path := range []string{parent, f.Dir(), filepath.Join(f.Dir(), "node.db")} {
+	for _, path := range []string{parent, f.Dir(), filepath.Join(f.Dir(), recordFiles[0])} {
 		info, err := os.Stat(path)
 		if must(t, err); info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())

@@ -1,70 +1,61 @@
 package folder
 
 import (
-	"encoding/binary"
 	"errors"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 )
 
-// The keys under which hashicorp/raft keeps its vote, and the one that holds both here.
+// The keys under which hashicorp/raft keeps its numbers. It stores bytes only for a vote's candidate.
 const (
-	voteTermKey      = "LastVoteTerm"
-	voteCandidateKey = "LastVoteCand"
-	voteKey          = "Vote"
+	currentTermKey = "CurrentTerm"
+	voteTermKey    = "LastVoteTerm"
 )
+
+var errAbstains = errors.New("this node has lost entries, and does not vote until it has caught up")
+
+// A Vote is the last that a node has cast.
+type Vote struct {
+	Term      uint64
+	Candidate string
+}
 
 // votes is Raft's stable store. Raft writes a vote's term and then its candidate, and a crash between the two would
 // hand the new term's vote to the old term's candidate, whatever its log. So the term waits, and both are written as one.
 type votes struct {
-	raft.StableStore
+	folder   *Folder
 	nextTerm uint64 // Only Raft's main loop votes.
 }
 
 // StableStore returns where Raft keeps its term and vote.
-func (f *Folder) StableStore() raft.StableStore { return &votes{StableStore: f.db} }
+func (f *Folder) StableStore() raft.StableStore { return &votes{folder: f} }
 
 func (v *votes) SetUint64(key []byte, value uint64) error {
-	if string(key) != voteTermKey {
-		return v.StableStore.SetUint64(key, value)
+	if string(key) == voteTermKey {
+		v.nextTerm = value
+		return nil
 	}
-	v.nextTerm = value
-	return nil
-}
-
-func (v *votes) Set(key, value []byte) error {
-	if string(key) != voteCandidateKey {
-		return v.StableStore.Set(key, value)
-	}
-	return v.StableStore.Set([]byte(voteKey), append(binary.BigEndian.AppendUint64(nil, v.nextTerm), value...))
+	return v.folder.Update(func(r *Record) { r.Term = value })
 }
 
 func (v *votes) GetUint64(key []byte) (uint64, error) {
-	if string(key) != voteTermKey {
-		return v.StableStore.GetUint64(key)
+	if string(key) == currentTermKey {
+		return v.folder.Record().Term, nil
 	}
-	term, _, err := v.last()
-	return term, err
+	return v.folder.Record().Vote.Term, nil
 }
 
-func (v *votes) Get(key []byte) ([]byte, error) {
-	if string(key) != voteCandidateKey {
-		return v.StableStore.Get(key)
+// Set fails while the node abstains. Raft casts no vote that it cannot store, not even for itself.
+func (v *votes) Set(_, candidate []byte) error {
+	if v.folder.Record().Abstains {
+		return errAbstains
 	}
-	_, candidate, err := v.last()
-	return candidate, err
+	return v.folder.Update(func(r *Record) { r.Vote = Vote{v.nextTerm, string(candidate)} })
 }
 
-func (v *votes) last() (term uint64, candidate []byte, err error) {
-	vote, err := v.StableStore.Get([]byte(voteKey))
-	switch {
-	case errors.Is(err, raftboltdb.ErrKeyNotFound):
-		return 0, nil, nil
-	case err != nil:
-		return 0, nil, err
-	case len(vote) < 8:
-		return 0, nil, errors.New("the stored vote is damaged")
+func (v *votes) Get([]byte) ([]byte, error) {
+	if candidate := v.folder.Record().Vote.Candidate; candidate != "" {
+		return []byte(candidate), nil
 	}
-	return binary.BigEndian.Uint64(vote), vote[8:], nil
+	return nil, nil
 }

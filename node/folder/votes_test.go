@@ -28,7 +28,7 @@ func (w *crashWatcher) SetUint64(key []byte, value uint64) error {
 func (w *crashWatcher) note(err error) error {
 	restarted := w.folder.StableStore()
 	term, _ := restarted.GetUint64([]byte(voteTermKey))
-	candidate, _ := restarted.Get([]byte(voteCandidateKey))
+	candidate, _ := restarted.Get([]byte("LastVoteCand"))
 	w.found = append(w.found, fmt.Sprintf("%d:%s", term, candidate))
 	return err
 }
@@ -71,5 +71,13 @@ func TestAVoteIsKeptAcrossReopening(t *testing.T) {
 	second := askForVotes(t, open(t, f.Dir(), "n1").StableStore(), 2, "b", "a")
 	if want := []string{"a"}; !slices.Equal(first, want) || !slices.Equal(second, want) {
 		t.Fatalf("in one term, votes went to %q and then %q", first, second)
+	}
+}
+
+func TestANodeThatAbstainsGrantsNoVote(t *testing.T) {
+	f := open(t, t.TempDir(), "n1")
+	must(t, f.Update(func(r *Record) { r.Abstains = true }))
+	if granted := askForVotes(t, f.StableStore(), 2, "a"); granted != nil {
+		t.Fatalf("it voted for %q", granted)
 	}
 }

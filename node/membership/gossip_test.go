@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/node/disk"
 	"github.com/ferrymq/ferry/node/folder"
 )
 
@@ -49,7 +50,7 @@ type testNode struct {
 
 // listen returns a node that answers gossip, and calls nobody yet.
 func listen(t *testing.T, dir, name string, config Config) *testNode {
-	f, err := folder.Open(dir, name, "")
+	f, err := folder.Open(disk.OS{}, dir, name, "")
 	must(t, err)
 	config.Bind, config.Logger = "127.0.0.1", slog.New(slog.DiscardHandler)
 	n := &testNode{t: t, id: f.Record().ID}

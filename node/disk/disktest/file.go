@@ -80,6 +80,13 @@ func (f *file) Sync() error {
 	})
 }
 
+func (f *file) Size() (size int64, err error) {
+	err = f.do(Read, func(n *node) { size = int64(len(n.data)) })
+	return size, err
+}
+
+func (*file) Evict(int64, int64) {}
+
 func (f *file) Close() error {
 	f.fs.mu.Lock()
 	defer f.fs.mu.Unlock()

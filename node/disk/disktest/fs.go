@@ -225,3 +225,6 @@ func (f *FS) SyncFolder(path string) error {
 		return nil
 	})
 }
+
+// Space implements disk.FS. The disk never fills.
+func (*FS) Space(string) (free, total int64, err error) { return 1 << 40, 1 << 40, nil }

@@ -1,0 +1,160 @@
+// Package snapstore keeps a node's one snapshot. An older one would be useless, since its bodies are gone.
+package snapstore
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"path/filepath"
+	"sync"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/ferrymq/ferry/node/disk"
+	"github.com/ferrymq/ferry/wire"
+)
+
+// A file is the magic, a header, the state machine's snapshot, and a checksum of them all.
+const (
+	magic         = "FERRYSNP"
+	formatVersion = 1
+	namePattern   = "%020d.snapshot" // The number rises with each file.
+	draftName     = "draft.tmp"
+)
+
+// ErrDamaged reports that the snapshot's file has changed or is missing.
+var ErrDamaged = errors.New("the snapshot is damaged")
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// A Store is a raft.SnapshotStore. It takes one snapshot at a time.
+type Store struct {
+	files disk.FS
+	dir   string
+
+	mu      sync.Mutex // Held while the file is read or replaced.
+	number  uint64
+	latest  *raft.SnapshotMeta // Nil if there is none.
+	damaged bool
+}
+
+// Open opens or creates the store in dir, and checks its snapshot. With ErrDamaged it also returns the store, for Discard.
+func Open(files disk.FS, dir string) (*Store, error) {
+	s := &Store{files: files, dir: dir}
+	// What a killed process left unsynced must be durable before anything is built on it.
+	if err := errors.Join(files.MakeFolder(dir), files.SyncFolder(filepath.Dir(dir)), files.SyncFolder(dir)); err != nil {
+		return nil, err
+	}
+	entries, err := files.List(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		var number uint64
+		if _, err := fmt.Sscanf(entry.Name, namePattern, &number); err == nil {
+			if err := s.moveOn(number); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if s.number > 0 {
+		s.latest, _, err = s.read()
+	}
+	return s, err
+}
+
+func (s *Store) path(number uint64) string {
+	return filepath.Join(s.dir, fmt.Sprintf(namePattern, number))
+}
+
+// moveOn makes a durable file the latest, and deletes the one before.
+func (s *Store) moveOn(number uint64) error {
+	before := s.number
+	s.number, s.damaged = number, false
+	return s.files.Remove(s.path(before))
+}
+
+// Discard durably deletes the snapshot.
+func (s *Store) Discard() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.latest = nil
+	return errors.Join(s.moveOn(0), s.files.SyncFolder(s.dir))
+}
+
+// Damaged reports whether a read has found the latest snapshot damaged.
+func (s *Store) Damaged() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.damaged
+}
+
+// List implements raft.SnapshotStore.
+func (s *Store) List() ([]*raft.SnapshotMeta, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.latest == nil {
+		return nil, nil
+	}
+	return []*raft.SnapshotMeta{s.latest}, nil
+}
+
+// Open implements raft.SnapshotStore. It gives the latest snapshot, whichever was asked for.
+func (s *Store) Open(string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	meta, state, err := s.Read()
+	return meta, io.NopCloser(bytes.NewReader(state)), err
+}
+
+// Read returns the latest snapshot, from the disk. Its description is nil if there is none.
+func (s *Store) Read() (*raft.SnapshotMeta, []byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.latest == nil {
+		return nil, nil, nil
+	}
+	return s.read()
+}
+
+func (s *Store) read() (*raft.SnapshotMeta, []byte, error) {
+	path := s.path(s.number)
+	data, err := disk.ReadFile(s.files, path)
+	if err != nil && !disk.IsDamage(err) {
+		return nil, nil, err
+	}
+	end := len(data) - crc32.Size
+	if err != nil || end < len(magic) || binary.LittleEndian.Uint32(data[end:]) != crc32.Checksum(data[:end], castagnoli) {
+		s.damaged = true
+		return nil, nil, fmt.Errorf("%w: %s is unreadable or fails its checksum", ErrDamaged, path)
+	}
+	c := wire.Reader(data[len(magic):end])
+	var h header
+	if h.code(&c); c.Err() != nil || h.format > formatVersion {
+		return nil, nil, fmt.Errorf("%s has format version %d, and this Ferry reads up to version %d; run the newer Ferry that wrote it",
+			path, h.format, formatVersion)
+	}
+	state := data[len(magic)+c.Offset() : end]
+	h.meta.Version, h.meta.ID, h.meta.Size = raft.SnapshotVersionMax, path, int64(len(state))
+	return &h.meta, state, nil
+}
+
+type header struct {
+	format uint32
+	meta   raft.SnapshotMeta
+}
+
+func (h *header) code(c *wire.Coder) {
+	record := c.Begin()
+	wire.Uint(c, &h.format)
+	wire.Uint(c, &h.meta.Index)
+	wire.Uint(c, &h.meta.Term)
+	wire.Uint(c, &h.meta.ConfigurationIndex)
+	wire.List(c, &h.meta.Configuration.Servers, func(c *wire.Coder, member *raft.Server) {
+		wire.String(c, &member.ID)
+		wire.String(c, &member.Address)
+		wire.Int(c, &member.Suffrage)
+	})
+	c.End(record)
+}
