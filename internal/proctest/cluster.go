@@ -88,20 +88,12 @@ func (c *Cluster) Log(i int) string {
 // Start starts a node and does not wait for it.
 func (c *Cluster) Start(i int) {
 	c.t.Helper()
-	n := c.Nodes[i]
-	cmd := exec.Command(Binary(c.t), "serve", "--name", n.Name, "--data", n.DataDir, "--bind", n.Bind,
-		"--grpc-port", fmt.Sprint(n.GRPCPort), "--amqp-port", fmt.Sprint(n.AMQPPort), "--http-port", fmt.Sprint(n.HTTPPort),
-		"--peer-port", fmt.Sprint(n.PeerPort), "--gossip-port", fmt.Sprint(n.GossipPort), "--disk-free-limit", fmt.Sprint(n.DiskFreeLimit),
-		"--segment-bytes", fmt.Sprint(n.SegmentBytes), "--expect", fmt.Sprint(n.Expect), "--join", strings.Join(n.Join, ","))
-	cmd.Env = []string{
-		"FERRY_CLUSTER_SECRET=" + n.ClusterSecret, "FERRY_ADMIN_USER=" + n.AdminUser, "FERRY_ADMIN_PASSWORD=" + n.AdminPassword,
-		"GORACE=atexit_sleep_ms=0",
-	}
+	cmd := c.Command(Binary(c.t), i)
 	log, err := os.OpenFile(c.logPath(i), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithParent()
+	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
 		c.t.Fatal(err)
 	}

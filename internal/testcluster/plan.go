@@ -1,4 +1,4 @@
-// Package testcluster lays out a throwaway cluster on loopback, for ferrytest and proctest to run.
+// Package testcluster lays out a throwaway cluster on loopback, for ferrytest, proctest and jepsen to run.
 package testcluster
 
 import (

@@ -1,0 +1,22 @@
+package testcluster
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+)
+
+// Command returns the `ferry serve` that runs a node.
+func (p *Plan) Command(binary string, i int) *exec.Cmd {
+	n := p.Nodes[i]
+	cmd := exec.Command(binary, "serve", "--name", n.Name, "--data", n.DataDir, "--bind", n.Bind,
+		"--grpc-port", fmt.Sprint(n.GRPCPort), "--amqp-port", fmt.Sprint(n.AMQPPort), "--http-port", fmt.Sprint(n.HTTPPort),
+		"--peer-port", fmt.Sprint(n.PeerPort), "--gossip-port", fmt.Sprint(n.GossipPort), "--disk-free-limit", fmt.Sprint(n.DiskFreeLimit),
+		"--segment-bytes", fmt.Sprint(n.SegmentBytes), "--expect", fmt.Sprint(n.Expect), "--join", strings.Join(n.Join, ","))
+	cmd.Env = []string{
+		"FERRY_CLUSTER_SECRET=" + n.ClusterSecret, "FERRY_ADMIN_USER=" + n.AdminUser, "FERRY_ADMIN_PASSWORD=" + n.AdminPassword,
+		"GORACE=atexit_sleep_ms=0",
+	}
+	cmd.SysProcAttr = dieWithParent()
+	return cmd
+}
