@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/outside"
 )
 
 // stamp reads the cluster's time. It means something only on the leader, which hears from every voter.
@@ -14,7 +15,7 @@ func (n *Node) stamp() fsm.Stamp {
 	readings := make([]ClockReading, 0, len(voters))
 	for _, id := range voters {
 		if id == n.id {
-			readings = append(readings, ClockReading{now, now, now})
+			readings = append(readings, ClockReading{outside.Wall(now), now, now})
 		} else if reading := n.config.Link.Peer(id).Clock; !reading.Wall.IsZero() {
 			readings = append(readings, reading)
 		}

@@ -3,9 +3,9 @@ package node
 import (
 	"context"
 	"math"
-	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/routing"
 )
@@ -52,7 +52,7 @@ func (s *Session) Read(ctx context.Context, caller fsm.Caller, request ReadReque
 		// Catching up with the cluster takes time, and what enters meanwhile is wanted. So "next" is now by
 		// the clock, and if the clock is slow, still after all that this node has.
 		s.node.machine.view(func(state *fsm.State) { earliest, _ = seek(state) })
-		request.Start.From, request.Start.Time = fsm.FromTime, fsm.Ceil(time.Now())
+		request.Start.From, request.Start.Time = fsm.FromTime, fsm.Ceil(outside.Now())
 	}
 	before := r.id
 	positions, err := Query(ctx, s, seek)

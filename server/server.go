@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/node/folder"
 	"github.com/ferrymq/ferry/node/membership"
@@ -151,7 +152,7 @@ func (s *Server) listen(flag string, port int) (net.Listener, error) {
 		_ = listener.Close() // Whatever served it has usually closed it.
 		return nil
 	})
-	return listener, nil
+	return outside.Listener(listener), nil
 }
 
 func portOf(listener net.Listener) int { return listener.Addr().(*net.TCPAddr).Port }

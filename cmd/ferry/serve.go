@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/server"
 )
 
@@ -101,6 +102,7 @@ func (f *serveFlags) start() (*server.Server, error) {
 		return nil, fmt.Errorf("--admin-password-file: %w", err)
 	}
 	f.config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.logLevel}))
+	f.config.FS = outside.Disk(f.config.FS, f.config.DataDir)
 	return server.Start(f.config)
 }
 

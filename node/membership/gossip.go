@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/node/folder"
 )
 
@@ -72,7 +73,10 @@ func Start(config Config, f *folder.Folder) (*Gossip, error) {
 	c.PushPullInterval = 10 * time.Second
 	c.Delegate, c.Events = delegate{g}, delegate{g}
 	c.Logger = slog.NewLogLogger(config.Logger.With("from", "gossip").Handler(), slog.LevelDebug)
-	if g.list, err = memberlist.Create(c); err != nil {
+	if err = outside.Gossip(c); err == nil {
+		g.list, err = memberlist.Create(c)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("start gossip: %w; free the port, or choose another with --gossip-port", err)
 	}
 	return g, nil

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/message"
 )
 
@@ -52,7 +53,7 @@ func takeInstructions(m *message.Message, exchange fsm.ExchangeKind) (schedule f
 	if schedule == (fsm.Schedule{}) {
 		return schedule, nil
 	}
-	return schedule, schedule.Check(fsm.Ceil(time.Now()))
+	return schedule, schedule.Check(fsm.Ceil(outside.Now()))
 }
 
 // takePluginDelay does as RabbitMQ's plugin, whose consumers see x-delay negated.

@@ -3,9 +3,9 @@ package amqp
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
 )
@@ -100,5 +100,5 @@ func streamStart(given *arguments, partitions []fsm.PartitionInfo) fsm.Start {
 		return fsm.Start{From: fsm.FromTime, Time: fsm.Time(v.Number)}
 	}
 	age, _ := given.age(streamOffsetHeader)
-	return fsm.Start{From: fsm.FromTime, Time: fsm.Floor(time.Now().Add(-age))}
+	return fsm.Start{From: fsm.FromTime, Time: fsm.Floor(outside.Now().Add(-age))}
 }

@@ -3,13 +3,13 @@ package grpc
 import (
 	"math"
 	"sync"
-	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/outside"
 )
 
 // An encoder turns requests into stored messages. They are valid until it is released.
@@ -24,7 +24,7 @@ var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
 func newEncoder(user string) *encoder {
 	e := encoders.Get().(*encoder)
-	e.buf, e.publishings, e.now, e.user = e.buf[:0], e.publishings[:0], fsm.Ceil(time.Now()), user
+	e.buf, e.publishings, e.now, e.user = e.buf[:0], e.publishings[:0], fsm.Ceil(outside.Now()), user
 	return e
 }
 

@@ -2,10 +2,10 @@ package grpc
 
 import (
 	"context"
-	"time"
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
 )
@@ -77,7 +77,7 @@ func (b *broker) CancelScheduled(ctx context.Context, req *api.CancelScheduledRe
 }
 
 func (b *broker) Reschedule(ctx context.Context, req *api.RescheduleRequest) (*api.RescheduleResponse, error) {
-	to, err := fromSchedule(req.GetDelay(), req.GetDeliverAt(), fsm.Ceil(time.Now()))
+	to, err := fromSchedule(req.GetDelay(), req.GetDeliverAt(), fsm.Ceil(outside.Now()))
 	if err != nil {
 		return nil, err
 	}

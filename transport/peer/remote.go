@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/node"
 )
@@ -65,7 +65,7 @@ func (r *remote) dial(ctx context.Context, timeout time.Duration) (*conn, error)
 	}
 	dialing, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	raw, err := (&net.Dialer{}).DialContext(dialing, "tcp", address)
+	raw, err := outside.Dial(dialing, address)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/outside"
 )
 
 const (
@@ -73,7 +74,7 @@ func (l *Link) serve(raw net.Conn) error {
 }
 
 func sendReply(c *conn, response head, refused error) error {
-	r := reply{clock: time.Now().UnixNano()}
+	r := reply{clock: outside.Now().UnixNano()}
 	if refused != nil {
 		r.failure = refused.Error()
 	}

@@ -1,0 +1,213 @@
+package agent
+
+import (
+	"io/fs"
+	"math/rand/v2"
+	"path/filepath"
+	"regexp"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/ferrymq/ferry/node/disk"
+)
+
+// DiskOrders are what is wrong with a disk.
+type DiskOrders struct {
+	Full     bool // No file can be made or grow.
+	FailSync bool // A sync fails, and as on Linux, its writes are gone.
+	HangSync bool
+	Crash    *Crash
+}
+
+// A Crash ends the process: at once, or just before a chosen call to the disk.
+type Crash struct {
+	At   string // A pattern for the call's path in the data folder, or "".
+	Skip int    // How many such calls succeed first.
+	// PowerLoss keeps each unsynced sector, change of size and change to a folder only with the chance Survival.
+	PowerLoss bool
+	Survival  float64
+	Seed      uint64
+}
+
+// brownout is how long syncs hang before a sudden loss of power, so that it finds writes under way.
+const brownout = 30 * time.Millisecond
+
+// A Disk is a disk.FS that remembers how to undo what has not been synced.
+type Disk struct {
+	disk.FS
+	die func()
+
+	mu      sync.Mutex // Held during every change, and for good after a crash.
+	changed sync.Cond
+	orders  DiskOrders
+	trap    *regexp.Regexp
+	skipped int
+	dimming bool
+	tree    *tree
+}
+
+func newDisk(die func()) *Disk {
+	d := &Disk{die: die}
+	d.changed.L = &d.mu
+	return d
+}
+
+// Wrap puts the Disk in front of a file system. What is in the data folder by then counts as synced.
+func (d *Disk) Wrap(files disk.FS, folder string) disk.FS {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.FS, d.tree = files, scan(folder)
+	return d
+}
+
+func (d *Disk) obey(orders DiskOrders) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	defer d.changed.Broadcast()
+	before, crash := d.orders.Crash, orders.Crash
+	d.orders = orders
+	switch {
+	case crash == nil:
+		d.trap = nil
+	case before != nil && *before == *crash:
+	case crash.At != "":
+		d.trap, d.skipped = regexp.MustCompile(crash.At), 0
+	default:
+		d.dimming = true
+		time.AfterFunc(brownout, func() {
+			d.mu.Lock()
+			d.crash(*crash, "")
+		})
+	}
+}
+
+// crash needs the lock, and does not return.
+func (d *Disk) crash(c Crash, where string) {
+	if c.PowerLoss && d.tree != nil {
+		random := rand.New(rand.NewPCG(c.Seed, 0))
+		var lost, all int
+		d.tree.losePower(func() bool {
+			survives := random.Float64() < c.Survival
+			if all++; !survives {
+				lost++
+			}
+			return survives
+		})
+		say("the power fails%s, and takes %d of %d unsynced sectors and changes", where, lost, all)
+	} else {
+		say("the process is killed%s", where)
+	}
+	d.die()
+}
+
+// change runs a call that writes to the disk, with the lock held, unless the orders stop it.
+func (d *Disk) change(op, path string, do func() error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if inside, _ := filepath.Rel(d.tree.folder, path); d.trap != nil && d.trap.MatchString(inside) {
+		if d.skipped++; d.skipped > d.orders.Crash.Skip {
+			d.crash(*d.orders.Crash, " before "+op+" "+inside)
+		}
+	}
+	err := do()
+	if errno, injected := err.(syscall.Errno); injected { //nolint:errorlint // The system's own errors come wrapped.
+		say("%s %s fails: %v", op, path, errno)
+		return &fs.PathError{Op: op, Path: path, Err: errno}
+	}
+	return err
+}
+
+// sync makes durable what n had when the call began.
+func (d *Disk) sync(n *inode, path string, flush func() error) error {
+	var settle func()
+	if err := d.change("sync", path, func() error {
+		if d.orders.FailSync {
+			n.undoWrites(func() bool { return false })
+			return syscall.EIO
+		}
+		settle = n.beginSync()
+		return nil
+	}); err != nil {
+		return err
+	}
+	if err := flush(); err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for d.orders.HangSync || d.dimming {
+		d.changed.Wait()
+	}
+	settle()
+	return nil
+}
+
+// Create implements disk.FS.
+func (d *Disk) Create(path string) (opened disk.File, err error) {
+	err = d.change("create", path, func() error {
+		if d.orders.Full {
+			return syscall.ENOSPC
+		}
+		f, err := d.FS.Create(path)
+		if err == nil {
+			opened = &file{f, d, d.tree.add(path, &inode{})}
+		}
+		return err
+	})
+	return opened, err
+}
+
+// Open implements disk.FS.
+func (d *Disk) Open(path string) (disk.File, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	f, err := d.FS.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return &file{f, d, d.tree.adopt(path)}, nil
+}
+
+// MakeFolder implements disk.FS.
+func (d *Disk) MakeFolder(path string) error {
+	return d.change("mkdir", path, func() error {
+		err := d.FS.MakeFolder(path)
+		if err == nil {
+			d.tree.addFolders(path)
+		}
+		return err
+	})
+}
+
+// Rename implements disk.FS.
+func (d *Disk) Rename(from, to string) error {
+	return d.change("rename", to, func() error { return d.tree.rename(from, to) })
+}
+
+// Remove implements disk.FS.
+func (d *Disk) Remove(path string) error {
+	return d.change("remove", path, func() error { return d.tree.remove(path) })
+}
+
+// SyncFolder implements disk.FS.
+func (d *Disk) SyncFolder(path string) error {
+	d.mu.Lock()
+	n := d.tree.find(path)
+	d.mu.Unlock()
+	if n == nil {
+		return d.FS.SyncFolder(path)
+	}
+	return d.sync(n, path, func() error { return d.FS.SyncFolder(path) })
+}
+
+// Space implements disk.FS.
+func (d *Disk) Space(folder string) (free, total int64, err error) {
+	free, total, err = d.FS.Space(folder)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.orders.Full {
+		free = 0
+	}
+	return free, total, err
+}
