@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"iter"
+
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
@@ -12,16 +14,8 @@ type archive struct {
 	state *State
 	refs  []message.Ref
 	parts []part
+	out   *outlet // Nil unless it is writing parts.
 }
-
-// A part is something that grows with the number of stored messages. A snapshot shares it with the state
-// and encodes it later, so that the log does not wait.
-type part struct {
-	code      func(*wire.Coder)
-	visitRefs func(func(message.Ref))
-}
-
-func noRefs(func(message.Ref)) {}
 
 // codeAll writes each of the existing things as a record, or reads each record into a new thing and adds it.
 func codeAll[T any](a *archive, existing []*T, code, add func(*T)) {
@@ -51,12 +45,29 @@ func codeValues[T any](a *archive, existing []T, code func(*T), add func(T)) {
 	})
 }
 
+// codeEach is codeValues for things that are in no slice.
+func codeEach[T any](a *archive, count int, existing iter.Seq[T], code func(*T), add func(T)) {
+	if a.Reading() {
+		codeValues(a, nil, code, add)
+		return
+	}
+	wire.Count(a.Coder, &count)
+	var value T
+	for value = range existing {
+		record := a.Begin()
+		code(&value)
+		a.End(record)
+		a.spill()
+	}
+}
+
 func codeRecords(a *archive, count int, code func(i int)) {
 	wire.Count(a.Coder, &count)
 	for i := 0; i < count && a.Err() == nil; i++ {
 		record := a.Begin()
 		code(i)
 		a.End(record)
+		a.spill()
 	}
 }
 
@@ -79,6 +90,10 @@ func (a *archive) linkUser(u **user) {
 
 func (a *archive) linkConnection(conn **connection) {
 	link(a, conn, a.state.connections, wire.Uint, func(conn *connection) ConnectionID { return conn.id })
+}
+
+func (a *archive) linkVHost(v **vhost) {
+	link(a, v, a.state.vhostsByID, wire.Uint, func(v *vhost) vhostID { return v.id })
 }
 
 // ref codes a reference to a message that must stay on disk.

@@ -159,8 +159,12 @@ func (b *backlog) rewrite(i int, places []uint64, removed func(item)) {
 		b.chunks = slices.Delete(b.chunks, i, i+1)
 	}
 	if wasLast {
-		b.chunkItems(len(b.chunks)-1, func(it item) bool { b.tail = it; return true })
+		b.findTail()
 	}
+}
+
+func (b *backlog) findTail() {
+	b.chunkItems(max(len(b.chunks)-1, 0), func(it item) bool { b.tail = it; return true })
 }
 
 // share returns a copy that later changes do not reach. Of changes, it can take only pop.
@@ -170,39 +174,45 @@ func (b *backlog) share() *backlog {
 	return &shared
 }
 
-// code works out len and tail as it reads, so that they cannot disagree with the chunks.
-func (b *backlog) code(c *wire.Coder) {
-	filled := b.len > 0
-	if wire.Bool(c, &filled); !filled {
+// code works out tail as it reads.
+func (b *backlog) code(a *archive) {
+	if wire.Uint(a.Coder, &b.len); b.len == 0 {
 		return
 	}
-	b.head.code(c)
-	wire.List(c, &b.chunks, wire.Bytes)
-	if !c.Reading() {
-		return
-	}
-	for i := range max(len(b.chunks), 1) {
-		b.chunkItems(i, func(it item) bool {
-			b.len, b.tail = b.len+1, it
-			return true
-		})
-		if i > 0 && len(b.chunks[i]) == 0 {
-			c.Fail()
+	b.head.code(a.Coder)
+	wire.List(a.Coder, &b.chunks, func(c *wire.Coder, chunk *[]byte) {
+		if wire.Bytes(c, chunk); c.Reading() {
+			*chunk = bytes.Clone(*chunk)
 		}
-	}
-	for i := range b.chunks {
-		b.chunks[i] = bytes.Clone(b.chunks[i])
+		a.spill()
+	})
+	if a.Reading() {
+		b.findTail()
 	}
 }
 
-// backlog puts a backlog among the snapshot's shared parts. When reading, it is filled after the core has been read.
+func (b *backlog) visitRefs(visit func(message.Ref)) {
+	for i := 0; b.len > 0 && i < max(len(b.chunks), 1); i++ {
+		b.chunkItems(i, func(it item) bool {
+			visit(it.ref)
+			return true
+		})
+	}
+}
+
+// shortBacklog is how many items take less memory to copy than to share.
+const shortBacklog = 8
+
+// backlog puts a backlog among the snapshot's parts, unless it is short.
 func (a *archive) backlog(b *backlog) {
+	shared := b.len > shortBacklog
+	if wire.Bool(a.Coder, &shared); !shared {
+		b.code(a)
+		b.visitRefs(func(ref message.Ref) { a.refs = append(a.refs, ref) })
+		return
+	}
 	if !a.Reading() {
 		b = b.share()
 	}
-	a.parts = append(a.parts, part{b.code, func(visit func(message.Ref)) {
-		for it := range b.all() {
-			visit(it.ref)
-		}
-	}})
+	a.parts = append(a.parts, part{b.code, b.visitRefs})
 }

@@ -78,9 +78,9 @@ func (m *backlogModel) step() {
 	case 4:
 		m.remove()
 	default:
-		c := wire.Reader(encode(&m.backlog, func(c *wire.Coder, b *backlog) { b.code(c) }))
+		c := wire.Reader(encode(&m.backlog, func(c *wire.Coder, b *backlog) { b.code(&archive{Coder: c}) }))
 		m.backlog = backlog{}
-		if m.backlog.code(&c); c.Err() != nil {
+		if m.backlog.code(&archive{Coder: &c}); c.Err() != nil {
 			m.tb.Fatal(c.Err())
 		}
 	}

@@ -1,9 +1,7 @@
 package fsm
 
 import (
-	"bytes"
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/ferrymq/ferry/message"
@@ -62,20 +60,28 @@ func (b *Binding) rule() routing.Rule {
 	return rule
 }
 
-func (b Binding) compare(other Binding) int {
-	if order := cmp.Or(cmp.Compare(b.Exchange, other.Exchange), cmp.Compare(b.Queue, other.Queue),
-		cmp.Compare(b.ToExchange, other.ToExchange), cmp.Compare(b.Key, other.Key),
-		cmp.Compare(b.Selector.Tags, other.Selector.Tags), cmp.Compare(b.Selector.SQL, other.Selector.SQL)); order != 0 {
-		return order
-	}
-	return bytes.Compare(b.Headers.Encode(), other.Headers.Encode())
+// A binding is a Binding whose names have been looked up. Only its place ever changes.
+type binding struct {
+	from  *exchange
+	to    target
+	rule  routing.Rule
+	place int // Where its target's inbound has it.
 }
 
-// A binding is a Binding whose names have been looked up.
-type binding struct {
-	from *exchange
-	to   target
-	rule routing.Rule
+// before orders one exchange's bindings: those to exchanges first, then by name and by rule.
+func (b *binding) before(other *binding) bool {
+	if b.to == other.to {
+		return b.rule.Compare(other.rule) < 0
+	}
+	queue, exchange := b.to.names()
+	otherQueue, otherExchange := other.to.names()
+	return cmp.Or(cmp.Compare(queue, otherQueue), cmp.Compare(exchange, otherExchange)) < 0
+}
+
+func (b *binding) describe() Binding {
+	described := Binding{Exchange: b.from.name, Key: b.rule.Key, Headers: b.rule.Headers(), Selector: b.rule.Selector}
+	described.Queue, described.ToExchange = b.to.names()
+	return described
 }
 
 // A target has one of its two fields.
@@ -86,7 +92,7 @@ type target struct {
 
 // A destination is what queues and exchanges have in common as targets.
 type destination struct {
-	inbound map[binding]struct{}
+	inbound []*binding
 	seenAt  uint64 // The walk that last reached it.
 }
 
@@ -97,6 +103,14 @@ func (t target) destination() *destination {
 	return &t.exchange.destination
 }
 
+// names gives one of its two results.
+func (t target) names() (queue, exchange string) {
+	if t.queue != nil {
+		return t.queue.name, ""
+	}
+	return "", t.exchange.name
+}
+
 // uniqueName tells a queue from an exchange of the same name. Consistent hashing goes by it, so it must not change.
 func (t target) uniqueName() string {
 	if t.queue != nil {
@@ -105,8 +119,8 @@ func (t target) uniqueName() string {
 	return "exchange " + t.exchange.name
 }
 
-func (id identity) resolve(b *Binding) (resolved binding, err error) {
-	resolved.rule = b.rule()
+func (id identity) resolve(b *Binding) (resolved *binding, err error) {
+	resolved = &binding{rule: b.rule()}
 	if resolved.from, err = id.useExchange(b.Exchange, read); err != nil {
 		return resolved, err
 	}
@@ -139,22 +153,23 @@ func (cmd *Bind) apply(c *call) error {
 	return nil
 }
 
-func (b binding) exists() bool {
-	_, exists := b.from.outbound[b]
+func (b *binding) exists() bool {
+	_, exists := b.from.outbound.get(b)
 	return exists
 }
 
 // add knows no limits, so that whatever was stored can be restored.
-func (b binding) add() {
+func (b *binding) add() {
 	if !b.exists() {
 		b.from.router.Add(b.rule, b.to)
 		b.link()
 	}
 }
 
-func (b binding) link() {
-	put(&b.from.outbound, b, struct{}{})
-	put(&b.to.destination().inbound, b, struct{}{})
+func (b *binding) link() {
+	to := b.to.destination()
+	b.place, to.inbound = len(to.inbound), append(to.inbound, b)
+	b.from.outbound.add(b)
 }
 
 // Unbind removes a binding, if it is there.
@@ -169,22 +184,25 @@ func (cmd *Unbind) apply(c *call) error {
 	return unlessMissing(err)
 }
 
-func (v *vhost) removeBinding(b binding) {
-	if !b.exists() {
+func (v *vhost) removeBinding(like *binding) {
+	b, exists := like.from.outbound.remove(like)
+	if !exists {
 		return
 	}
-	delete(b.from.outbound, b)
-	delete(b.to.destination().inbound, b)
+	to := b.to.destination()
+	last := len(to.inbound) - 1
+	to.inbound[last].place, to.inbound[b.place] = b.place, to.inbound[last]
+	to.inbound = slices.Delete(to.inbound, last, last+1)
 	b.from.router.Remove(b.rule, b.to)
-	if b.from.AutoDelete && len(b.from.outbound) == 0 {
+	if b.from.AutoDelete && b.from.outbound.len() == 0 {
 		v.deleteExchange(b.from)
 	}
 }
 
-// removeBindings ends in the same state in any order.
-func (v *vhost) removeBindings(set map[binding]struct{}) {
-	for b := range set {
-		v.removeBinding(b)
+// removeInbound ends in the same state in any order.
+func (v *vhost) removeInbound(to *destination) {
+	for len(to.inbound) > 0 {
+		v.removeBinding(to.inbound[0])
 	}
 }
 
@@ -197,43 +215,35 @@ func (s *State) ListBindings(caller Caller) ([]Binding, error) {
 	return id.vhost.bindings(), nil
 }
 
-func (v *vhost) bindings() []Binding { return describeBindings(v.allBindings()) }
-
-func (v *vhost) allBindings() (all []binding) {
-	for _, x := range v.exchanges {
-		all = slices.AppendSeq(slices.Grow(all, len(x.outbound)), maps.Keys(x.outbound))
-	}
-	return all
-}
-
-// describeBindings reads only names, which never change, so it may run beside Apply.
-func describeBindings(all []binding) []Binding {
-	list := make([]Binding, len(all))
-	for i, b := range all {
-		list[i] = Binding{Exchange: b.from.name, Key: b.rule.Key, Headers: b.rule.Headers(), Selector: b.rule.Selector}
-		if b.to.queue != nil {
-			list[i].Queue = b.to.queue.name
-		} else {
-			list[i].ToExchange = b.to.exchange.name
+func (v *vhost) bindings() (list []Binding) {
+	for _, x := range inOrder(v.exchanges) {
+		for b := range x.outbound.all() {
+			list = append(list, b.describe())
 		}
 	}
-	slices.SortFunc(list, Binding.compare)
 	return list
 }
 
-// bindings are a shared part, since sorting very many would hold up the log.
-func (a *archive) bindings(v *vhost) {
-	all := v.allBindings()
-	a.parts = append(a.parts, part{func(c *wire.Coder) {
-		codeValues(&archive{Coder: c}, describeBindings(all), func(b *Binding) { b.code(c) }, func(named Binding) {
-			b := binding{from: v.exchanges[named.Exchange], rule: named.rule()}
+// bindings puts an exchange's among a snapshot's parts. They are stored by name, and names never change.
+func (a *archive) bindings(v *vhost, x *exchange) {
+	bound := x.outbound.len() > 0
+	if wire.Bool(a.Coder, &bound); !bound {
+		return
+	}
+	shared := x.outbound.share()
+	described := func(yield func(Binding) bool) {
+		shared.all()(func(b *binding) bool { return yield(b.describe()) })
+	}
+	a.parts = append(a.parts, part{func(a *archive) {
+		codeEach(a, shared.len(), described, func(b *Binding) { b.code(a.Coder) }, func(named Binding) {
+			b := &binding{from: x, rule: named.rule()}
 			if named.Queue != "" {
 				b.to.queue = v.queues[named.Queue]
 			} else {
 				b.to.exchange = v.exchanges[named.ToExchange]
 			}
-			if b.from == nil || b.to == (target{}) {
-				c.Fail()
+			if b.to == (target{}) {
+				a.Fail()
 				return
 			}
 			b.add()

@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"maps"
+	"math/bits"
 	"time"
 
 	"github.com/ferrymq/ferry/wire"
@@ -17,16 +18,19 @@ type configuration struct {
 	rules    *rules // Nil if nothing is set.
 }
 
-// rules are the settings in force, in a form that is quick to read.
-type rules [settingCount]Value
+// rules are the settings in force, in a form that is small and quick to read.
+type rules struct {
+	set    uint64  // A bit for each setting that has a value.
+	values []Value // In the settings' order.
+}
 
-func (r *rules) has(setting Setting) bool { return r != nil && !r[setting].Off }
+func (r *rules) has(setting Setting) bool { return r != nil && r.set&(1<<setting) != 0 }
 
 func (r *rules) value(setting Setting) Value {
-	if r == nil {
+	if !r.has(setting) {
 		return Value{Off: true}
 	}
-	return r[setting]
+	return r.values[bits.OnesCount64(r.set&(1<<setting-1))]
 }
 
 // number gives zero for a setting that is not set.
@@ -34,7 +38,7 @@ func (r *rules) number(setting Setting) (_ uint64, set bool) {
 	if !r.has(setting) {
 		return 0, false
 	}
-	return uint64(r[setting].Number), true
+	return uint64(r.value(setting).Number), true
 }
 
 func (r *rules) duration(setting Setting) (_ time.Duration, set bool) {
@@ -66,7 +70,9 @@ func (c *configuration) resolve(v *vhost, name string, scope Scope) {
 		if changed, given := c.changed[setting]; given {
 			value = changed
 		}
-		c.rules[setting] = value
+		if !value.Off {
+			c.rules.set, c.rules.values = c.rules.set|1<<setting, append(c.rules.values, value)
+		}
 	}
 }
 
@@ -96,7 +102,7 @@ func (c *configuration) describe() Configuration {
 	}
 	for setting := range settingCount {
 		if c.rules.has(setting) {
-			put((*map[Setting]Value)(&described.Effective), setting, c.rules[setting])
+			put((*map[Setting]Value)(&described.Effective), setting, c.rules.value(setting))
 		}
 	}
 	return described

@@ -58,13 +58,13 @@ var errConnectionReplaced = Refuse(Unavailable, "a newer connection with the sam
 // replaceConnection deletes no queue, since the client is about to subscribe again.
 func (s *State) replaceConnection(earlier, later *connection) {
 	for _, q := range earlier.queues {
-		q.setOwner(later)
+		s.setOwner(q, later)
 	}
 	for _, consumer := range inOrder(earlier.consumers) {
 		subscribed := consumer.subscribed
 		s.removeConsumer(consumer, errConnectionReplaced)
 		if q := consumer.queue; q.AutoDelete && subscribed && q.subscribers == 0 {
-			q.setOwner(later)
+			s.setOwner(q, later)
 		}
 	}
 	s.endConnection(earlier, errConnectionReplaced)

@@ -90,7 +90,7 @@ func (cmd *Subscribe) apply(c *call) error {
 	case cmd.Exclusive && q.hasClassicActiveConsumer():
 		return Refuse(InUse, "queue %q has a single active consumer, so none can be exclusive; subscribe without that", q.name)
 	case !q.Exclusive:
-		q.setOwner(nil)
+		c.setOwner(q, nil)
 	}
 	c.Consumer, c.Flavor = ConsumerID(c.newID()), q.dialect.Flavor
 	added := &consumer{
@@ -133,6 +133,7 @@ func (c *call) useConsumer(id ConsumerID) (*consumer, error) {
 	if found == nil || found.user != c.user || found.queue.vhost != c.vhost {
 		return nil, Refuse(NotFound, "consumer %d has ended, or its lease has; what it had not settled went back to the queue", id)
 	}
+	c.outdate(found.queue)
 	return found, nil
 }
 

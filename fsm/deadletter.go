@@ -223,7 +223,7 @@ func (a *archive) deadLetters() {
 	codeAll(a, inOrder(a.state.deadLetters), func(d *deadLetters) {
 		wire.Uint(a.Coder, &d.source)
 		wire.String(a.Coder, &d.queueName)
-		link(a, &d.vhost, a.state.vhostsByID, wire.Uint, func(v *vhost) vhostID { return v.id })
+		a.linkVHost(&d.vhost)
 		wire.String(a.Coder, &d.exchange)
 		wire.String(a.Coder, &d.key.Text)
 		wire.Bool(a.Coder, &d.key.Off)

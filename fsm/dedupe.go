@@ -109,17 +109,15 @@ func (a *archive) seenIDs(field **seenIDs) {
 	a.parts = append(a.parts, part{seen.code, noRefs})
 }
 
-func (seen *seenIDs) code(c *wire.Coder) {
-	for i := 0; i < len(seen.inOrder) || c.More() || i == 0; i++ {
-		var id seenID
-		if !c.Reading() {
-			id = seen.inOrder[i]
-		}
+func (seen *seenIDs) code(a *archive) {
+	codeValues(a, seen.inOrder, func(id *seenID) {
 		hash := id.hash[:]
-		wire.Bytes(c, &hash)
-		if wire.Int(c, &id.at); c.Reading() {
+		wire.Bytes(a.Coder, &hash)
+		if wire.Int(a.Coder, &id.at); a.Reading() {
 			copy(id.hash[:], hash)
-			seen.add(id)
 		}
+	}, seen.add)
+	if len(seen.inOrder) == 0 {
+		a.Fail()
 	}
 }

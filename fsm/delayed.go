@@ -1,6 +1,10 @@
 package fsm
 
 import (
+	"cmp"
+	"math"
+	"slices"
+
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
@@ -16,85 +20,106 @@ func (t *Ticket) code(c *wire.Coder) {
 	codeRef(c, &t.Ref)
 }
 
+func (t Ticket) compare(other Ticket) int {
+	return cmp.Or(cmp.Compare(t.Due, other.Due), t.Ref.Compare(other.Ref))
+}
+
 // A delayed message is routed when it falls due. Its envelope stays on disk until then, so it takes little memory.
-//
-// It is packed into 28 bytes. A tree that is filled in order has half-empty nodes, so each byte costs two.
 type delayed struct {
-	due, index  halves
-	offset      uint32
-	sizeAndDrop uint32 // The message's size, above one bit that says whether it may be dropped.
-	vhost       vhostID
+	Ticket
+	mayDrop bool
 }
 
-// halves is 64 bits that need no padding beside 32-bit fields.
-type halves struct{ high, low uint32 }
-
-func halve(n uint64) halves { return halves{uint32(n >> 32), uint32(n)} }
-
-func (h halves) whole() uint64 { return uint64(h.high)<<32 | uint64(h.low) }
-
-func newDelayed(t Ticket, vhost vhostID, mayDrop bool) delayed {
-	d := delayed{halve(uint64(t.Due)), halve(t.Ref.Index), t.Ref.Offset, t.Ref.Size << 1, vhost}
-	if mayDrop {
-		d.sizeAndDrop |= 1
+func (d delayed) row() row {
+	r := row{int64(d.Due), int64(d.Ref.Index), int64(d.Ref.Offset), int64(d.Ref.Size) << 1}
+	if d.mayDrop {
+		r.value |= 1
 	}
-	return d
+	return r
 }
 
-func (d delayed) ticket() Ticket {
-	return Ticket{Time(d.due.whole()), message.Ref{Index: d.index.whole(), Offset: d.offset, Size: d.sizeAndDrop >> 1}}
+func delayedAt(r row) delayed {
+	return delayed{Ticket{Time(r.key), message.Ref{Index: uint64(r.index), Offset: uint32(r.offset), Size: uint32(r.value >> 1)}}, r.value&1 != 0}
 }
 
-func (d delayed) mayDrop() bool { return d.sizeAndDrop&1 != 0 }
+// delayedMessages are one virtual host's, so they go with it at no cost.
+type delayedMessages struct {
+	len   uint64
+	first delayed // Zero if there is none.
+	byDue rows
+	byID  rows // Those that have ids, with their times.
+}
 
-func (d delayed) before(other delayed) bool {
-	if d.due != other.due {
-		return int64(d.due.whole()) < int64(other.due.whole())
+// A firstDelayed is the next of a virtual host's delayed messages.
+type firstDelayed struct {
+	delayed
+	vhost *vhost
+}
+
+func (f firstDelayed) before(other firstDelayed) bool { return f.compare(other.Ticket) < 0 }
+
+func (s *State) setFirstDelayed(v *vhost, first delayed) {
+	if v.delayed.first != (delayed{}) {
+		s.firstDelayed.remove(firstDelayed{delayed: v.delayed.first})
 	}
-	return d.storedBefore(&other)
-}
-
-func (d *delayed) storedBefore(other *delayed) bool {
-	return d.index.whole() < other.index.whole() || d.index == other.index && d.offset < other.offset
-}
-
-func (d *delayed) code(c *wire.Coder) {
-	ticket, mayDrop := d.ticket(), d.mayDrop()
-	ticket.code(c)
-	wire.Uint(c, &d.vhost)
-	wire.Bool(c, &mayDrop)
-	*d = newDelayed(ticket, d.vhost, mayDrop)
+	if v.delayed.first = first; first != (delayed{}) {
+		s.firstDelayed.add(firstDelayed{first, v})
+	}
 }
 
 func (s *State) delay(v *vhost, t Ticket, id string, mayDrop bool) {
-	d := newDelayed(t, v.id, mayDrop)
-	s.delayed.add(d)
-	if v.delayed++; id != "" {
-		s.namedDelayed.add(namedDelayed{hashText(id), d})
+	all, d := &v.delayed, delayed{t, mayDrop}
+	all.byDue.add(d.row())
+	if all.len++; id != "" {
+		all.byID.add(t.named(id))
+	}
+	if all.len == 1 || t.compare(all.first.Ticket) < 0 {
+		s.setFirstDelayed(v, d)
 	}
 }
 
-func (s *State) undelay(d delayed, id string) {
-	s.delayed.remove(d)
-	if s.vhostsByID[d.vhost].delayed--; id != "" {
-		s.namedDelayed.remove(namedDelayed{hashText(id), d})
+func (s *State) undelay(v *vhost, d delayed, id string) {
+	all := &v.delayed
+	all.byDue.remove(d.row())
+	if all.len--; id != "" {
+		all.byID.remove(d.named(id))
+	}
+	if d == all.first {
+		next, _ := all.byDue.first()
+		s.setFirstDelayed(v, delayedAt(next))
 	}
 }
 
 func (s *State) hasDelayedBy(t Time) bool {
-	first, ok := s.delayed.first()
-	return ok && first.ticket().Due <= t
+	first, ok := s.firstDelayed.first()
+	return ok && first.Due <= t
 }
 
 // DueBy returns the first tickets that are due by a time.
-func (s *State) DueBy(now Time, limit int) []Ticket {
-	var due []Ticket
-	for d := range s.delayed.all() {
-		if d.ticket().Due > now || len(due) == limit {
+func (s *State) DueBy(now Time, limit int) (due []Ticket) {
+	end := Ticket{now, message.Ref{Index: math.MaxUint64}} // No ticket from here on is among them.
+	trim := func() {
+		if slices.SortFunc(due, Ticket.compare); len(due) > limit {
+			due, end = due[:limit], due[limit]
+		}
+	}
+	for first := range s.firstDelayed.all() {
+		if first.compare(end) >= 0 {
 			break
 		}
-		due = append(due, d.ticket())
+		taken := 0
+		for r := range first.vhost.delayed.byDue.all() {
+			t := delayedAt(r).Ticket
+			if taken++; taken > limit || t.compare(end) >= 0 {
+				break
+			}
+			due = append(due, t)
+		}
+		if len(due)/2 >= limit {
+			trim()
+		}
 	}
+	trim()
 	return due
 }
 
@@ -122,17 +147,26 @@ func (cmd *Release) code(c *wire.Coder) { wire.List(c, &cmd.Messages, codeReleas
 func (cmd *Release) apply(c *call) error {
 	for _, m := range cmd.Messages {
 		// Only the first may go, so that none overtakes a message that the leader had not yet seen.
-		first, ok := c.delayed.first()
-		if !ok || first.ticket() != m.Ticket || m.Ticket.Due > c.now {
+		first, ok := c.firstDelayed.first()
+		if !ok || first.Ticket != m.Ticket || m.Ticket.Due > c.now {
 			continue
 		}
-		c.undelay(first, m.Envelope.ID)
-		c.route(c.vhostsByID[first.vhost], &arrival{m.Ticket.Ref, m.Envelope}, first.mayDrop())
+		c.undelay(first.vhost, first.delayed, m.Envelope.ID)
+		c.route(first.vhost, &arrival{m.Ticket.Ref, m.Envelope}, first.mayDrop)
 	}
 	return nil
 }
 
-func (a *archive) delayed() {
-	shareTree(a, &a.state.delayed, (*delayed).code, func(d delayed) message.Ref { return d.ticket().Ref })
-	shareTree(a, &a.state.namedDelayed, (*namedDelayed).code, nil)
+func (a *archive) delayed(v *vhost) {
+	wire.Uint(a.Coder, &v.delayed.len)
+	first := v.delayed.first.row()
+	if first.codeAfter(a.Coder, row{}); a.Reading() {
+		a.state.setFirstDelayed(v, delayedAt(first))
+	}
+	shareTree(a, &v.delayed.byDue.runs, (*run).code, func(r run, visit func(message.Ref)) {
+		for c := (cursor{coded: r.coded}); c.next(); {
+			visit(delayedAt(c.at).Ref)
+		}
+	})
+	shareTree(a, &v.delayed.byID.runs, (*run).code, nil)
 }

@@ -7,6 +7,7 @@ func (s *State) touch(q *queue) {
 	if !q.touched {
 		q.touched = true
 		s.touched = append(s.touched, q)
+		s.outdate(q)
 	}
 }
 

@@ -62,7 +62,7 @@ type exchange struct {
 	configuration
 	name     string
 	router   routing.Router[target]
-	outbound map[binding]struct{}
+	outbound tree[*binding]
 }
 
 func (v *vhost) addExchange(x *exchange) {
@@ -178,8 +178,8 @@ func (cmd *DeleteExchange) apply(c *call) error {
 	if _, builtIn := builtInExchanges[x.name]; builtIn {
 		return Refuse(Forbidden, "exchange %q is built in and cannot be deleted; remove its bindings instead", x.name)
 	}
-	if cmd.IfUnused && len(x.outbound) > 0 {
-		return Refuse(Conflict, "exchange %q has %d bindings; remove them first, or delete it unconditionally", x.name, len(x.outbound))
+	if cmd.IfUnused && x.outbound.len() > 0 {
+		return Refuse(Conflict, "exchange %q has %d bindings; remove them first, or delete it unconditionally", x.name, x.outbound.len())
 	}
 	c.vhost.deleteExchange(x)
 	c.retryDeadLetters(c.vhost)
@@ -199,8 +199,10 @@ func (v *vhost) deleteExchange(x *exchange) {
 		return // Removing its bindings has led back to it.
 	}
 	delete(v.exchanges, x.name)
-	v.removeBindings(x.outbound)
-	v.removeBindings(x.inbound)
+	for b, found := x.outbound.first(); found; b, found = x.outbound.first() {
+		v.removeBinding(b)
+	}
+	v.removeInbound(&x.destination)
 }
 
 // ExchangeInfo describes an exchange.
@@ -241,5 +243,6 @@ func (a *archive) exchanges(v *vhost) {
 		wire.String(a.Coder, &x.name)
 		x.ExchangeKind.code(a.Coder)
 		x.configuration.code(a.Coder)
+		a.bindings(v, x)
 	}, v.addExchange)
 }

@@ -66,6 +66,7 @@ func (s *State) renewQueues() {
 	for _, q := range s.queues {
 		if q.rules.has(Expires) {
 			q.lastUsed = max(q.lastUsed, s.latest)
+			s.outdate(q)
 		}
 	}
 }

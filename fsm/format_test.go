@@ -229,7 +229,9 @@ func FuzzApply(f *testing.F) {
 		if _, err := s.Apply(Entry{Index: 1000, Term: 1, Data: data}); err == nil {
 			restored(t, s)
 			// A node reads a delayed message's id from its log. One that is made up here leaves a stale name, which finds nothing.
-			s.namedDelayed = tree[namedDelayed]{}
+			for _, v := range s.vhosts {
+				v.delayed.byID = rows{}
+			}
 			checkInvariants(t, s)
 		}
 	})

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"testing"
@@ -75,6 +76,7 @@ func checkInvariants(tb testing.TB, s *State) census {
 		a.checkShares(conn)
 	}
 	a.checkRefs()
+	a.checkSections()
 	return a.found
 }
 
@@ -137,15 +139,38 @@ func (a *audit) checkRefs() {
 
 func (a *audit) checkDelayed() {
 	counts := map[vhostID]uint64{}
-	for d := range a.delayed.all() {
-		a.note(0, sighting{item: item{ref: d.ticket().Ref}, vhost: d.vhost, standing: isDelayed, due: d.ticket().Due})
-		counts[d.vhost]++
-	}
-	a.checkCounts("delayed", counts, func(v *vhost) uint64 { return v.delayed })
-	for named := range a.namedDelayed.all() {
-		if d, _ := a.delayed.get(named.delayed); d != named.delayed {
-			a.Fatalf("an id leads to %+v, which is not delayed", named.ticket())
+	var firsts []firstDelayed
+	for _, v := range a.vhosts {
+		var first delayed
+		for r := range v.delayed.byDue.all() {
+			d := delayedAt(r)
+			a.note(0, sighting{item: item{ref: d.Ref}, vhost: v.id, standing: isDelayed, due: d.Due})
+			if counts[v.id]++; counts[v.id] == 1 {
+				first, firsts = d, append(firsts, firstDelayed{d, v})
+			}
 		}
+		if v.delayed.first != first {
+			a.Fatalf("the first delayed message is %+v, want %+v", v.delayed.first, first)
+		}
+		for named := range v.delayed.byID.all() {
+			if _, found := v.delayed.getNamed(named); !found {
+				a.Fatalf("an id leads to %+v, which is not delayed", named)
+			}
+		}
+	}
+	a.checkCounts("delayed", counts, func(v *vhost) uint64 { return v.delayed.len })
+	checkIndex(a.TB, "first delayed messages", &a.firstDelayed, firsts)
+}
+
+// checkSections finds a change to a queue that did not outdate its section.
+func (a *audit) checkSections() {
+	kept := a.Snapshot().Encode()
+	a.sections = tree[queueSection]{}
+	for _, q := range a.queues {
+		a.outdate(q)
+	}
+	if !bytes.Equal(kept, a.Snapshot().Encode()) {
+		a.Fatal("a snapshot has a queue as it was before a change")
 	}
 }
 

@@ -122,5 +122,5 @@ func codeRef(c *wire.Coder, ref *message.Ref) {
 }
 
 func (a *archive) items(t *tree[item]) {
-	shareTree(a, t, (*item).code, func(it item) message.Ref { return it.ref })
+	shareTree(a, t, (*item).code, func(it item, visit func(message.Ref)) { visit(it.ref) })
 }

@@ -236,7 +236,7 @@ func (l *ledger) compare() {
 			lastPlace[r.queue] = r.place
 		}
 		if r.standing == isDelayed && r.findable {
-			if _, named := l.state.namedDelayed.get(namedDelayed{hashText(r.ID), newDelayed(Ticket{r.due, r.ref}, 0, false)}); !named {
+			if _, named := l.state.vhostsByID[r.vhost].delayed.byID.get(Ticket{r.due, r.ref}.named(r.ID)); !named {
 				l.fail("delayed message %v cannot be found by its id", r.ref)
 			}
 			findable++
@@ -245,8 +245,12 @@ func (l *ledger) compare() {
 	for id, got := range unexplained {
 		l.fail("message %+v has come from nowhere to be %s", id, got.standing)
 	}
-	if l.state.namedDelayed.len() != findable {
-		l.fail("%d delayed messages are indexed by id, want %d", l.state.namedDelayed.len(), findable)
+	indexed := 0
+	for _, v := range l.state.vhosts {
+		indexed += len(slices.Collect(v.delayed.byID.all()))
+	}
+	if indexed != findable {
+		l.fail("%d delayed messages are indexed by id, want %d", indexed, findable)
 	}
 }
 

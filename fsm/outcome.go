@@ -61,7 +61,7 @@ func (all *outcomes) repeat(key transactionKey, commit bool) (parked bool, err e
 
 func (a *archive) outcomes() {
 	all, shared := &a.state.outcomes, a.state.outcomes.inOrder
-	a.parts = append(a.parts, part{func(c *wire.Coder) {
-		codeValues(&archive{Coder: c}, shared, func(o *outcome) { o.code(c) }, all.add)
+	a.parts = append(a.parts, part{func(a *archive) {
+		codeValues(a, shared, func(o *outcome) { o.code(a.Coder) }, all.add)
 	}, noRefs})
 }

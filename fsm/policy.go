@@ -75,10 +75,15 @@ func (s *State) applyPolicies(v *vhost, removed, added *policy) {
 			x.resolve(v, x.name, Exchanges)
 		}
 	}
-	for _, q := range inOrder(v.queues) {
+	var concerned []*queue
+	for _, q := range v.queues {
 		if concerns(&q.configuration, q.name, q.scope()) {
-			s.reconfigure(q)
+			concerned = append(concerned, q)
 		}
+	}
+	slices.SortFunc(concerned, func(a, b *queue) int { return cmp.Compare(a.name, b.name) })
+	for _, q := range concerned {
+		s.reconfigure(q)
 	}
 	s.retryDeadLetters(v)
 }

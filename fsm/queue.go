@@ -55,6 +55,7 @@ type queue struct {
 	lastUsed Time
 	wakeAt   Time // Its timer, which may be sooner than it needs.
 	touched  bool
+	outdated bool
 	awaited  bool // Dead letters may be waiting for room in it. A snapshot drops a stale one, so it decides nothing.
 	deleted  bool
 }
@@ -69,13 +70,17 @@ func (q *queue) scope() Scope {
 func (s *State) addQueue(v *vhost, q *queue) {
 	q.vhost, s.queues[q.id] = v, q
 	put(&v.queues, q.name, q)
-	q.setOwner(q.owner)
+	if q.stream != nil {
+		put(&s.streams, q.id, q)
+	}
+	s.setOwner(q, q.owner)
 	q.defaults = q.dialect.defaults()
 	q.resolve(v, q.name, q.scope())
 	s.setTimer(&q.wakeAt, q.wakeAt, q.id, q)
 }
 
-func (q *queue) setOwner(owner *connection) {
+func (s *State) setOwner(q *queue, owner *connection) {
+	s.outdate(q)
 	if q.owner != nil {
 		delete(q.owner.queues, q.id)
 	}
@@ -311,9 +316,8 @@ func (cmd *DeleteQueue) apply(c *call) error {
 
 // deleteQueue spares the queue's dead letters, which are already on their way, and its parked messages.
 func (s *State) deleteQueue(q *queue) (discarded uint64) {
-	deleted := Refuse(NotFound, "%s %q has been deleted; declare it again to go on consuming", scopeNames[q.scope()], q.name)
 	for _, holder := range inOrder(q.holders) {
-		s.removeConsumer(holder, deleted)
+		s.removeConsumer(holder, Refuse(NotFound, "%s %q has been deleted; declare it again to go on consuming", scopeNames[q.scope()], q.name))
 	}
 	if q.stream != nil {
 		discarded = s.endStream(q)
@@ -322,37 +326,34 @@ func (s *State) deleteQueue(q *queue) (discarded uint64) {
 	q.vhost.discarded[discardQueueDeleted] += discarded
 
 	q.deleted = true
-	q.setOwner(nil)
+	s.setOwner(q, nil)
 	s.setTimer(&q.wakeAt, 0, q.id, q)
 	delete(s.queues, q.id)
+	delete(s.streams, q.id)
 	delete(q.vhost.queues, q.name)
-	q.vhost.removeBindings(q.inbound)
+	q.vhost.removeInbound(&q.destination)
 	s.retryDeadLetters(q.vhost) // Their route may have gone with it, even if they waited for another queue.
 	return discarded
 }
 
-func (a *archive) queues(v *vhost) {
-	codeAll(a, inOrder(v.queues), func(q *queue) {
-		wire.Uint(a.Coder, &q.id)
-		wire.String(a.Coder, &q.name)
-		q.Lifetime.code(a.Coder)
-		q.dialect.code(a.Coder)
-		q.configuration.code(a.Coder)
-		wire.Bool(a.Coder, &q.paused)
-		wire.Int(a.Coder, &q.lastUsed)
-		wire.Int(a.Coder, &q.wakeAt)
-		owned, isStream := q.owner != nil, q.stream != nil
-		if wire.Bool(a.Coder, &owned); owned {
-			a.linkConnection(&q.owner)
-		}
-		if a.Reading() {
-			q.vhost = v
-		}
-		a.seenIDs(&q.seen)
-		a.waiting(&q.waiting)
-		a.consumers(q)
-		if wire.Bool(a.Coder, &isStream); isStream {
-			a.stream(q)
-		}
-	}, func(q *queue) { a.state.addQueue(v, q) })
+func (a *archive) queue(q *queue) {
+	wire.Uint(a.Coder, &q.id)
+	a.linkVHost(&q.vhost)
+	wire.String(a.Coder, &q.name)
+	q.Lifetime.code(a.Coder)
+	q.dialect.code(a.Coder)
+	q.configuration.code(a.Coder)
+	wire.Bool(a.Coder, &q.paused)
+	wire.Int(a.Coder, &q.lastUsed)
+	wire.Int(a.Coder, &q.wakeAt)
+	owned, isStream := q.owner != nil, q.stream != nil
+	if wire.Bool(a.Coder, &owned); owned {
+		a.linkConnection(&q.owner)
+	}
+	a.seenIDs(&q.seen)
+	a.waiting(&q.waiting)
+	a.consumers(q)
+	if wire.Bool(a.Coder, &isStream); isStream {
+		a.stream(q)
+	}
 }

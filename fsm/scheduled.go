@@ -5,26 +5,26 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
 
 // This file lets users find and change delayed messages. Their ids and routes are on disk,
 // so a query gives tickets, the node reads the messages, and a command brings their envelopes.
 
-// A namedDelayed finds a delayed message by a hash of its id.
-type namedDelayed struct {
-	id uint64
-	delayed
+// named returns the row that finds a delayed message by a hash of its id. Others may have the same hash.
+func (t Ticket) named(id string) row {
+	hash := hashText(id)
+	return row{int64(uint32(hash ^ hash>>32)), int64(t.Ref.Index), int64(t.Ref.Offset), int64(t.Due)}
 }
 
-func (n namedDelayed) before(other namedDelayed) bool {
-	return n.id < other.id || n.id == other.id && n.storedBefore(&other.delayed)
+func (all *delayedMessages) get(t Ticket) (delayed, bool) {
+	r, found := all.byDue.get(delayed{Ticket: t}.row())
+	return delayedAt(r), found
 }
 
-func (n *namedDelayed) code(c *wire.Coder) {
-	wire.Uint(c, &n.id)
-	n.delayed.code(c)
+func (all *delayedMessages) getNamed(named row) (delayed, bool) {
+	named.key = named.value
+	return all.get(delayedAt(named).Ticket)
 }
 
 const (
@@ -62,14 +62,13 @@ func (s *State) ListDelayed(caller Caller, after Ticket) (page []Ticket, next Ti
 		return nil, next, err
 	}
 	after.Ref.Offset++
-	var seen, bytes int
-	for d := range s.delayed.from(newDelayed(after, 0, false)) {
-		if seen++; len(page) == PageSize || seen > maxScan || bytes >= maxScanBytes {
+	var bytes int
+	for r := range id.vhost.delayed.byDue.from(delayed{Ticket: after}.row()) {
+		if len(page) == PageSize || bytes >= maxScanBytes {
 			return page, next, nil
 		}
-		if next = d.ticket(); d.vhost == id.vhost.id {
-			page, bytes = append(page, next), bytes+int(next.Ref.Size)
-		}
+		next = delayedAt(r).Ticket
+		page, bytes = append(page, next), bytes+int(next.Ref.Size)
 	}
 	return page, Ticket{}, nil
 }
@@ -91,18 +90,19 @@ func (s *State) FindDelayed(caller Caller, ids []string) (found []Ticket, err er
 	if err = cmp.Or(err, checkCount("number of ids", len(ids), PageSize)); err != nil {
 		return nil, err
 	}
+	all := &id.vhost.delayed
 	for _, name := range ids {
-		hash := hashText(name)
-		for named := range s.namedDelayed.from(namedDelayed{id: hash}) {
-			if named.id != hash {
+		start := Ticket{}.named(name)
+		for named := range all.byID.from(start) {
+			if named.key != start.key {
 				break
-			} else if named.vhost == id.vhost.id {
-				found = append(found, named.ticket())
+			} else if d, ok := all.getNamed(named); ok {
+				found = append(found, d.Ticket)
 			}
 		}
 		if ticket, ok := ParseTicket(name); ok {
-			if d, ok := s.delayed.get(newDelayed(ticket, 0, false)); ok && d.vhost == id.vhost.id {
-				found = append(found, d.ticket())
+			if d, ok := all.get(ticket); ok {
+				found = append(found, d.Ticket)
 			}
 		}
 	}
@@ -136,25 +136,24 @@ func (cmd *Reschedule) apply(c *call) error {
 	}
 	for i := range cmd.Messages {
 		m := &cmd.Messages[i]
-		d, found := c.findDelayed(m.Ticket, &m.Envelope)
-		if !found || d.vhost != c.vhost.id {
+		d, found := c.vhost.delayed.find(m.Ticket, m.Envelope.ID)
+		if !found {
 			continue
 		}
-		c.undelay(d, m.Envelope.ID)
+		c.undelay(c.vhost, d, m.Envelope.ID)
 		if c.Count++; cmd.Cancel {
 			c.vhost.discarded[discardCancelled]++
 		} else {
-			c.delay(c.vhost, Ticket{cmp.Or(c.due(cmd.To), c.now), d.ticket().Ref}, m.Envelope.ID, d.mayDrop())
+			c.delay(c.vhost, Ticket{cmp.Or(c.due(cmd.To), c.now), d.Ref}, m.Envelope.ID, d.mayDrop)
 		}
 	}
 	return nil
 }
 
-// findDelayed finds a message that has an id even if it has been rescheduled since its ticket was read.
-func (s *State) findDelayed(t Ticket, e *message.Envelope) (delayed, bool) {
-	like := newDelayed(t, 0, false)
-	if named, found := s.namedDelayed.get(namedDelayed{hashText(e.ID), like}); found {
-		return named.delayed, true
+// find finds a message that has an id even if it has been rescheduled since its ticket was read.
+func (all *delayedMessages) find(t Ticket, id string) (delayed, bool) {
+	if named, found := all.byID.get(t.named(id)); found {
+		return all.getNamed(named)
 	}
-	return s.delayed.get(like)
+	return all.get(t)
 }

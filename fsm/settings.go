@@ -149,7 +149,12 @@ func (info *settingInfo) check(v Value) error {
 // Settings has the settings that are given.
 type Settings map[Setting]Value
 
-func (s Settings) inOrder() []Setting { return slices.Sorted(maps.Keys(s)) }
+func (s Settings) inOrder() []Setting {
+	if len(s) == 0 {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(s))
+}
 
 // get returns a Value that is Off for a setting that is not given.
 func (s Settings) get(setting Setting) Value {

@@ -51,6 +51,7 @@ func (s *State) updateShare(sh *share) {
 	for _, c := range slices.SortedFunc(maps.Values(sh.consumers), func(a, b *consumer) int {
 		return cmp.Or(cmp.Compare(a.servedAt, b.servedAt), cmp.Compare(a.id, b.id))
 	}) {
+		s.outdate(c.queue)
 		if c.queue.turns.update(c); c.hasRoom() {
 			s.touch(c.queue)
 			s.favoured = append(s.favoured, c.queue)

@@ -6,37 +6,55 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
 
-// An encoded snapshot is a format number, the core, what was shared, and a checksum.
+// An encoded snapshot is a format number, a section with the whole state, and a checksum.
 const snapshotFormat uint8 = 1
 
 // A Snapshot is the state at one moment. It may be used while the state moves on.
 //
-// Whatever grows with the number of stored messages is shared with the state rather than copied,
+// Whatever grows with the number of stored messages, queues or bindings is shared with the state rather than copied,
 // so taking a snapshot does not hold up the log.
-type Snapshot struct {
-	core     []byte        // All the rest, encoded.
-	coreRefs []message.Ref // The references in core.
-	parts    []part
-}
+type Snapshot struct{ whole *section }
 
-// Snapshot captures the state.
-func (s *State) Snapshot() *Snapshot {
+// Snapshot captures the state. With many queues, call PrepareSnapshot first.
+func (s *State) Snapshot() *Snapshot { return &Snapshot{s.capture((*archive).core)} }
+
+// WriteTo writes the snapshot's stored form, holding little of it at once. Equal states give equal bytes.
+func (snap *Snapshot) WriteTo(w io.Writer) (int64, error) {
 	c := wire.Writer([]byte{snapshotFormat})
-	a := archive{Coder: &c, state: s}
-	a.core()
-	return &Snapshot{c.Written(), a.refs, a.parts}
+	a := archive{Coder: &c, out: &outlet{to: w}}
+	snap.whole.write(&a)
+	a.out.write(c.Written())
+	a.out.write(binary.LittleEndian.AppendUint32(nil, a.out.checksum))
+	return a.out.written, a.out.err
 }
 
-// Encode returns the snapshot's stored form. Equal states give equal bytes.
+// Encode returns what WriteTo writes.
 func (snap *Snapshot) Encode() []byte {
-	c := wire.Writer(snap.core[:len(snap.core):len(snap.core)])
-	codeParts(&c, snap.parts)
-	return append(c.Written(), checksum(c.Written())...)
+	var encoded bytes.Buffer
+	_, _ = snap.WriteTo(&encoded) // A buffer takes it all.
+	return encoded.Bytes()
+}
+
+// An outlet takes a snapshot's bytes, up to the first failure.
+type outlet struct {
+	to       io.Writer
+	checksum uint32
+	written  int64
+	err      error
+}
+
+func (o *outlet) write(data []byte) {
+	if o.err == nil {
+		var n int
+		n, o.err = o.to.Write(data)
+		o.checksum, o.written = crc32.Update(o.checksum, crc32.IEEETable, data), o.written+int64(n)
+	}
 }
 
 // checksum guards against a snapshot that was cut short, which would otherwise read as one with fewer messages.
@@ -55,10 +73,8 @@ func Restore(data []byte) (*State, error) {
 	}
 	c := wire.Reader(data[1:end])
 	a := archive{Coder: &c, state: New()}
-	a.core()
-	codeParts(&c, a.parts)
-	if err := c.Err(); err != nil {
-		return nil, fmt.Errorf("the snapshot is damaged: %w", err)
+	if a.readSection((*archive).core); c.Err() != nil {
+		return nil, fmt.Errorf("the snapshot is damaged: %w", c.Err())
 	}
 	for _, q := range a.state.queues {
 		q.waiting.reindex(q.holders)
@@ -67,18 +83,10 @@ func Restore(data []byte) (*State, error) {
 }
 
 // VisitRefs calls visit for every message that the snapshot needs, once for each place that holds it.
-func (snap *Snapshot) VisitRefs(visit func(message.Ref)) {
-	for _, ref := range snap.coreRefs {
-		visit(ref)
-	}
-	for _, part := range snap.parts {
-		part.visitRefs(visit)
-	}
-}
+func (snap *Snapshot) VisitRefs(visit func(message.Ref)) { snap.whole.visitRefs(visit) }
 
 // core codes things before those that point to them.
 func (a *archive) core() {
-	record := a.Begin()
 	wire.Int(a.Coder, &a.state.now)
 	wire.Int(a.Coder, &a.state.latest)
 	wire.Uint(a.Coder, &a.state.term)
@@ -88,19 +96,10 @@ func (a *archive) core() {
 	a.users()
 	a.sessions()
 	a.connections()
+	a.queues() // A part, so it is read after the virtual hosts and before their bindings.
 	a.vhosts()
 	a.publishers()
-	a.deadLetters()
-	a.delayed()
+	a.afterParts((*archive).deadLetters)
 	a.outcomes()
 	a.accessKeys()
-	a.End(record)
-}
-
-func codeParts(c *wire.Coder, parts []part) {
-	for _, part := range parts {
-		record := c.Begin()
-		part.code(c)
-		c.End(record)
-	}
 }

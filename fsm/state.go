@@ -12,7 +12,7 @@ import (
 	"slices"
 )
 
-// State is everything that the nodes agree on. Queries may run beside each other, but not beside Apply or Snapshot.
+// State is everything that the nodes agree on. Queries may run beside each other, but not beside Apply or a snapshot's making.
 type State struct {
 	// now is a time that a majority's clocks have reached; latest is one that they have not passed.
 	// Deadlines count from latest and are compared with now, so that none comes early.
@@ -28,6 +28,7 @@ type State struct {
 	watchers    map[ConsumerID]*watcher
 	members     map[MemberID]*member
 	queues      map[uint64]*queue
+	streams     map[uint64]*queue // Those of queues that are streams.
 
 	users      map[string]*user
 	accessKeys map[string]AccessKey
@@ -36,12 +37,14 @@ type State struct {
 	vhostsByID map[vhostID]*vhost
 
 	publishers   publishers
-	delayed      tree[delayed]
-	namedDelayed tree[namedDelayed]      // Those of delayed that have ids.
+	firstDelayed tree[firstDelayed]      // One for each virtual host that has delayed messages.
 	deadLetters  map[uint64]*deadLetters // By their queue's id.
 	flowing      map[uint64]*deadLetters // Those that wait only for the leader.
 	outcomes     outcomes
 	timers       tree[timer]
+
+	sections tree[queueSection] // The queues as snapshots have them.
+	outdated []*queue           // Those that have changed since.
 
 	// The rest lasts for one Apply.
 	chores   int
@@ -85,6 +88,9 @@ func (s *State) newID() uint64 {
 
 // inOrder returns a map's values sorted by key, for whatever must not depend on map order.
 func inOrder[K cmp.Ordered, V any](m map[K]V) []V {
+	if len(m) == 0 {
+		return nil
+	}
 	values := make([]V, 0, len(m))
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		values = append(values, m[key])

@@ -246,11 +246,9 @@ func (a *archive) partitions(all []partition) {
 	if !a.Reading() {
 		all = sharePartitions(all)
 	}
-	a.parts = append(a.parts, part{func(c *wire.Coder) {
+	a.parts = append(a.parts, part{func(a *archive) {
 		for i := range all {
-			record := c.Begin()
-			all[i].kept.code(c)
-			c.End(record)
+			all[i].kept.code(a)
 		}
 	}, func(visit func(message.Ref)) {
 		var oldest oldestFirst
@@ -258,9 +256,7 @@ func (a *archive) partitions(all []partition) {
 			visit(oldest.take().ref)
 		}
 		for _, last := range oldest.numbers {
-			for it := range oldest.partitions[last].kept.all() {
-				visit(it.ref)
-			}
+			oldest.partitions[last].kept.visitRefs(visit)
 		}
 	}})
 }

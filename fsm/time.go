@@ -51,8 +51,8 @@ func (s *State) setTimer(field *Time, at Time, id uint64, target timerTarget) {
 // NextDeadline returns when the next timer or delayed message is due, or zero. The leader then sends a Release.
 func (s *State) NextDeadline() Time {
 	timer, _ := s.timers.first()
-	delayed, _ := s.delayed.first()
-	return sooner(timer.at, delayed.ticket().Due)
+	first, _ := s.firstDelayed.first()
+	return sooner(timer.at, first.Due)
 }
 
 func (s *State) advance(stamp Stamp) {

@@ -33,6 +33,7 @@ func (s *State) wakeBy(c *consumer, at Time) {
 }
 
 func (c *consumer) fire(s *State) {
+	s.outdate(c.queue)
 	if c.wakeAt = 0; c.connection == nil {
 		s.endLease(c)
 		return
@@ -81,6 +82,7 @@ func (cmd *Reminded) code(c *wire.Coder) { wire.Uint(c, &cmd.Consumer) }
 func (cmd *Reminded) apply(c *call) error {
 	if told := c.consumers[cmd.Consumer]; told != nil && told.reminded != 0 && told.heard == 0 {
 		told.heard = c.latest
+		c.outdate(told.queue)
 		c.wakeBy(told, c.checkTimeout(told))
 	}
 	return nil

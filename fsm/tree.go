@@ -41,6 +41,13 @@ func (t *tree[T]) first() (first T, found bool) {
 	return t.nodes.Min()
 }
 
+func (t *tree[T]) last() (last T, found bool) {
+	if t.nodes == nil {
+		return last, false
+	}
+	return t.nodes.Max()
+}
+
 func (t *tree[T]) get(like T) (value T, found bool) {
 	if t.nodes == nil {
 		return value, false
@@ -72,53 +79,29 @@ func (t *tree[T]) all() iter.Seq[T] {
 	}
 }
 
-// removeFrom removes the first count doomed values that are not before start.
-func (t *tree[T]) removeFrom(start T, count uint64, doomed func(T) bool) {
-	var found []T
-	for value := range t.from(start) {
-		if uint64(len(found)) == count {
-			break
-		}
-		if doomed(value) {
-			found = append(found, value)
-		}
+// share returns a copy that later changes do not reach.
+func (t *tree[T]) share() tree[T] {
+	if t.len() == 0 {
+		return tree[T]{}
 	}
-	for _, value := range found {
-		t.remove(value)
-	}
+	return tree[T]{t.nodes.Clone()}
 }
 
-// shareTree puts a tree among a snapshot's shared parts. With refOf, its values' messages stay on disk.
-func shareTree[T ordered[T]](a *archive, t *tree[T], code func(*T, *wire.Coder), refOf func(T) message.Ref) {
-	if !a.Reading() {
-		shared := &tree[T]{}
-		if t.len() > 0 {
-			shared.nodes = t.nodes.Clone()
-		}
-		t = shared
+// shareTree puts a tree among a snapshot's parts. The messages that refsOf visits stay on disk. It may be nil.
+func shareTree[T ordered[T]](a *archive, t *tree[T], code func(*T, *wire.Coder), refsOf func(T, func(message.Ref))) {
+	filled := t.len() > 0
+	if wire.Bool(a.Coder, &filled); !filled {
+		return
 	}
+	shared := t.share()
 	a.parts = append(a.parts, part{
-		code: func(c *wire.Coder) {
-			var value T
-			codeValue := func() {
-				record := c.Begin()
-				code(&value, c)
-				c.End(record)
-			}
-			if !c.Reading() {
-				for value = range t.all() {
-					codeValue()
-				}
-			}
-			for c.More() {
-				codeValue()
-				t.add(value)
-			}
+		code: func(a *archive) {
+			codeEach(a, shared.len(), shared.all(), func(value *T) { code(value, a.Coder) }, t.add)
 		},
 		visitRefs: func(visit func(message.Ref)) {
-			if refOf != nil {
-				for value := range t.all() {
-					visit(refOf(value))
+			if refsOf != nil {
+				for value := range shared.all() {
+					refsOf(value, visit)
 				}
 			}
 		},

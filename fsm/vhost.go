@@ -10,7 +10,7 @@ import (
 // DefaultVHost is the virtual host that a new cluster has.
 const DefaultVHost = "/"
 
-// A vhostID is never reused. It has its own counter, to stay small enough to keep with each delayed message.
+// A vhostID is never reused.
 type vhostID uint32
 
 // A vhost is a namespace of exchanges, queues and transactions.
@@ -26,7 +26,7 @@ type vhost struct {
 	blocked      map[uint64]*deadLetters // Those that wait for a full queue.
 
 	undecided load
-	delayed   uint64
+	delayed   delayedMessages
 	discarded [discardReasons]uint64
 }
 
@@ -129,8 +129,7 @@ func (cmd *DeleteVHost) apply(c *call) error {
 			c.removeDeadLetters(d)
 		}
 	}
-	c.delayed.removeFrom(delayed{}, v.delayed, func(d delayed) bool { return d.vhost == v.id })
-	c.namedDelayed.removeFrom(namedDelayed{}, v.delayed, func(n namedDelayed) bool { return n.vhost == v.id })
+	c.setFirstDelayed(v, delayed{})
 	for _, u := range c.users {
 		delete(u.grants, v.name)
 	}
@@ -157,7 +156,7 @@ func (s *State) ListVHosts(caller Caller) ([]VHostInfo, error) {
 		for reason, count := range v.discarded {
 			discarded[discardReasonNames[reason]] = count
 		}
-		info := VHostInfo{Name: v.name, Queues: uint64(len(v.queues)), Delayed: v.delayed, Undecided: v.undecided.messages, Discarded: discarded}
+		info := VHostInfo{Name: v.name, Queues: uint64(len(v.queues)), Delayed: v.delayed.len, Undecided: v.undecided.messages, Discarded: discarded}
 		for _, l := range v.lots {
 			info.Parked += uint64(l.items.len())
 		}
@@ -175,7 +174,7 @@ func (a *archive) vhosts() {
 	codeAll(a, inOrder(a.state.vhosts), func(v *vhost) {
 		wire.Uint(a.Coder, &v.id)
 		wire.String(a.Coder, &v.name)
-		wire.Uint(a.Coder, &v.delayed)
+		a.delayed(v)
 		counts := a.Begin()
 		for reason := range v.discarded {
 			wire.Uint(a.Coder, &v.discarded[reason])
@@ -183,9 +182,7 @@ func (a *archive) vhosts() {
 		a.End(counts)
 		a.policies(v)
 		a.exchanges(v)
-		a.queues(v)
 		a.lots(v)
-		a.bindings(v)
 		a.transactions(v)
 		a.watchers(v)
 	}, a.state.addVHost)

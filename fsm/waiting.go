@@ -10,13 +10,13 @@ import (
 type waiting struct {
 	lanes lanes
 	// aside has the messages that cannot be delivered yet: they wait for a retry, or follow another with their key.
-	aside     tree[item]
-	lastPlace uint64
+	aside                tree[item]
+	lastPlace            uint64
+	len, retrying, bytes uint64
 
 	// The rest is worked out again from a snapshot.
-	keys                 keys
-	alarms               tree[alarm] // One for each loose or aside message that has a time of its own.
-	len, retrying, bytes uint64
+	keys   keys        // Nil if no message has a key.
+	alarms tree[alarm] // One for each loose or aside message that has a time of its own.
 }
 
 // A spot says where to find a message that is at the head of a backlog, loose or aside.
@@ -192,18 +192,17 @@ func (w *waiting) reindex(holders map[ConsumerID]*consumer) {
 		}
 	}
 	for _, l := range w.lanes {
-		for it := range l.backlog.all() {
-			w.count(&it)
-			w.keys.take(&it)
+		if w.keys != nil {
+			for it := range l.backlog.all() {
+				w.keys.take(&it)
+			}
 		}
 		for it := range l.loose.all() {
-			w.count(&it)
 			w.keys.take(&it)
 			w.setAlarm(&it)
 		}
 	}
 	for it := range w.aside.all() { // In order, so one that waits for a retry takes its key before its followers.
-		w.count(&it)
 		w.keys.take(&it)
 		w.setAlarm(&it)
 	}
@@ -211,6 +210,13 @@ func (w *waiting) reindex(holders map[ConsumerID]*consumer) {
 
 func (a *archive) waiting(w *waiting) {
 	wire.Uint(a.Coder, &w.lastPlace)
+	wire.Uint(a.Coder, &w.len)
+	wire.Uint(a.Coder, &w.retrying)
+	wire.Uint(a.Coder, &w.bytes)
+	keyed := w.keys != nil // Without keys, a restart need not read through the backlogs.
+	if wire.Bool(a.Coder, &keyed); keyed && a.Reading() {
+		w.keys = keys{}
+	}
 	filled := slices.DeleteFunc(slices.Clone(w.lanes), (*lane).isEmpty)
 	slices.SortFunc(filled, (*lane).compare)
 	codeAll(a, filled, func(l *lane) {
@@ -219,8 +225,5 @@ func (a *archive) waiting(w *waiting) {
 		a.backlog(&l.backlog)
 		a.items(&l.loose)
 	}, func(l *lane) { w.lanes = append(w.lanes, l) })
-	anyAside := w.aside.len() > 0
-	if wire.Bool(a.Coder, &anyAside); anyAside {
-		a.items(&w.aside)
-	}
+	a.items(&w.aside)
 }

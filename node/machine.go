@@ -3,6 +3,7 @@ package node
 import (
 	"fmt"
 	"io"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -35,7 +36,7 @@ type machine struct {
 
 type persistedSnapshot struct {
 	snapshot *fsm.Snapshot
-	bytes    int
+	bytes    int64
 }
 
 func newMachine(storage *storage, act func(*fsm.Effects), onRestore func(), fail func(error)) *machine {
@@ -85,6 +86,23 @@ func (m *machine) wakeDuties() {
 // StoreConfiguration implements raft.ConfigurationStore, without which Raft takes no snapshot after a change of members.
 func (m *machine) StoreConfiguration(uint64, raft.Configuration) {}
 
+// prepareStep is how many queues are made ready for a snapshot while the log waits: about a millisecond's work.
+const prepareStep = 512
+
+// prepareSnapshot does the work for the queues that have changed, a little at a time. It gives up if it is not gaining.
+func (m *machine) prepareSnapshot() {
+	step := func() int {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		return m.state.PrepareSnapshot(prepareStep)
+	}
+	left := step()
+	for steps := 4 * left / prepareStep; steps > 0 && left > prepareStep; steps-- {
+		runtime.Gosched()
+		left = step()
+	}
+}
+
 // Snapshot implements raft.FSM.
 func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
 	if m.broken {
@@ -101,7 +119,7 @@ type snapshotWriter struct {
 }
 
 func (w snapshotWriter) Persist(sink raft.SnapshotSink) error {
-	n, err := sink.Write(w.snapshot.Encode())
+	n, err := w.snapshot.WriteTo(sink)
 	w.machine.persisted.Store(&persistedSnapshot{w.snapshot, n})
 	return err
 }

@@ -68,6 +68,7 @@ func (k *keeper) snapshot() error {
 	if n.machine.applied.Load() <= k.position.Index || !k.taking.begin(n.storage.log.Written()) {
 		return nil
 	}
+	n.machine.prepareSnapshot()
 	err := n.Raft().Snapshot().Error()
 	persisted := n.machine.persisted.Swap(nil)
 	if err != nil && persisted == nil {
@@ -79,7 +80,7 @@ func (k *keeper) snapshot() error {
 	if k.position, err = n.storage.latestSnapshot(); err != nil {
 		return err
 	}
-	k.taking.bytes, k.uncollected = int64(logBytesPerSnapshot*persisted.bytes), persisted.snapshot
+	k.taking.bytes, k.uncollected = logBytesPerSnapshot*persisted.bytes, persisted.snapshot
 	k.indexes = append(k.indexes[max(0, len(k.indexes)-followerGrace):], k.position.Index)
 	return nil
 }

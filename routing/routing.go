@@ -2,6 +2,7 @@
 package routing
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -44,6 +45,12 @@ type Rule struct {
 func NewRule(key string, headers message.Table) Rule {
 	byName := func(a, b message.Field) int { return strings.Compare(a.Name, b.Name) }
 	return Rule{Key: key, headers: string(message.Table(slices.SortedStableFunc(slices.Values(headers), byName)).Encode())}
+}
+
+// Compare orders rules by key, then selector, then headers.
+func (r Rule) Compare(other Rule) int {
+	return cmp.Or(strings.Compare(r.Key, other.Key), strings.Compare(r.Selector.Tags, other.Selector.Tags),
+		strings.Compare(r.Selector.SQL, other.Selector.SQL), strings.Compare(r.headers, other.headers))
 }
 
 // Headers returns the rule's headers, sorted by name.
