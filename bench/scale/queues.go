@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferrymq/ferry/client"
+)
+
+const (
+	manyQueues = 100_000
+	idleTime   = 10 * time.Second
+	// binders is how many calls are under way at once, where their rate does not matter.
+	binders = 64
+)
+
+func queueName(i int) string { return fmt.Sprintf("customer.%06d", i) }
+
+// queues declares many queues, and then binds each and gives it a message.
+func queues(ctx context.Context, c *cluster) error {
+	count := c.sized(manyQueues)
+	idleWithNone, err := c.idleShare(ctx)
+	if err != nil {
+		return err
+	}
+	before, err := c.read(restartPeak)
+	if err != nil {
+		return err
+	}
+	weigh := func(figure string) step {
+		return func(context.Context) error {
+			grown, err := c.growth(peakResident, before)
+			if err == nil {
+				c.atMost(figure, grown/float64(count), 2*kib, bytesEach)
+			}
+			return err
+		}
+	}
+	declare := func(ctx context.Context) (err error) {
+		start := time.Now()
+		for i := 0; i < count && err == nil; i++ {
+			_, err = c.conns[i%len(c.conns)].DeclareQueue(ctx, queueName(i))
+		}
+		if err == nil {
+			c.atLeast("Declared one by one", float64(count)/time.Since(start).Seconds(), 500, perSecond)
+		}
+		return err
+	}
+	idle := func(ctx context.Context) error {
+		share, err := c.idleShare(ctx)
+		if err == nil {
+			c.note("Idle with no queues, of a core", idleWithNone, percent)
+			c.atMost("Idle with them, of a core", share, idleWithNone+0.5, percent)
+		}
+		return err
+	}
+	use := func(ctx context.Context) error {
+		err := c.useQueues(ctx, count)
+		if err != nil {
+			return err
+		}
+		grown, err := c.growth(peakResident, before)
+		c.note("Peak memory for each, with a binding and a message", grown/float64(count), bytesEach)
+		return err
+	}
+	return inTurn(ctx, declare, idle, weigh("Peak memory for each"), use, func(ctx context.Context) error { return pause(ctx, c) })
+}
+
+func (c *cluster) useQueues(ctx context.Context, count int) error {
+	var next atomic.Int64
+	workers := make([]step, binders)
+	for w := range workers {
+		workers[w] = func(ctx context.Context) (err error) {
+			for i := int(next.Add(1)) - 1; i < count && err == nil; i = int(next.Add(1)) - 1 {
+				err = c.conns[i%len(c.conns)].Queue(queueName(i)).Bind(ctx, "amq.direct", queueName(i))
+			}
+			return err
+		}
+	}
+	body := randomBody(smallBody)
+	return inTurn(ctx, func(ctx context.Context) error { return together(ctx, workers...) },
+		c.fill(count, func(ctx context.Context, conn *client.Conn, i int) *client.Confirmation {
+			return conn.Exchange("amq.direct").PublishAsync(ctx, queueName(i), body)
+		}))
+}
+
+// idleShare returns the percentage of a core that the busiest node takes while clients ask nothing.
+func (c *cluster) idleShare(ctx context.Context) (float64, error) {
+	before, err := c.read(cpuSeconds)
+	if err != nil {
+		return 0, err
+	}
+	took, err := timed(ctx, func(ctx context.Context) error { return c.rest(ctx, idleTime) })
+	if err != nil {
+		return 0, err
+	}
+	used, err := c.growth(cpuSeconds, before)
+	return 100 * used / took.Seconds(), err
+}
