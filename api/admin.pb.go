@@ -210,7 +210,11 @@ type VHost struct {
 	// "expired", "maxlen", "cycle", "duplicate", "cancelled", "retention".
 	Discarded map[string]uint64 `protobuf:"bytes,6,rep,name=discarded,proto3" json:"discarded,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Dead letters on their way, those of deleted queues included.
-	DeadLetters   uint64 `protobuf:"varint,7,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
+	DeadLetters uint64 `protobuf:"varint,7,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
+	// All its messages with their properties, each counted once for each queue or stream that has it.
+	StoredBytes int64 `protobuf:"varint,8,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`
+	// Zero for none.
+	QuotaBytes    int64 `protobuf:"varint,9,opt,name=quota_bytes,json=quotaBytes,proto3" json:"quota_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -294,6 +298,111 @@ func (x *VHost) GetDeadLetters() uint64 {
 	return 0
 }
 
+func (x *VHost) GetStoredBytes() int64 {
+	if x != nil {
+		return x.StoredBytes
+	}
+	return 0
+}
+
+func (x *VHost) GetQuotaBytes() int64 {
+	if x != nil {
+		return x.QuotaBytes
+	}
+	return 0
+}
+
+// Names a virtual host and its quota.
+type SetQuotaRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Vhost string                 `protobuf:"bytes,1,opt,name=vhost,proto3" json:"vhost,omitempty"`
+	// Zero for none.
+	Bytes         int64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetQuotaRequest) Reset() {
+	*x = SetQuotaRequest{}
+	mi := &file_ferry_v1_admin_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetQuotaRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetQuotaRequest) ProtoMessage() {}
+
+func (x *SetQuotaRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_admin_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetQuotaRequest.ProtoReflect.Descriptor instead.
+func (*SetQuotaRequest) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SetQuotaRequest) GetVhost() string {
+	if x != nil {
+		return x.Vhost
+	}
+	return ""
+}
+
+func (x *SetQuotaRequest) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+// The quota is in force. Nothing is discarded to meet it.
+type SetQuotaResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetQuotaResponse) Reset() {
+	*x = SetQuotaResponse{}
+	mi := &file_ferry_v1_admin_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetQuotaResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetQuotaResponse) ProtoMessage() {}
+
+func (x *SetQuotaResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_admin_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetQuotaResponse.ProtoReflect.Descriptor instead.
+func (*SetQuotaResponse) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{5}
+}
+
 // Names the virtual host to create.
 type CreateVHostRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -304,7 +413,7 @@ type CreateVHostRequest struct {
 
 func (x *CreateVHostRequest) Reset() {
 	*x = CreateVHostRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[4]
+	mi := &file_ferry_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -316,7 +425,7 @@ func (x *CreateVHostRequest) String() string {
 func (*CreateVHostRequest) ProtoMessage() {}
 
 func (x *CreateVHostRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[4]
+	mi := &file_ferry_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -329,7 +438,7 @@ func (x *CreateVHostRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateVHostRequest.ProtoReflect.Descriptor instead.
 func (*CreateVHostRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CreateVHostRequest) GetName() string {
@@ -348,7 +457,7 @@ type CreateVHostResponse struct {
 
 func (x *CreateVHostResponse) Reset() {
 	*x = CreateVHostResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[5]
+	mi := &file_ferry_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -360,7 +469,7 @@ func (x *CreateVHostResponse) String() string {
 func (*CreateVHostResponse) ProtoMessage() {}
 
 func (x *CreateVHostResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[5]
+	mi := &file_ferry_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -373,7 +482,7 @@ func (x *CreateVHostResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateVHostResponse.ProtoReflect.Descriptor instead.
 func (*CreateVHostResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 // Names the virtual host to delete.
@@ -386,7 +495,7 @@ type DeleteVHostRequest struct {
 
 func (x *DeleteVHostRequest) Reset() {
 	*x = DeleteVHostRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[6]
+	mi := &file_ferry_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -398,7 +507,7 @@ func (x *DeleteVHostRequest) String() string {
 func (*DeleteVHostRequest) ProtoMessage() {}
 
 func (x *DeleteVHostRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[6]
+	mi := &file_ferry_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -411,7 +520,7 @@ func (x *DeleteVHostRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteVHostRequest.ProtoReflect.Descriptor instead.
 func (*DeleteVHostRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DeleteVHostRequest) GetName() string {
@@ -430,7 +539,7 @@ type DeleteVHostResponse struct {
 
 func (x *DeleteVHostResponse) Reset() {
 	*x = DeleteVHostResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[7]
+	mi := &file_ferry_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -442,7 +551,7 @@ func (x *DeleteVHostResponse) String() string {
 func (*DeleteVHostResponse) ProtoMessage() {}
 
 func (x *DeleteVHostResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[7]
+	mi := &file_ferry_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -455,7 +564,7 @@ func (x *DeleteVHostResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteVHostResponse.ProtoReflect.Descriptor instead.
 func (*DeleteVHostResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 // Asks for all virtual hosts.
@@ -467,7 +576,7 @@ type ListVHostsRequest struct {
 
 func (x *ListVHostsRequest) Reset() {
 	*x = ListVHostsRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[8]
+	mi := &file_ferry_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -479,7 +588,7 @@ func (x *ListVHostsRequest) String() string {
 func (*ListVHostsRequest) ProtoMessage() {}
 
 func (x *ListVHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[8]
+	mi := &file_ferry_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -492,7 +601,7 @@ func (x *ListVHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListVHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListVHostsRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 // Sorted by name.
@@ -505,7 +614,7 @@ type ListVHostsResponse struct {
 
 func (x *ListVHostsResponse) Reset() {
 	*x = ListVHostsResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[9]
+	mi := &file_ferry_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -517,7 +626,7 @@ func (x *ListVHostsResponse) String() string {
 func (*ListVHostsResponse) ProtoMessage() {}
 
 func (x *ListVHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[9]
+	mi := &file_ferry_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -530,7 +639,7 @@ func (x *ListVHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListVHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListVHostsResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListVHostsResponse) GetVhosts() []*VHost {
@@ -553,7 +662,7 @@ type User struct {
 
 func (x *User) Reset() {
 	*x = User{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[10]
+	mi := &file_ferry_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +674,7 @@ func (x *User) String() string {
 func (*User) ProtoMessage() {}
 
 func (x *User) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[10]
+	mi := &file_ferry_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +687,7 @@ func (x *User) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use User.ProtoReflect.Descriptor instead.
 func (*User) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *User) GetName() string {
@@ -619,7 +728,7 @@ type Permissions struct {
 
 func (x *Permissions) Reset() {
 	*x = Permissions{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[11]
+	mi := &file_ferry_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -631,7 +740,7 @@ func (x *Permissions) String() string {
 func (*Permissions) ProtoMessage() {}
 
 func (x *Permissions) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[11]
+	mi := &file_ferry_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -644,7 +753,7 @@ func (x *Permissions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Permissions.ProtoReflect.Descriptor instead.
 func (*Permissions) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Permissions) GetVhost() string {
@@ -689,7 +798,7 @@ type CreateUserRequest struct {
 
 func (x *CreateUserRequest) Reset() {
 	*x = CreateUserRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[12]
+	mi := &file_ferry_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -701,7 +810,7 @@ func (x *CreateUserRequest) String() string {
 func (*CreateUserRequest) ProtoMessage() {}
 
 func (x *CreateUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[12]
+	mi := &file_ferry_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -714,7 +823,7 @@ func (x *CreateUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateUserRequest.ProtoReflect.Descriptor instead.
 func (*CreateUserRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CreateUserRequest) GetName() string {
@@ -747,7 +856,7 @@ type CreateUserResponse struct {
 
 func (x *CreateUserResponse) Reset() {
 	*x = CreateUserResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[13]
+	mi := &file_ferry_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +868,7 @@ func (x *CreateUserResponse) String() string {
 func (*CreateUserResponse) ProtoMessage() {}
 
 func (x *CreateUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[13]
+	mi := &file_ferry_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +881,7 @@ func (x *CreateUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateUserResponse.ProtoReflect.Descriptor instead.
 func (*CreateUserResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 // Changes the fields that are set.
@@ -787,7 +896,7 @@ type UpdateUserRequest struct {
 
 func (x *UpdateUserRequest) Reset() {
 	*x = UpdateUserRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[14]
+	mi := &file_ferry_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +908,7 @@ func (x *UpdateUserRequest) String() string {
 func (*UpdateUserRequest) ProtoMessage() {}
 
 func (x *UpdateUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[14]
+	mi := &file_ferry_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +921,7 @@ func (x *UpdateUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateUserRequest.ProtoReflect.Descriptor instead.
 func (*UpdateUserRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UpdateUserRequest) GetName() string {
@@ -845,7 +954,7 @@ type UpdateUserResponse struct {
 
 func (x *UpdateUserResponse) Reset() {
 	*x = UpdateUserResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[15]
+	mi := &file_ferry_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +966,7 @@ func (x *UpdateUserResponse) String() string {
 func (*UpdateUserResponse) ProtoMessage() {}
 
 func (x *UpdateUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[15]
+	mi := &file_ferry_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +979,7 @@ func (x *UpdateUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateUserResponse.ProtoReflect.Descriptor instead.
 func (*UpdateUserResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 // Names the user to delete.
@@ -883,7 +992,7 @@ type DeleteUserRequest struct {
 
 func (x *DeleteUserRequest) Reset() {
 	*x = DeleteUserRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[16]
+	mi := &file_ferry_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -895,7 +1004,7 @@ func (x *DeleteUserRequest) String() string {
 func (*DeleteUserRequest) ProtoMessage() {}
 
 func (x *DeleteUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[16]
+	mi := &file_ferry_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -908,7 +1017,7 @@ func (x *DeleteUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteUserRequest.ProtoReflect.Descriptor instead.
 func (*DeleteUserRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DeleteUserRequest) GetName() string {
@@ -927,7 +1036,7 @@ type DeleteUserResponse struct {
 
 func (x *DeleteUserResponse) Reset() {
 	*x = DeleteUserResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[17]
+	mi := &file_ferry_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -939,7 +1048,7 @@ func (x *DeleteUserResponse) String() string {
 func (*DeleteUserResponse) ProtoMessage() {}
 
 func (x *DeleteUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[17]
+	mi := &file_ferry_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -952,7 +1061,7 @@ func (x *DeleteUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteUserResponse.ProtoReflect.Descriptor instead.
 func (*DeleteUserResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 // Asks for all users.
@@ -964,7 +1073,7 @@ type ListUsersRequest struct {
 
 func (x *ListUsersRequest) Reset() {
 	*x = ListUsersRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[18]
+	mi := &file_ferry_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1085,7 @@ func (x *ListUsersRequest) String() string {
 func (*ListUsersRequest) ProtoMessage() {}
 
 func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[18]
+	mi := &file_ferry_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1098,7 @@ func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersRequest.ProtoReflect.Descriptor instead.
 func (*ListUsersRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 // Sorted by name.
@@ -1002,7 +1111,7 @@ type ListUsersResponse struct {
 
 func (x *ListUsersResponse) Reset() {
 	*x = ListUsersResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[19]
+	mi := &file_ferry_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1123,7 @@ func (x *ListUsersResponse) String() string {
 func (*ListUsersResponse) ProtoMessage() {}
 
 func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[19]
+	mi := &file_ferry_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1136,7 @@ func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersResponse.ProtoReflect.Descriptor instead.
 func (*ListUsersResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListUsersResponse) GetUsers() []*User {
@@ -1048,7 +1157,7 @@ type GrantRequest struct {
 
 func (x *GrantRequest) Reset() {
 	*x = GrantRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[20]
+	mi := &file_ferry_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1060,7 +1169,7 @@ func (x *GrantRequest) String() string {
 func (*GrantRequest) ProtoMessage() {}
 
 func (x *GrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[20]
+	mi := &file_ferry_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1073,7 +1182,7 @@ func (x *GrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantRequest.ProtoReflect.Descriptor instead.
 func (*GrantRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GrantRequest) GetUser() string {
@@ -1099,7 +1208,7 @@ type GrantResponse struct {
 
 func (x *GrantResponse) Reset() {
 	*x = GrantResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[21]
+	mi := &file_ferry_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1111,7 +1220,7 @@ func (x *GrantResponse) String() string {
 func (*GrantResponse) ProtoMessage() {}
 
 func (x *GrantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[21]
+	mi := &file_ferry_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1124,7 +1233,7 @@ func (x *GrantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantResponse.ProtoReflect.Descriptor instead.
 func (*GrantResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 // Names a user and a virtual host.
@@ -1138,7 +1247,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[22]
+	mi := &file_ferry_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1150,7 +1259,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[22]
+	mi := &file_ferry_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1163,7 +1272,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RevokeRequest) GetUser() string {
@@ -1189,7 +1298,7 @@ type RevokeResponse struct {
 
 func (x *RevokeResponse) Reset() {
 	*x = RevokeResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[23]
+	mi := &file_ferry_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1201,7 +1310,7 @@ func (x *RevokeResponse) String() string {
 func (*RevokeResponse) ProtoMessage() {}
 
 func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[23]
+	mi := &file_ferry_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1214,7 +1323,7 @@ func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeResponse.ProtoReflect.Descriptor instead.
 func (*RevokeResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 // A message that waits for an operator: it has nowhere to go, or is past its delivery limit.
@@ -1237,7 +1346,7 @@ type Parked struct {
 
 func (x *Parked) Reset() {
 	*x = Parked{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[24]
+	mi := &file_ferry_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1249,7 +1358,7 @@ func (x *Parked) String() string {
 func (*Parked) ProtoMessage() {}
 
 func (x *Parked) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[24]
+	mi := &file_ferry_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1262,7 +1371,7 @@ func (x *Parked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parked.ProtoReflect.Descriptor instead.
 func (*Parked) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Parked) GetId() string {
@@ -1325,7 +1434,7 @@ type ListParkedRequest struct {
 
 func (x *ListParkedRequest) Reset() {
 	*x = ListParkedRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[25]
+	mi := &file_ferry_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1337,7 +1446,7 @@ func (x *ListParkedRequest) String() string {
 func (*ListParkedRequest) ProtoMessage() {}
 
 func (x *ListParkedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[25]
+	mi := &file_ferry_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1350,7 +1459,7 @@ func (x *ListParkedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListParkedRequest.ProtoReflect.Descriptor instead.
 func (*ListParkedRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListParkedRequest) GetAfter() string {
@@ -1370,7 +1479,7 @@ type ListParkedResponse struct {
 
 func (x *ListParkedResponse) Reset() {
 	*x = ListParkedResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[26]
+	mi := &file_ferry_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1382,7 +1491,7 @@ func (x *ListParkedResponse) String() string {
 func (*ListParkedResponse) ProtoMessage() {}
 
 func (x *ListParkedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[26]
+	mi := &file_ferry_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1395,7 +1504,7 @@ func (x *ListParkedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListParkedResponse.ProtoReflect.Descriptor instead.
 func (*ListParkedResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListParkedResponse) GetParked() []*Parked {
@@ -1415,7 +1524,7 @@ type RetryParkedRequest struct {
 
 func (x *RetryParkedRequest) Reset() {
 	*x = RetryParkedRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[27]
+	mi := &file_ferry_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1427,7 +1536,7 @@ func (x *RetryParkedRequest) String() string {
 func (*RetryParkedRequest) ProtoMessage() {}
 
 func (x *RetryParkedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[27]
+	mi := &file_ferry_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1440,7 +1549,7 @@ func (x *RetryParkedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryParkedRequest.ProtoReflect.Descriptor instead.
 func (*RetryParkedRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RetryParkedRequest) GetIds() []string {
@@ -1460,7 +1569,7 @@ type RetryParkedResponse struct {
 
 func (x *RetryParkedResponse) Reset() {
 	*x = RetryParkedResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[28]
+	mi := &file_ferry_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1472,7 +1581,7 @@ func (x *RetryParkedResponse) String() string {
 func (*RetryParkedResponse) ProtoMessage() {}
 
 func (x *RetryParkedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[28]
+	mi := &file_ferry_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1485,7 +1594,7 @@ func (x *RetryParkedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryParkedResponse.ProtoReflect.Descriptor instead.
 func (*RetryParkedResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RetryParkedResponse) GetRetried() uint64 {
@@ -1505,7 +1614,7 @@ type DiscardParkedRequest struct {
 
 func (x *DiscardParkedRequest) Reset() {
 	*x = DiscardParkedRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[29]
+	mi := &file_ferry_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1517,7 +1626,7 @@ func (x *DiscardParkedRequest) String() string {
 func (*DiscardParkedRequest) ProtoMessage() {}
 
 func (x *DiscardParkedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[29]
+	mi := &file_ferry_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1530,7 +1639,7 @@ func (x *DiscardParkedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardParkedRequest.ProtoReflect.Descriptor instead.
 func (*DiscardParkedRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DiscardParkedRequest) GetIds() []string {
@@ -1550,7 +1659,7 @@ type DiscardParkedResponse struct {
 
 func (x *DiscardParkedResponse) Reset() {
 	*x = DiscardParkedResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[30]
+	mi := &file_ferry_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1562,7 +1671,7 @@ func (x *DiscardParkedResponse) String() string {
 func (*DiscardParkedResponse) ProtoMessage() {}
 
 func (x *DiscardParkedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[30]
+	mi := &file_ferry_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1575,7 +1684,7 @@ func (x *DiscardParkedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardParkedResponse.ProtoReflect.Descriptor instead.
 func (*DiscardParkedResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *DiscardParkedResponse) GetDiscarded() uint64 {
@@ -1599,7 +1708,7 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05voter\x18\x04 \x01(\bR\x05voter\x12\x14\n" +
-	"\x05alive\x18\x05 \x01(\bR\x05alive\"\xa2\x02\n" +
+	"\x05alive\x18\x05 \x01(\bR\x05alive\"\xe6\x02\n" +
 	"\x05VHost\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06queues\x18\x02 \x01(\x04R\x06queues\x12\x18\n" +
@@ -1607,10 +1716,17 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\tundecided\x18\x04 \x01(\x04R\tundecided\x12\x16\n" +
 	"\x06parked\x18\x05 \x01(\x04R\x06parked\x12<\n" +
 	"\tdiscarded\x18\x06 \x03(\v2\x1e.ferry.v1.VHost.DiscardedEntryR\tdiscarded\x12!\n" +
-	"\fdead_letters\x18\a \x01(\x04R\vdeadLetters\x1a<\n" +
+	"\fdead_letters\x18\a \x01(\x04R\vdeadLetters\x12!\n" +
+	"\fstored_bytes\x18\b \x01(\x03R\vstoredBytes\x12\x1f\n" +
+	"\vquota_bytes\x18\t \x01(\x03R\n" +
+	"quotaBytes\x1a<\n" +
 	"\x0eDiscardedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"(\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"=\n" +
+	"\x0fSetQuotaRequest\x12\x14\n" +
+	"\x05vhost\x18\x01 \x01(\tR\x05vhost\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\x12\n" +
+	"\x10SetQuotaResponse\"(\n" +
 	"\x12CreateVHostRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x15\n" +
 	"\x13CreateVHostResponse\"(\n" +
@@ -1675,12 +1791,13 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\x14DiscardParkedRequest\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\"5\n" +
 	"\x15DiscardParkedResponse\x12\x1c\n" +
-	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded2\x99\v\n" +
+	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded2\xdc\v\n" +
 	"\x05Admin\x12G\n" +
 	"\n" +
 	"GetCluster\x12\x1b.ferry.v1.GetClusterRequest\x1a\x1c.ferry.v1.GetClusterResponse\x12J\n" +
 	"\vCreateVHost\x12\x1c.ferry.v1.CreateVHostRequest\x1a\x1d.ferry.v1.CreateVHostResponse\x12J\n" +
-	"\vDeleteVHost\x12\x1c.ferry.v1.DeleteVHostRequest\x1a\x1d.ferry.v1.DeleteVHostResponse\x12G\n" +
+	"\vDeleteVHost\x12\x1c.ferry.v1.DeleteVHostRequest\x1a\x1d.ferry.v1.DeleteVHostResponse\x12A\n" +
+	"\bSetQuota\x12\x19.ferry.v1.SetQuotaRequest\x1a\x1a.ferry.v1.SetQuotaResponse\x12G\n" +
 	"\n" +
 	"ListVHosts\x12\x1b.ferry.v1.ListVHostsRequest\x1a\x1c.ferry.v1.ListVHostsResponse\x12G\n" +
 	"\n" +
@@ -1715,103 +1832,107 @@ func file_ferry_v1_admin_proto_rawDescGZIP() []byte {
 	return file_ferry_v1_admin_proto_rawDescData
 }
 
-var file_ferry_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_ferry_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_ferry_v1_admin_proto_goTypes = []any{
 	(*GetClusterRequest)(nil),       // 0: ferry.v1.GetClusterRequest
 	(*GetClusterResponse)(nil),      // 1: ferry.v1.GetClusterResponse
 	(*Node)(nil),                    // 2: ferry.v1.Node
 	(*VHost)(nil),                   // 3: ferry.v1.VHost
-	(*CreateVHostRequest)(nil),      // 4: ferry.v1.CreateVHostRequest
-	(*CreateVHostResponse)(nil),     // 5: ferry.v1.CreateVHostResponse
-	(*DeleteVHostRequest)(nil),      // 6: ferry.v1.DeleteVHostRequest
-	(*DeleteVHostResponse)(nil),     // 7: ferry.v1.DeleteVHostResponse
-	(*ListVHostsRequest)(nil),       // 8: ferry.v1.ListVHostsRequest
-	(*ListVHostsResponse)(nil),      // 9: ferry.v1.ListVHostsResponse
-	(*User)(nil),                    // 10: ferry.v1.User
-	(*Permissions)(nil),             // 11: ferry.v1.Permissions
-	(*CreateUserRequest)(nil),       // 12: ferry.v1.CreateUserRequest
-	(*CreateUserResponse)(nil),      // 13: ferry.v1.CreateUserResponse
-	(*UpdateUserRequest)(nil),       // 14: ferry.v1.UpdateUserRequest
-	(*UpdateUserResponse)(nil),      // 15: ferry.v1.UpdateUserResponse
-	(*DeleteUserRequest)(nil),       // 16: ferry.v1.DeleteUserRequest
-	(*DeleteUserResponse)(nil),      // 17: ferry.v1.DeleteUserResponse
-	(*ListUsersRequest)(nil),        // 18: ferry.v1.ListUsersRequest
-	(*ListUsersResponse)(nil),       // 19: ferry.v1.ListUsersResponse
-	(*GrantRequest)(nil),            // 20: ferry.v1.GrantRequest
-	(*GrantResponse)(nil),           // 21: ferry.v1.GrantResponse
-	(*RevokeRequest)(nil),           // 22: ferry.v1.RevokeRequest
-	(*RevokeResponse)(nil),          // 23: ferry.v1.RevokeResponse
-	(*Parked)(nil),                  // 24: ferry.v1.Parked
-	(*ListParkedRequest)(nil),       // 25: ferry.v1.ListParkedRequest
-	(*ListParkedResponse)(nil),      // 26: ferry.v1.ListParkedResponse
-	(*RetryParkedRequest)(nil),      // 27: ferry.v1.RetryParkedRequest
-	(*RetryParkedResponse)(nil),     // 28: ferry.v1.RetryParkedResponse
-	(*DiscardParkedRequest)(nil),    // 29: ferry.v1.DiscardParkedRequest
-	(*DiscardParkedResponse)(nil),   // 30: ferry.v1.DiscardParkedResponse
-	nil,                             // 31: ferry.v1.VHost.DiscardedEntry
-	(*timestamppb.Timestamp)(nil),   // 32: google.protobuf.Timestamp
-	(*CreateAccessKeyRequest)(nil),  // 33: ferry.v1.CreateAccessKeyRequest
-	(*DeleteAccessKeyRequest)(nil),  // 34: ferry.v1.DeleteAccessKeyRequest
-	(*ListAccessKeysRequest)(nil),   // 35: ferry.v1.ListAccessKeysRequest
-	(*SetPolicyRequest)(nil),        // 36: ferry.v1.SetPolicyRequest
-	(*DeletePolicyRequest)(nil),     // 37: ferry.v1.DeletePolicyRequest
-	(*ListPoliciesRequest)(nil),     // 38: ferry.v1.ListPoliciesRequest
-	(*CreateAccessKeyResponse)(nil), // 39: ferry.v1.CreateAccessKeyResponse
-	(*DeleteAccessKeyResponse)(nil), // 40: ferry.v1.DeleteAccessKeyResponse
-	(*ListAccessKeysResponse)(nil),  // 41: ferry.v1.ListAccessKeysResponse
-	(*SetPolicyResponse)(nil),       // 42: ferry.v1.SetPolicyResponse
-	(*DeletePolicyResponse)(nil),    // 43: ferry.v1.DeletePolicyResponse
-	(*ListPoliciesResponse)(nil),    // 44: ferry.v1.ListPoliciesResponse
+	(*SetQuotaRequest)(nil),         // 4: ferry.v1.SetQuotaRequest
+	(*SetQuotaResponse)(nil),        // 5: ferry.v1.SetQuotaResponse
+	(*CreateVHostRequest)(nil),      // 6: ferry.v1.CreateVHostRequest
+	(*CreateVHostResponse)(nil),     // 7: ferry.v1.CreateVHostResponse
+	(*DeleteVHostRequest)(nil),      // 8: ferry.v1.DeleteVHostRequest
+	(*DeleteVHostResponse)(nil),     // 9: ferry.v1.DeleteVHostResponse
+	(*ListVHostsRequest)(nil),       // 10: ferry.v1.ListVHostsRequest
+	(*ListVHostsResponse)(nil),      // 11: ferry.v1.ListVHostsResponse
+	(*User)(nil),                    // 12: ferry.v1.User
+	(*Permissions)(nil),             // 13: ferry.v1.Permissions
+	(*CreateUserRequest)(nil),       // 14: ferry.v1.CreateUserRequest
+	(*CreateUserResponse)(nil),      // 15: ferry.v1.CreateUserResponse
+	(*UpdateUserRequest)(nil),       // 16: ferry.v1.UpdateUserRequest
+	(*UpdateUserResponse)(nil),      // 17: ferry.v1.UpdateUserResponse
+	(*DeleteUserRequest)(nil),       // 18: ferry.v1.DeleteUserRequest
+	(*DeleteUserResponse)(nil),      // 19: ferry.v1.DeleteUserResponse
+	(*ListUsersRequest)(nil),        // 20: ferry.v1.ListUsersRequest
+	(*ListUsersResponse)(nil),       // 21: ferry.v1.ListUsersResponse
+	(*GrantRequest)(nil),            // 22: ferry.v1.GrantRequest
+	(*GrantResponse)(nil),           // 23: ferry.v1.GrantResponse
+	(*RevokeRequest)(nil),           // 24: ferry.v1.RevokeRequest
+	(*RevokeResponse)(nil),          // 25: ferry.v1.RevokeResponse
+	(*Parked)(nil),                  // 26: ferry.v1.Parked
+	(*ListParkedRequest)(nil),       // 27: ferry.v1.ListParkedRequest
+	(*ListParkedResponse)(nil),      // 28: ferry.v1.ListParkedResponse
+	(*RetryParkedRequest)(nil),      // 29: ferry.v1.RetryParkedRequest
+	(*RetryParkedResponse)(nil),     // 30: ferry.v1.RetryParkedResponse
+	(*DiscardParkedRequest)(nil),    // 31: ferry.v1.DiscardParkedRequest
+	(*DiscardParkedResponse)(nil),   // 32: ferry.v1.DiscardParkedResponse
+	nil,                             // 33: ferry.v1.VHost.DiscardedEntry
+	(*timestamppb.Timestamp)(nil),   // 34: google.protobuf.Timestamp
+	(*CreateAccessKeyRequest)(nil),  // 35: ferry.v1.CreateAccessKeyRequest
+	(*DeleteAccessKeyRequest)(nil),  // 36: ferry.v1.DeleteAccessKeyRequest
+	(*ListAccessKeysRequest)(nil),   // 37: ferry.v1.ListAccessKeysRequest
+	(*SetPolicyRequest)(nil),        // 38: ferry.v1.SetPolicyRequest
+	(*DeletePolicyRequest)(nil),     // 39: ferry.v1.DeletePolicyRequest
+	(*ListPoliciesRequest)(nil),     // 40: ferry.v1.ListPoliciesRequest
+	(*CreateAccessKeyResponse)(nil), // 41: ferry.v1.CreateAccessKeyResponse
+	(*DeleteAccessKeyResponse)(nil), // 42: ferry.v1.DeleteAccessKeyResponse
+	(*ListAccessKeysResponse)(nil),  // 43: ferry.v1.ListAccessKeysResponse
+	(*SetPolicyResponse)(nil),       // 44: ferry.v1.SetPolicyResponse
+	(*DeletePolicyResponse)(nil),    // 45: ferry.v1.DeletePolicyResponse
+	(*ListPoliciesResponse)(nil),    // 46: ferry.v1.ListPoliciesResponse
 }
 var file_ferry_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: ferry.v1.GetClusterResponse.nodes:type_name -> ferry.v1.Node
-	31, // 1: ferry.v1.VHost.discarded:type_name -> ferry.v1.VHost.DiscardedEntry
+	33, // 1: ferry.v1.VHost.discarded:type_name -> ferry.v1.VHost.DiscardedEntry
 	3,  // 2: ferry.v1.ListVHostsResponse.vhosts:type_name -> ferry.v1.VHost
-	11, // 3: ferry.v1.User.permissions:type_name -> ferry.v1.Permissions
-	10, // 4: ferry.v1.ListUsersResponse.users:type_name -> ferry.v1.User
-	11, // 5: ferry.v1.GrantRequest.permissions:type_name -> ferry.v1.Permissions
-	32, // 6: ferry.v1.Parked.parked_at:type_name -> google.protobuf.Timestamp
-	24, // 7: ferry.v1.ListParkedResponse.parked:type_name -> ferry.v1.Parked
+	13, // 3: ferry.v1.User.permissions:type_name -> ferry.v1.Permissions
+	12, // 4: ferry.v1.ListUsersResponse.users:type_name -> ferry.v1.User
+	13, // 5: ferry.v1.GrantRequest.permissions:type_name -> ferry.v1.Permissions
+	34, // 6: ferry.v1.Parked.parked_at:type_name -> google.protobuf.Timestamp
+	26, // 7: ferry.v1.ListParkedResponse.parked:type_name -> ferry.v1.Parked
 	0,  // 8: ferry.v1.Admin.GetCluster:input_type -> ferry.v1.GetClusterRequest
-	4,  // 9: ferry.v1.Admin.CreateVHost:input_type -> ferry.v1.CreateVHostRequest
-	6,  // 10: ferry.v1.Admin.DeleteVHost:input_type -> ferry.v1.DeleteVHostRequest
-	8,  // 11: ferry.v1.Admin.ListVHosts:input_type -> ferry.v1.ListVHostsRequest
-	12, // 12: ferry.v1.Admin.CreateUser:input_type -> ferry.v1.CreateUserRequest
-	14, // 13: ferry.v1.Admin.UpdateUser:input_type -> ferry.v1.UpdateUserRequest
-	16, // 14: ferry.v1.Admin.DeleteUser:input_type -> ferry.v1.DeleteUserRequest
-	18, // 15: ferry.v1.Admin.ListUsers:input_type -> ferry.v1.ListUsersRequest
-	20, // 16: ferry.v1.Admin.Grant:input_type -> ferry.v1.GrantRequest
-	22, // 17: ferry.v1.Admin.Revoke:input_type -> ferry.v1.RevokeRequest
-	33, // 18: ferry.v1.Admin.CreateAccessKey:input_type -> ferry.v1.CreateAccessKeyRequest
-	34, // 19: ferry.v1.Admin.DeleteAccessKey:input_type -> ferry.v1.DeleteAccessKeyRequest
-	35, // 20: ferry.v1.Admin.ListAccessKeys:input_type -> ferry.v1.ListAccessKeysRequest
-	36, // 21: ferry.v1.Admin.SetPolicy:input_type -> ferry.v1.SetPolicyRequest
-	37, // 22: ferry.v1.Admin.DeletePolicy:input_type -> ferry.v1.DeletePolicyRequest
-	38, // 23: ferry.v1.Admin.ListPolicies:input_type -> ferry.v1.ListPoliciesRequest
-	25, // 24: ferry.v1.Admin.ListParked:input_type -> ferry.v1.ListParkedRequest
-	27, // 25: ferry.v1.Admin.RetryParked:input_type -> ferry.v1.RetryParkedRequest
-	29, // 26: ferry.v1.Admin.DiscardParked:input_type -> ferry.v1.DiscardParkedRequest
-	1,  // 27: ferry.v1.Admin.GetCluster:output_type -> ferry.v1.GetClusterResponse
-	5,  // 28: ferry.v1.Admin.CreateVHost:output_type -> ferry.v1.CreateVHostResponse
-	7,  // 29: ferry.v1.Admin.DeleteVHost:output_type -> ferry.v1.DeleteVHostResponse
-	9,  // 30: ferry.v1.Admin.ListVHosts:output_type -> ferry.v1.ListVHostsResponse
-	13, // 31: ferry.v1.Admin.CreateUser:output_type -> ferry.v1.CreateUserResponse
-	15, // 32: ferry.v1.Admin.UpdateUser:output_type -> ferry.v1.UpdateUserResponse
-	17, // 33: ferry.v1.Admin.DeleteUser:output_type -> ferry.v1.DeleteUserResponse
-	19, // 34: ferry.v1.Admin.ListUsers:output_type -> ferry.v1.ListUsersResponse
-	21, // 35: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
-	23, // 36: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
-	39, // 37: ferry.v1.Admin.CreateAccessKey:output_type -> ferry.v1.CreateAccessKeyResponse
-	40, // 38: ferry.v1.Admin.DeleteAccessKey:output_type -> ferry.v1.DeleteAccessKeyResponse
-	41, // 39: ferry.v1.Admin.ListAccessKeys:output_type -> ferry.v1.ListAccessKeysResponse
-	42, // 40: ferry.v1.Admin.SetPolicy:output_type -> ferry.v1.SetPolicyResponse
-	43, // 41: ferry.v1.Admin.DeletePolicy:output_type -> ferry.v1.DeletePolicyResponse
-	44, // 42: ferry.v1.Admin.ListPolicies:output_type -> ferry.v1.ListPoliciesResponse
-	26, // 43: ferry.v1.Admin.ListParked:output_type -> ferry.v1.ListParkedResponse
-	28, // 44: ferry.v1.Admin.RetryParked:output_type -> ferry.v1.RetryParkedResponse
-	30, // 45: ferry.v1.Admin.DiscardParked:output_type -> ferry.v1.DiscardParkedResponse
-	27, // [27:46] is the sub-list for method output_type
-	8,  // [8:27] is the sub-list for method input_type
+	6,  // 9: ferry.v1.Admin.CreateVHost:input_type -> ferry.v1.CreateVHostRequest
+	8,  // 10: ferry.v1.Admin.DeleteVHost:input_type -> ferry.v1.DeleteVHostRequest
+	4,  // 11: ferry.v1.Admin.SetQuota:input_type -> ferry.v1.SetQuotaRequest
+	10, // 12: ferry.v1.Admin.ListVHosts:input_type -> ferry.v1.ListVHostsRequest
+	14, // 13: ferry.v1.Admin.CreateUser:input_type -> ferry.v1.CreateUserRequest
+	16, // 14: ferry.v1.Admin.UpdateUser:input_type -> ferry.v1.UpdateUserRequest
+	18, // 15: ferry.v1.Admin.DeleteUser:input_type -> ferry.v1.DeleteUserRequest
+	20, // 16: ferry.v1.Admin.ListUsers:input_type -> ferry.v1.ListUsersRequest
+	22, // 17: ferry.v1.Admin.Grant:input_type -> ferry.v1.GrantRequest
+	24, // 18: ferry.v1.Admin.Revoke:input_type -> ferry.v1.RevokeRequest
+	35, // 19: ferry.v1.Admin.CreateAccessKey:input_type -> ferry.v1.CreateAccessKeyRequest
+	36, // 20: ferry.v1.Admin.DeleteAccessKey:input_type -> ferry.v1.DeleteAccessKeyRequest
+	37, // 21: ferry.v1.Admin.ListAccessKeys:input_type -> ferry.v1.ListAccessKeysRequest
+	38, // 22: ferry.v1.Admin.SetPolicy:input_type -> ferry.v1.SetPolicyRequest
+	39, // 23: ferry.v1.Admin.DeletePolicy:input_type -> ferry.v1.DeletePolicyRequest
+	40, // 24: ferry.v1.Admin.ListPolicies:input_type -> ferry.v1.ListPoliciesRequest
+	27, // 25: ferry.v1.Admin.ListParked:input_type -> ferry.v1.ListParkedRequest
+	29, // 26: ferry.v1.Admin.RetryParked:input_type -> ferry.v1.RetryParkedRequest
+	31, // 27: ferry.v1.Admin.DiscardParked:input_type -> ferry.v1.DiscardParkedRequest
+	1,  // 28: ferry.v1.Admin.GetCluster:output_type -> ferry.v1.GetClusterResponse
+	7,  // 29: ferry.v1.Admin.CreateVHost:output_type -> ferry.v1.CreateVHostResponse
+	9,  // 30: ferry.v1.Admin.DeleteVHost:output_type -> ferry.v1.DeleteVHostResponse
+	5,  // 31: ferry.v1.Admin.SetQuota:output_type -> ferry.v1.SetQuotaResponse
+	11, // 32: ferry.v1.Admin.ListVHosts:output_type -> ferry.v1.ListVHostsResponse
+	15, // 33: ferry.v1.Admin.CreateUser:output_type -> ferry.v1.CreateUserResponse
+	17, // 34: ferry.v1.Admin.UpdateUser:output_type -> ferry.v1.UpdateUserResponse
+	19, // 35: ferry.v1.Admin.DeleteUser:output_type -> ferry.v1.DeleteUserResponse
+	21, // 36: ferry.v1.Admin.ListUsers:output_type -> ferry.v1.ListUsersResponse
+	23, // 37: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
+	25, // 38: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
+	41, // 39: ferry.v1.Admin.CreateAccessKey:output_type -> ferry.v1.CreateAccessKeyResponse
+	42, // 40: ferry.v1.Admin.DeleteAccessKey:output_type -> ferry.v1.DeleteAccessKeyResponse
+	43, // 41: ferry.v1.Admin.ListAccessKeys:output_type -> ferry.v1.ListAccessKeysResponse
+	44, // 42: ferry.v1.Admin.SetPolicy:output_type -> ferry.v1.SetPolicyResponse
+	45, // 43: ferry.v1.Admin.DeletePolicy:output_type -> ferry.v1.DeletePolicyResponse
+	46, // 44: ferry.v1.Admin.ListPolicies:output_type -> ferry.v1.ListPoliciesResponse
+	28, // 45: ferry.v1.Admin.ListParked:output_type -> ferry.v1.ListParkedResponse
+	30, // 46: ferry.v1.Admin.RetryParked:output_type -> ferry.v1.RetryParkedResponse
+	32, // 47: ferry.v1.Admin.DiscardParked:output_type -> ferry.v1.DiscardParkedResponse
+	28, // [28:48] is the sub-list for method output_type
+	8,  // [8:28] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -1824,14 +1945,14 @@ func file_ferry_v1_admin_proto_init() {
 	}
 	file_ferry_v1_access_key_proto_init()
 	file_ferry_v1_settings_proto_init()
-	file_ferry_v1_admin_proto_msgTypes[14].OneofWrappers = []any{}
+	file_ferry_v1_admin_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ferry_v1_admin_proto_rawDesc), len(file_ferry_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	Admin_GetCluster_FullMethodName      = "/ferry.v1.Admin/GetCluster"
 	Admin_CreateVHost_FullMethodName     = "/ferry.v1.Admin/CreateVHost"
 	Admin_DeleteVHost_FullMethodName     = "/ferry.v1.Admin/DeleteVHost"
+	Admin_SetQuota_FullMethodName        = "/ferry.v1.Admin/SetQuota"
 	Admin_ListVHosts_FullMethodName      = "/ferry.v1.Admin/ListVHosts"
 	Admin_CreateUser_FullMethodName      = "/ferry.v1.Admin/CreateUser"
 	Admin_UpdateUser_FullMethodName      = "/ferry.v1.Admin/UpdateUser"
@@ -52,6 +53,8 @@ type AdminClient interface {
 	CreateVHost(ctx context.Context, in *CreateVHostRequest, opts ...grpc.CallOption) (*CreateVHostResponse, error)
 	// Deletes a virtual host and all that is in it. Deleting a missing one succeeds.
 	DeleteVHost(ctx context.Context, in *DeleteVHostRequest, opts ...grpc.CallOption) (*DeleteVHostResponse, error)
+	// Has a virtual host's publishers held while it stores as much as its quota.
+	SetQuota(ctx context.Context, in *SetQuotaRequest, opts ...grpc.CallOption) (*SetQuotaResponse, error)
 	// Lists virtual hosts.
 	ListVHosts(ctx context.Context, in *ListVHostsRequest, opts ...grpc.CallOption) (*ListVHostsResponse, error)
 	// Creates a user with no permissions. A taken name is a CONFLICT.
@@ -119,6 +122,16 @@ func (c *adminClient) DeleteVHost(ctx context.Context, in *DeleteVHostRequest, o
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeleteVHostResponse)
 	err := c.cc.Invoke(ctx, Admin_DeleteVHost_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) SetQuota(ctx context.Context, in *SetQuotaRequest, opts ...grpc.CallOption) (*SetQuotaResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetQuotaResponse)
+	err := c.cc.Invoke(ctx, Admin_SetQuota_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -297,6 +310,8 @@ type AdminServer interface {
 	CreateVHost(context.Context, *CreateVHostRequest) (*CreateVHostResponse, error)
 	// Deletes a virtual host and all that is in it. Deleting a missing one succeeds.
 	DeleteVHost(context.Context, *DeleteVHostRequest) (*DeleteVHostResponse, error)
+	// Has a virtual host's publishers held while it stores as much as its quota.
+	SetQuota(context.Context, *SetQuotaRequest) (*SetQuotaResponse, error)
 	// Lists virtual hosts.
 	ListVHosts(context.Context, *ListVHostsRequest) (*ListVHostsResponse, error)
 	// Creates a user with no permissions. A taken name is a CONFLICT.
@@ -348,6 +363,9 @@ func (UnimplementedAdminServer) CreateVHost(context.Context, *CreateVHostRequest
 }
 func (UnimplementedAdminServer) DeleteVHost(context.Context, *DeleteVHostRequest) (*DeleteVHostResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteVHost not implemented")
+}
+func (UnimplementedAdminServer) SetQuota(context.Context, *SetQuotaRequest) (*SetQuotaResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetQuota not implemented")
 }
 func (UnimplementedAdminServer) ListVHosts(context.Context, *ListVHostsRequest) (*ListVHostsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListVHosts not implemented")
@@ -468,6 +486,24 @@ func _Admin_DeleteVHost_Handler(srv interface{}, ctx context.Context, dec func(i
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).DeleteVHost(ctx, req.(*DeleteVHostRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_SetQuota_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetQuotaRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).SetQuota(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_SetQuota_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).SetQuota(ctx, req.(*SetQuotaRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -778,6 +814,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteVHost",
 			Handler:    _Admin_DeleteVHost_Handler,
+		},
+		{
+			MethodName: "SetQuota",
+			Handler:    _Admin_SetQuota_Handler,
 		},
 		{
 			MethodName: "ListVHosts",

@@ -11,6 +11,9 @@ const (
 	ConnectionKey    = "ferry-connection"
 )
 
+// HeldKey is the header in which a publishing call that is held gets the reason, percent-encoded.
+const HeldKey = "ferry-held"
+
 // DefaultPort is where a node serves this API unless told otherwise.
 const DefaultPort = 7672
 

@@ -74,7 +74,9 @@ type ConnectResponse struct {
 	// The value for the ferry-connection metadata.
 	Connection uint64 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
 	// The host:port of every node's gRPC API.
-	Addresses     []string `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	Addresses []string `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	// Why publishes to the call's virtual host are held, if they are: a node is low on disk or memory, or a quota is reached.
+	Held          string `protobuf:"bytes,3,opt,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -123,6 +125,13 @@ func (x *ConnectResponse) GetAddresses() []string {
 	return nil
 }
 
+func (x *ConnectResponse) GetHeld() string {
+	if x != nil {
+		return x.Held
+	}
+	return ""
+}
+
 var File_ferry_v1_broker_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_broker_proto_rawDesc = "" +
@@ -130,12 +139,13 @@ const file_ferry_v1_broker_proto_rawDesc = "" +
 	"\x15ferry/v1/broker.proto\x12\bferry.v1\x1a\x16ferry/v1/consume.proto\x1a\x16ferry/v1/inspect.proto\x1a\x16ferry/v1/publish.proto\x1a\x17ferry/v1/settings.proto\x1a\x17ferry/v1/topology.proto\x1a\x1aferry/v1/transaction.proto\"/\n" +
 	"\x0eConnectRequest\x12\x1d\n" +
 	"\n" +
-	"resume_key\x18\x01 \x01(\tR\tresumeKey\"O\n" +
+	"resume_key\x18\x01 \x01(\tR\tresumeKey\"c\n" +
 	"\x0fConnectResponse\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\x04R\n" +
 	"connection\x12\x1c\n" +
-	"\taddresses\x18\x02 \x03(\tR\taddresses2\x80\x12\n" +
+	"\taddresses\x18\x02 \x03(\tR\taddresses\x12\x12\n" +
+	"\x04held\x18\x03 \x01(\tR\x04held2\x80\x12\n" +
 	"\x06Broker\x12>\n" +
 	"\aPublish\x12\x18.ferry.v1.PublishRequest\x1a\x19.ferry.v1.PublishResponse\x12M\n" +
 	"\fPublishBatch\x12\x1d.ferry.v1.PublishBatchRequest\x1a\x1e.ferry.v1.PublishBatchResponse\x12T\n" +

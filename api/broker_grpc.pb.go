@@ -64,6 +64,9 @@ const (
 //	authorization     "Basic " and the base64 of user:password. Required.
 //	ferry-vhost       The virtual host, percent-encoded. "/" by default.
 //	ferry-connection  The number that Connect gave. Only exclusive queues need it.
+//
+// A call that publishes waits while publishers are held. It gets the reason at once in the response header ferry-held,
+// unless it is a stream that has had a response, and as a HELD error just before its deadline. Connect gives it too.
 type BrokerClient interface {
 	// Stores one message.
 	Publish(ctx context.Context, in *PublishRequest, opts ...grpc.CallOption) (*PublishResponse, error)
@@ -506,6 +509,9 @@ type Broker_ConnectClient = grpc.ServerStreamingClient[ConnectResponse]
 //	authorization     "Basic " and the base64 of user:password. Required.
 //	ferry-vhost       The virtual host, percent-encoded. "/" by default.
 //	ferry-connection  The number that Connect gave. Only exclusive queues need it.
+//
+// A call that publishes waits while publishers are held. It gets the reason at once in the response header ferry-held,
+// unless it is a stream that has had a response, and as a HELD error just before its deadline. Connect gives it too.
 type BrokerServer interface {
 	// Stores one message.
 	Publish(context.Context, *PublishRequest) (*PublishResponse, error)

@@ -51,6 +51,8 @@ const (
 	ErrorCode_ERROR_CODE_FULL ErrorCode = 11
 	// The consumer held a delivery past its queue's consumer_timeout, and has ended. gRPC status: ABORTED.
 	ErrorCode_ERROR_CODE_TIMED_OUT ErrorCode = 12
+	// Publishers are held, for the reason in the text, and the call could wait no longer. gRPC status: RESOURCE_EXHAUSTED.
+	ErrorCode_ERROR_CODE_HELD ErrorCode = 13
 )
 
 // Enum value maps for ErrorCode.
@@ -69,6 +71,7 @@ var (
 		10: "ERROR_CODE_OUTCOME_UNKNOWN",
 		11: "ERROR_CODE_FULL",
 		12: "ERROR_CODE_TIMED_OUT",
+		13: "ERROR_CODE_HELD",
 	}
 	ErrorCode_value = map[string]int32{
 		"ERROR_CODE_UNSPECIFIED":     0,
@@ -84,6 +87,7 @@ var (
 		"ERROR_CODE_OUTCOME_UNKNOWN": 10,
 		"ERROR_CODE_FULL":            11,
 		"ERROR_CODE_TIMED_OUT":       12,
+		"ERROR_CODE_HELD":            13,
 	}
 )
 
@@ -175,7 +179,7 @@ const file_ferry_v1_error_proto_rawDesc = "" +
 	"\x14ferry/v1/error.proto\x12\bferry.v1\"J\n" +
 	"\x05Error\x12'\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x13.ferry.v1.ErrorCodeR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage*\xe3\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage*\xf8\x02\n" +
 	"\tErrorCode\x12\x1a\n" +
 	"\x16ERROR_CODE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12ERROR_CODE_INVALID\x10\x01\x12\x18\n" +
@@ -190,7 +194,8 @@ const file_ferry_v1_error_proto_rawDesc = "" +
 	"\x1aERROR_CODE_OUTCOME_UNKNOWN\x10\n" +
 	"\x12\x13\n" +
 	"\x0fERROR_CODE_FULL\x10\v\x12\x18\n" +
-	"\x14ERROR_CODE_TIMED_OUT\x10\fB\x1eZ\x1cgithub.com/ferrymq/ferry/apib\x06proto3"
+	"\x14ERROR_CODE_TIMED_OUT\x10\f\x12\x13\n" +
+	"\x0fERROR_CODE_HELD\x10\rB\x1eZ\x1cgithub.com/ferrymq/ferry/apib\x06proto3"
 
 var (
 	file_ferry_v1_error_proto_rawDescOnce sync.Once

@@ -28,6 +28,10 @@ type VHost struct {
 	Parked int `json:"parked"`
 	// Discarded counts the messages discarded so far, by reason.
 	Discarded map[string]uint64 `json:"discarded"`
+	// StoredBytes counts all its messages with their properties, once for each queue or stream that has them.
+	StoredBytes int64 `json:"stored_bytes"`
+	// QuotaBytes is zero if it has no quota.
+	QuotaBytes int64 `json:"quota_bytes"`
 }
 
 // A User is someone who can log in.
@@ -61,6 +65,12 @@ func (a Admin) DeleteVHost(ctx context.Context, name string) error {
 	return err
 }
 
+// SetQuota has a virtual host's publishers held while it stores this many bytes. Zero lifts the quota. Nothing is discarded.
+func (a Admin) SetQuota(ctx context.Context, vhost string, bytes int64) error {
+	_, err := call(ctx, a.conn, idempotent, (*link).SetQuota, &api.SetQuotaRequest{Vhost: vhost, Bytes: bytes})
+	return err
+}
+
 // VHosts lists the virtual hosts by name.
 func (a Admin) VHosts(ctx context.Context) ([]VHost, error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).ListVHosts, &api.ListVHostsRequest{})
@@ -77,6 +87,8 @@ func (a Admin) VHosts(ctx context.Context) ([]VHost, error) {
 			Undecided:   int(v.GetUndecided()),
 			Parked:      int(v.GetParked()),
 			Discarded:   discarded,
+			StoredBytes: v.GetStoredBytes(),
+			QuotaBytes:  v.GetQuotaBytes(),
 		}
 	}), err
 }

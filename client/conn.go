@@ -112,6 +112,7 @@ func (c *Conn) greet(l *link, patience time.Duration) error {
 	}
 	l.connection = strconv.FormatUint(first.GetConnection(), 10)
 	c.dialer.learn(first.GetAddresses())
+	l.held.Store(new(first.GetHeld()))
 	c.workers.Go(func() { l.listen(ticks, c.dialer.learn) })
 	return c.temporary.restore(l, who)
 }

@@ -31,6 +31,8 @@ var (
 	// ErrFull means that the queues which the error names are at their length limit, and refused the message.
 	// Any others that it was routed to have it, unless it was part of an [Atomic].
 	ErrFull = errors.New("the queue is full")
+	// ErrHeld means that Ferry was holding publishers, for the reason that the error gives. See [Conn.Held].
+	ErrHeld = errors.New("publishers are held")
 	// ErrTimedOut means that a consumer held a delivery past its queue's [ConsumerTimeout].
 	ErrTimedOut = errors.New("the consumer timed out")
 	// ErrUnavailable means that no node could serve in the time allowed.
@@ -58,6 +60,7 @@ var errorKinds = map[api.ErrorCode]error{
 	api.ErrorCode_ERROR_CODE_OUTCOME_UNKNOWN: ErrOutcomeUnknown,
 	api.ErrorCode_ERROR_CODE_FULL:            ErrFull,
 	api.ErrorCode_ERROR_CODE_TIMED_OUT:       ErrTimedOut,
+	api.ErrorCode_ERROR_CODE_HELD:            ErrHeld,
 }
 
 // A failure matches one of the Err values, and has words of its own.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -37,6 +38,7 @@ type link struct {
 	giveUp context.CancelCauseFunc
 
 	connection string // The node's number for the connection. It is set before the link is shared.
+	held       atomic.Pointer[string]
 }
 
 // newLink does no I/O. The first call fails if the node does not shake hands in time.
@@ -110,6 +112,7 @@ func (l *link) listen(ticks grpc.ServerStreamingClient[api.ConnectResponse], lea
 		}
 		silence.Reset(silenceLimit)
 		learn(tick.GetAddresses())
+		l.held.Store(new(tick.GetHeld()))
 	}
 }
 

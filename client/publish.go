@@ -79,7 +79,7 @@ func (x Exchange) FireAndForget(ctx context.Context, key string, body []byte, op
 func (c *Conn) Flush(ctx context.Context) error {
 	for _, b := range c.publisher.pending() {
 		if !b.wait(ctx) {
-			return outcomeUnknown(c.interruption(ctx))
+			return outcomeUnknown(c.holdUp(ctx))
 		}
 		if b.err != nil {
 			return b.err
@@ -99,7 +99,7 @@ type Confirmation struct {
 // [ErrOutcomeUnknown]: the message is still on its way, and Wait may be called again.
 func (c *Confirmation) Wait(ctx context.Context) error {
 	if c.batch != nil && !c.batch.wait(ctx) {
-		return outcomeUnknown(c.batch.conn.interruption(ctx))
+		return outcomeUnknown(c.batch.conn.holdUp(ctx))
 	}
 	return c.outcome()
 }
@@ -128,7 +128,7 @@ func (c *Confirmation) outcome() error {
 // waitOrWithdraw is Wait for a caller who will not ask again, so a message that has not left yet stays behind.
 func (c Confirmation) waitOrWithdraw(ctx context.Context) error {
 	if b := c.batch; b != nil && !b.wait(ctx) && b.conn.publisher.withdraw(b, c.index) {
-		return nothingSent(b.conn.interruption(ctx))
+		return nothingSent(b.conn.holdUp(ctx))
 	}
 	return c.Wait(ctx)
 }

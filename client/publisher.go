@@ -83,7 +83,7 @@ func (p *publisher) awaitRoom(ctx context.Context) error {
 		case p.refusal != nil:
 			return p.refusal
 		case ctx.Err() != nil:
-			return p.conn.interruption(ctx)
+			return p.conn.holdUp(ctx)
 		case p.bytes < windowBytes && p.messages < windowMessages:
 			return nil
 		case p.room == nil:
@@ -228,7 +228,7 @@ func (p *publisher) failSent(refusal error) {
 // failOverdue gives up before Ferry could forget the publisher, and store a resent message twice. The caller holds mu.
 func (p *publisher) failOverdue() {
 	if len(p.batches) > 0 && age(p.batches[0].born) > p.answerLimit {
-		p.failAll(failf(ErrUnavailable, "the cluster has confirmed nothing for %v", p.answerLimit))
+		p.failAll(p.conn.withHold(failf(ErrUnavailable, "the cluster has confirmed nothing for %v", p.answerLimit)))
 	}
 }
 

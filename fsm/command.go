@@ -120,6 +120,7 @@ var kinds = []kindInfo{
 	command[SetAlarm](nodes),
 	command[CreateAccessKey](administrators),
 	command[DeleteAccessKey](administrators),
+	command[SetQuota](administrators),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

@@ -19,6 +19,7 @@ var discardReasonOf = map[message.Cause]discardReason{
 // giveUp dead-letters, parks or discards a message that has left its queue.
 func (s *State) giveUp(q *queue, it item, cause message.Cause) {
 	it = item{ref: it.ref, key: it.key, bodySize: it.bodySize, redeliveries: it.redeliveries, priority: it.priority, cause: cause}
+	s.storeIn(q, -sizeOf(it.ref))
 	switch {
 	case q.rules.has(DeadLetterExchange):
 		d := s.deadLetters[q.id]
@@ -29,6 +30,7 @@ func (s *State) giveUp(q *queue, it item, cause message.Cause) {
 		}
 		it.place, it.arrived = s.newID(), s.now
 		d.backlog.push(&it)
+		s.store(q.vhost, sizeOf(it.ref))
 	case cause == message.PastDeliveryLimit:
 		s.park(q.vhost, q, it)
 	default:
@@ -199,6 +201,7 @@ func (s *State) forward(d *deadLetters, m *arrival) {
 	}
 	d.window = min(d.window+1, maxDeadLetterWindow)
 	original := d.backlog.pop()
+	s.store(d.vhost, -sizeOf(original.ref))
 	if d.backlog.len == 0 {
 		s.removeDeadLetters(d)
 	}

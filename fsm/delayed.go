@@ -70,6 +70,7 @@ func (s *State) setFirstDelayed(v *vhost, first delayed) {
 func (s *State) delay(v *vhost, t Ticket, id string, mayDrop bool) {
 	all, d := &v.delayed, delayed{t, mayDrop}
 	all.byDue.add(d.row())
+	s.store(v, sizeOf(t.Ref))
 	if all.len++; id != "" {
 		all.byID.add(t.named(id))
 	}
@@ -81,6 +82,7 @@ func (s *State) delay(v *vhost, t Ticket, id string, mayDrop bool) {
 func (s *State) undelay(v *vhost, d delayed, id string) {
 	all := &v.delayed
 	all.byDue.remove(d.row())
+	s.store(v, -sizeOf(d.Ref))
 	if all.len--; id != "" {
 		all.byID.remove(d.named(id))
 	}

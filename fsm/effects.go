@@ -14,6 +14,7 @@ type Effects struct {
 	Disconnects []Disconnected
 	Streams     []StreamID // Those whose readers, on any node, should look again.
 	Ended       []SessionID
+	Usage       []Usage // Of the virtual hosts whose quota, or whose use of one, has changed. It is for every node.
 
 	AccessChanged bool // Every reader should look again.
 }

@@ -25,6 +25,7 @@ func (s *State) enqueue(q *queue, it item, e *message.Envelope) {
 	} else {
 		q.waiting.add(&it)
 	}
+	s.storeIn(q, sizeOf(it.ref))
 	s.chores++ // It may have to make room.
 	s.touch(q)
 }
@@ -47,6 +48,7 @@ func (s *State) offer(queues []*queue, m *arrival, promise promise) (full []*que
 			q.vhost.discarded[discardDuplicate]++
 		case promise == unconfirmed && s.refuses(q, m.BodySize):
 			if full = append(full, q); q.overflow() == RejectPublishDLX && q.rules.has(DeadLetterExchange) {
+				s.storeIn(q, sizeOf(it.ref))
 				s.giveUp(q, it, message.Overflowed)
 			} else if q.dialect.Flavor != Native { // A RabbitMQ client hears of it only if it takes confirms.
 				q.vhost.discarded[discardOverflowed]++

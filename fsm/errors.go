@@ -23,6 +23,7 @@ const (
 	Full // The queues that it names refused a message, which any others have.
 	TimedOut
 	InUse // Locked by a consumer rather than a connection.
+	Held  // A node held a publish for as long as it could wait.
 )
 
 // An Error is a refusal. Its text names the cause and the remedy.

@@ -31,6 +31,7 @@ func TestStoredNumbersStay(t *testing.T) {
 		35: &SetPolicy{}, 36: &DeletePolicy{}, 37: &UpdateQueue{}, 38: &PauseQueue{}, 39: &Extend{}, 40: &Redrive{}, 41: &Reschedule{},
 		42: &DeclareStream{}, 43: &JoinGroup{}, 44: &LeaveGroup{}, 45: &CommitOffsets{}, 46: &RewindGroup{}, 47: &DeleteGroup{},
 		48: &Reminded{}, 49: &CheckQueue{}, 50: &LimitShare{}, 51: &SetAlarm{}, 52: &CreateAccessKey{}, 53: &DeleteAccessKey{},
+		54: &SetQuota{},
 	}
 	if len(commands) != len(kinds) {
 		t.Errorf("there are %d kinds of command, and %d are pinned here", len(kinds), len(commands))
@@ -40,8 +41,8 @@ func TestStoredNumbersStay(t *testing.T) {
 			t.Errorf("%T is stored as %d, want %d", cmd, kindOf(cmd), number)
 		}
 	}
-	codes := []Code{Invalid, TooLarge, Unauthenticated, Forbidden, NotFound, Conflict, Locked, Unroutable, Unavailable, OutcomeUnknown, Full, TimedOut, InUse}
-	if !slices.Equal(codes, []Code{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13}) {
+	codes := []Code{Invalid, TooLarge, Unauthenticated, Forbidden, NotFound, Conflict, Locked, Unroutable, Unavailable, OutcomeUnknown, Full, TimedOut, InUse, Held}
+	if !slices.Equal(codes, []Code{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14}) {
 		t.Errorf("the codes are stored as %v", codes)
 	}
 	reasons := []discardReason{

@@ -142,6 +142,8 @@ func (g generator) fill(cmd Command) {
 		cmd.AccessKey = AccessKey{g.id(), g.user(), g.key()}
 	case *DeleteAccessKey:
 		cmd.ID = g.id()
+	case *SetQuota:
+		*cmd = SetQuota{g.vhost(), pick[int64](g, 0, 100, 1000)}
 	case *Grant:
 		pattern := func() string { return mostly(g, ".*", "", "^a", "(") }
 		*cmd = Grant{g.user(), Permissions{g.vhost(), pattern(), pattern(), pattern()}}

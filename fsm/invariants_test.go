@@ -76,6 +76,7 @@ func checkInvariants(tb testing.TB, s *State) census {
 		a.checkShares(conn)
 	}
 	a.checkRefs()
+	a.checkStored()
 	a.checkSections()
 	return a.found
 }

@@ -51,6 +51,7 @@ func (s *State) park(v *vhost, q *queue, it item) {
 	}
 	it.place, it.arrived = s.newID(), s.now
 	v.lots[home.queue].items.add(it)
+	s.store(v, sizeOf(it.ref))
 }
 
 func (v *vhost) findParked(id ParkedID) (item, bool) {
@@ -60,9 +61,10 @@ func (v *vhost) findParked(id ParkedID) (item, bool) {
 	return item{}, false
 }
 
-func (v *vhost) unpark(id ParkedID) {
+func (s *State) unpark(v *vhost, id ParkedID) {
 	l := v.lots[id.Queue]
-	if l.items.remove(item{place: id.Place}); l.items.len() == 0 {
+	it, _ := l.items.remove(item{place: id.Place})
+	if s.store(v, -sizeOf(it.ref)); l.items.len() == 0 {
 		delete(v.lots, id.Queue)
 	}
 }
@@ -83,8 +85,12 @@ func (s *State) retryParked(v *vhost, from *lot, it item) error {
 	return nil
 }
 
-func (q *queue) discardParked() (discarded uint64) {
-	discarded = q.parked()
+func (s *State) discardParked(q *queue) (discarded uint64) {
+	if discarded = q.parked(); discarded > 0 {
+		for it := range q.vhost.lots[q.id].items.all() {
+			s.store(q.vhost, -sizeOf(it.ref))
+		}
+	}
 	q.vhost.discarded[discardQueueDeleted] += discarded
 	delete(q.vhost.lots, q.id)
 	return discarded
@@ -151,7 +157,7 @@ func (cmd *RetryParked) apply(c *call) error {
 				c.Refusals = []Refusal{{i, err}}
 				break
 			}
-			c.vhost.unpark(id)
+			c.unpark(c.vhost, id)
 			c.Count++
 		}
 	}
@@ -164,7 +170,7 @@ type DiscardParked struct{ ParkedIDs }
 func (cmd *DiscardParked) apply(c *call) error {
 	for _, id := range cmd.IDs {
 		if _, found := c.vhost.findParked(id); found {
-			c.vhost.unpark(id)
+			c.unpark(c.vhost, id)
 			c.vhost.discarded[discardParked]++
 			c.Count++
 		}

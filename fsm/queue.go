@@ -41,6 +41,7 @@ type queue struct {
 	owner  *connection
 	stream *stream
 
+	stored  int64
 	waiting waiting
 	seen    *seenIDs // Nil unless it has lately had ids to de-duplicate.
 
@@ -266,6 +267,7 @@ func (cmd *PurgeQueue) code(c *wire.Coder) { wire.String(c, &cmd.Name) }
 func (cmd *PurgeQueue) apply(c *call) error {
 	q, err := c.useQueue(cmd.Name, read)
 	if err == nil {
+		c.forgetWaiting(q)
 		c.Count = q.waiting.clear(q.holders)
 		q.vhost.discarded[discardPurged] += c.Count
 		c.touch(q)
@@ -309,7 +311,7 @@ func (cmd *DeleteQueue) apply(c *call) error {
 		return Refuse(Conflict, "queue %q has %d messages; drain it first, or delete it unconditionally", q.name, messages)
 	}
 	c.Queue = new(c.queueInfo(q))
-	c.Count = q.discardParked()
+	c.Count = c.discardParked(q)
 	c.Count += c.deleteQueue(q)
 	return nil
 }
@@ -322,6 +324,7 @@ func (s *State) deleteQueue(q *queue) (discarded uint64) {
 	if q.stream != nil {
 		discarded = s.endStream(q)
 	}
+	s.forgetWaiting(q)
 	discarded += q.waiting.clear(nil)
 	q.vhost.discarded[discardQueueDeleted] += discarded
 
@@ -356,4 +359,5 @@ func (a *archive) queue(q *queue) {
 	if wire.Bool(a.Coder, &isStream); isStream {
 		a.stream(q)
 	}
+	wire.Int(a.Coder, &q.stored)
 }

@@ -112,6 +112,7 @@ func (cmd *Redrive) moveDeadLetters(c *call, from *queue) {
 	}
 	for _, it := range from.waiting.evictAll(places) {
 		i, _ := slices.BinarySearch(places, it.place)
+		c.storeIn(from, -sizeOf(it.ref))
 		c.enqueue(targets[i], c.newItem(&arrivals[i]), &arrivals[i].Envelope)
 		c.Count++
 	}

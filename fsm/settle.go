@@ -100,6 +100,7 @@ func (s *State) settle(holder *consumer, cmd *Settle) {
 	for _, tag := range cmd.Ack {
 		if it, held := take(tag); held {
 			q.waiting.finish(it.key)
+			s.storeIn(q, -sizeOf(it.ref))
 		}
 	}
 	for _, tag := range cmd.Requeue {

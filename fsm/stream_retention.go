@@ -26,7 +26,9 @@ func (s *State) enforceRetention(q *queue) Time {
 		if !s.doChore() {
 			return s.now
 		}
-		st.bytes -= uint64(st.oldest.take().bodySize)
+		removed := st.oldest.take()
+		st.bytes -= uint64(removed.bodySize)
+		s.storeIn(q, -sizeOf(removed.ref))
 		q.vhost.discarded[discardRetention]++
 	}
 	return 0

@@ -38,6 +38,13 @@ func weigh(halves []half) (weight load) {
 	return weight
 }
 
+func (t *transaction) stored() (bytes int64) {
+	for i := range t.halves {
+		bytes += sizeOf(t.halves[i].ref)
+	}
+	return bytes
+}
+
 // Prepare stores half-messages, which no consumer sees until they are committed.
 type Prepare struct {
 	ID          string
@@ -89,6 +96,7 @@ func (cmd *Prepare) apply(c *call) error {
 	}
 	t.number = c.newID()
 	c.addTransaction(v, t)
+	c.store(v, t.stored())
 	return nil
 }
 
@@ -161,6 +169,7 @@ func (cmd *Decide) apply(c *call) error {
 		return err
 	}
 	c.removeTransaction(t)
+	c.store(c.vhost, -t.stored())
 	for i := range t.halves {
 		if h := &t.halves[i]; !cmd.Commit {
 			c.vhost.discarded[discardRolledBack]++

@@ -25,6 +25,9 @@ type vhost struct {
 	lots         map[uint64]*lot         // By their queue's id.
 	blocked      map[uint64]*deadLetters // Those that wait for a full queue.
 
+	stored, quota int64
+	reported      int // Where Effects.Usage has it, if that has it.
+
 	undecided load
 	delayed   delayedMessages
 	discarded [discardReasons]uint64
@@ -133,6 +136,7 @@ func (cmd *DeleteVHost) apply(c *call) error {
 	for _, u := range c.users {
 		delete(u.grants, v.name)
 	}
+	c.setQuota(v, 0)
 	delete(c.vhosts, v.name)
 	delete(c.vhostsByID, v.id)
 	return nil
@@ -142,6 +146,7 @@ func (cmd *DeleteVHost) apply(c *call) error {
 type VHostInfo struct {
 	Name                                            string
 	Queues, Delayed, Undecided, Parked, DeadLetters uint64
+	Stored, Quota                                   int64
 	Discarded                                       map[string]uint64 // By reason.
 }
 
@@ -157,6 +162,7 @@ func (s *State) ListVHosts(caller Caller) ([]VHostInfo, error) {
 			discarded[discardReasonNames[reason]] = count
 		}
 		info := VHostInfo{Name: v.name, Queues: uint64(len(v.queues)), Delayed: v.delayed.len, Undecided: v.undecided.messages, Discarded: discarded}
+		info.Stored, info.Quota = v.stored, v.quota
 		for _, l := range v.lots {
 			info.Parked += uint64(l.items.len())
 		}
@@ -185,5 +191,7 @@ func (a *archive) vhosts() {
 		a.lots(v)
 		a.transactions(v)
 		a.watchers(v)
+		wire.Int(a.Coder, &v.stored)
+		wire.Int(a.Coder, &v.quota)
 	}, a.state.addVHost)
 }

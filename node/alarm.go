@@ -1,87 +1,101 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/node/folder"
 )
 
-// defaultDiskFreeLimit leaves room for consumers to drain and for collection to run, on a small disk and a large one.
-func defaultDiskFreeLimit(total int64) int64 { return min(max(total/20, 256<<20), 2<<30) }
+// This file raises the node's own alarm. Every node stores every message, so that holds all the cluster's publishers.
 
-// watchDisk raises this node's alarm while its disk is nearly full. Every node stores every message, so that holds all publishers.
-func (n *Node) watchDisk(ctx context.Context) error {
-	return every(ctx, livenessTick, func() error {
-		s, err := n.Session()
-		if err != nil {
-			return nil
-		}
-		free, total, err := n.config.Folder.Files().Space(n.config.Folder.Dir())
-		if err != nil {
-			return fmt.Errorf("measure the free space of %s: %w", n.config.Folder.Dir(), err)
-		}
-		var raised bool
-		n.machine.view(func(state *fsm.State) { raised = state.Session(n.id).Alarm != "" })
-		cmd := &fsm.SetAlarm{}
-		switch limit := cmp.Or(n.config.DiskFreeLimit, defaultDiskFreeLimit(total)); {
-		case !raised && free < limit:
-			cmd.Reason = fmt.Sprintf("node %s is low on disk; drain queues or free some space", folder.Name(n.id))
-			n.logger.Warn("the disk is nearly full, so publishers are held", "free_bytes", free, "disk_free_limit", limit)
-		case raised && free-limit > limit/10: // With a margin, or it would come and go with each file.
-			n.logger.Info("the disk has room again", "free_bytes", free)
-		default:
-			return nil
-		}
-		_, _ = s.Do(ctx, fsm.Caller{}, cmd) // The next tick tries again.
-		return nil
-	})
-}
+// busyCheck is how often a node that is applying entries looks at its resources: about 10 MB at full speed.
+const busyCheck = 10 * time.Millisecond
 
-// An alarm holds publishers until it is lifted.
+// alarm is what the node lacks, and what it has told the cluster.
 type alarm struct {
+	lowDisk atomic.Bool
+
+	mu     sync.Mutex
+	told   *Session
 	reason string
-	lifted chan struct{}
 }
 
-// alarms has the cluster's alarm, as this node has applied it.
-type alarms struct{ current atomic.Pointer[alarm] }
-
-// follow takes the state's alarm. Only the apply loop calls it.
-func (a *alarms) follow(reason string) {
-	before := a.current.Load()
-	if before == nil && reason == "" || before != nil && before.reason == reason {
-		return
-	}
-	var next *alarm
-	if reason != "" {
-		next = &alarm{reason, make(chan struct{})}
-	}
-	if a.current.Store(next); before != nil {
-		close(before.lifted)
-	}
-}
-
-// Alarm returns why publishers are held, or "".
-func (n *Node) Alarm() string {
-	if a := n.machine.alarms.current.Load(); a != nil {
-		return a.reason
-	}
-	return ""
-}
-
-func (s *Session) awaitNoAlarm(ctx context.Context) error {
-	for a := s.node.machine.alarms.current.Load(); a != nil; a = s.node.machine.alarms.current.Load() {
+func (n *Node) watchResources(ctx context.Context) error {
+	idle := time.NewTicker(livenessTick)
+	defer idle.Stop()
+	for {
 		select {
-		case <-a.lifted:
-		case <-s.Done():
-			return fsm.ErrSessionEnded
 		case <-ctx.Done():
-			return context.Cause(ctx)
+			return nil
+		case <-idle.C:
+		case <-n.machine.moved:
+			time.Sleep(busyCheck)
 		}
+		if err := n.checkResources(); err != nil {
+			return err
+		}
+	}
+}
+
+// checkResources tells the latest session of any change. That need not be serving: a node that is catching up
+// is heard by the leader long before it hears its own answers.
+func (n *Node) checkResources() error {
+	a := &n.alarm
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if err := n.checkDisk(); err != nil {
+		return err
+	}
+	var reason string
+	if a.lowDisk.Load() {
+		reason = fmt.Sprintf("node %s is low on disk; drain queues or free some space", folder.Name(n.id))
+	}
+	s := n.session.Load()
+	if s != a.told {
+		a.told, a.reason = s, ""
+	}
+	if s != nil && reason != a.reason {
+		a.reason = reason
+		s.enqueue(fsm.Caller{}, &fsm.SetAlarm{Reason: reason}, &Pending{}) // Failing that, the next session is told.
+	}
+	return nil
+}
+
+const (
+	// inFlightBytes is the disk that it takes to store what five nodes have accepted, and then consumers' settlements.
+	inFlightBytes = 256 << 20
+	// The default limit grows by one part in so many of the log, since compaction and a catch-up take more as that grows.
+	// A share of the disk would stop a laptop that has gigabytes free, and has stored nothing.
+	reserveDivisor = 20
+)
+
+// defaultDiskFreeLimit has room for what is in flight, the next segment, and the file that compaction is writing.
+func defaultDiskFreeLimit(segmentBytes, logBytes int64) int64 {
+	return inFlightBytes + 2*segmentBytes + logBytes/reserveDivisor
+}
+
+func (n *Node) checkDisk() error {
+	free, total, err := n.config.Folder.Files().Space(n.config.Folder.Dir())
+	if err != nil {
+		return fmt.Errorf("measure the free space of %s: %w", n.config.Folder.Dir(), err)
+	}
+	limit, low := n.config.DiskFreeLimit, n.alarm.lowDisk.Load()
+	if limit == 0 && (low || free < defaultDiskFreeLimit(n.config.SegmentBytes, total-free)) { // Else the log's size cannot matter.
+		limit = defaultDiskFreeLimit(n.config.SegmentBytes, n.storage.log.Size())
+	}
+	switch {
+	case !low && free < limit:
+		n.alarm.lowDisk.Store(true)
+		n.logger.Warn("the disk is nearly full, so publishers are held", "free_bytes", free, "disk_free_limit", limit,
+			"largest_queues", nameQueues("", n.largestQueues().Overall, true))
+	case low && free-limit > limit/10: // With a margin, or it would come and go with each file.
+		n.alarm.lowDisk.Store(false)
+		n.logger.Info("the disk has room again", "free_bytes", free)
 	}
 	return nil
 }

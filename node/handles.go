@@ -133,16 +133,28 @@ type Connection struct {
 	session *Session
 	ctx     context.Context
 	end     context.CancelCauseFunc
+	held    wake.Signal
 }
 
 // Connect opens a connection for the caller.
 func (s *Session) Connect(caller fsm.Caller, cmd *fsm.Connect) (*Connection, error) {
-	conn := &Connection{session: s}
+	conn := &Connection{session: s, held: wake.New()}
 	return conn, s.acquire(caller, cmd, func(result fsm.Result) {
 		conn.ID = result.Connection
 		conn.ctx, conn.end = context.WithCancelCause(s.serving)
 		s.handles.connections[conn.ID] = conn
 	})
+}
+
+// Held is signalled when one of the connection's publishes has begun to be held.
+func (conn *Connection) Held() <-chan struct{} { return conn.held }
+
+func (h *handles) noticeHold(id fsm.ConnectionID) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if conn := h.connections[id]; conn != nil {
+		conn.held.Raise()
+	}
 }
 
 // Context ends when the connection does.

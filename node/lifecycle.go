@@ -31,6 +31,9 @@ func (n *Node) runSessions(ctx context.Context) error {
 		}
 		s := newSession(n, epoch)
 		n.session.Store(s)
+		if err := n.checkResources(); err != nil { // In the first batch, which ends the last session and its alarm.
+			return err
+		}
 		n.workers.Go(func() { n.forward(s.ctx, &s.outbox) })
 		if err = s.open(); err == nil {
 			s.watch()

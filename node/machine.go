@@ -29,7 +29,8 @@ type machine struct {
 	applied      atomic.Uint64
 	nextTimeout  atomic.Int64 // When the leader next has to act for time's sake: an fsm.Time.
 	timeoutMove  wake.Signal
-	alarms       alarms
+	holds        holds
+	moved        wake.Signal // An entry has been applied.
 	deadLettered wake.Signal
 	persisted    atomic.Pointer[persistedSnapshot]
 }
@@ -42,6 +43,7 @@ type persistedSnapshot struct {
 func newMachine(storage *storage, act func(*fsm.Effects), onRestore func(), fail func(error)) *machine {
 	return &machine{
 		storage: storage, act: act, onRestore: onRestore, fail: fail, state: fsm.New(), timeoutMove: wake.New(), deadLettered: wake.New(),
+		moved: wake.New(), holds: holds{gates: map[string]*gate{}},
 	}
 }
 
@@ -67,13 +69,14 @@ func (m *machine) Apply(entry *raft.Log) any {
 		return nil
 	}
 	m.applied.Store(entry.Index)
+	m.holds.follow(m.state.Alarm(), effects.Usage)
 	m.act(effects)
 	return nil
 }
 
-// wakeDuties tells publishers and the leader's duties what the state now needs of them.
+// wakeDuties tells the node's duties what the state now needs of them.
 func (m *machine) wakeDuties() {
-	m.alarms.follow(m.state.Alarm())
+	m.moved.Raise()
 	if m.state.HasDeadLetters() {
 		m.deadLettered.Raise()
 	}
@@ -140,6 +143,7 @@ func (m *machine) Restore(source io.ReadCloser) error {
 	defer m.mu.Unlock()
 	m.state = state
 	m.applied.Store(position.Index)
+	m.holds.restart(state)
 	m.wakeDuties()
 	return nil
 }

@@ -26,7 +26,7 @@ type Config struct {
 
 	ClientAddress string // Where clients reach this node's gRPC API.
 	SegmentBytes  int64
-	DiskFreeLimit int64 // Zero for a share of the disk.
+	DiskFreeLimit int64 // Zero for the default.
 	// The first administrator. Without one, it is guest.
 	AdminUser, AdminPassword string
 }
@@ -42,6 +42,8 @@ type Node struct {
 	consensus *consensus
 	proposer  *proposer
 	logins    *logins
+	alarm     alarm
+	largest   largest
 
 	session  atomic.Pointer[Session] // The latest, which may not be serving.
 	stopping atomic.Bool
@@ -81,7 +83,7 @@ func (n *Node) Start() {
 		}
 		for _, duty := range []func(context.Context) error{
 			n.consensus.followLeadership, n.propose, n.runSessions, n.takeSnapshots,
-			n.fireTimers, n.forwardDeadLetters, n.expireSessions, n.admitMembers, n.watchDisk,
+			n.fireTimers, n.forwardDeadLetters, n.expireSessions, n.admitMembers, n.watchResources,
 		} {
 			n.work(duty)
 		}

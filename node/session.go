@@ -60,6 +60,7 @@ type Pending struct {
 	done   chan struct{}
 	result fsm.Result
 	weight int64
+	pass   *pass
 	// onAnswer runs in the apply loop, before any effect that follows the answer.
 	onAnswer func(fsm.Result)
 }
@@ -74,8 +75,9 @@ func (p *Pending) Wait(ctx context.Context) (fsm.Result, error) {
 	}
 }
 
-// Submit validates a command and sends it to the log, after all that were submitted before. It waits only while
-// the node has too many unconfirmed messages or there is an alarm, and only if it carries messages. The command is encoded by the time it returns.
+// Submit validates a command and sends it to the log, after all that were submitted before. The command is encoded by the
+// time it returns. One that carries messages waits while the node has too many unconfirmed, or publishers are held.
+// If it is still held just before ctx's deadline, it is refused as fsm.Held.
 func (s *Session) Submit(ctx context.Context, caller fsm.Caller, cmd fsm.Command) (*Pending, error) {
 	return s.submit(ctx, caller, cmd, nil)
 }
@@ -109,18 +111,47 @@ func (s *Session) submit(ctx context.Context, caller fsm.Caller, cmd fsm.Command
 	}
 	p := &Pending{weight: min(messageBytes(cmd), publishBudget), onAnswer: onAnswer}
 	if p.weight > 0 {
-		if err := s.awaitNoAlarm(ctx); err != nil {
+		vhost := caller.VHost
+		if _, onlyMoves := cmd.(*fsm.Redrive); onlyMoves {
+			vhost = noQuota
+		}
+		var err error
+		if p.pass, err = s.awaitPass(ctx, caller, vhost, p.weight); err != nil {
 			return nil, err
 		}
-		if err := s.budget.Acquire(ctx, p.weight); err != nil {
-			return nil, context.Cause(ctx)
+		if err := s.awaitBudget(ctx, caller, p.weight); err != nil {
+			s.node.machine.holds.giveBack(p.pass)
+			return nil, err
 		}
 	}
 	if s.serving.Err() != nil || !s.enqueue(caller, cmd, p) {
-		s.budget.Release(p.weight)
+		s.release(p)
 		return nil, fsm.ErrSessionEnded
 	}
 	return p, nil
+}
+
+// awaitBudget heeds an alarm that is raised during the wait, since any number of publishers may be in line.
+func (s *Session) awaitBudget(ctx context.Context, caller fsm.Caller, weight int64) error {
+	for {
+		if s.budget.Acquire(ctx, weight) != nil {
+			return context.Cause(ctx)
+		}
+		if s.node.Alarm() == "" {
+			return nil
+		}
+		s.budget.Release(weight)
+		if _, err := s.awaitPass(ctx, caller, noQuota, 0); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Session) release(p *Pending) {
+	if p.weight > 0 {
+		s.budget.Release(p.weight)
+		s.node.machine.holds.giveBack(p.pass)
+	}
 }
 
 func (s *Session) enqueue(caller fsm.Caller, cmd fsm.Command, p *Pending) bool {
@@ -167,9 +198,7 @@ func (s *Session) answer(p *Pending, result fsm.Result) {
 	if p.result = result; p.onAnswer != nil && result.Err == nil {
 		p.onAnswer(result)
 	}
-	if p.weight > 0 {
-		s.budget.Release(p.weight)
-	}
+	s.release(p)
 	close(p.done)
 }
 

@@ -15,6 +15,8 @@ const (
 	snapshotCheck = 100 * time.Millisecond
 	// snapshotInterval frees the disk when a backlog drains, which writes few bytes.
 	snapshotInterval = 30 * time.Second
+	// hurriedInterval stands in for that while the disk is nearly full.
+	hurriedInterval = time.Second
 	// A snapshot is due after this many segments, or this many times its own size, whichever is more.
 	segmentsPerSnapshot = 2
 	logBytesPerSnapshot = 8
@@ -31,10 +33,15 @@ func (n *Node) takeSnapshots(ctx context.Context) error {
 	return every(ctx, snapshotCheck, func() error {
 		n.consensus.maintenance.Lock()
 		defer n.consensus.maintenance.Unlock()
+		hurried := n.alarm.lowDisk.Load()
+		k.taking.hurried, k.collecting.hurried = hurried, hurried
 		if err := k.snapshot(); err != nil {
 			return err
 		}
-		return k.collect()
+		if err := k.collect(); err != nil || !hurried {
+			return err
+		}
+		return n.storage.log.DropSpares()
 	})
 }
 
@@ -43,11 +50,16 @@ type pace struct {
 	last    time.Time
 	written int64 // The log's count when the job was last done.
 	bytes   int64
+	hurried bool
 }
 
 // begin reports whether the job is due, and if so starts the count again.
 func (p *pace) begin(written int64) bool {
-	if written-p.written < p.bytes && time.Since(p.last) < snapshotInterval {
+	interval := snapshotInterval
+	if p.hurried {
+		interval = hurriedInterval
+	}
+	if written-p.written < p.bytes && time.Since(p.last) < interval {
 		return false
 	}
 	p.last, p.written = time.Now(), written

@@ -35,7 +35,7 @@ type Config struct {
 	GRPCPort, AMQPPort, HTTPPort, PeerPort, GossipPort int
 
 	SegmentBytes  int64
-	DiskFreeLimit int64 // Publishers are held while less is free. Zero for a share of the disk.
+	DiskFreeLimit int64 // Publishers are held while less is free. Zero for the default.
 	Logger        *slog.Logger
 }
 

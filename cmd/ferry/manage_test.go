@@ -134,7 +134,7 @@ func TestVirtualHosts(t *testing.T) {
 	s.with("FERRY_VHOST="+name).ok("queue", "declare", "orders")
 	s.prints("[]\n", "queue", "list", "--json")
 	s.with("FERRY_VHOST=other").shows("orders 0 0 0 0 0 0B 0 -", "queue", "list", "--vhost", name)
-	s.shows(name+" 1 0 0 0 -", "vhost", "list")
+	s.shows(name+" 0B - 1 0 0 0 -", "vhost", "list")
 	s.ok("user", "grant", "guest", "--vhost", name, "--read", "x")
 	s.shows("guest yes / configure='.*' write='.*' read='.*'; "+name+" configure='' write='' read='x'", "user", "list")
 	s.ok("vhost", "delete", name)

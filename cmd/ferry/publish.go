@@ -39,20 +39,20 @@ Its body is the argument, or else all of standard input.`,
 			case together:
 				return c.publishAtomically(cmd.Context(), to)
 			case lines:
-				return c.connect(cmd.Context(), args, func(ctx context.Context, conn *client.Conn, _ []string) error {
+				return c.connect(cmd.Context(), args, tellingHolds(func(ctx context.Context, conn *client.Conn, _ []string) error {
 					return c.publishLines(ctx, conn, to)
-				})
+				}))
 			}
 			body, err := readBody(cmd.Context(), args)
 			if err != nil {
 				return err
 			}
-			return c.request(cmd.Context(), args, func(ctx context.Context, conn *client.Conn, _ []string) error {
+			return c.request(cmd.Context(), args, tellingHolds(func(ctx context.Context, conn *client.Conn, _ []string) error {
 				if err := conn.Exchange(to.exchange).Publish(ctx, to.key, body, to.options...); err != nil {
 					return err
 				}
 				return c.print(map[string]int{"published": 1})
-			})
+			}))
 		},
 	}
 	c.addMessageFlags(cmd, &message)
@@ -68,12 +68,12 @@ func (c *cli) publishAtomically(ctx context.Context, to envelope) error {
 	if err != nil {
 		return err
 	}
-	return c.request(ctx, nil, func(ctx context.Context, conn *client.Conn, _ []string) error {
+	return c.request(ctx, nil, tellingHolds(func(ctx context.Context, conn *client.Conn, _ []string) error {
 		if err := to.gather(conn, bodies).Commit(ctx); err != nil {
 			return err
 		}
 		return c.print(map[string]int{"published": len(bodies)})
-	})
+	}))
 }
 
 // The limits of an atomic commit, which bound what readLines holds in memory.

@@ -55,7 +55,7 @@ Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_P
 	flags.IntVar(&config.PeerPort, "peer-port", config.PeerPort, "the port for replication between nodes")
 	flags.IntVar(&config.GossipPort, "gossip-port", config.GossipPort, "the port, TCP and UDP, on which nodes find each other")
 	flags.Int64Var(&config.SegmentBytes, "segment-bytes", config.SegmentBytes, "the size of each file of the log")
-	flags.Func("disk-free-limit", "hold publishers while less than this `size` is free (default: 5% of the disk, from 256MiB to 2GiB)",
+	flags.Func("disk-free-limit", "hold publishers while less than this `size` is free (default: 256MiB, two segments and 5% of the node's data)",
 		func(text string) (err error) {
 			config.DiskFreeLimit, err = parseSize(text)
 			return err

@@ -188,9 +188,8 @@ func (b *blocking) begin(c *connection) {
 	default:
 		b.noticed = make(chan struct{}, 1)
 		b.timer = time.AfterFunc(blockedAfter, func() {
-			c.send(0, connectionBlocked, func(e *encoder) {
-				e.shortString(cmp.Or(c.node.Alarm(), "the cluster has yet to store earlier messages"))
-			})
+			reason := cmp.Or(c.node.Held(c.caller), "the cluster has yet to store earlier messages")
+			c.send(0, connectionBlocked, func(e *encoder) { e.shortened(reason) })
 			b.noticed <- struct{}{}
 		})
 	}

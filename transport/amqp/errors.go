@@ -74,8 +74,12 @@ func toException(err error) *exception {
 
 // close writes the arguments of connection.close and channel.close.
 func (e *encoder) close(why *exception, cause method) {
-	text := why.Error()
 	e.short(uint16(why.code))
-	e.shortString(strings.ToValidUTF8(text[:min(len(text), message.MaxNameBytes)], ""))
+	e.shortened(why.Error())
 	e.long(uint32(cause))
+}
+
+// shortened writes as much of a text as fits in a short string.
+func (e *encoder) shortened(text string) {
+	e.shortString(strings.ToValidUTF8(text[:min(len(text), message.MaxNameBytes)], ""))
 }

@@ -105,7 +105,7 @@ func (c *connection) writeAll() {
 			c.out.stalled = time.AfterFunc(c.out.patience, func() { c.end(errStalled) })
 			c.out.stalled.Stop()
 		case <-beats:
-			if failed != nil && c.node.Alarm() != "" { // The reader may be held for hours, with what consumers have to drain.
+			if failed != nil && c.node.Held(c.caller) != "" { // The reader may be held for hours, with what consumers have to drain.
 				c.end(failed)
 			}
 			if quiet {

@@ -25,12 +25,17 @@ func (a *admin) DeleteVHost(ctx context.Context, req *api.DeleteVHostRequest) (*
 	return &api.DeleteVHostResponse{}, err
 }
 
+func (a *admin) SetQuota(ctx context.Context, req *api.SetQuotaRequest) (*api.SetQuotaResponse, error) {
+	_, err := do(ctx, a.node, &fsm.SetQuota{VHost: req.GetVhost(), Bytes: req.GetBytes()})
+	return &api.SetQuotaResponse{}, err
+}
+
 func (a *admin) ListVHosts(ctx context.Context, _ *api.ListVHostsRequest) (*api.ListVHostsResponse, error) {
 	vhosts, err := query(ctx, a.node, (*fsm.State).ListVHosts)
 	return &api.ListVHostsResponse{Vhosts: mapped(vhosts, func(v fsm.VHostInfo) *api.VHost {
 		return &api.VHost{
 			Name: v.Name, Queues: v.Queues, Delayed: v.Delayed, Undecided: v.Undecided,
-			Parked: v.Parked, DeadLetters: v.DeadLetters, Discarded: v.Discarded,
+			Parked: v.Parked, DeadLetters: v.DeadLetters, Discarded: v.Discarded, StoredBytes: v.Stored, QuotaBytes: v.Quota,
 		}
 	})}, err
 }

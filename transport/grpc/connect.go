@@ -34,7 +34,7 @@ func (b *broker) Connect(req *api.ConnectRequest, stream api.Broker_ConnectServe
 	ticker := time.NewTicker(connectTick)
 	defer ticker.Stop()
 	for {
-		response := &api.ConnectResponse{Connection: uint64(conn.ID)}
+		response := &api.ConnectResponse{Connection: uint64(conn.ID), Held: b.node.Held(c.caller)}
 		for _, member := range b.node.Cluster().Nodes {
 			if member.ClientAddress != "" {
 				response.Addresses = append(response.Addresses, member.ClientAddress)
@@ -45,6 +45,7 @@ func (b *broker) Connect(req *api.ConnectRequest, stream api.Broker_ConnectServe
 		}
 		select {
 		case <-ticker.C:
+		case <-conn.Held():
 		case <-conn.Done():
 			return conn.Err()
 		case <-stream.Context().Done():

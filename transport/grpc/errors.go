@@ -28,6 +28,7 @@ var errorCodes = map[fsm.Code]struct {
 	fsm.OutcomeUnknown:  {api.ErrorCode_ERROR_CODE_OUTCOME_UNKNOWN, codes.Unavailable},
 	fsm.Full:            {api.ErrorCode_ERROR_CODE_FULL, codes.ResourceExhausted},
 	fsm.TimedOut:        {api.ErrorCode_ERROR_CODE_TIMED_OUT, codes.Aborted},
+	fsm.Held:            {api.ErrorCode_ERROR_CODE_HELD, codes.ResourceExhausted},
 }
 
 func toError(refusal error) *api.Error {

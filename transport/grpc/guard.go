@@ -37,7 +37,7 @@ func guard(service grpc.ServiceDesc, n *node.Node) *grpc.ServiceDesc {
 					return nil, toStatus(err)
 				}
 				defer leave()
-				ctx = context.WithValue(ctx, leaveKey{}, leave)
+				ctx = tellingHolds(context.WithValue(ctx, leaveKey{}, leave))
 			}
 			response, err := method.Handler(server, ctx, decode, nil)
 			return response, toStatus(err)

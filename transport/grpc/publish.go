@@ -110,7 +110,7 @@ func (b *broker) PublishBatch(ctx context.Context, req *api.PublishBatchRequest)
 }
 
 func (b *broker) PublishStream(stream api.Broker_PublishStreamServer) error {
-	ctx := stream.Context()
+	ctx := tellingHolds(stream.Context())
 	c, release, err := beginStream(ctx, b.node)
 	if err != nil {
 		return err

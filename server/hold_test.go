@@ -1,0 +1,215 @@
+package server_test
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/proctest"
+	"github.com/ferrymq/ferry/node/disk"
+	"github.com/ferrymq/ferry/server"
+)
+
+// addTenant makes a virtual host with a user of the same name, and returns that user's URL.
+func addTenant(t *testing.T, admin client.Admin, address, name string) string {
+	t.Helper()
+	check(t, admin.CreateVHost(t.Context(), name))
+	check(t, admin.CreateUser(t.Context(), name, "password", false))
+	check(t, admin.Grant(t.Context(), name, client.Permissions{VHost: name, Configure: ".*", Write: ".*", Read: ".*"}))
+	return fmt.Sprintf("ferry://%s:password@%s/%s", name, address, name)
+}
+
+func asTenant(ctx context.Context, user, vhost string) context.Context {
+	login := "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":password"))
+	return metadata.NewOutgoingContext(ctx, metadata.Pairs(api.AuthorizationKey, login, api.VHostKey, vhost))
+}
+
+func awaitHold(t *testing.T, conn *client.Conn, want string) (reason string) {
+	t.Helper()
+	proctest.Await(t, "the client learns "+want, func() bool {
+		reason = conn.Held()
+		return strings.Contains(reason, want)
+	})
+	return reason
+}
+
+func within(t *testing.T, d time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(testContext(t), d)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func storedBytes(t *testing.T, admin client.Admin, vhost string) int64 {
+	t.Helper()
+	for _, v := range must(admin.VHosts(t.Context()))(t) {
+		if v.Name == vhost {
+			return v.StoredBytes
+		}
+	}
+	t.Fatalf("there is no virtual host %q", vhost)
+	return 0
+}
+
+func TestAQuotaHoldsItsOwnPublishersOverEveryDoor(t *testing.T) {
+	t.Parallel()
+	c, ctx := proctest.StartCluster(t, 3), testContext(t)
+	operator := dial(t, c.URL())
+	admin := operator.Admin()
+	shop := dial(t, addTenant(t, admin, c.GRPCAddress(0), "shop"))
+	addTenant(t, admin, c.GRPCAddress(0), "other")
+	const quota, size, reason = 1 << 20, 100_000, `virtual host "shop" is at its quota of 1.0 MiB`
+	check(t, admin.SetQuota(ctx, "shop", quota))
+	orders := must(shop.DeclareQueue(ctx, "orders"))(t)
+	half := must(orders.Prepare(ctx, "billing", make([]byte, size)))(t)
+	var last *client.Confirmation
+	for range 100 {
+		last = orders.PublishAsync(ctx, make([]byte, size))
+	}
+	awaitHold(t, shop, `"orders"`)
+	if err := last.Wait(within(t, 300*time.Millisecond)); !errors.Is(err, client.ErrHeld) || !strings.Contains(err.Error(), reason) {
+		t.Errorf("the Go client gives %v", err)
+	}
+	if stored := storedBytes(t, admin, "shop"); stored < quota || stored > quota+1<<20 {
+		t.Errorf("%d bytes are stored, want the quota and at most a batch more", stored)
+	}
+
+	c.Restart(1) // The quota and its use come back from the disk.
+	var header metadata.MD
+	request := &api.PublishRequest{Queue: "orders", Message: &api.Message{}}
+	_, err := stub(t, c.GRPCAddress(1)).Publish(asTenant(within(t, 3*time.Second), "shop", "shop"), request, grpc.Header(&header))
+	told, _ := url.PathUnescape(strings.Join(header.Get(api.HeldKey), ""))
+	if status.Code(err) != codes.ResourceExhausted || !strings.Contains(err.Error(), reason) || !strings.Contains(told, reason) {
+		t.Errorf("plain gRPC gives %v and the header %q", err, told)
+	}
+	if _, err = stub(t, c.GRPCAddress(1)).Publish(asTenant(ctx, "other", "shop"), request); status.Code(err) != codes.PermissionDenied {
+		t.Errorf("a stranger to the virtual host gets %v", err)
+	}
+	rabbit := must(amqp.Dial("amqp://shop:password@" + c.AMQPAddress(2) + "/shop"))(t)
+	defer func() { _ = rabbit.CloseDeadline(time.Now()) }()
+	notices := rabbit.NotifyBlocked(make(chan amqp.Blocking, 16))
+	check(t, must(rabbit.Channel())(t).Publish("", "orders", false, false, amqp.Publishing{}))
+	if notice := receive(t, "the notice", notices); !strings.Contains(notice.Reason, reason) {
+		t.Errorf("AMQP gives %+v", notice)
+	}
+
+	check(t, must(operator.DeclareQueue(ctx, "free"))(t).Publish(ctx, make([]byte, 2*quota)))
+	check(t, shop.Rollback(ctx, half))
+	for taken := 0; taken < 101; {
+		if message, err := orders.Get(ctx); !errors.Is(err, client.ErrEmpty) {
+			check(t, must(message, err)(t).Ack(ctx))
+			taken++
+		}
+	}
+	check(t, last.Wait(ctx))
+	if stored := storedBytes(t, admin, "shop"); stored != 0 {
+		t.Errorf("%d bytes are stored in an empty virtual host", stored)
+	}
+}
+
+func TestADiskAlarmNamesOnlyTheQueuesThatOneMayKnow(t *testing.T) {
+	t.Parallel()
+	c, ctx := proctest.StartCluster(t, 1), testContext(t)
+	operator := dial(t, c.URL())
+	shop := dial(t, addTenant(t, operator.Admin(), c.GRPCAddress(0), "shop"))
+	check(t, must(operator.DeclareQueue(ctx, "secret"))(t).Publish(ctx, make([]byte, 2<<20)))
+	check(t, must(shop.DeclareQueue(ctx, "orders"))(t).Publish(ctx, make([]byte, 1<<20)))
+	stranger := dial(t, "ferry://shop:password@"+c.GRPCAddress(0)+"/")
+	c.Nodes[0].DiskFreeLimit = 1 << 60
+	c.Restart(0)
+
+	const alarm = "node n1 is low on disk; drain queues or free some space"
+	for conn, want := range map[*client.Conn]string{
+		operator: alarm + `; the largest queues are "secret" in "/" (2.0 MiB), "orders" in "shop" (1.0 MiB)`,
+		shop:     alarm + `; the virtual host's largest queues are "orders" (1.0 MiB)`,
+		stranger: alarm,
+	} {
+		if got := awaitHold(t, conn, want); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	// Whatever only frees space goes on.
+	commit := shop.Atomic()
+	commit.Ack(must(shop.Queue("orders").Get(ctx))(t))
+	check(t, commit.Commit(ctx))
+	must(operator.Queue("secret").Purge(ctx))(t)
+}
+
+// A smallDisk is a folder that can hold only so much.
+type smallDisk struct {
+	disk.OS
+	dir  string
+	size atomic.Int64
+}
+
+func (d *smallDisk) Space(string) (free, total int64, err error) {
+	return d.size.Load() - folderBytes(d.dir), d.size.Load(), nil
+}
+
+func (d *smallDisk) Create(path string) (disk.File, error) {
+	if free, _, _ := d.Space(path); free <= 0 {
+		return nil, syscall.ENOSPC
+	}
+	return d.OS.Create(path)
+}
+
+func TestPublishingStopsBeforeTheDiskFillsAndResumesWhenItDrains(t *testing.T) {
+	t.Parallel()
+	small := &smallDisk{}
+	small.size.Store(300 << 20) // Less than 40 MiB above the default limit.
+	plan, _ := startInProcess(t, 3, func(i int, c *server.Config) {
+		if c.DiskFreeLimit = 0; i == 2 {
+			small.dir, c.FS = c.DataDir, small
+		}
+	})
+	ctx, conn := testContext(t), dial(t, plan.URL())
+	queue := must(conn.DeclareQueue(ctx, "backlog"))(t)
+	filling, stop := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for body := make([]byte, 64<<10); queue.FireAndForget(filling, body) == nil; {
+		}
+	}()
+	awaitHold(t, conn, "n3 is low on disk")
+	stop()
+	<-stopped
+
+	// Sooner than the 30 s in which a node with room collects.
+	for soon := within(t, 25*time.Second); queue.Publish(within(t, 100*time.Millisecond), nil) != nil; {
+		must(queue.Purge(soon))(t)
+	}
+}
+
+func TestAnAlarmOutlastsARestartButNotItsNode(t *testing.T) {
+	t.Parallel()
+	c, ctx := proctest.StartCluster(t, 3), testContext(t)
+	low := (c.Leader() + 1) % 3
+	c.Nodes[low].DiskFreeLimit = 1 << 60
+	c.Restart(low)
+	conn := dial(t, c.URL())
+	queue := must(conn.DeclareQueue(ctx, "q"))(t)
+	held := queue.PublishAsync(ctx, nil)
+	awaitHold(t, conn, "low on disk")
+	c.Kill(low)
+	c.Restart(low) // Its new session ends the old one.
+	if info := must(queue.Info(ctx))(t); info.Ready != 0 && !strings.Contains(c.Log((low+1)%3)+c.Log((low+2)%3), "a node is silent") {
+		t.Error("a message slipped through between two sessions")
+	}
+	c.Kill(low)
+	check(t, held.Wait(ctx))
+}
