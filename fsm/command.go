@@ -50,16 +50,17 @@ type kind uint8
 type kindInfo struct {
 	make     func() Command
 	audience audience
+	since    Version // The version that brought it. Zero for the first.
 }
 
 func command[T any, P interface {
 	*T
 	Command
 }](audience audience) kindInfo {
-	return kindInfo{func() Command { return P(new(T)) }, audience}
+	return kindInfo{make: func() Command { return P(new(T)) }, audience: audience}
 }
 
-// kinds lists every command with who may send it. Add only at the end.
+// kinds lists every command with who may send it. Add only at the end, and set since on what a new version brings.
 var kinds = []kindInfo{
 	command[Barrier](nodes),
 	command[Announce](nodes),
@@ -121,6 +122,9 @@ var kinds = []kindInfo{
 	command[CreateAccessKey](administrators),
 	command[DeleteAccessKey](administrators),
 	command[SetQuota](administrators),
+	command[SetStanding](nodes),
+	command[ForgetNode](nodes),
+	command[Finalize](nodes),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/ferrymq/ferry/wire"
@@ -83,6 +84,9 @@ func (s *State) Apply(entry Entry) (*Effects, error) {
 		s.applyBatch(&c, entry)
 		c.End(batch)
 	}
+	if err := s.version.Supported(); err != nil {
+		return nil, err
+	}
 	if err := c.Err(); err != nil {
 		return nil, fmt.Errorf("log entry %d is damaged or from a newer version: %w", entry.Index, err)
 	}
@@ -111,7 +115,7 @@ func (s *State) applyBatch(c *wire.Coder, entry Entry) {
 		if c.Err() != nil {
 			return
 		}
-		if call.Err = call.identify(kinds[kind].audience); call.Err == nil {
+		if call.Err = cmp.Or(s.version.need(kinds[kind].since), call.identify(kinds[kind].audience)); call.Err == nil {
 			call.Err = cmd.apply(&call)
 		}
 		s.effects.Answers = append(s.effects.Answers, Answer{id, call.Result})

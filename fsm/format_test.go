@@ -32,6 +32,7 @@ func TestStoredNumbersStay(t *testing.T) {
 		42: &DeclareStream{}, 43: &JoinGroup{}, 44: &LeaveGroup{}, 45: &CommitOffsets{}, 46: &RewindGroup{}, 47: &DeleteGroup{},
 		48: &Reminded{}, 49: &CheckQueue{}, 50: &LimitShare{}, 51: &SetAlarm{}, 52: &CreateAccessKey{}, 53: &DeleteAccessKey{},
 		54: &SetQuota{},
+		55: &SetStanding{}, 56: &ForgetNode{}, 57: &Finalize{},
 	}
 	if len(commands) != len(kinds) {
 		t.Errorf("there are %d kinds of command, and %d are pinned here", len(kinds), len(commands))
@@ -208,7 +209,7 @@ func TestDamagedSnapshotIsAnError(t *testing.T) {
 			t.Fatalf("a snapshot with byte %d changed was restored", i)
 		}
 	}
-	if _, err := Restore([]byte{snapshotFormat + 1}); err == nil || !strings.Contains(err.Error(), "upgrade") {
+	if _, err := Restore([]byte{byte(NewestVersion + 1)}); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("a newer format gives %v, want advice to upgrade", err)
 	}
 }

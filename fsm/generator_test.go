@@ -153,6 +153,12 @@ func (g generator) fill(cmd Command) {
 		cmd.Name = g.queue()
 	case *LimitShare:
 		*cmd = LimitShare{g.share(), mostly(g, pick[uint32](g, 0, 1, 1, 1, 2, 3), math.MaxUint32)}
+	case *SetStanding:
+		*cmd = SetStanding{Node: g.node(), Standing: Standing(g.IntN(4)), Live: some(g, 3, g.node), Down: some(g, 1, g.node)}
+	case *ForgetNode:
+		*cmd = ForgetNode{Node: "gone", Term: g.term}
+	case *Finalize:
+		cmd.Version = NewestVersion
 	case *SetAlarm:
 		cmd.Reason = g.key()
 	case *Reminded:

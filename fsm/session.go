@@ -29,7 +29,7 @@ type session struct {
 // exactly-once, however often a node sends a batch. A first batch opens its session and ends the node's one before.
 func (s *State) admit(id SessionID, batch uint64) *session {
 	current := s.sessions[id.Node]
-	if batch == 1 && (current == nil || id.Epoch > current.id.Epoch) {
+	if batch == 1 && s.standings[id.Node] != Removed && (current == nil || id.Epoch > current.id.Epoch) {
 		if current != nil {
 			s.endSession(current)
 		}

@@ -12,21 +12,23 @@ import (
 	"github.com/ferrymq/ferry/wire"
 )
 
-// An encoded snapshot is a format number, a section with the whole state, and a checksum.
-const snapshotFormat uint8 = 1
+// An encoded snapshot is the cluster's version, a section with the whole state, and a checksum.
 
 // A Snapshot is the state at one moment. It may be used while the state moves on.
 //
 // Whatever grows with the number of stored messages, queues or bindings is shared with the state rather than copied,
 // so taking a snapshot does not hold up the log.
-type Snapshot struct{ whole *section }
+type Snapshot struct {
+	version Version
+	whole   *section
+}
 
 // Snapshot captures the state. With many queues, call PrepareSnapshot first.
-func (s *State) Snapshot() *Snapshot { return &Snapshot{s.capture((*archive).core)} }
+func (s *State) Snapshot() *Snapshot { return &Snapshot{s.version, s.capture((*archive).core)} }
 
 // WriteTo writes the snapshot's stored form, holding little of it at once. Equal states give equal bytes.
 func (snap *Snapshot) WriteTo(w io.Writer) (int64, error) {
-	c := wire.Writer([]byte{snapshotFormat})
+	c := wire.Writer([]byte{byte(snap.version)})
 	a := archive{Coder: &c, out: &outlet{to: w}}
 	snap.whole.write(&a)
 	a.out.write(c.Written())
@@ -64,8 +66,8 @@ func checksum(data []byte) []byte {
 
 // Restore returns the state that an encoded snapshot holds.
 func Restore(data []byte) (*State, error) {
-	if len(data) > 0 && data[0] > snapshotFormat {
-		return nil, fmt.Errorf("the snapshot has format %d and this version reads %d; upgrade this node", data[0], snapshotFormat)
+	if len(data) > 0 && Version(data[0]) > NewestVersion {
+		return nil, Version(data[0]).Supported()
 	}
 	end := len(data) - crc32.Size
 	if end < 1 || !bytes.Equal(data[end:], checksum(data[:end])) {
@@ -73,6 +75,7 @@ func Restore(data []byte) (*State, error) {
 	}
 	c := wire.Reader(data[1:end])
 	a := archive{Coder: &c, state: New()}
+	a.state.version = Version(data[0])
 	if a.readSection((*archive).core); c.Err() != nil {
 		return nil, fmt.Errorf("the snapshot is damaged: %w", c.Err())
 	}
@@ -102,4 +105,5 @@ func (a *archive) core() {
 	a.afterParts((*archive).deadLetters)
 	a.outcomes()
 	a.accessKeys()
+	a.standings()
 }

@@ -20,7 +20,9 @@ type State struct {
 	term        uint64 // The latest entry's.
 	lastID      uint64
 	lastVHost   vhostID
+	version     Version
 
+	standings   map[NodeID]Standing
 	sessions    map[NodeID]*session
 	connections map[ConnectionID]*connection
 	resumable   map[ownedName]*connection
@@ -64,6 +66,7 @@ func (n ownedName) compare(other ownedName) int {
 // New returns the state before the first entry.
 func New() *State {
 	return &State{
+		version:     OldestVersion,
 		sessions:    map[NodeID]*session{},
 		connections: map[ConnectionID]*connection{},
 		resumable:   map[ownedName]*connection{},
