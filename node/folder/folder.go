@@ -40,12 +40,20 @@ type Record struct {
 	// HasLog says that the node has stored entries, so that losing them is noticed.
 	HasLog bool
 	// Peers is where other nodes were last seen, since gossip forgets the dead.
-	Peers map[fsm.NodeID]Addresses
+	Peers   map[fsm.NodeID]Addresses
+	History History
 	// Term and Vote are Raft's.
 	Term uint64
 	Vote Vote
 	// Abstains is set from when the node drops damaged entries, which it may have acknowledged, until it has caught up.
 	Abstains bool
+}
+
+// History is what has been decided about a cluster for good. Nodes tell each other, so that one which was away learns it without the log.
+type History struct {
+	Version fsm.Version  // A program that does not support it may not run.
+	Removed []fsm.NodeID // Sorted.
+	Former  []string     // The clusters from which this one was recovered, sorted.
 }
 
 // Addresses are where a node listens for its peers.
