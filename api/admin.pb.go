@@ -22,179 +22,6 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Asks about the cluster.
-type GetClusterRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *GetClusterRequest) Reset() {
-	*x = GetClusterRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[0]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *GetClusterRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*GetClusterRequest) ProtoMessage() {}
-
-func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[0]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use GetClusterRequest.ProtoReflect.Descriptor instead.
-func (*GetClusterRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{0}
-}
-
-// The cluster's members.
-type GetClusterResponse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The leader's name, or empty if there is none.
-	Leader string `protobuf:"bytes,1,opt,name=leader,proto3" json:"leader,omitempty"`
-	// Sorted by name.
-	Nodes         []*Node `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *GetClusterResponse) Reset() {
-	*x = GetClusterResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[1]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *GetClusterResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*GetClusterResponse) ProtoMessage() {}
-
-func (x *GetClusterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[1]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use GetClusterResponse.ProtoReflect.Descriptor instead.
-func (*GetClusterResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{1}
-}
-
-func (x *GetClusterResponse) GetLeader() string {
-	if x != nil {
-		return x.Leader
-	}
-	return ""
-}
-
-func (x *GetClusterResponse) GetNodes() []*Node {
-	if x != nil {
-		return x.Nodes
-	}
-	return nil
-}
-
-// A member of the cluster.
-type Node struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Made with the node's data folder.
-	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	// The host:port of its gRPC API.
-	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
-	// False while it catches up.
-	Voter bool `protobuf:"varint,4,opt,name=voter,proto3" json:"voter,omitempty"`
-	// Whether gossip has heard from it lately.
-	Alive         bool `protobuf:"varint,5,opt,name=alive,proto3" json:"alive,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Node) Reset() {
-	*x = Node{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Node) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Node) ProtoMessage() {}
-
-func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[2]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Node.ProtoReflect.Descriptor instead.
-func (*Node) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *Node) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *Node) GetId() string {
-	if x != nil {
-		return x.Id
-	}
-	return ""
-}
-
-func (x *Node) GetAddress() string {
-	if x != nil {
-		return x.Address
-	}
-	return ""
-}
-
-func (x *Node) GetVoter() bool {
-	if x != nil {
-		return x.Voter
-	}
-	return false
-}
-
-func (x *Node) GetAlive() bool {
-	if x != nil {
-		return x.Alive
-	}
-	return false
-}
-
 // A virtual host is a namespace of exchanges and queues.
 type VHost struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -221,7 +48,7 @@ type VHost struct {
 
 func (x *VHost) Reset() {
 	*x = VHost{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[3]
+	mi := &file_ferry_v1_admin_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -233,7 +60,7 @@ func (x *VHost) String() string {
 func (*VHost) ProtoMessage() {}
 
 func (x *VHost) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[3]
+	mi := &file_ferry_v1_admin_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -246,7 +73,7 @@ func (x *VHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VHost.ProtoReflect.Descriptor instead.
 func (*VHost) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *VHost) GetName() string {
@@ -324,7 +151,7 @@ type SetQuotaRequest struct {
 
 func (x *SetQuotaRequest) Reset() {
 	*x = SetQuotaRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[4]
+	mi := &file_ferry_v1_admin_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -336,7 +163,7 @@ func (x *SetQuotaRequest) String() string {
 func (*SetQuotaRequest) ProtoMessage() {}
 
 func (x *SetQuotaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[4]
+	mi := &file_ferry_v1_admin_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -349,7 +176,7 @@ func (x *SetQuotaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetQuotaRequest.ProtoReflect.Descriptor instead.
 func (*SetQuotaRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *SetQuotaRequest) GetVhost() string {
@@ -375,7 +202,7 @@ type SetQuotaResponse struct {
 
 func (x *SetQuotaResponse) Reset() {
 	*x = SetQuotaResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[5]
+	mi := &file_ferry_v1_admin_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -387,7 +214,7 @@ func (x *SetQuotaResponse) String() string {
 func (*SetQuotaResponse) ProtoMessage() {}
 
 func (x *SetQuotaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[5]
+	mi := &file_ferry_v1_admin_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -400,7 +227,7 @@ func (x *SetQuotaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetQuotaResponse.ProtoReflect.Descriptor instead.
 func (*SetQuotaResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{2}
 }
 
 // Names the virtual host to create.
@@ -413,7 +240,7 @@ type CreateVHostRequest struct {
 
 func (x *CreateVHostRequest) Reset() {
 	*x = CreateVHostRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[6]
+	mi := &file_ferry_v1_admin_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -425,7 +252,7 @@ func (x *CreateVHostRequest) String() string {
 func (*CreateVHostRequest) ProtoMessage() {}
 
 func (x *CreateVHostRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[6]
+	mi := &file_ferry_v1_admin_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -438,7 +265,7 @@ func (x *CreateVHostRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateVHostRequest.ProtoReflect.Descriptor instead.
 func (*CreateVHostRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CreateVHostRequest) GetName() string {
@@ -457,7 +284,7 @@ type CreateVHostResponse struct {
 
 func (x *CreateVHostResponse) Reset() {
 	*x = CreateVHostResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[7]
+	mi := &file_ferry_v1_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -469,7 +296,7 @@ func (x *CreateVHostResponse) String() string {
 func (*CreateVHostResponse) ProtoMessage() {}
 
 func (x *CreateVHostResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[7]
+	mi := &file_ferry_v1_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -482,7 +309,7 @@ func (x *CreateVHostResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateVHostResponse.ProtoReflect.Descriptor instead.
 func (*CreateVHostResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{4}
 }
 
 // Names the virtual host to delete.
@@ -495,7 +322,7 @@ type DeleteVHostRequest struct {
 
 func (x *DeleteVHostRequest) Reset() {
 	*x = DeleteVHostRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[8]
+	mi := &file_ferry_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -507,7 +334,7 @@ func (x *DeleteVHostRequest) String() string {
 func (*DeleteVHostRequest) ProtoMessage() {}
 
 func (x *DeleteVHostRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[8]
+	mi := &file_ferry_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -520,7 +347,7 @@ func (x *DeleteVHostRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteVHostRequest.ProtoReflect.Descriptor instead.
 func (*DeleteVHostRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DeleteVHostRequest) GetName() string {
@@ -539,7 +366,7 @@ type DeleteVHostResponse struct {
 
 func (x *DeleteVHostResponse) Reset() {
 	*x = DeleteVHostResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[9]
+	mi := &file_ferry_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -551,7 +378,7 @@ func (x *DeleteVHostResponse) String() string {
 func (*DeleteVHostResponse) ProtoMessage() {}
 
 func (x *DeleteVHostResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[9]
+	mi := &file_ferry_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -564,7 +391,7 @@ func (x *DeleteVHostResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteVHostResponse.ProtoReflect.Descriptor instead.
 func (*DeleteVHostResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 // Asks for all virtual hosts.
@@ -576,7 +403,7 @@ type ListVHostsRequest struct {
 
 func (x *ListVHostsRequest) Reset() {
 	*x = ListVHostsRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[10]
+	mi := &file_ferry_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -588,7 +415,7 @@ func (x *ListVHostsRequest) String() string {
 func (*ListVHostsRequest) ProtoMessage() {}
 
 func (x *ListVHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[10]
+	mi := &file_ferry_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -601,7 +428,7 @@ func (x *ListVHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListVHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListVHostsRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 // Sorted by name.
@@ -614,7 +441,7 @@ type ListVHostsResponse struct {
 
 func (x *ListVHostsResponse) Reset() {
 	*x = ListVHostsResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[11]
+	mi := &file_ferry_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +453,7 @@ func (x *ListVHostsResponse) String() string {
 func (*ListVHostsResponse) ProtoMessage() {}
 
 func (x *ListVHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[11]
+	mi := &file_ferry_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +466,7 @@ func (x *ListVHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListVHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListVHostsResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListVHostsResponse) GetVhosts() []*VHost {
@@ -662,7 +489,7 @@ type User struct {
 
 func (x *User) Reset() {
 	*x = User{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[12]
+	mi := &file_ferry_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +501,7 @@ func (x *User) String() string {
 func (*User) ProtoMessage() {}
 
 func (x *User) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[12]
+	mi := &file_ferry_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +514,7 @@ func (x *User) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use User.ProtoReflect.Descriptor instead.
 func (*User) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *User) GetName() string {
@@ -728,7 +555,7 @@ type Permissions struct {
 
 func (x *Permissions) Reset() {
 	*x = Permissions{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[13]
+	mi := &file_ferry_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +567,7 @@ func (x *Permissions) String() string {
 func (*Permissions) ProtoMessage() {}
 
 func (x *Permissions) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[13]
+	mi := &file_ferry_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +580,7 @@ func (x *Permissions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Permissions.ProtoReflect.Descriptor instead.
 func (*Permissions) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Permissions) GetVhost() string {
@@ -798,7 +625,7 @@ type CreateUserRequest struct {
 
 func (x *CreateUserRequest) Reset() {
 	*x = CreateUserRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[14]
+	mi := &file_ferry_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +637,7 @@ func (x *CreateUserRequest) String() string {
 func (*CreateUserRequest) ProtoMessage() {}
 
 func (x *CreateUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[14]
+	mi := &file_ferry_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +650,7 @@ func (x *CreateUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateUserRequest.ProtoReflect.Descriptor instead.
 func (*CreateUserRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CreateUserRequest) GetName() string {
@@ -856,7 +683,7 @@ type CreateUserResponse struct {
 
 func (x *CreateUserResponse) Reset() {
 	*x = CreateUserResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[15]
+	mi := &file_ferry_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +695,7 @@ func (x *CreateUserResponse) String() string {
 func (*CreateUserResponse) ProtoMessage() {}
 
 func (x *CreateUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[15]
+	mi := &file_ferry_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +708,7 @@ func (x *CreateUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateUserResponse.ProtoReflect.Descriptor instead.
 func (*CreateUserResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 // Changes the fields that are set.
@@ -896,7 +723,7 @@ type UpdateUserRequest struct {
 
 func (x *UpdateUserRequest) Reset() {
 	*x = UpdateUserRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[16]
+	mi := &file_ferry_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -908,7 +735,7 @@ func (x *UpdateUserRequest) String() string {
 func (*UpdateUserRequest) ProtoMessage() {}
 
 func (x *UpdateUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[16]
+	mi := &file_ferry_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -921,7 +748,7 @@ func (x *UpdateUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateUserRequest.ProtoReflect.Descriptor instead.
 func (*UpdateUserRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UpdateUserRequest) GetName() string {
@@ -954,7 +781,7 @@ type UpdateUserResponse struct {
 
 func (x *UpdateUserResponse) Reset() {
 	*x = UpdateUserResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[17]
+	mi := &file_ferry_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -966,7 +793,7 @@ func (x *UpdateUserResponse) String() string {
 func (*UpdateUserResponse) ProtoMessage() {}
 
 func (x *UpdateUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[17]
+	mi := &file_ferry_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -979,7 +806,7 @@ func (x *UpdateUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateUserResponse.ProtoReflect.Descriptor instead.
 func (*UpdateUserResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 // Names the user to delete.
@@ -992,7 +819,7 @@ type DeleteUserRequest struct {
 
 func (x *DeleteUserRequest) Reset() {
 	*x = DeleteUserRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[18]
+	mi := &file_ferry_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +831,7 @@ func (x *DeleteUserRequest) String() string {
 func (*DeleteUserRequest) ProtoMessage() {}
 
 func (x *DeleteUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[18]
+	mi := &file_ferry_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +844,7 @@ func (x *DeleteUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteUserRequest.ProtoReflect.Descriptor instead.
 func (*DeleteUserRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DeleteUserRequest) GetName() string {
@@ -1036,7 +863,7 @@ type DeleteUserResponse struct {
 
 func (x *DeleteUserResponse) Reset() {
 	*x = DeleteUserResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[19]
+	mi := &file_ferry_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +875,7 @@ func (x *DeleteUserResponse) String() string {
 func (*DeleteUserResponse) ProtoMessage() {}
 
 func (x *DeleteUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[19]
+	mi := &file_ferry_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +888,7 @@ func (x *DeleteUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteUserResponse.ProtoReflect.Descriptor instead.
 func (*DeleteUserResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 // Asks for all users.
@@ -1073,7 +900,7 @@ type ListUsersRequest struct {
 
 func (x *ListUsersRequest) Reset() {
 	*x = ListUsersRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[20]
+	mi := &file_ferry_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +912,7 @@ func (x *ListUsersRequest) String() string {
 func (*ListUsersRequest) ProtoMessage() {}
 
 func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[20]
+	mi := &file_ferry_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +925,7 @@ func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersRequest.ProtoReflect.Descriptor instead.
 func (*ListUsersRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 // Sorted by name.
@@ -1111,7 +938,7 @@ type ListUsersResponse struct {
 
 func (x *ListUsersResponse) Reset() {
 	*x = ListUsersResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[21]
+	mi := &file_ferry_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1123,7 +950,7 @@ func (x *ListUsersResponse) String() string {
 func (*ListUsersResponse) ProtoMessage() {}
 
 func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[21]
+	mi := &file_ferry_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1136,7 +963,7 @@ func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersResponse.ProtoReflect.Descriptor instead.
 func (*ListUsersResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListUsersResponse) GetUsers() []*User {
@@ -1157,7 +984,7 @@ type GrantRequest struct {
 
 func (x *GrantRequest) Reset() {
 	*x = GrantRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[22]
+	mi := &file_ferry_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +996,7 @@ func (x *GrantRequest) String() string {
 func (*GrantRequest) ProtoMessage() {}
 
 func (x *GrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[22]
+	mi := &file_ferry_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1009,7 @@ func (x *GrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantRequest.ProtoReflect.Descriptor instead.
 func (*GrantRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GrantRequest) GetUser() string {
@@ -1208,7 +1035,7 @@ type GrantResponse struct {
 
 func (x *GrantResponse) Reset() {
 	*x = GrantResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[23]
+	mi := &file_ferry_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1047,7 @@ func (x *GrantResponse) String() string {
 func (*GrantResponse) ProtoMessage() {}
 
 func (x *GrantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[23]
+	mi := &file_ferry_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1233,7 +1060,7 @@ func (x *GrantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantResponse.ProtoReflect.Descriptor instead.
 func (*GrantResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 // Names a user and a virtual host.
@@ -1247,7 +1074,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[24]
+	mi := &file_ferry_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1259,7 +1086,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[24]
+	mi := &file_ferry_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1272,7 +1099,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RevokeRequest) GetUser() string {
@@ -1298,7 +1125,7 @@ type RevokeResponse struct {
 
 func (x *RevokeResponse) Reset() {
 	*x = RevokeResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[25]
+	mi := &file_ferry_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1310,7 +1137,7 @@ func (x *RevokeResponse) String() string {
 func (*RevokeResponse) ProtoMessage() {}
 
 func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[25]
+	mi := &file_ferry_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1323,7 +1150,7 @@ func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeResponse.ProtoReflect.Descriptor instead.
 func (*RevokeResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 // A message that waits for an operator: it has nowhere to go, or is past its delivery limit.
@@ -1346,7 +1173,7 @@ type Parked struct {
 
 func (x *Parked) Reset() {
 	*x = Parked{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[26]
+	mi := &file_ferry_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1358,7 +1185,7 @@ func (x *Parked) String() string {
 func (*Parked) ProtoMessage() {}
 
 func (x *Parked) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[26]
+	mi := &file_ferry_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1371,7 +1198,7 @@ func (x *Parked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parked.ProtoReflect.Descriptor instead.
 func (*Parked) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Parked) GetId() string {
@@ -1434,7 +1261,7 @@ type ListParkedRequest struct {
 
 func (x *ListParkedRequest) Reset() {
 	*x = ListParkedRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[27]
+	mi := &file_ferry_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1446,7 +1273,7 @@ func (x *ListParkedRequest) String() string {
 func (*ListParkedRequest) ProtoMessage() {}
 
 func (x *ListParkedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[27]
+	mi := &file_ferry_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1459,7 +1286,7 @@ func (x *ListParkedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListParkedRequest.ProtoReflect.Descriptor instead.
 func (*ListParkedRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListParkedRequest) GetAfter() string {
@@ -1479,7 +1306,7 @@ type ListParkedResponse struct {
 
 func (x *ListParkedResponse) Reset() {
 	*x = ListParkedResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[28]
+	mi := &file_ferry_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1491,7 +1318,7 @@ func (x *ListParkedResponse) String() string {
 func (*ListParkedResponse) ProtoMessage() {}
 
 func (x *ListParkedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[28]
+	mi := &file_ferry_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1504,7 +1331,7 @@ func (x *ListParkedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListParkedResponse.ProtoReflect.Descriptor instead.
 func (*ListParkedResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListParkedResponse) GetParked() []*Parked {
@@ -1524,7 +1351,7 @@ type RetryParkedRequest struct {
 
 func (x *RetryParkedRequest) Reset() {
 	*x = RetryParkedRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[29]
+	mi := &file_ferry_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1536,7 +1363,7 @@ func (x *RetryParkedRequest) String() string {
 func (*RetryParkedRequest) ProtoMessage() {}
 
 func (x *RetryParkedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[29]
+	mi := &file_ferry_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1549,7 +1376,7 @@ func (x *RetryParkedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryParkedRequest.ProtoReflect.Descriptor instead.
 func (*RetryParkedRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RetryParkedRequest) GetIds() []string {
@@ -1569,7 +1396,7 @@ type RetryParkedResponse struct {
 
 func (x *RetryParkedResponse) Reset() {
 	*x = RetryParkedResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[30]
+	mi := &file_ferry_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1581,7 +1408,7 @@ func (x *RetryParkedResponse) String() string {
 func (*RetryParkedResponse) ProtoMessage() {}
 
 func (x *RetryParkedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[30]
+	mi := &file_ferry_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1594,7 +1421,7 @@ func (x *RetryParkedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryParkedResponse.ProtoReflect.Descriptor instead.
 func (*RetryParkedResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RetryParkedResponse) GetRetried() uint64 {
@@ -1614,7 +1441,7 @@ type DiscardParkedRequest struct {
 
 func (x *DiscardParkedRequest) Reset() {
 	*x = DiscardParkedRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[31]
+	mi := &file_ferry_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1626,7 +1453,7 @@ func (x *DiscardParkedRequest) String() string {
 func (*DiscardParkedRequest) ProtoMessage() {}
 
 func (x *DiscardParkedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[31]
+	mi := &file_ferry_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1639,7 +1466,7 @@ func (x *DiscardParkedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardParkedRequest.ProtoReflect.Descriptor instead.
 func (*DiscardParkedRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{31}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DiscardParkedRequest) GetIds() []string {
@@ -1659,7 +1486,7 @@ type DiscardParkedResponse struct {
 
 func (x *DiscardParkedResponse) Reset() {
 	*x = DiscardParkedResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[32]
+	mi := &file_ferry_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +1498,7 @@ func (x *DiscardParkedResponse) String() string {
 func (*DiscardParkedResponse) ProtoMessage() {}
 
 func (x *DiscardParkedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[32]
+	mi := &file_ferry_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +1511,7 @@ func (x *DiscardParkedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardParkedResponse.ProtoReflect.Descriptor instead.
 func (*DiscardParkedResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{32}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *DiscardParkedResponse) GetDiscarded() uint64 {
@@ -1698,17 +1525,7 @@ var File_ferry_v1_admin_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14ferry/v1/admin.proto\x12\bferry.v1\x1a\x19ferry/v1/access_key.proto\x1a\x17ferry/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x13\n" +
-	"\x11GetClusterRequest\"R\n" +
-	"\x12GetClusterResponse\x12\x16\n" +
-	"\x06leader\x18\x01 \x01(\tR\x06leader\x12$\n" +
-	"\x05nodes\x18\x02 \x03(\v2\x0e.ferry.v1.NodeR\x05nodes\"p\n" +
-	"\x04Node\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
-	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x14\n" +
-	"\x05voter\x18\x04 \x01(\bR\x05voter\x12\x14\n" +
-	"\x05alive\x18\x05 \x01(\bR\x05alive\"\xe6\x02\n" +
+	"\x14ferry/v1/admin.proto\x12\bferry.v1\x1a\x19ferry/v1/access_key.proto\x1a\x16ferry/v1/cluster.proto\x1a\x17ferry/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe6\x02\n" +
 	"\x05VHost\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06queues\x18\x02 \x01(\x04R\x06queues\x12\x18\n" +
@@ -1791,10 +1608,15 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\x14DiscardParkedRequest\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\"5\n" +
 	"\x15DiscardParkedResponse\x12\x1c\n" +
-	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded2\xdc\v\n" +
+	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded2\x8f\x0e\n" +
 	"\x05Admin\x12G\n" +
 	"\n" +
-	"GetCluster\x12\x1b.ferry.v1.GetClusterRequest\x1a\x1c.ferry.v1.GetClusterResponse\x12J\n" +
+	"GetCluster\x12\x1b.ferry.v1.GetClusterRequest\x1a\x1c.ferry.v1.GetClusterResponse\x12G\n" +
+	"\n" +
+	"RemoveNode\x12\x1b.ferry.v1.RemoveNodeRequest\x1a\x1c.ferry.v1.RemoveNodeResponse\x12D\n" +
+	"\tDrainNode\x12\x1a.ferry.v1.DrainNodeRequest\x1a\x1b.ferry.v1.DrainNodeResponse\x12J\n" +
+	"\vUndrainNode\x12\x1c.ferry.v1.UndrainNodeRequest\x1a\x1d.ferry.v1.UndrainNodeResponse\x12V\n" +
+	"\x0fFinalizeCluster\x12 .ferry.v1.FinalizeClusterRequest\x1a!.ferry.v1.FinalizeClusterResponse\x12J\n" +
 	"\vCreateVHost\x12\x1c.ferry.v1.CreateVHostRequest\x1a\x1d.ferry.v1.CreateVHostResponse\x12J\n" +
 	"\vDeleteVHost\x12\x1c.ferry.v1.DeleteVHostRequest\x1a\x1d.ferry.v1.DeleteVHostResponse\x12A\n" +
 	"\bSetQuota\x12\x19.ferry.v1.SetQuotaRequest\x1a\x1a.ferry.v1.SetQuotaResponse\x12G\n" +
@@ -1832,110 +1654,124 @@ func file_ferry_v1_admin_proto_rawDescGZIP() []byte {
 	return file_ferry_v1_admin_proto_rawDescData
 }
 
-var file_ferry_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_ferry_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_ferry_v1_admin_proto_goTypes = []any{
-	(*GetClusterRequest)(nil),       // 0: ferry.v1.GetClusterRequest
-	(*GetClusterResponse)(nil),      // 1: ferry.v1.GetClusterResponse
-	(*Node)(nil),                    // 2: ferry.v1.Node
-	(*VHost)(nil),                   // 3: ferry.v1.VHost
-	(*SetQuotaRequest)(nil),         // 4: ferry.v1.SetQuotaRequest
-	(*SetQuotaResponse)(nil),        // 5: ferry.v1.SetQuotaResponse
-	(*CreateVHostRequest)(nil),      // 6: ferry.v1.CreateVHostRequest
-	(*CreateVHostResponse)(nil),     // 7: ferry.v1.CreateVHostResponse
-	(*DeleteVHostRequest)(nil),      // 8: ferry.v1.DeleteVHostRequest
-	(*DeleteVHostResponse)(nil),     // 9: ferry.v1.DeleteVHostResponse
-	(*ListVHostsRequest)(nil),       // 10: ferry.v1.ListVHostsRequest
-	(*ListVHostsResponse)(nil),      // 11: ferry.v1.ListVHostsResponse
-	(*User)(nil),                    // 12: ferry.v1.User
-	(*Permissions)(nil),             // 13: ferry.v1.Permissions
-	(*CreateUserRequest)(nil),       // 14: ferry.v1.CreateUserRequest
-	(*CreateUserResponse)(nil),      // 15: ferry.v1.CreateUserResponse
-	(*UpdateUserRequest)(nil),       // 16: ferry.v1.UpdateUserRequest
-	(*UpdateUserResponse)(nil),      // 17: ferry.v1.UpdateUserResponse
-	(*DeleteUserRequest)(nil),       // 18: ferry.v1.DeleteUserRequest
-	(*DeleteUserResponse)(nil),      // 19: ferry.v1.DeleteUserResponse
-	(*ListUsersRequest)(nil),        // 20: ferry.v1.ListUsersRequest
-	(*ListUsersResponse)(nil),       // 21: ferry.v1.ListUsersResponse
-	(*GrantRequest)(nil),            // 22: ferry.v1.GrantRequest
-	(*GrantResponse)(nil),           // 23: ferry.v1.GrantResponse
-	(*RevokeRequest)(nil),           // 24: ferry.v1.RevokeRequest
-	(*RevokeResponse)(nil),          // 25: ferry.v1.RevokeResponse
-	(*Parked)(nil),                  // 26: ferry.v1.Parked
-	(*ListParkedRequest)(nil),       // 27: ferry.v1.ListParkedRequest
-	(*ListParkedResponse)(nil),      // 28: ferry.v1.ListParkedResponse
-	(*RetryParkedRequest)(nil),      // 29: ferry.v1.RetryParkedRequest
-	(*RetryParkedResponse)(nil),     // 30: ferry.v1.RetryParkedResponse
-	(*DiscardParkedRequest)(nil),    // 31: ferry.v1.DiscardParkedRequest
-	(*DiscardParkedResponse)(nil),   // 32: ferry.v1.DiscardParkedResponse
-	nil,                             // 33: ferry.v1.VHost.DiscardedEntry
-	(*timestamppb.Timestamp)(nil),   // 34: google.protobuf.Timestamp
-	(*CreateAccessKeyRequest)(nil),  // 35: ferry.v1.CreateAccessKeyRequest
-	(*DeleteAccessKeyRequest)(nil),  // 36: ferry.v1.DeleteAccessKeyRequest
-	(*ListAccessKeysRequest)(nil),   // 37: ferry.v1.ListAccessKeysRequest
-	(*SetPolicyRequest)(nil),        // 38: ferry.v1.SetPolicyRequest
-	(*DeletePolicyRequest)(nil),     // 39: ferry.v1.DeletePolicyRequest
-	(*ListPoliciesRequest)(nil),     // 40: ferry.v1.ListPoliciesRequest
-	(*CreateAccessKeyResponse)(nil), // 41: ferry.v1.CreateAccessKeyResponse
-	(*DeleteAccessKeyResponse)(nil), // 42: ferry.v1.DeleteAccessKeyResponse
-	(*ListAccessKeysResponse)(nil),  // 43: ferry.v1.ListAccessKeysResponse
-	(*SetPolicyResponse)(nil),       // 44: ferry.v1.SetPolicyResponse
-	(*DeletePolicyResponse)(nil),    // 45: ferry.v1.DeletePolicyResponse
-	(*ListPoliciesResponse)(nil),    // 46: ferry.v1.ListPoliciesResponse
+	(*VHost)(nil),                   // 0: ferry.v1.VHost
+	(*SetQuotaRequest)(nil),         // 1: ferry.v1.SetQuotaRequest
+	(*SetQuotaResponse)(nil),        // 2: ferry.v1.SetQuotaResponse
+	(*CreateVHostRequest)(nil),      // 3: ferry.v1.CreateVHostRequest
+	(*CreateVHostResponse)(nil),     // 4: ferry.v1.CreateVHostResponse
+	(*DeleteVHostRequest)(nil),      // 5: ferry.v1.DeleteVHostRequest
+	(*DeleteVHostResponse)(nil),     // 6: ferry.v1.DeleteVHostResponse
+	(*ListVHostsRequest)(nil),       // 7: ferry.v1.ListVHostsRequest
+	(*ListVHostsResponse)(nil),      // 8: ferry.v1.ListVHostsResponse
+	(*User)(nil),                    // 9: ferry.v1.User
+	(*Permissions)(nil),             // 10: ferry.v1.Permissions
+	(*CreateUserRequest)(nil),       // 11: ferry.v1.CreateUserRequest
+	(*CreateUserResponse)(nil),      // 12: ferry.v1.CreateUserResponse
+	(*UpdateUserRequest)(nil),       // 13: ferry.v1.UpdateUserRequest
+	(*UpdateUserResponse)(nil),      // 14: ferry.v1.UpdateUserResponse
+	(*DeleteUserRequest)(nil),       // 15: ferry.v1.DeleteUserRequest
+	(*DeleteUserResponse)(nil),      // 16: ferry.v1.DeleteUserResponse
+	(*ListUsersRequest)(nil),        // 17: ferry.v1.ListUsersRequest
+	(*ListUsersResponse)(nil),       // 18: ferry.v1.ListUsersResponse
+	(*GrantRequest)(nil),            // 19: ferry.v1.GrantRequest
+	(*GrantResponse)(nil),           // 20: ferry.v1.GrantResponse
+	(*RevokeRequest)(nil),           // 21: ferry.v1.RevokeRequest
+	(*RevokeResponse)(nil),          // 22: ferry.v1.RevokeResponse
+	(*Parked)(nil),                  // 23: ferry.v1.Parked
+	(*ListParkedRequest)(nil),       // 24: ferry.v1.ListParkedRequest
+	(*ListParkedResponse)(nil),      // 25: ferry.v1.ListParkedResponse
+	(*RetryParkedRequest)(nil),      // 26: ferry.v1.RetryParkedRequest
+	(*RetryParkedResponse)(nil),     // 27: ferry.v1.RetryParkedResponse
+	(*DiscardParkedRequest)(nil),    // 28: ferry.v1.DiscardParkedRequest
+	(*DiscardParkedResponse)(nil),   // 29: ferry.v1.DiscardParkedResponse
+	nil,                             // 30: ferry.v1.VHost.DiscardedEntry
+	(*timestamppb.Timestamp)(nil),   // 31: google.protobuf.Timestamp
+	(*GetClusterRequest)(nil),       // 32: ferry.v1.GetClusterRequest
+	(*RemoveNodeRequest)(nil),       // 33: ferry.v1.RemoveNodeRequest
+	(*DrainNodeRequest)(nil),        // 34: ferry.v1.DrainNodeRequest
+	(*UndrainNodeRequest)(nil),      // 35: ferry.v1.UndrainNodeRequest
+	(*FinalizeClusterRequest)(nil),  // 36: ferry.v1.FinalizeClusterRequest
+	(*CreateAccessKeyRequest)(nil),  // 37: ferry.v1.CreateAccessKeyRequest
+	(*DeleteAccessKeyRequest)(nil),  // 38: ferry.v1.DeleteAccessKeyRequest
+	(*ListAccessKeysRequest)(nil),   // 39: ferry.v1.ListAccessKeysRequest
+	(*SetPolicyRequest)(nil),        // 40: ferry.v1.SetPolicyRequest
+	(*DeletePolicyRequest)(nil),     // 41: ferry.v1.DeletePolicyRequest
+	(*ListPoliciesRequest)(nil),     // 42: ferry.v1.ListPoliciesRequest
+	(*GetClusterResponse)(nil),      // 43: ferry.v1.GetClusterResponse
+	(*RemoveNodeResponse)(nil),      // 44: ferry.v1.RemoveNodeResponse
+	(*DrainNodeResponse)(nil),       // 45: ferry.v1.DrainNodeResponse
+	(*UndrainNodeResponse)(nil),     // 46: ferry.v1.UndrainNodeResponse
+	(*FinalizeClusterResponse)(nil), // 47: ferry.v1.FinalizeClusterResponse
+	(*CreateAccessKeyResponse)(nil), // 48: ferry.v1.CreateAccessKeyResponse
+	(*DeleteAccessKeyResponse)(nil), // 49: ferry.v1.DeleteAccessKeyResponse
+	(*ListAccessKeysResponse)(nil),  // 50: ferry.v1.ListAccessKeysResponse
+	(*SetPolicyResponse)(nil),       // 51: ferry.v1.SetPolicyResponse
+	(*DeletePolicyResponse)(nil),    // 52: ferry.v1.DeletePolicyResponse
+	(*ListPoliciesResponse)(nil),    // 53: ferry.v1.ListPoliciesResponse
 }
 var file_ferry_v1_admin_proto_depIdxs = []int32{
-	2,  // 0: ferry.v1.GetClusterResponse.nodes:type_name -> ferry.v1.Node
-	33, // 1: ferry.v1.VHost.discarded:type_name -> ferry.v1.VHost.DiscardedEntry
-	3,  // 2: ferry.v1.ListVHostsResponse.vhosts:type_name -> ferry.v1.VHost
-	13, // 3: ferry.v1.User.permissions:type_name -> ferry.v1.Permissions
-	12, // 4: ferry.v1.ListUsersResponse.users:type_name -> ferry.v1.User
-	13, // 5: ferry.v1.GrantRequest.permissions:type_name -> ferry.v1.Permissions
-	34, // 6: ferry.v1.Parked.parked_at:type_name -> google.protobuf.Timestamp
-	26, // 7: ferry.v1.ListParkedResponse.parked:type_name -> ferry.v1.Parked
-	0,  // 8: ferry.v1.Admin.GetCluster:input_type -> ferry.v1.GetClusterRequest
-	6,  // 9: ferry.v1.Admin.CreateVHost:input_type -> ferry.v1.CreateVHostRequest
-	8,  // 10: ferry.v1.Admin.DeleteVHost:input_type -> ferry.v1.DeleteVHostRequest
-	4,  // 11: ferry.v1.Admin.SetQuota:input_type -> ferry.v1.SetQuotaRequest
-	10, // 12: ferry.v1.Admin.ListVHosts:input_type -> ferry.v1.ListVHostsRequest
-	14, // 13: ferry.v1.Admin.CreateUser:input_type -> ferry.v1.CreateUserRequest
-	16, // 14: ferry.v1.Admin.UpdateUser:input_type -> ferry.v1.UpdateUserRequest
-	18, // 15: ferry.v1.Admin.DeleteUser:input_type -> ferry.v1.DeleteUserRequest
-	20, // 16: ferry.v1.Admin.ListUsers:input_type -> ferry.v1.ListUsersRequest
-	22, // 17: ferry.v1.Admin.Grant:input_type -> ferry.v1.GrantRequest
-	24, // 18: ferry.v1.Admin.Revoke:input_type -> ferry.v1.RevokeRequest
-	35, // 19: ferry.v1.Admin.CreateAccessKey:input_type -> ferry.v1.CreateAccessKeyRequest
-	36, // 20: ferry.v1.Admin.DeleteAccessKey:input_type -> ferry.v1.DeleteAccessKeyRequest
-	37, // 21: ferry.v1.Admin.ListAccessKeys:input_type -> ferry.v1.ListAccessKeysRequest
-	38, // 22: ferry.v1.Admin.SetPolicy:input_type -> ferry.v1.SetPolicyRequest
-	39, // 23: ferry.v1.Admin.DeletePolicy:input_type -> ferry.v1.DeletePolicyRequest
-	40, // 24: ferry.v1.Admin.ListPolicies:input_type -> ferry.v1.ListPoliciesRequest
-	27, // 25: ferry.v1.Admin.ListParked:input_type -> ferry.v1.ListParkedRequest
-	29, // 26: ferry.v1.Admin.RetryParked:input_type -> ferry.v1.RetryParkedRequest
-	31, // 27: ferry.v1.Admin.DiscardParked:input_type -> ferry.v1.DiscardParkedRequest
-	1,  // 28: ferry.v1.Admin.GetCluster:output_type -> ferry.v1.GetClusterResponse
-	7,  // 29: ferry.v1.Admin.CreateVHost:output_type -> ferry.v1.CreateVHostResponse
-	9,  // 30: ferry.v1.Admin.DeleteVHost:output_type -> ferry.v1.DeleteVHostResponse
-	5,  // 31: ferry.v1.Admin.SetQuota:output_type -> ferry.v1.SetQuotaResponse
-	11, // 32: ferry.v1.Admin.ListVHosts:output_type -> ferry.v1.ListVHostsResponse
-	15, // 33: ferry.v1.Admin.CreateUser:output_type -> ferry.v1.CreateUserResponse
-	17, // 34: ferry.v1.Admin.UpdateUser:output_type -> ferry.v1.UpdateUserResponse
-	19, // 35: ferry.v1.Admin.DeleteUser:output_type -> ferry.v1.DeleteUserResponse
-	21, // 36: ferry.v1.Admin.ListUsers:output_type -> ferry.v1.ListUsersResponse
-	23, // 37: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
-	25, // 38: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
-	41, // 39: ferry.v1.Admin.CreateAccessKey:output_type -> ferry.v1.CreateAccessKeyResponse
-	42, // 40: ferry.v1.Admin.DeleteAccessKey:output_type -> ferry.v1.DeleteAccessKeyResponse
-	43, // 41: ferry.v1.Admin.ListAccessKeys:output_type -> ferry.v1.ListAccessKeysResponse
-	44, // 42: ferry.v1.Admin.SetPolicy:output_type -> ferry.v1.SetPolicyResponse
-	45, // 43: ferry.v1.Admin.DeletePolicy:output_type -> ferry.v1.DeletePolicyResponse
-	46, // 44: ferry.v1.Admin.ListPolicies:output_type -> ferry.v1.ListPoliciesResponse
-	28, // 45: ferry.v1.Admin.ListParked:output_type -> ferry.v1.ListParkedResponse
-	30, // 46: ferry.v1.Admin.RetryParked:output_type -> ferry.v1.RetryParkedResponse
-	32, // 47: ferry.v1.Admin.DiscardParked:output_type -> ferry.v1.DiscardParkedResponse
-	28, // [28:48] is the sub-list for method output_type
-	8,  // [8:28] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	30, // 0: ferry.v1.VHost.discarded:type_name -> ferry.v1.VHost.DiscardedEntry
+	0,  // 1: ferry.v1.ListVHostsResponse.vhosts:type_name -> ferry.v1.VHost
+	10, // 2: ferry.v1.User.permissions:type_name -> ferry.v1.Permissions
+	9,  // 3: ferry.v1.ListUsersResponse.users:type_name -> ferry.v1.User
+	10, // 4: ferry.v1.GrantRequest.permissions:type_name -> ferry.v1.Permissions
+	31, // 5: ferry.v1.Parked.parked_at:type_name -> google.protobuf.Timestamp
+	23, // 6: ferry.v1.ListParkedResponse.parked:type_name -> ferry.v1.Parked
+	32, // 7: ferry.v1.Admin.GetCluster:input_type -> ferry.v1.GetClusterRequest
+	33, // 8: ferry.v1.Admin.RemoveNode:input_type -> ferry.v1.RemoveNodeRequest
+	34, // 9: ferry.v1.Admin.DrainNode:input_type -> ferry.v1.DrainNodeRequest
+	35, // 10: ferry.v1.Admin.UndrainNode:input_type -> ferry.v1.UndrainNodeRequest
+	36, // 11: ferry.v1.Admin.FinalizeCluster:input_type -> ferry.v1.FinalizeClusterRequest
+	3,  // 12: ferry.v1.Admin.CreateVHost:input_type -> ferry.v1.CreateVHostRequest
+	5,  // 13: ferry.v1.Admin.DeleteVHost:input_type -> ferry.v1.DeleteVHostRequest
+	1,  // 14: ferry.v1.Admin.SetQuota:input_type -> ferry.v1.SetQuotaRequest
+	7,  // 15: ferry.v1.Admin.ListVHosts:input_type -> ferry.v1.ListVHostsRequest
+	11, // 16: ferry.v1.Admin.CreateUser:input_type -> ferry.v1.CreateUserRequest
+	13, // 17: ferry.v1.Admin.UpdateUser:input_type -> ferry.v1.UpdateUserRequest
+	15, // 18: ferry.v1.Admin.DeleteUser:input_type -> ferry.v1.DeleteUserRequest
+	17, // 19: ferry.v1.Admin.ListUsers:input_type -> ferry.v1.ListUsersRequest
+	19, // 20: ferry.v1.Admin.Grant:input_type -> ferry.v1.GrantRequest
+	21, // 21: ferry.v1.Admin.Revoke:input_type -> ferry.v1.RevokeRequest
+	37, // 22: ferry.v1.Admin.CreateAccessKey:input_type -> ferry.v1.CreateAccessKeyRequest
+	38, // 23: ferry.v1.Admin.DeleteAccessKey:input_type -> ferry.v1.DeleteAccessKeyRequest
+	39, // 24: ferry.v1.Admin.ListAccessKeys:input_type -> ferry.v1.ListAccessKeysRequest
+	40, // 25: ferry.v1.Admin.SetPolicy:input_type -> ferry.v1.SetPolicyRequest
+	41, // 26: ferry.v1.Admin.DeletePolicy:input_type -> ferry.v1.DeletePolicyRequest
+	42, // 27: ferry.v1.Admin.ListPolicies:input_type -> ferry.v1.ListPoliciesRequest
+	24, // 28: ferry.v1.Admin.ListParked:input_type -> ferry.v1.ListParkedRequest
+	26, // 29: ferry.v1.Admin.RetryParked:input_type -> ferry.v1.RetryParkedRequest
+	28, // 30: ferry.v1.Admin.DiscardParked:input_type -> ferry.v1.DiscardParkedRequest
+	43, // 31: ferry.v1.Admin.GetCluster:output_type -> ferry.v1.GetClusterResponse
+	44, // 32: ferry.v1.Admin.RemoveNode:output_type -> ferry.v1.RemoveNodeResponse
+	45, // 33: ferry.v1.Admin.DrainNode:output_type -> ferry.v1.DrainNodeResponse
+	46, // 34: ferry.v1.Admin.UndrainNode:output_type -> ferry.v1.UndrainNodeResponse
+	47, // 35: ferry.v1.Admin.FinalizeCluster:output_type -> ferry.v1.FinalizeClusterResponse
+	4,  // 36: ferry.v1.Admin.CreateVHost:output_type -> ferry.v1.CreateVHostResponse
+	6,  // 37: ferry.v1.Admin.DeleteVHost:output_type -> ferry.v1.DeleteVHostResponse
+	2,  // 38: ferry.v1.Admin.SetQuota:output_type -> ferry.v1.SetQuotaResponse
+	8,  // 39: ferry.v1.Admin.ListVHosts:output_type -> ferry.v1.ListVHostsResponse
+	12, // 40: ferry.v1.Admin.CreateUser:output_type -> ferry.v1.CreateUserResponse
+	14, // 41: ferry.v1.Admin.UpdateUser:output_type -> ferry.v1.UpdateUserResponse
+	16, // 42: ferry.v1.Admin.DeleteUser:output_type -> ferry.v1.DeleteUserResponse
+	18, // 43: ferry.v1.Admin.ListUsers:output_type -> ferry.v1.ListUsersResponse
+	20, // 44: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
+	22, // 45: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
+	48, // 46: ferry.v1.Admin.CreateAccessKey:output_type -> ferry.v1.CreateAccessKeyResponse
+	49, // 47: ferry.v1.Admin.DeleteAccessKey:output_type -> ferry.v1.DeleteAccessKeyResponse
+	50, // 48: ferry.v1.Admin.ListAccessKeys:output_type -> ferry.v1.ListAccessKeysResponse
+	51, // 49: ferry.v1.Admin.SetPolicy:output_type -> ferry.v1.SetPolicyResponse
+	52, // 50: ferry.v1.Admin.DeletePolicy:output_type -> ferry.v1.DeletePolicyResponse
+	53, // 51: ferry.v1.Admin.ListPolicies:output_type -> ferry.v1.ListPoliciesResponse
+	25, // 52: ferry.v1.Admin.ListParked:output_type -> ferry.v1.ListParkedResponse
+	27, // 53: ferry.v1.Admin.RetryParked:output_type -> ferry.v1.RetryParkedResponse
+	29, // 54: ferry.v1.Admin.DiscardParked:output_type -> ferry.v1.DiscardParkedResponse
+	31, // [31:55] is the sub-list for method output_type
+	7,  // [7:31] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_ferry_v1_admin_proto_init() }
@@ -1944,15 +1780,16 @@ func file_ferry_v1_admin_proto_init() {
 		return
 	}
 	file_ferry_v1_access_key_proto_init()
+	file_ferry_v1_cluster_proto_init()
 	file_ferry_v1_settings_proto_init()
-	file_ferry_v1_admin_proto_msgTypes[16].OneofWrappers = []any{}
+	file_ferry_v1_admin_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ferry_v1_admin_proto_rawDesc), len(file_ferry_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   34,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,10 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	Admin_GetCluster_FullMethodName      = "/ferry.v1.Admin/GetCluster"
+	Admin_RemoveNode_FullMethodName      = "/ferry.v1.Admin/RemoveNode"
+	Admin_DrainNode_FullMethodName       = "/ferry.v1.Admin/DrainNode"
+	Admin_UndrainNode_FullMethodName     = "/ferry.v1.Admin/UndrainNode"
+	Admin_FinalizeCluster_FullMethodName = "/ferry.v1.Admin/FinalizeCluster"
 	Admin_CreateVHost_FullMethodName     = "/ferry.v1.Admin/CreateVHost"
 	Admin_DeleteVHost_FullMethodName     = "/ferry.v1.Admin/DeleteVHost"
 	Admin_SetQuota_FullMethodName        = "/ferry.v1.Admin/SetQuota"
@@ -49,6 +53,15 @@ const (
 type AdminClient interface {
 	// Describes the cluster as this node sees it, with or without a majority. Any user may call it.
 	GetCluster(ctx context.Context, in *GetClusterRequest, opts ...grpc.CallOption) (*GetClusterResponse, error)
+	// Drains a node, running or not, and takes it out of the cluster for good. Removing it again succeeds.
+	// If the voters that are running would then be no majority, that is a CONFLICT.
+	RemoveNode(ctx context.Context, in *RemoveNodeRequest, opts ...grpc.CallOption) (*RemoveNodeResponse, error)
+	// Has a node hand over leadership and send its clients away, until UndrainNode. Draining the last that serves is a CONFLICT.
+	DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*DrainNodeResponse, error)
+	// Lets a node serve again, and calls off a removal that is still waiting. A drained node answers this too.
+	UndrainNode(ctx context.Context, in *UndrainNodeRequest, opts ...grpc.CallOption) (*UndrainNodeResponse, error)
+	// Raises the cluster's version to the newest that its members support. Unless all answer and agree, that is a CONFLICT.
+	FinalizeCluster(ctx context.Context, in *FinalizeClusterRequest, opts ...grpc.CallOption) (*FinalizeClusterResponse, error)
 	// Creates a virtual host, and gives the caller every permission on it. Creating it again changes nothing.
 	CreateVHost(ctx context.Context, in *CreateVHostRequest, opts ...grpc.CallOption) (*CreateVHostResponse, error)
 	// Deletes a virtual host and all that is in it. Deleting a missing one succeeds.
@@ -102,6 +115,46 @@ func (c *adminClient) GetCluster(ctx context.Context, in *GetClusterRequest, opt
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetClusterResponse)
 	err := c.cc.Invoke(ctx, Admin_GetCluster_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) RemoveNode(ctx context.Context, in *RemoveNodeRequest, opts ...grpc.CallOption) (*RemoveNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RemoveNodeResponse)
+	err := c.cc.Invoke(ctx, Admin_RemoveNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*DrainNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DrainNodeResponse)
+	err := c.cc.Invoke(ctx, Admin_DrainNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) UndrainNode(ctx context.Context, in *UndrainNodeRequest, opts ...grpc.CallOption) (*UndrainNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UndrainNodeResponse)
+	err := c.cc.Invoke(ctx, Admin_UndrainNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) FinalizeCluster(ctx context.Context, in *FinalizeClusterRequest, opts ...grpc.CallOption) (*FinalizeClusterResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FinalizeClusterResponse)
+	err := c.cc.Invoke(ctx, Admin_FinalizeCluster_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -306,6 +359,15 @@ func (c *adminClient) DiscardParked(ctx context.Context, in *DiscardParkedReques
 type AdminServer interface {
 	// Describes the cluster as this node sees it, with or without a majority. Any user may call it.
 	GetCluster(context.Context, *GetClusterRequest) (*GetClusterResponse, error)
+	// Drains a node, running or not, and takes it out of the cluster for good. Removing it again succeeds.
+	// If the voters that are running would then be no majority, that is a CONFLICT.
+	RemoveNode(context.Context, *RemoveNodeRequest) (*RemoveNodeResponse, error)
+	// Has a node hand over leadership and send its clients away, until UndrainNode. Draining the last that serves is a CONFLICT.
+	DrainNode(context.Context, *DrainNodeRequest) (*DrainNodeResponse, error)
+	// Lets a node serve again, and calls off a removal that is still waiting. A drained node answers this too.
+	UndrainNode(context.Context, *UndrainNodeRequest) (*UndrainNodeResponse, error)
+	// Raises the cluster's version to the newest that its members support. Unless all answer and agree, that is a CONFLICT.
+	FinalizeCluster(context.Context, *FinalizeClusterRequest) (*FinalizeClusterResponse, error)
 	// Creates a virtual host, and gives the caller every permission on it. Creating it again changes nothing.
 	CreateVHost(context.Context, *CreateVHostRequest) (*CreateVHostResponse, error)
 	// Deletes a virtual host and all that is in it. Deleting a missing one succeeds.
@@ -357,6 +419,18 @@ type UnimplementedAdminServer struct{}
 
 func (UnimplementedAdminServer) GetCluster(context.Context, *GetClusterRequest) (*GetClusterResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCluster not implemented")
+}
+func (UnimplementedAdminServer) RemoveNode(context.Context, *RemoveNodeRequest) (*RemoveNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RemoveNode not implemented")
+}
+func (UnimplementedAdminServer) DrainNode(context.Context, *DrainNodeRequest) (*DrainNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DrainNode not implemented")
+}
+func (UnimplementedAdminServer) UndrainNode(context.Context, *UndrainNodeRequest) (*UndrainNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UndrainNode not implemented")
+}
+func (UnimplementedAdminServer) FinalizeCluster(context.Context, *FinalizeClusterRequest) (*FinalizeClusterResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FinalizeCluster not implemented")
 }
 func (UnimplementedAdminServer) CreateVHost(context.Context, *CreateVHostRequest) (*CreateVHostResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateVHost not implemented")
@@ -450,6 +524,78 @@ func _Admin_GetCluster_Handler(srv interface{}, ctx context.Context, dec func(in
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).GetCluster(ctx, req.(*GetClusterRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_RemoveNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemoveNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).RemoveNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_RemoveNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).RemoveNode(ctx, req.(*RemoveNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_DrainNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DrainNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).DrainNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_DrainNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).DrainNode(ctx, req.(*DrainNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_UndrainNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UndrainNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).UndrainNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_UndrainNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).UndrainNode(ctx, req.(*UndrainNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_FinalizeCluster_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FinalizeClusterRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).FinalizeCluster(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_FinalizeCluster_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).FinalizeCluster(ctx, req.(*FinalizeClusterRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -806,6 +952,22 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetCluster",
 			Handler:    _Admin_GetCluster_Handler,
+		},
+		{
+			MethodName: "RemoveNode",
+			Handler:    _Admin_RemoveNode_Handler,
+		},
+		{
+			MethodName: "DrainNode",
+			Handler:    _Admin_DrainNode_Handler,
+		},
+		{
+			MethodName: "UndrainNode",
+			Handler:    _Admin_UndrainNode_Handler,
+		},
+		{
+			MethodName: "FinalizeCluster",
+			Handler:    _Admin_FinalizeCluster_Handler,
 		},
 		{
 			MethodName: "CreateVHost",

@@ -35,7 +35,7 @@ func (n *Node) forwardDeadLetters(ctx context.Context) error {
 }
 
 func (n *Node) forwardOnce(ctx context.Context, letters []fsm.DeadLetter, buf []byte) ([]byte, error) {
-	s, err := n.Session()
+	s, err := n.ownSession()
 	if err != nil {
 		return buf, err
 	}

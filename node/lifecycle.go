@@ -22,6 +22,8 @@ const (
 	drainWait = time.Second
 )
 
+var errDrained = errors.New("this node has been drained")
+
 // runSessions keeps a session open, starting another whenever one ends.
 func (n *Node) runSessions(ctx context.Context) error {
 	for ctx.Err() == nil && !n.stopping.Load() {
@@ -58,6 +60,9 @@ func (s *Session) open() error {
 	if err := n.storage.checkLogIsKept(n.config.Folder); err != nil {
 		return err
 	}
+	if s.drained.Store(n.standing(n.id) != fsm.Serving); s.drained.Load() {
+		n.logger.Info("this node is drained, so it serves no clients")
+	}
 	s.opened.Store(true)
 	return nil
 }
@@ -68,9 +73,16 @@ func (s *Session) initializeCluster() error {
 	if !cmd.Chosen {
 		cmd.User, password = guest, guest
 	}
-	var needed bool
-	if s.node.machine.view(func(state *fsm.State) { needed = state.NeedsInitialize(cmd.Chosen) }); !needed {
+	var needed, isNew bool
+	if s.node.machine.view(func(state *fsm.State) {
+		needed, isNew = state.NeedsInitialize(cmd.Chosen), state.NeedsInitialize(false)
+	}); !needed {
 		return nil
+	}
+	if version := s.node.foundersVersion(); isNew && version > s.node.version() {
+		if _, err := s.Do(s.ctx, fsm.Caller{}, &fsm.Finalize{Version: version}); err != nil {
+			return err
+		}
 	}
 	var err error
 	if cmd.Hash, err = s.node.HashPassword(s.ctx, password); err == nil {
@@ -79,11 +91,19 @@ func (s *Session) initializeCluster() error {
 	return err
 }
 
-// watch returns when the session has ended, or should because the node is cut off.
+// watch returns when the session has ended, or should because the node is cut off or has been drained.
 func (s *Session) watch() {
 	var leaderless, stuck int
 	var lastAnswered uint64
 	err := every(s.ctx, livenessTick, func() error {
+		if s.node.standing(s.node.id) == fsm.Serving {
+			if s.drained.Swap(false) {
+				s.node.logger.Info("this node serves clients again")
+			}
+		} else if !s.drained.Load() {
+			s.drain()
+			return errDrained
+		}
 		if leaderless++; s.node.consensus.leadership.Load().leader != "" {
 			leaderless = 0
 		}
@@ -96,7 +116,7 @@ func (s *Session) watch() {
 		}
 		return nil
 	})
-	if s.node.ctx.Err() == nil && !s.node.stopping.Load() {
+	if s.node.ctx.Err() == nil && !s.node.stopping.Load() && !errors.Is(err, errDrained) {
 		if err == nil {
 			err = errors.New("this node fell behind or was silent")
 		}
@@ -147,7 +167,7 @@ func (n *Node) expireSessions(ctx context.Context) error {
 	var silences map[fsm.SessionID]silence
 	return every(ctx, livenessTick, func() error {
 		l := n.consensus.leading()
-		own, err := n.Session()
+		own, err := n.ownSession()
 		if l == nil || err != nil {
 			return nil
 		}

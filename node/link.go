@@ -23,6 +23,10 @@ type Link interface {
 	Campaign()
 	// Peer returns what the link has learnt about a node from its replies.
 	Peer(id fsm.NodeID) PeerState
+	// Report asks a node for its report.
+	Report(id fsm.NodeID, timeout time.Duration) (Report, error)
+	// Staged returns how much this node has of a snapshot that is being sent to it.
+	Staged() Progress
 }
 
 // PeerState is what a node's replies have shown.

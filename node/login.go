@@ -106,7 +106,7 @@ func (n *Node) Login(ctx context.Context, user, password string, from netip.Addr
 
 // lookAgain finds credentials that were made or changed a moment ago, through another node.
 func lookAgain[T any](ctx context.Context, n *Node, look func(*fsm.State) (T, error)) (found T, err error) {
-	s, err := n.Session()
+	s, err := n.ownSession()
 	if err != nil {
 		return found, err
 	}

@@ -27,6 +27,7 @@ type machine struct {
 	broken bool // An entry could not be applied, so no later one may be.
 
 	applied      atomic.Uint64
+	version      atomic.Uint32
 	nextTimeout  atomic.Int64 // When the leader next has to act for time's sake: an fsm.Time.
 	timeoutMove  wake.Signal
 	holds        holds
@@ -76,6 +77,7 @@ func (m *machine) Apply(entry *raft.Log) any {
 
 // wakeDuties tells the node's duties what the state now needs of them.
 func (m *machine) wakeDuties() {
+	m.version.Store(uint32(m.state.Version()))
 	m.moved.Raise()
 	if m.state.HasDeadLetters() {
 		m.deadLettered.Raise()

@@ -73,6 +73,7 @@ func Open(config Config) (*Node, error) {
 func (n *Node) Start() {
 	n.work(n.config.Gossip.Rejoin)
 	n.work(n.yieldToNamesake)
+	n.work(n.heedHistory)
 	n.work(func(ctx context.Context) error {
 		founders, err := n.config.Gossip.Settle(ctx)
 		if err == nil {
@@ -83,7 +84,7 @@ func (n *Node) Start() {
 		}
 		for _, duty := range []func(context.Context) error{
 			n.consensus.followLeadership, n.propose, n.runSessions, n.takeSnapshots,
-			n.fireTimers, n.forwardDeadLetters, n.expireSessions, n.admitMembers, n.watchResources,
+			n.fireTimers, n.forwardDeadLetters, n.expireSessions, n.manageMembers, n.logCatchUp, n.watchResources,
 		} {
 			n.work(duty)
 		}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/wake"
+	"github.com/ferrymq/ferry/node/folder"
 )
 
 // publishBudget bounds the bytes of messages that a node has accepted and not yet seen applied.
@@ -23,6 +25,7 @@ type Session struct {
 	budget  *semaphore.Weighted
 	handles *handles
 	opened  atomic.Bool
+	drained atomic.Bool // It is for the node's own duties alone.
 
 	ctx        context.Context // Ends with the session.
 	cancel     context.CancelFunc
@@ -43,6 +46,15 @@ func newSession(n *Node, epoch uint64) *Session {
 
 // Session returns the session that serves clients now, or an Unavailable refusal.
 func (n *Node) Session() (*Session, error) {
+	s, err := n.ownSession()
+	if err == nil && s.drained.Load() {
+		return nil, fsm.Refuse(fsm.Unavailable, "this node is drained; use another node, or run `ferry cluster undrain %s`", folder.Name(n.id))
+	}
+	return s, err
+}
+
+// ownSession is Session for the node's own duties, which go on while it is drained.
+func (n *Node) ownSession() (*Session, error) {
 	if s := n.session.Load(); s != nil && s.opened.Load() && s.serving.Err() == nil {
 		return s, nil
 	}
@@ -106,7 +118,7 @@ func Glance[T any](s *Session, look func(*fsm.State) (T, error)) (found T, err e
 }
 
 func (s *Session) submit(ctx context.Context, caller fsm.Caller, cmd fsm.Command, onAnswer func(fsm.Result)) (*Pending, error) {
-	if err := cmd.Validate(); err != nil {
+	if err := cmp.Or(cmd.Validate(), s.node.version().Allows(cmd)); err != nil {
 		return nil, err
 	}
 	p := &Pending{weight: min(messageBytes(cmd), publishBudget), onAnswer: onAnswer}

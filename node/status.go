@@ -2,8 +2,11 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -12,47 +15,87 @@ import (
 	"github.com/ferrymq/ferry/node/membership"
 )
 
-// Cluster is the cluster as one node sees it, with or without a majority.
+// Cluster is the cluster as one node sees it, with or without a majority. Its JSON is that of /api/cluster.
 type Cluster struct {
-	Leader string // Its name, or "".
-	Nodes  []Member
+	Leader  string      `json:"leader"` // Its name, or "".
+	Version fsm.Version `json:"version"`
+	Alarm   string      `json:"alarm"`
+	Nodes   []Member    `json:"nodes"`
 }
 
 // A Member is a node that Raft counts as part of the cluster.
 type Member struct {
-	Name          string
-	ID            fsm.NodeID
-	ClientAddress string
-	Voter, Alive  bool
+	Name          string     `json:"name"`
+	ID            fsm.NodeID `json:"id"`
+	ClientAddress string     `json:"address"`
+	Voter         bool       `json:"voter"`
+	Alive         bool       `json:"alive"`
+	Leads         bool       `json:"leads"`
+	Drained       bool       `json:"drained"`
+
+	// Only Status sets these. The report is nil for a node that did not answer.
+	Lag    uint64  `json:"lag"`
+	Report *Report `json:"report"`
 }
 
-// Cluster lists the members by name.
+// Cluster lists the members by name, without asking any.
 func (n *Node) Cluster() Cluster {
-	cluster := Cluster{Leader: folder.Name(n.consensus.leadership.Load().leader)}
+	leader := n.consensus.leadership.Load().leader
+	cluster := Cluster{Leader: folder.Name(leader), Version: n.version(), Alarm: n.Alarm(), Nodes: []Member{}}
 	alive := n.config.Gossip.Members()
 	for _, server := range n.consensus.members() {
 		id := fsm.NodeID(server.ID)
 		member := Member{
-			Name: folder.Name(id), ID: id, Voter: server.Suffrage == raft.Voter,
+			Name: folder.Name(id), ID: id, Voter: server.Suffrage == raft.Voter, Leads: id == leader,
 			Alive: slices.ContainsFunc(alive, func(m membership.Member) bool { return m.ID == id }),
 		}
-		n.machine.view(func(state *fsm.State) { member.ClientAddress = state.Session(id).ClientAddress })
+		n.machine.view(func(state *fsm.State) {
+			member.ClientAddress, member.Drained = state.Session(id).ClientAddress, state.Standing(id) != fsm.Serving
+		})
 		cluster.Nodes = append(cluster.Nodes, member)
 	}
 	slices.SortFunc(cluster.Nodes, func(a, b Member) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 	return cluster
 }
 
+// Status is Cluster with each member's own report.
+func (n *Node) Status(ctx context.Context) Cluster { return n.survey(ctx, statusTimeout) }
+
+func (n *Node) survey(ctx context.Context, timeout time.Duration) Cluster {
+	cluster := n.Cluster()
+	var asking sync.WaitGroup
+	for i, member := range cluster.Nodes {
+		asking.Go(func() { cluster.Nodes[i].Report = n.ask(ctx, member.ID, timeout) })
+	}
+	asking.Wait()
+	var furthest uint64
+	for _, member := range cluster.Nodes {
+		if member.Report != nil {
+			furthest = max(furthest, member.Report.Applied)
+		}
+	}
+	for i, member := range cluster.Nodes {
+		if member.Report != nil {
+			cluster.Nodes[i].Lag = furthest - member.Report.Applied
+		}
+	}
+	return cluster
+}
+
 // Ready returns nil if the node is a caught-up voter that can serve, and otherwise why not.
 func (n *Node) Ready() error {
+	leaderless := n.consensus.leadership.Load().leader == ""
 	if _, err := n.Session(); err != nil {
+		if strangers := n.config.Gossip.Strangers(); leaderless && len(strangers) > 0 {
+			return errors.New(strangers[0])
+		}
 		return cmp.Or(n.nameClash(), err)
 	}
 	_, hasFormer := formerSelf(n.consensus.members(), n.id)
 	switch {
 	case n.stopping.Load():
 		return fsm.ErrSessionEnded
-	case n.consensus.leadership.Load().leader == "":
+	case leaderless:
 		return errors.New("the cluster has no leader")
 	case hasFormer:
 		return errors.New("another member has this node's name, and has not been removed yet")

@@ -44,7 +44,7 @@ func (n *Node) fireTimers(ctx context.Context) error {
 
 // release reads the envelopes of the delayed messages that are due, and has the state machine route them.
 func (n *Node) release(ctx context.Context, now fsm.Time) error {
-	s, err := n.Session()
+	s, err := n.ownSession()
 	if err != nil {
 		return err
 	}

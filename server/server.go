@@ -186,6 +186,9 @@ func (s *Server) watch() {
 	}
 }
 
+// Release names this program.
+func Release() string { return node.Release() }
+
 // Ready is closed when the node can first serve.
 func (s *Server) Ready() <-chan struct{} { return s.ready }
 

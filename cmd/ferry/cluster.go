@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -11,36 +10,47 @@ import (
 )
 
 func (c *cli) clusterCommand() *cobra.Command {
-	return group("cluster", "Inspect the cluster", &cobra.Command{
-		Use:   "status",
-		Short: "Show the nodes and the leader, as one node sees them",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := c.clusterStatus(cmd.Context())
-			if err != nil {
-				return err
-			} else if c.json {
-				return printJSON(cluster)
-			}
-			if cluster.Leader == "" {
-				defer fmt.Fprintln(os.Stderr, "There is no leader. Clients wait until a majority of the nodes is up.")
-			}
-			return printList(c, cluster.Nodes, "NAME,ROLE,ALIVE,ADDRESS,ID", func(node client.Node) []string {
-				role := "follower"
-				if node.Name == cluster.Leader && node.Voter {
-					role = "leader"
-				} else if !node.Voter {
-					role = "non-voter"
-				}
-				return []string{node.Name, role, yesNo(node.Alive), node.Address, node.ID}
-			})
+	return group("cluster", "Inspect and change the cluster",
+		c.clusterStatusCommand(),
+		&cobra.Command{
+			Use:               "drain NODE",
+			Short:             "Have a node hand over leadership and send its clients away, until undrain",
+			ValidArgsFunction: c.completeArgs(nodeNames),
+			RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+				return conn.Admin().DrainNode(ctx, args[0])
+			}),
 		},
-	})
+		&cobra.Command{
+			Use:               "undrain NODE",
+			Short:             "Let a drained node serve again",
+			ValidArgsFunction: c.completeArgs(nodeNames),
+			RunE: func(cmd *cobra.Command, args []string) error {
+				return c.within(cmd.Context(), func(ctx context.Context) error { return client.UndrainNode(ctx, c.target(), args[0]) })
+			},
+		},
+		&cobra.Command{
+			Use:               "remove NODE",
+			Short:             "Take a node out of the cluster for good, whether it runs or not",
+			ValidArgsFunction: c.completeArgs(nodeNames),
+			RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+				return conn.Admin().RemoveNode(ctx, args[0])
+			}),
+		},
+		&cobra.Command{
+			Use:   "finalize",
+			Short: "Finish an upgrade: turn on what is new, and give up rolling back",
+			RunE: c.run(func(ctx context.Context, conn *client.Conn, _ []string) error {
+				version, err := conn.Admin().FinalizeCluster(ctx)
+				if err != nil {
+					return err
+				}
+				return c.print(map[string]int{"version": version}, fmt.Sprintf("The cluster is at version %d.", version))
+			}),
+		},
+	)
 }
 
-func (c *cli) clusterStatus(ctx context.Context) (cluster client.Cluster, err error) {
-	err = c.within(ctx, func(ctx context.Context) error {
-		cluster, err = client.ClusterStatus(ctx, c.target())
-		return err
-	})
-	return cluster, err
+func nodeNames(ctx context.Context, conn *client.Conn) ([]string, error) {
+	cluster, err := conn.Admin().Cluster(ctx)
+	return mapped(cluster.Nodes, func(n client.Node) string { return n.Name }), err
 }

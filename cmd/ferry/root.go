@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"math"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/ferrymq/ferry/server"
 )
 
 // cli holds the flags that all client commands share.
@@ -28,7 +29,7 @@ func rootCommand() *cobra.Command {
   ferry queue declare orders
   ferry publish --queue orders 'one order'
   ferry consume orders --count 1`,
-		Version:       version(),
+		Version:       server.Release(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -155,16 +156,8 @@ func (c *cli) versionCommand() *cobra.Command {
 		Short: "Print this program's version",
 		RunE: func(*cobra.Command, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
-			return c.print(map[string]string{"version": version(), "go": runtime.Version(), "platform": platform},
-				fmt.Sprintf("ferry %s (%s, %s)", version(), runtime.Version(), platform))
+			return c.print(map[string]string{"version": server.Release(), "go": runtime.Version(), "platform": platform},
+				fmt.Sprintf("ferry %s (%s, %s)", server.Release(), runtime.Version(), platform))
 		},
 	}
-}
-
-// version is what the Go toolchain stamped from the repository's tags.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

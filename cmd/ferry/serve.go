@@ -138,7 +138,7 @@ func (f *serveFlags) serve(ctx context.Context, node *server.Server) error {
 	for ready := node.Ready(); ; {
 		select {
 		case <-ready:
-			f.config.Logger.Info("ready", "grpc", node.GRPCAddress(), "amqp", node.AMQPAddress(), "http", node.HTTPAddress(), "version", version())
+			f.config.Logger.Info("ready", "grpc", node.GRPCAddress(), "amqp", node.AMQPAddress(), "http", node.HTTPAddress(), "version", server.Release())
 			ready = nil
 		case <-node.Failed():
 			cause := node.Err()

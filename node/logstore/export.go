@@ -86,6 +86,9 @@ func (e *Export) explain(err error) error {
 	return e.store.fail(err)
 }
 
+// Bytes returns how much is live in the entries after one index, up to and including last.
+func (e *Export) Bytes(after, last uint64) int64 { return keptSize(between(e.spans, after+1, last)) }
+
 // Close lets collection go on. It may be called again.
 func (e *Export) Close() {
 	if !e.closed.Swap(true) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -29,15 +30,23 @@ type Config struct {
 	Seeds           []string // host:port of other nodes' gossip.
 	Expect          int      // How many fresh nodes found a cluster. Zero only joins one.
 	Logger          *slog.Logger
+	// Resolver looks up the seeds, again for each call. Nil means the system's.
+	Resolver interface {
+		LookupHost(ctx context.Context, host string) ([]string, error)
+	}
 }
+
+// callTimeout bounds a look-up, and a call to one address.
+const callTimeout = 2 * time.Second
 
 // A Member is a node that gossip takes to be alive.
 type Member struct {
-	ID       fsm.NodeID
-	Epoch    uint64 // Tells a restarted node from its last run, which gossip may still remember.
-	Cluster  string
-	Expect   int
-	LinkPort int
+	ID            fsm.NodeID
+	Epoch         uint64 // Tells a restarted node from its last run, which gossip may still remember.
+	Cluster       string
+	Expect        int
+	LinkPort      int
+	NewestVersion fsm.Version
 
 	addresses folder.Addresses
 }
@@ -49,17 +58,28 @@ type Gossip struct {
 	epoch  uint64
 	list   *memberlist.Memberlist // Nil for a node that stays alone.
 
-	mu    sync.Mutex
-	alive map[string]Member // By gossip name.
+	mu     sync.Mutex
+	alive  map[string]Member // By gossip name.
+	met    map[fsm.NodeID]introduction
+	missed map[fsm.NodeID]time.Time
 }
 
 // Start begins to gossip.
 func Start(config Config, f *folder.Folder) (*Gossip, error) {
+	if err := checkHistory(f.Record()); err != nil {
+		return nil, fmt.Errorf("data folder %s: %w", f.Dir(), err)
+	}
+	if config.Resolver == nil {
+		config.Resolver = net.DefaultResolver
+	}
 	epoch, err := f.NextEpoch()
 	if err != nil {
 		return nil, err
 	}
-	g := &Gossip{config: config, folder: f, epoch: epoch, alive: map[string]Member{}}
+	g := &Gossip{
+		config: config, folder: f, epoch: epoch,
+		alive: map[string]Member{}, met: map[fsm.NodeID]introduction{}, missed: map[fsm.NodeID]time.Time{},
+	}
 	if config.Key == nil {
 		return g, nil
 	}
@@ -69,9 +89,9 @@ func Start(config Config, f *folder.Folder) (*Gossip, error) {
 	c.BindAddr, c.BindPort = config.Bind, config.Port
 	c.AdvertiseAddr, c.AdvertisePort = config.Advertise, config.Port
 	c.SecretKey = config.Key
-	c.TCPTimeout = 2 * time.Second
+	c.TCPTimeout = callTimeout
 	c.PushPullInterval = 10 * time.Second
-	c.Delegate, c.Events = delegate{g}, delegate{g}
+	c.Delegate, c.Events, c.Alive = delegate{g}, delegate{g}, delegate{g}
 	c.Logger = slog.NewLogLogger(config.Logger.With("from", "gossip").Handler(), slog.LevelDebug)
 	if err = outside.Gossip(c); err == nil {
 		g.list, err = memberlist.Create(c)
@@ -103,12 +123,14 @@ func (g *Gossip) Address() string {
 
 func (g *Gossip) self() Member {
 	record := g.folder.Record()
-	return Member{ID: record.ID, Epoch: g.epoch, Cluster: record.Cluster, Expect: g.config.Expect, LinkPort: g.config.LinkPort}
+	return Member{
+		ID: record.ID, Epoch: g.epoch, Cluster: record.Cluster, Expect: g.config.Expect, LinkPort: g.config.LinkPort, NewestVersion: fsm.NewestVersion,
+	}
 }
 
-// Members lists the live nodes by id, this one included, whatever their clusters.
+// Members lists the live nodes by id, this one included. Some may have no cluster yet, and a node that has none sees any.
 func (g *Gossip) Members() []Member {
-	if g.list == nil {
+	if g.config.Key == nil {
 		return []Member{g.self()}
 	}
 	g.mu.Lock()
@@ -139,6 +161,15 @@ func (d delegate) NodeMeta(int) []byte {
 	return meta
 }
 
+// NotifyAlive keeps the gossip of two clusters apart, though they have one secret.
+func (d delegate) NotifyAlive(n *memberlist.Node) error {
+	var m Member
+	if json.Unmarshal(n.Meta, &m) == nil && d.isForeign(m.Cluster) {
+		return errors.New("it belongs to another cluster")
+	}
+	return nil
+}
+
 func (d delegate) NotifyJoin(n *memberlist.Node) { d.NotifyUpdate(n) }
 
 func (d delegate) NotifyUpdate(n *memberlist.Node) {
@@ -160,8 +191,6 @@ func (d delegate) NotifyLeave(n *memberlist.Node) {
 
 func (delegate) NotifyMsg([]byte)                {}
 func (delegate) GetBroadcasts(int, int) [][]byte { return nil }
-func (delegate) LocalState(bool) []byte          { return nil }
-func (delegate) MergeRemoteState([]byte, bool)   {}
 
 func pause(ctx context.Context, d time.Duration) error {
 	select {

@@ -2,7 +2,9 @@ package membership
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -13,7 +15,7 @@ import (
 
 const (
 	firstRejoinGap = 100 * time.Millisecond
-	maxRejoinGap   = 2 * time.Second
+	maxRejoinGap   = time.Second
 )
 
 // Rejoin keeps the addresses of the cluster's nodes on disk, and keeps calling those that are missing,
@@ -22,56 +24,108 @@ func (g *Gossip) Rejoin(ctx context.Context) error {
 	if g.list == nil {
 		return nil
 	}
-	reported := map[string]bool{}
-	for gap := firstRejoinGap; ; gap = min(gap*3/2, maxRejoinGap) {
-		if err := g.rememberPeers(); err != nil {
-			return err
-		}
-		for address, err := range g.callMissing() {
-			if err == nil {
-				delete(reported, address)
-			} else if gap == maxRejoinGap && !reported[address] {
-				reported[address] = true
-				g.config.Logger.Warn("cannot reach a node; check that it runs, and has the same cluster secret",
-					"address", address, "cause", err)
+	type outcome struct {
+		address string
+		err     error
+	}
+	outcomes, calling, reported := make(chan outcome), map[string]bool{}, map[string]bool{}
+	began, gap := time.Now(), firstRejoinGap
+	for next := time.After(0); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-next:
+			next, gap = time.After(gap), min(gap*3/2, maxRejoinGap)
+			if err := g.rememberPeers(); err != nil {
+				return err
+			}
+			for _, address := range g.addresses() {
+				if calling[address] {
+					continue
+				}
+				calling[address] = true
+				go func() { // An address that never answers must not delay the next call to any other.
+					select {
+					case outcomes <- outcome{address, g.callMissing(ctx, address)}:
+					case <-ctx.Done():
+					}
+				}()
+			}
+		case o := <-outcomes:
+			if delete(calling, o.address); o.err == nil {
+				delete(reported, o.address)
+			} else if time.Since(began) > settlePatient && !reported[o.address] {
+				reported[o.address] = true
+				g.config.Logger.Warn("cannot reach a node; check that it runs, and has the same cluster secret", "address", o.address, "cause", o.err)
 			}
 		}
-		if pause(ctx, gap) != nil {
-			return nil
-		}
 	}
 }
 
-// callMissing tries each missing address once, and returns how it went.
-func (g *Gossip) callMissing() map[string]error {
-	results := map[string]error{}
-	if g.list == nil {
-		return results
-	}
-	var mu sync.Mutex
-	var calls sync.WaitGroup
-	for _, address := range g.missing() {
-		calls.Go(func() {
-			_, err := g.list.Join([]string{address})
-			mu.Lock()
-			defer mu.Unlock()
-			results[address] = err
-		})
-	}
-	calls.Wait()
-	return results
+// Missed says that a node did not answer on its link. It is then called before gossip gives it up, in case it was wiped.
+func (g *Gossip) Missed(id fsm.NodeID) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.missed[id] = time.Now()
 }
 
-// missing returns the seeds and remembered addresses at which no live member is known.
-func (g *Gossip) missing() []string {
-	members := g.Members()
-	addresses := slices.Clone(g.config.Seeds)
-	for _, peer := range g.folder.Record().Peers {
+// addresses returns the seeds, where peers were last seen, and where removed nodes still run.
+func (g *Gossip) addresses() []string {
+	record := g.folder.Record()
+	var addresses []string
+	for _, peer := range record.Peers {
 		addresses = append(addresses, peer.Gossip)
 	}
-	slices.Sort(addresses)
-	return slices.DeleteFunc(slices.Compact(addresses), func(address string) bool {
-		return slices.ContainsFunc(members, func(m Member) bool { return m.addresses.Gossip == address })
+	for _, m := range g.Members() {
+		if slices.Contains(record.History.Removed, m.ID) {
+			addresses = append(addresses, m.addresses.Gossip)
+		}
+	}
+	return union(addresses, g.config.Seeds)
+}
+
+// callAll tries every missing node once.
+func (g *Gossip) callAll(ctx context.Context) {
+	var calls sync.WaitGroup
+	for _, address := range g.addresses() {
+		calls.Go(func() { _ = g.callMissing(ctx, address) }) // Rejoin reports failures.
+	}
+	calls.Wait()
+}
+
+// callMissing calls whoever is missing at the addresses that a name has now. It fails only if there is nobody at any.
+func (g *Gossip) callMissing(ctx context.Context, address string) error {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil || g.list == nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	ips, err := g.config.Resolver.LookupHost(ctx, host)
+	if err != nil {
+		return err
+	}
+	failures := make([]error, len(ips))
+	var calls sync.WaitGroup
+	for i, ip := range ips {
+		if at := net.JoinHostPort(ip, port); g.isMissing(at) {
+			calls.Go(func() { _, failures[i] = g.list.Join([]string{at}) })
+		}
+	}
+	if calls.Wait(); slices.Contains(failures, nil) {
+		return nil
+	}
+	return errors.Join(failures...)
+}
+
+// isMissing reports whether no member in good standing is known to be at an address.
+func (g *Gossip) isMissing(address string) bool {
+	members, removed := g.Members(), g.folder.Record().History.Removed
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	maps.DeleteFunc(g.missed, func(_ fsm.NodeID, when time.Time) bool { return time.Since(when) > foundingGrace })
+	return !slices.ContainsFunc(members, func(m Member) bool {
+		return m.addresses.Gossip == address && g.missed[m.ID].IsZero() && !slices.Contains(removed, m.ID)
 	})
 }
 
@@ -80,13 +134,13 @@ func (g *Gossip) rememberPeers() error {
 	peers := map[fsm.NodeID]folder.Addresses{}
 	names := map[string]bool{}
 	for _, m := range g.Members() {
-		if m.ID != record.ID && m.Cluster != "" && m.Cluster == record.Cluster {
+		if m.ID != record.ID && m.Cluster != "" && m.Cluster == record.Cluster && !slices.Contains(record.History.Removed, m.ID) {
 			peers[m.ID], names[folder.Name(m.ID)] = m.addresses, true
 		}
 	}
 	// A node whose name a live one has taken is forgotten, or its address would be called for ever.
 	for id, addresses := range record.Peers {
-		if !names[folder.Name(id)] {
+		if !names[folder.Name(id)] && !slices.Contains(record.History.Removed, id) {
 			peers[id] = addresses
 		}
 	}

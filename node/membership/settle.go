@@ -14,6 +14,8 @@ import (
 const (
 	settlePoll    = 20 * time.Millisecond
 	settlePatient = 3 * time.Second // How long a wait may last before it is logged.
+	// foundingGrace is how long a node that would found a cluster alone first waits to be called, in case it is a wiped member of one.
+	foundingGrace = 3 * maxRejoinGap
 )
 
 // Settle returns once the node belongs to a cluster. If this node is to write that cluster's first log entry,
@@ -27,15 +29,16 @@ func (g *Gossip) Settle(ctx context.Context) (founders []fsm.NodeID, err error) 
 	var seedsCalled bool
 	for began := time.Now(); ; {
 		record := g.folder.Record()
-		step := nextStep(record, g.config.Expect, g.Members())
+		step := nextStep(record, g.config.Expect, g.candidates())
 		switch {
-		case step.settled:
-			return record.Founders, g.rememberPeers()
-		case step.founders != nil && !seedsCalled:
-			// Wiped nodes may find each other, or expect nobody, before they have heard of the cluster that they had.
-			g.callMissing()
+		case !seedsCalled && (step.cluster != "" || step.settled && record.HasLog && len(record.Peers) == 0):
+			// Wiped nodes may find each other, or a cluster that has been given up, before they have heard of the one that they had.
+			g.callAll(ctx)
 			seedsCalled = true
 			continue
+		case step.settled:
+			return record.Founders, g.settled()
+		case len(step.founders) == 1 && g.list != nil && time.Since(began) < foundingGrace:
 		case step.cluster != "":
 			if err := g.adopt(step); err != nil {
 				return nil, err
@@ -49,6 +52,29 @@ func (g *Gossip) Settle(ctx context.Context) (founders []fsm.NodeID, err error) 
 			return nil, err
 		}
 	}
+}
+
+// candidates leaves out the nodes of a cluster from which another has been recovered.
+func (g *Gossip) candidates() []Member {
+	var former []string
+	for _, other := range g.meetings() {
+		former = append(former, other.History.Former...)
+	}
+	own := g.folder.Record().ID
+	return slices.DeleteFunc(g.Members(), func(m Member) bool { return m.ID != own && slices.Contains(former, m.Cluster) })
+}
+
+// settled refuses to serve as a cluster of one if the seeds have led to another, which is surely where its clients are meant to go.
+func (g *Gossip) settled() error {
+	if err := g.rememberPeers(); err != nil {
+		return err
+	}
+	for _, other := range g.meetings() {
+		if len(g.config.Seeds) > 0 && g.isAloneBeside(other) {
+			return errAlone(other)
+		}
+	}
+	return nil
 }
 
 func (g *Gossip) adopt(step step) error {
@@ -93,6 +119,8 @@ func nextStep(self folder.Record, expect int, members []Member) step {
 		return step{waiting: "the nodes in reach belong to different clusters; give each cluster its own secret"}
 	case expect == 0:
 		return step{waiting: "no node in reach has a cluster; to found one, give every node --expect with the number of nodes"}
+	case expect == 1 && !slices.ContainsFunc(members, func(m Member) bool { return m.ID != self.ID && m.Expect != 0 }):
+		return step{cluster: rand.Text(), founders: []fsm.NodeID{self.ID}} // Any others only join.
 	case len(members) != expect:
 		return step{waiting: fmt.Sprintf("--expect is %d and %d nodes are in reach", expect, len(members))}
 	}

@@ -22,6 +22,8 @@ func TestNextStep(t *testing.T) {
 		want    step // Its waiting is a part of the reason. A cluster that it founds has any id.
 	}{
 		{"a lone node founds", fresh, 1, []Member{{ID: a.ID, Expect: 1}}, step{founders: three[:1]}},
+		{"a lone founder does not count nodes that only join", fresh, 1, []Member{{ID: a.ID, Expect: 1}, {ID: b.ID}}, step{founders: three[:1]}},
+		{"two lone founders wait", fresh, 1, []Member{{ID: a.ID, Expect: 1}, {ID: b.ID, Expect: 1}}, step{waiting: "--expect is 1 and 2 nodes"}},
 		{"the lowest id founds", fresh, 3, []Member{a, b, c}, step{founders: three}},
 		{"a higher id waits", folder.Record{ID: b.ID}, 3, []Member{a, b, c}, step{waiting: "node a/1 is to found"}},
 		{"too few", fresh, 3, []Member{a, b}, step{waiting: "--expect is 3 and 2 nodes"}},

@@ -5,15 +5,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
-	"github.com/ferrymq/ferry/node"
 )
-
-func (a *admin) GetCluster(context.Context, *api.GetClusterRequest) (*api.GetClusterResponse, error) {
-	cluster := a.node.Cluster()
-	return &api.GetClusterResponse{Leader: cluster.Leader, Nodes: mapped(cluster.Nodes, func(m node.Member) *api.Node {
-		return &api.Node{Name: m.Name, Id: string(m.ID), Address: m.ClientAddress, Voter: m.Voter, Alive: m.Alive}
-	})}, nil
-}
 
 func (a *admin) CreateVHost(ctx context.Context, req *api.CreateVHostRequest) (*api.CreateVHostResponse, error) {
 	_, err := do(ctx, a.node, &fsm.CreateVHost{Name: req.GetName()})

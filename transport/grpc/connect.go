@@ -36,7 +36,7 @@ func (b *broker) Connect(req *api.ConnectRequest, stream api.Broker_ConnectServe
 	for {
 		response := &api.ConnectResponse{Connection: uint64(conn.ID), Held: b.node.Held(c.caller)}
 		for _, member := range b.node.Cluster().Nodes {
-			if member.ClientAddress != "" {
+			if member.ClientAddress != "" && !member.Drained {
 				response.Addresses = append(response.Addresses, member.ClientAddress)
 			}
 		}

@@ -73,6 +73,8 @@ func clientOf(ctx context.Context) netip.AddrPort {
 
 type callerKey struct{}
 
+func callerOf(ctx context.Context) fsm.Caller { return ctx.Value(callerKey{}).(fsm.Caller) }
+
 func logIn(ctx context.Context, n *node.Node) (context.Context, error) {
 	login := http.Request{Header: http.Header{"Authorization": metadata.ValueFromIncomingContext(ctx, api.AuthorizationKey)}}
 	user, password, given := login.BasicAuth()
@@ -108,7 +110,7 @@ type call struct {
 
 func begin(ctx context.Context, n *node.Node) (call, error) {
 	session, err := n.Session()
-	return call{n, session, ctx.Value(callerKey{}).(fsm.Caller)}, err
+	return call{n, session, callerOf(ctx)}, err
 }
 
 // do runs one command for the caller.

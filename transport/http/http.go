@@ -67,26 +67,8 @@ func (d door) withLogin(next http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-type cluster struct {
-	Leader string   `json:"leader"`
-	Nodes  []member `json:"nodes"`
-}
-
-type member struct {
-	Name    string     `json:"name"`
-	ID      fsm.NodeID `json:"id"`
-	Address string     `json:"address"`
-	Voter   bool       `json:"voter"`
-	Alive   bool       `json:"alive"`
-}
-
-func (d door) cluster(w http.ResponseWriter, _ *http.Request) {
-	seen := d.node.Cluster()
-	body := cluster{Leader: seen.Leader, Nodes: []member{}}
-	for _, m := range seen.Nodes {
-		body.Nodes = append(body.Nodes, member{m.Name, m.ID, m.ClientAddress, m.Voter, m.Alive})
-	}
-	respond(w, http.StatusOK, body)
+func (d door) cluster(w http.ResponseWriter, r *http.Request) {
+	respond(w, http.StatusOK, d.node.Status(r.Context()))
 }
 
 func respond[T any](w http.ResponseWriter, status int, body T) {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/node/disk"
 	"github.com/ferrymq/ferry/node/logstore"
 )
@@ -280,7 +281,9 @@ func live(refs []message.Ref) *logstore.Live {
 	return &live
 }
 
-func (m *member) ClusterID() string { return testCluster }
+func (m *member) Missed(fsm.NodeID)   {}
+func (m *member) Report() node.Report { return node.Report{} }
+func (m *member) ClusterID() string   { return testCluster }
 
 func (m *member) LinkAddress(id fsm.NodeID) string {
 	if c := m.cluster.cables[[2]fsm.NodeID{m.id, id}]; c != nil {

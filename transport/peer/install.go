@@ -2,6 +2,7 @@ package peer
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/node/logstore"
 	"github.com/ferrymq/ferry/wire"
 )
@@ -33,6 +35,15 @@ func (p *installPlan) code(c *wire.Coder) {
 	wire.Uint(c, &p.staged)
 }
 
+// stageRequest says which entry a chunk follows, and how far the install is with it.
+func stageRequest(after *uint64, progress *node.Progress) head {
+	return func(c *wire.Coder) {
+		wire.Uint(c, after)
+		wire.Int(c, &progress.Bytes)
+		wire.Int(c, &progress.TotalBytes)
+	}
+}
+
 func snapshotPosition(req *raft.InstallSnapshotRequest) logstore.Position {
 	return logstore.Position{Index: req.LastLogIndex, Term: req.LastLogTerm}
 }
@@ -41,10 +52,6 @@ func snapshotPosition(req *raft.InstallSnapshotRequest) logstore.Position {
 func (l *Link) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, req *raft.InstallSnapshotRequest,
 	resp *raft.InstallSnapshotResponse, data io.Reader,
 ) error {
-	metadata, err := io.ReadAll(data)
-	if err != nil {
-		return err
-	}
 	r := l.remote(fsm.NodeID(id))
 	var plan installPlan
 	if err := l.whileLeading(id, req.Term, func() error {
@@ -52,8 +59,9 @@ func (l *Link) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, req *raft
 	}); err != nil {
 		return err
 	}
+	var err error
 	if plan.needed {
-		err = r.install(req, resp, metadata, plan.staged)
+		err = r.install(req, resp, data, plan.staged)
 	} else {
 		resp.Term, resp.Success = plan.term, plan.term <= req.Term
 	}
@@ -63,13 +71,19 @@ func (l *Link) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, req *raft
 	return err
 }
 
-func (r *remote) install(req *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, metadata []byte, staged uint64) error {
+func (r *remote) install(req *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, data io.Reader, staged uint64) error {
+	metadata := make([]byte, req.Size)
+	if _, err := io.ReadFull(data, metadata); err != nil {
+		return err
+	}
 	export, err := r.link.host.Export(snapshotPosition(req), metadata)
 	if err != nil {
 		return err
 	}
 	defer export.Close()
-	r.link.config.Logger.Info("sending a snapshot to a node that is too far behind for the log", "node", r.id, "index", req.LastLogIndex)
+	progress := node.Progress{Bytes: export.Bytes(0, staged), TotalBytes: export.Bytes(0, req.LastLogIndex)}
+	r.link.config.Logger.Info("sending a snapshot to a node that is too far behind for the log",
+		"node", r.id, "index", req.LastLogIndex, "bytes", progress.TotalBytes-progress.Bytes)
 	for r.link.leads(req.Term) {
 		chunk, last, err := export.Next(staged)
 		if errors.Is(err, io.EOF) {
@@ -77,7 +91,8 @@ func (r *remote) install(req *raft.InstallSnapshotRequest, resp *raft.InstallSna
 		} else if err != nil {
 			return err
 		}
-		if err := r.call(request{kindStage, number(&staged), [][]byte{chunk}, bulkCall}, nil); err != nil {
+		progress.Bytes += export.Bytes(staged, last)
+		if err := r.call(request{kindStage, stageRequest(&staged, &progress), [][]byte{chunk}, bulkCall}, nil); err != nil {
 			return err
 		}
 		staged = last
@@ -108,13 +123,19 @@ func (l *Link) answerBeginInstall(f frame) (head, error) {
 
 func (l *Link) answerStage(f frame) (head, error) {
 	var after uint64
-	if err := f.decode(number(&after)); err != nil {
+	var progress node.Progress
+	if err := f.decode(stageRequest(&after, &progress)); err != nil {
 		return nil, err
 	}
+	l.staged.Store(&progress)
 	return nil, l.host.Log().Stage(after, f.tail)
 }
 
+// Staged implements node.Link.
+func (l *Link) Staged() node.Progress { return *cmp.Or(l.staged.Load(), &node.Progress{}) }
+
 func (l *Link) answerInstall(f frame) (head, error) {
+	defer l.staged.Store(nil)
 	req := &raft.InstallSnapshotRequest{}
 	if err := f.decode(installRequest(req)); err != nil {
 		return nil, err

@@ -26,12 +26,15 @@ type Host interface {
 	Propose(batch []byte)
 	Export(position logstore.Position, snapshot []byte) (*logstore.Export, error)
 	Install(handOver func() (installed bool)) error
+	Report() node.Report
 }
 
 // A Directory knows the node's cluster and where its peers are.
 type Directory interface {
 	ClusterID() string
 	LinkAddress(fsm.NodeID) string
+	// Missed says that a node could not be dialled. It does not block.
+	Missed(fsm.NodeID)
 }
 
 // Config is what a link is made from. A node that stays alone has no Keys and no Listener.
@@ -55,6 +58,7 @@ type Link struct {
 
 	// appending is held from when an append or install is handed to Raft until it is finished.
 	appending sync.Mutex
+	staged    atomic.Pointer[node.Progress] // Nil between installs.
 
 	remotesMu sync.Mutex // Held to add a remote, by replacing the map.
 	remotes   atomic.Pointer[map[fsm.NodeID]*remote]

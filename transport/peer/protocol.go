@@ -27,6 +27,7 @@ const (
 	kindBeginInstall
 	kindStage
 	kindInstall
+	kindReport
 )
 
 // hello opens every connection. Without it, a wiped node at its old address would be taken for its former self.
@@ -149,5 +150,3 @@ func installRequest(r *raft.InstallSnapshotRequest) head {
 		wire.Int(c, &r.Size)
 	}
 }
-
-func number(n *uint64) head { return func(c *wire.Coder) { wire.Uint(c, n) } }

@@ -102,6 +102,7 @@ func (r *remote) call(req request, response head) error {
 		if !reused {
 			var err error
 			if c, err = r.dial(r.link.ctx, min(req.timeout, briefCall)); err != nil {
+				r.link.config.Directory.Missed(r.id)
 				return err
 			}
 		}

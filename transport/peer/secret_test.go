@@ -17,6 +17,7 @@ import (
 // oneAddress is a Directory that finds every node in the same place.
 type oneAddress struct{ cluster, address string }
 
+func (oneAddress) Missed(fsm.NodeID)               {}
 func (d oneAddress) ClusterID() string             { return d.cluster }
 func (d oneAddress) LinkAddress(fsm.NodeID) string { return d.address }
 

@@ -123,6 +123,8 @@ func (l *Link) answer(f frame) (head, error) {
 		return l.answerStage(f)
 	case kindInstall:
 		return l.answerInstall(f)
+	case kindReport:
+		return l.answerReport()
 	}
 	return nil, fmt.Errorf("this node does not know requests of kind %d", f.kind)
 }
