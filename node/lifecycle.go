@@ -57,7 +57,7 @@ func (s *Session) open() error {
 	if err := s.initializeCluster(); err != nil {
 		return err
 	}
-	if err := n.storage.checkLogIsKept(n.config.Folder); err != nil {
+	if err := errors.Join(n.storage.checkLogIsKept(n.config.Folder), n.stopAbstaining()); err != nil {
 		return err
 	}
 	if s.drained.Store(n.standing(n.id) != fsm.Serving); s.drained.Load() {

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
 )
 
 // A Link connects a node to its peers. A node's Raft address is its id.
@@ -21,6 +22,10 @@ type Link interface {
 	AnnounceCommit()
 	// Campaign makes this node stand for election now, without waiting for a timeout.
 	Campaign()
+	// Fetch returns a peer's copies of messages. One that it lacks is empty.
+	Fetch(ctx context.Context, from fsm.NodeID, refs []message.Ref) ([][]byte, error)
+	// CommitThrough succeeds if the peer leads, and has committed a new entry.
+	CommitThrough(ctx context.Context, leader fsm.NodeID) error
 	// Peer returns what the link has learnt about a node from its replies.
 	Peer(id fsm.NodeID) PeerState
 	// Report asks a node for its report.

@@ -44,6 +44,7 @@ type Node struct {
 	logins    *logins
 	alarm     alarm
 	largest   largest
+	repairs   repairs
 
 	session  atomic.Pointer[Session] // The latest, which may not be serving.
 	stopping atomic.Bool
@@ -59,8 +60,8 @@ var errStopped = errors.New("the node has stopped")
 func Open(config Config) (*Node, error) {
 	n := &Node{config: config, id: config.Folder.Record().ID, logger: config.Logger, logins: newLogins()}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
-	var err error
-	if n.storage, err = openStorage(config, n.Fail); err != nil {
+	n.storage = &storage{}
+	if err := n.openStorage(); err != nil {
 		return nil, err
 	}
 	n.machine = newMachine(n.storage, n.act, n.interruptSession, n.Fail)
@@ -77,6 +78,9 @@ func (n *Node) Start() {
 	n.work(func(ctx context.Context) error {
 		founders, err := n.config.Gossip.Settle(ctx)
 		if err == nil {
+			err = n.awaitSoundStorage(ctx)
+		}
+		if err == nil {
 			err = n.consensus.start(founders)
 		}
 		if err != nil {
@@ -85,6 +89,7 @@ func (n *Node) Start() {
 		for _, duty := range []func(context.Context) error{
 			n.consensus.followLeadership, n.propose, n.runSessions, n.takeSnapshots,
 			n.fireTimers, n.forwardDeadLetters, n.expireSessions, n.manageMembers, n.logCatchUp, n.watchResources,
+			n.repairDamage, n.replaceDamagedSnapshots, n.scrub,
 		} {
 			n.work(duty)
 		}
@@ -130,7 +135,7 @@ func (n *Node) Drain() {
 func (n *Node) Stop() error {
 	n.cancel(errStopped)
 	n.workers.Wait()
-	return errors.Join(n.consensus.stop(), n.storage.log.Close())
+	return errors.Join(n.consensus.stop(), n.storage.close())
 }
 
 // Raft returns the running Raft instance, or nil while the node has no cluster. Do not keep it: an install replaces it.

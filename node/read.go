@@ -2,7 +2,7 @@ package node
 
 import (
 	"errors"
-	"fmt"
+	"time"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
@@ -38,22 +38,34 @@ func (n *Node) ReadEncoded(refs []message.Ref, visit func(i int, encoded message
 	})
 }
 
+// repairWait is how long a read waits for a damaged message to be repaired.
+const repairWait = 5 * time.Second
+
+// read never visits a damaged message, and never goes on past one.
 func (n *Node) read(refs []message.Ref, check func(i int, encoded message.Encoded) error) error {
-	err := n.storage.log.ReadAll(refs, func(i int, encoded []byte) error {
-		if err := check(i, encoded); err != nil {
-			return fmt.Errorf("message %v in %s: %w; %s", refs[i], n.config.Folder.MessagesDir(), err, folder.Remedy)
+	for done, waited := 0, time.Duration(0); ; waited += retryPause {
+		err := n.storage.log.ReadAll(refs[done:], func(_ int, encoded []byte) (err error) {
+			if err = check(done, encoded); err == nil {
+				done++
+			}
+			return err
+		})
+		if err == nil {
+			return nil
+		} else if errors.Is(err, message.ErrDamaged) {
+			err = n.storage.log.Diagnose(refs[done])
 		}
-		return nil
-	})
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, logstore.ErrGone):
-		return fsm.Refuse(fsm.Unavailable, "a message is no longer on this node; try again")
+		switch {
+		case errors.Is(err, logstore.ErrGone):
+			return fsm.Refuse(fsm.Unavailable, "a message is no longer on this node; try again")
+		case err != nil && !errors.Is(err, logstore.ErrDamaged):
+			n.Fail(err)
+			return fsm.ErrSessionEnded
+		case waited >= repairWait || !sleep(n.ctx, retryPause):
+			return fsm.Refuse(fsm.Unavailable, "message %v is damaged on node %s, which has found no sound copy; see `ferry cluster status`",
+				refs[done], folder.Name(n.id))
+		}
 	}
-	// Damage is never delivered and never skipped. Stopping gives the message to a node with a good copy.
-	n.Fail(err)
-	return fsm.ErrSessionEnded
 }
 
 // Fitting returns how many of the first deliveries fit in some bytes, and at least one.

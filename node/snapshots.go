@@ -80,21 +80,35 @@ func (k *keeper) snapshot() error {
 	if n.machine.applied.Load() <= k.position.Index || !k.taking.begin(n.storage.log.Written()) {
 		return nil
 	}
-	n.machine.prepareSnapshot()
-	err := n.Raft().Snapshot().Error()
-	persisted := n.machine.persisted.Swap(nil)
-	if err != nil && persisted == nil {
-		n.logger.Debug("no snapshot taken", "cause", err) // Nothing is new, or members or leaders are changing.
+	persisted, err := n.takeSnapshot()
+	if err != nil {
+		n.logger.Debug("no snapshot taken", "cause", err)
 		return nil
-	} else if err != nil {
-		return fmt.Errorf("write a snapshot in %s: %w", n.config.Folder.Dir(), err)
 	}
-	if k.position, err = n.storage.latestSnapshot(); err != nil {
-		return err
-	}
+	k.position = persisted.position
 	k.taking.bytes, k.uncollected = logBytesPerSnapshot*persisted.bytes, persisted.snapshot
 	k.indexes = append(k.indexes[max(0, len(k.indexes)-followerGrace):], k.position.Index)
 	return nil
+}
+
+// snapshotNow takes a snapshot out of turn.
+func (n *Node) snapshotNow() (*persistedSnapshot, error) {
+	n.consensus.maintenance.Lock()
+	defer n.consensus.maintenance.Unlock()
+	return n.takeSnapshot()
+}
+
+// takeSnapshot needs the maintenance lock. It fails while members or leaders are changing, and stops the node if the disk fails.
+func (n *Node) takeSnapshot() (*persistedSnapshot, error) {
+	n.machine.prepareSnapshot()
+	err := n.Raft().Snapshot().Error()
+	persisted := n.machine.persisted.Swap(nil)
+	if err == nil {
+		persisted.position, err = n.storage.latestSnapshot()
+	} else if persisted != nil {
+		n.Fail(fmt.Errorf("write a snapshot in %s: %w", n.config.Folder.Dir(), err))
+	}
+	return persisted, err
 }
 
 func (k *keeper) collect() error {

@@ -17,27 +17,36 @@ type storage struct {
 	snapshots *snapstore.Store
 }
 
-func openStorage(config Config, fail func(error)) (*storage, error) {
+// open fails with the stores' ErrDamaged if Raft could not start. With dropDamaged, it deletes what is in the way.
+func (s *storage) open(config Config, fail func(error), dropDamaged bool) (err error) {
 	files := config.Folder.Files()
-	snapshots, err := snapstore.Open(files, filepath.Join(config.Folder.Dir(), "snapshots"))
-	if err != nil {
-		return nil, err
+	s.snapshots, err = snapstore.Open(files, filepath.Join(config.Folder.Dir(), "snapshots"))
+	if dropDamaged && errors.Is(err, snapstore.ErrDamaged) {
+		err = s.snapshots.Discard()
 	}
-	s := &storage{snapshots: snapshots}
+	if err != nil {
+		return err
+	}
 	snapshot, err := s.latestSnapshot()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s.log, err = logstore.Open(config.Folder.MessagesDir(), logstore.Options{
-		FS: files, SegmentBytes: config.SegmentBytes, Snapshot: snapshot, OnFailure: fail,
-	})
-	if err != nil {
-		return nil, err
+	if s.log, err = logstore.Open(config.Folder.MessagesDir(), logstore.Options{
+		FS: files, SegmentBytes: config.SegmentBytes, Snapshot: snapshot, DropAboveSnapshot: dropDamaged, OnFailure: fail,
+	}); err != nil {
+		return err
 	}
-	if err := s.checkLogIsKept(config.Folder); err != nil {
-		return nil, errors.Join(err, s.log.Close())
+	if err = s.checkLogIsKept(config.Folder); err != nil {
+		err, s.log = errors.Join(err, s.log.Close()), nil
 	}
-	return s, nil
+	return err
+}
+
+func (s *storage) close() (err error) {
+	if s.log != nil {
+		err = s.log.Close()
+	}
+	return err
 }
 
 // checkLogIsKept notes that the node has a log, and fails if it once had one and now has none.
@@ -45,7 +54,7 @@ func openStorage(config Config, fail func(error)) (*storage, error) {
 func (s *storage) checkLogIsKept(f *folder.Folder) error {
 	switch has, had := s.log.Has(logstore.Position{Index: 1, Term: 1}), f.Record().HasLog; {
 	case had && !has:
-		return fmt.Errorf("data folder %s has lost its messages; %s", f.Dir(), folder.Remedy)
+		return fmt.Errorf("%w: %s has lost its files", logstore.ErrDamaged, f.MessagesDir())
 	case has && !had:
 		return f.Update(func(r *folder.Record) { r.HasLog = true })
 	}

@@ -1,15 +1,10 @@
 package server_test
 
 import (
-	"bytes"
 	"context"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/client"
@@ -71,53 +66,5 @@ func TestANodeThatWasAwayCatchesUpFromASnapshotWithItsBodies(t *testing.T) {
 	sameMessages(t, drain(ctx, t, returned, "later"), []string{"half"})
 	if vhosts := must(conn.Admin().VHosts(ctx))(t); vhosts[0].Delayed != 1 {
 		t.Errorf("got %+v, want one delayed message", vhosts)
-	}
-}
-
-func TestADamagedMessageIsNeitherDeliveredNorSkipped(t *testing.T) {
-	c, ctx := proctest.StartCluster(t, 3, smallSegments), testContext(t)
-	conn := dial(t, c.NodeURL(1))
-	var kept []string
-	// Enough to push the first message out of memory and into a file that has been compacted.
-	proctest.Await(t, "the first message is cold", func() bool {
-		churn(ctx, t, conn, &kept)
-		return len(kept) > 100 && folderBytes(c.Nodes[0].DataDir) < 4<<20
-	})
-	c.Stop(0)
-	damaged := 0
-	for _, path := range must(filepath.Glob(filepath.Join(c.Nodes[0].DataDir, "messages", "*", "*")))(t) {
-		data := must(os.ReadFile(path))(t)
-		if at := bytes.Index(data, []byte(kept[0])); at >= 0 {
-			data[at+100]++
-			check(t, os.WriteFile(path, data, 0o600))
-			damaged++
-		}
-	}
-	if damaged == 0 {
-		t.Fatal("the message is in no file")
-	}
-
-	c.Start(0)
-	sick := stub(t, c.GRPCAddress(0))
-	proctest.Await(t, "the node notices", func() bool {
-		if got, err := sick.Get(ctx, &api.GetRequest{Queue: "kept", AutoAck: true, Lease: durationpb.New(time.Second)}); err == nil {
-			t.Fatalf("the damaged node delivered %.40v", got)
-		}
-		return strings.Contains(c.Log(0), "checksum")
-	})
-	if code := c.AwaitExit(0); code == 0 {
-		t.Error("the damaged node exited as if all were well")
-	}
-	proctest.Await(t, "the message is back", func() bool { return must(conn.Queue("kept").Info(ctx))(t).Unacked == 0 })
-	sameMessages(t, drain(ctx, t, stub(t, c.GRPCAddress(1)), "kept"), kept)
-}
-
-func TestANodeThatHasLostItsLogRefusesToStart(t *testing.T) {
-	c := proctest.StartCluster(t, 1)
-	c.Stop(0)
-	check(t, os.RemoveAll(filepath.Join(c.Nodes[0].DataDir, "messages")))
-	c.Start(0)
-	if code := c.AwaitExit(0); code == 0 || !strings.Contains(c.Log(0), "has lost its messages") {
-		t.Errorf("the node exited with code %d", code)
 	}
 }

@@ -1,6 +1,7 @@
 package logstore
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -43,8 +44,14 @@ func (s *Store) StoreLogs(entries []*raft.Log) error {
 
 func (s *Store) append(entries []*raft.Log, size int64) error {
 	t := &s.tail
-	if t.end > fileHeaderBytes && t.end+size > s.segmentBytes {
+	room := size + recordHeaderBytes // With the end mark.
+	if t.end > fileHeaderBytes && t.end+room > s.segmentBytes {
 		if err := s.startTail(entries[0].Index); err != nil {
+			return err
+		}
+	}
+	if t.end+room > s.segmentBytes {
+		if err := errors.Join(t.file.Allocate(t.end+room), t.file.Sync()); err != nil {
 			return err
 		}
 	}
@@ -73,7 +80,7 @@ func (s *Store) append(entries []*raft.Log, size int64) error {
 	}
 	s.last += uint64(len(entries))
 	seg := &s.segments[len(s.segments)-1]
-	seg.size = max(seg.size, t.end)
+	seg.size = max(seg.size, t.end+recordHeaderBytes)
 	return nil
 }
 
@@ -90,7 +97,7 @@ func (s *Store) DeleteRange(from, to uint64) error {
 	if last == 0 || from > min(to, last) {
 		return nil
 	}
-	if snapshot := s.knownSnapshot().Index; to < last || from <= snapshot {
+	if snapshot := s.Snapshot().Index; to < last || from <= snapshot {
 		return fmt.Errorf("cannot delete entries %d to %d: a deletion must start after the snapshot at %d and reach the end of the log at %d",
 			from, to, snapshot, last)
 	}

@@ -3,6 +3,7 @@ package logstore
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -16,7 +17,7 @@ import (
 func (s *Store) Collect(snapshot Position, live *Live, keepFrom uint64) error {
 	s.collectMu.Lock()
 	defer s.collectMu.Unlock()
-	if err := s.failed(); err != nil || snapshot.Index < s.knownSnapshot().Index {
+	if err := s.failed(); err != nil || snapshot.Index < s.Snapshot().Index {
 		return err
 	}
 	if !s.Has(snapshot) {
@@ -74,11 +75,13 @@ func (s *Store) plan(candidates []segment, spans []message.Ref) (dead []segment,
 	}
 	for _, seg := range candidates {
 		size := keptSize(between(spans, seg.first, seg.last))
-		sparse := fileHeaderBytes+size < seg.size/2
+		sparse := fileHeaderBytes+size+recordHeaderBytes < seg.size/2
 		switch {
 		case size == 0:
 			dead = append(dead, seg)
-		case sparse || seg.size < s.segmentBytes/16:
+		case seg.damage.Load() != nil:
+			endGroup()
+		case sparse || seg.size-recordHeaderBytes < s.segmentBytes/16:
 			group, groupSize, anySparse = append(group, seg), groupSize+size, anySparse || sparse
 			if groupSize >= s.segmentBytes/2 {
 				endGroup()
@@ -107,11 +110,16 @@ func (s *Store) rewrite(group []segment, spans []message.Ref) error {
 	if err != nil {
 		return err
 	}
-	first, last := group[0].first, group[len(group)-1].last
-	if err := s.copySpans(between(spans, first, last), w.addFragment); err != nil {
+	if err := s.copySpans(between(spans, group[0].first, group[len(group)-1].last), w.addFragment); errors.Is(err, ErrDamaged) {
+		return w.discard(s.fs) // The group waits for the repair.
+	} else if err != nil {
 		return errors.Join(err, w.close())
 	}
-	name, err := s.finishKept(w, first, last)
+	return s.replaceByKept(group, w)
+}
+
+func (s *Store) replaceByKept(group []segment, w *keptWriter) error {
+	name, err := s.finishKept(w, group[0].first, group[len(group)-1].last)
 	if err != nil {
 		return err
 	}
@@ -137,13 +145,15 @@ func (s *Store) replace(old []segment, others ...segment) error {
 	for _, seg := range old {
 		seg.retire()
 		var err error
-		if len(spares) < room && seg.size == s.segmentBytes {
+		if len(spares) < room && seg.size == s.segmentBytes && seg.damage.Load() == nil {
 			spare := filepath.Join(s.logFolder(), fileName{number: seg.number, kind: spareFile}.String())
-			spares, err = append(spares, spare), s.fs.Rename(seg.path, spare)
+			if err = s.fs.Rename(seg.path, spare); err == nil {
+				spares = append(spares, spare)
+			}
 		} else {
 			err = s.fs.Remove(seg.path)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

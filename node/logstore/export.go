@@ -73,9 +73,9 @@ func (e *Export) Next(after uint64) (chunk []byte, last uint64, err error) {
 	return appendChecksum(c.Written(), 0), header.last, nil
 }
 
-// explain tells damage from messages that went because an install replaced the log.
+// explain tells a fault from messages that went because an install or a repair replaced their file.
 func (e *Export) explain(err error) error {
-	if !errors.Is(err, ErrDamaged) {
+	if !errors.Is(err, ErrGone) {
 		return err
 	}
 	e.store.collectMu.Lock()

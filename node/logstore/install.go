@@ -141,6 +141,9 @@ func (s *Store) sealStaging(snapshot Position) error {
 	if err != nil {
 		return err
 	}
+	if err := tail.file.Allocate(fileHeaderBytes + recordHeaderBytes); err != nil {
+		return errors.Join(err, tail.close())
+	}
 	if err := tail.publish(s.fs, tailName(snapshot.Index+1, s.fileNumber.Add(1))); err != nil {
 		return err
 	}
@@ -191,9 +194,9 @@ func (s *Store) switchLog() error {
 		return err
 	}
 	// Loading takes mu, which is held to keep reads waiting, so it is done aside.
-	next := &Store{fs: s.fs, root: s.root, segmentBytes: s.segmentBytes, snapshot: s.snapshot}
+	next := &Store{fs: s.fs, root: s.root, segmentBytes: s.segmentBytes, snapshot: s.snapshot, damageFound: s.damageFound}
 	next.fileNumber.Store(s.fileNumber.Load())
-	err := next.load()
+	err := next.load(false)
 	s.fileNumber.Store(next.fileNumber.Load())
 	s.tail, s.segments, s.first, s.last = next.tail, next.segments, next.first, next.last
 	return err

@@ -3,6 +3,7 @@ package logstore
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -39,7 +40,9 @@ func TestExportNeverLeavesAMessageOut(t *testing.T) {
 	export, err := w.store.Export(w.snapshot, liveSet(lost))
 	must(t, err)
 	_, _, err = export.Next(0)
-	wantDamage(t, err, lost.String())
+	if !errors.Is(err, ErrGone) || !strings.Contains(err.Error(), lost.String()) || w.store.failed() == nil {
+		t.Fatalf("got %v, want a failure that names the message", err)
+	}
 }
 
 func TestAnInstallEndsAnExport(t *testing.T) {

@@ -2,12 +2,13 @@ package logstore
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/ferrymq/ferry/message"
 )
 
 // copySpans passes the bytes of each span to take, after checking the record that they come from.
-// They last only until take returns. A span that is not stored is damage.
+// They last only until take returns.
 func (s *Store) copySpans(spans []message.Ref, take func(message.Ref, []byte) error) error {
 	var (
 		source    record
@@ -17,7 +18,7 @@ func (s *Store) copySpans(spans []message.Ref, take func(message.Ref, []byte) er
 	for _, span := range spans {
 		if !covers(source.Ref, span) {
 			if source, data, err = s.readRecord(span, &buf); errors.Is(err, ErrGone) {
-				return s.missing(span)
+				return fmt.Errorf("message %v is still needed, but %w", span, err)
 			} else if err != nil {
 				return err
 			}
@@ -62,6 +63,7 @@ func (w *keptWriter) flush() error {
 // finishKept makes the file durable, as all that is live of the entries from first to last.
 func (s *Store) finishKept(w *keptWriter, first, last uint64) (fileName, error) {
 	name := fileName{first, last, s.fileNumber.Add(1), keptFile}
+	w.buf = appendEndMark(w.buf, w.salt, w.size())
 	if err := w.flush(); err != nil {
 		return name, errors.Join(err, w.close())
 	}

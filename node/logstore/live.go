@@ -66,20 +66,3 @@ func between(spans []message.Ref, first, last uint64) []message.Ref {
 	count, _ := slices.BinarySearchFunc(spans[from:], last+1, byIndex)
 	return spans[from : from+count]
 }
-
-// Verify returns an error if a live message's entry is in no file. It reads none of them.
-func (s *Store) Verify(live *Live) error {
-	spans := live.sorted()
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	for _, span := range spans {
-		if _, found := findSegment(s.segments, span.Index); !found || span.Index > s.last {
-			return s.missing(span)
-		}
-	}
-	return nil
-}
-
-func (s *Store) missing(span message.Ref) error {
-	return damaged(s.logFolder(), "message %v, in entry %d, is still needed but no file holds it", span, span.Index)
-}

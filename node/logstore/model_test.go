@@ -55,8 +55,9 @@ func (m *model) grow(random *rand.Rand, count int, term uint64) []*raft.Log {
 		size := []int{0, 40, 300, 300, 900, 900, 1500, 6000}[random.IntN(8)]
 		entry := &raft.Log{Index: m.last() + 1, Term: term, Type: raft.LogType(random.IntN(6)), Data: make([]byte, size)}
 		_, _ = rand.NewChaCha8([32]byte{byte(random.Uint32()), byte(random.Uint32()), byte(entry.Index)}).Read(entry.Data)
-		for offset := random.IntN(20); offset < size; {
-			length := min(1+random.IntN(300), size-offset)
+		for offset := random.IntN(20); offset+5 < size; {
+			length := min(5+random.IntN(300), size-offset)
+			le.PutUint32(entry.Data[offset:], checksum(entry.Data[offset+4:offset+length])) // As a message has.
 			m.live = append(m.live, message.Ref{Index: entry.Index, Offset: uint32(offset), Size: uint32(length)})
 			offset += length + random.IntN(20)
 		}
@@ -118,7 +119,10 @@ func (m model) check(s *Store) error {
 			return errors.Join(fmt.Errorf("message %v differs", ref), err)
 		}
 	}
-	return s.Verify(liveSet(m.pinned...))
+	if s.Verify(liveSet(m.pinned...)); s.Damage() != nil {
+		return s.Damage()[0].Err
+	}
+	return nil
 }
 
 func openStore(files disk.FS, snapshot Position) (*Store, error) {

@@ -2,7 +2,6 @@ package logstore
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/hashicorp/raft"
 
@@ -32,7 +31,7 @@ func (s *Store) run() (first, last uint64) {
 
 // GetLog reads an entry from FirstIndex to LastIndex. Its data must not be changed.
 //
-// Elsewhere it returns raft.ErrLogNotFound, except for an empty stand-in at an installed snapshot's index.
+// Elsewhere, and for a damaged entry, it returns raft.ErrLogNotFound, except for an empty stand-in at the snapshot's index.
 // Raft needs that entry's term when a new leader overwrites the one after it, and retries for ever without.
 func (s *Store) GetLog(index uint64, entry *raft.Log) error {
 	s.mu.RLock()
@@ -40,42 +39,39 @@ func (s *Store) GetLog(index uint64, entry *raft.Log) error {
 	cached, isCached := s.cache.get(index)
 	s.mu.RUnlock()
 
-	switch {
-	case inRun && isCached:
+	if inRun && isCached {
 		*entry = raft.Log{Index: index, Term: cached.term, Type: cached.kind, Data: cached.data}
-	case inRun:
+		return nil
+	}
+	if inRun { // Unless it has left the run just now.
 		r, data, err := s.readRecord(message.Ref{Index: index}, new([]byte))
-		if errors.Is(err, ErrGone) || r.kind == fragmentType {
-			return raft.ErrLogNotFound // It left the run just now.
-		} else if err != nil {
+		if err == nil && r.kind != fragmentType {
+			*entry = raft.Log{Index: index, Term: r.term, Type: r.kind, Data: data}
+			return nil
+		} else if err != nil && !errors.Is(err, ErrGone) && !errors.Is(err, ErrDamaged) {
 			return err
 		}
-		*entry = raft.Log{Index: index, Term: r.term, Type: r.kind, Data: data}
-	case index == snapshot.Index && index > 1:
-		// A leader never sends the stand-in, since it lacks the entry before it. Entry 1 needs none before it.
-		*entry = raft.Log{Index: index, Term: snapshot.Term, Type: raft.LogNoop}
-	default:
+	}
+	if index != snapshot.Index || index <= 1 {
 		return raft.ErrLogNotFound
 	}
+	*entry = raft.Log{Index: index, Term: snapshot.Term, Type: raft.LogNoop, Extensions: []byte("stand-in")}
 	return nil
 }
 
+// IsStandIn reports whether an entry is GetLog's stand-in, which no leader may send.
+func IsStandIn(entry *raft.Log) bool { return entry.Extensions != nil }
+
 // Has reports whether the log holds the entry at p with p's term, or a snapshot has reached p's index.
 func (s *Store) Has(p Position) bool {
-	if p.Index <= s.knownSnapshot().Index {
+	if p.Index <= s.Snapshot().Index {
 		return true
 	}
 	var entry raft.Log
 	if s.GetLog(p.Index, &entry) == nil {
 		return entry.Term == p.Term
 	}
-	return p.Index <= s.knownSnapshot().Index // It may have been collected meanwhile.
-}
-
-func (s *Store) knownSnapshot() Position {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.snapshot
+	return p.Index <= s.Snapshot().Index // It may have been collected meanwhile.
 }
 
 // Read returns the bytes at ref, or ErrGone. They must not be changed.
@@ -121,17 +117,8 @@ func (s *Store) ReadAll(refs []message.Ref, visit func(i int, data []byte) error
 // readRecord reads and checks the whole record that holds ref, using the memory of buf.
 func (s *Store) readRecord(ref message.Ref, buf *[]byte) (r record, data []byte, err error) {
 	err = s.readDisk(ref, func(file *reader, at location) error {
-		size := recordHeaderBytes + int(at.Size)
-		*buf = slices.Grow((*buf)[:0], size)[:size]
-		if err := file.readAt(*buf, at.position); err != nil {
-			return err
-		}
-		found, ok := parseRecord(*buf, file.table.salt)
-		if !ok || found.Ref != at.Ref || checksum((*buf)[recordHeaderBytes:]) != found.checksum {
-			return damaged(file.path, "entry %d, at byte %d, fails its checksum", at.Index, at.position)
-		}
-		r, data = found, (*buf)[recordHeaderBytes:]
-		return nil
+		r, data, err = file.readRecord(at, buf)
+		return err
 	})
 	return r, data, err
 }
@@ -151,7 +138,7 @@ func (s *Store) readDisk(ref message.Ref, read func(*reader, location) error) er
 		}
 		switch err := s.visit(seg, ref, read); {
 		case errors.Is(err, ErrDamaged):
-			return s.fail(err)
+			return s.noteDamage(seg.reader, err)
 		case !errors.Is(err, errRetired):
 			return err
 		}

@@ -79,6 +79,11 @@ func appendRecord(buf []byte, s salt, r record, data []byte) []byte {
 	return append(appendChecksum(buf, start), data...)
 }
 
+// appendEndMark appends a record of no entry. It shows that all before its position was written in full.
+func appendEndMark(buf []byte, s salt, position int64) []byte {
+	return appendRecord(buf, s, record{write: position}, nil)
+}
+
 // parseRecord reads the header at the start of buf, and reports whether there is one.
 func parseRecord(buf []byte, s salt) (record, bool) {
 	if len(buf) < recordHeaderBytes || salt(le.Uint64(buf)) != s || !endsInChecksum(buf[:recordHeaderBytes]) {

@@ -3,6 +3,7 @@ package logstore
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -10,7 +11,7 @@ import (
 )
 
 // recover finishes whatever the last process left undone, and loads the log.
-func (s *Store) recover() error {
+func (s *Store) recover(dropAboveSnapshot bool) error {
 	if err := s.fs.MakeFolder(s.root); err != nil {
 		return err
 	}
@@ -27,11 +28,11 @@ func (s *Store) recover() error {
 	if err := errors.Join(s.fs.SyncFolder(s.root), s.fs.SyncFolder(s.logFolder())); err != nil {
 		return err
 	}
-	return s.load()
+	return s.load(dropAboveSnapshot)
 }
 
 // load reads the log's folder into a store that has no segments, and starts a new tail.
-func (s *Store) load() error {
+func (s *Store) load(dropAboveSnapshot bool) error {
 	segments, leftovers, err := s.listFiles()
 	if err != nil {
 		return err
@@ -41,23 +42,21 @@ func (s *Store) load() error {
 	}
 
 	// Nothing is changed until all is known to be sound.
-	segments, overlapped, err := s.findTail(segments)
-	if err != nil {
+	segments, overlapped, tailFirst := endAtNewestTail(segments)
+	next := s.snapshot.Index + 1
+	if !dropAboveSnapshot {
+		if next, err = s.check(segments); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(s.remove(leftovers), s.cutFiles(overlapped, tailFirst)); err != nil {
 		return err
 	}
-	if err := s.check(segments); err != nil {
-		return err
+	if s.segments = segments; dropAboveSnapshot {
+		return s.startTail(next)
 	}
-	tail := &segments[len(segments)-1]
-	if err := errors.Join(s.remove(leftovers), s.cutFiles(overlapped, tail.first), s.trim(tail)); err != nil {
-		return err
-	}
-	s.segments = segments
-	return s.startTail(tail.next())
+	return s.sealTail(next)
 }
-
-// next returns the index after the last whole entry in the segment's table.
-func (seg segment) next() uint64 { return seg.first + uint64(len(seg.table.records)) }
 
 // listFiles returns the log's segments in order, and the paths that are of no more use. It takes note of spares.
 func (s *Store) listFiles() (segments []segment, leftovers []string, err error) {
@@ -94,8 +93,8 @@ func (s *Store) listFiles() (segments []segment, leftovers []string, err error) 
 	return segments, leftovers, nil
 }
 
-// findTail returns the log that ends in the newest tail, and the files that startTail had yet to cut.
-func (s *Store) findTail(found []segment) (segments, overlapped []segment, err error) {
+// endAtNewestTail returns the log, the files that startTail had yet to cut, and where. A damaged log may have no tail.
+func endAtNewestTail(found []segment) (segments, overlapped []segment, tailFirst uint64) {
 	var tail segment
 	for _, seg := range found {
 		if seg.kind == tailFile && seg.number > tail.number {
@@ -103,33 +102,38 @@ func (s *Store) findTail(found []segment) (segments, overlapped []segment, err e
 		}
 	}
 	if tail.reader == nil {
-		return nil, nil, damaged(s.logFolder(), "the newest segment, whose name ends in .%s, is missing", tailFile)
+		return found, nil, 0
 	}
 	others := slices.DeleteFunc(found, func(seg segment) bool { return seg == tail })
 	segments, overlapped = endBefore(others, tail.first)
-	return append(segments, tail), overlapped, nil
+	return append(segments, tail), overlapped, tail.first
 }
 
-// check reads all that Raft will need, which panics on an entry that it cannot read.
-func (s *Store) check(segments []segment) error {
+// check reads all that Raft will need, which panics on an entry that it cannot read. It returns the index after the last.
+func (s *Store) check(segments []segment) (next uint64, err error) {
+	if len(segments) == 0 || segments[len(segments)-1].kind != tailFile {
+		return 0, damaged(s.logFolder(), "the newest segment, whose name ends in .%s, is missing", tailFile)
+	}
 	for _, seg := range slices.Backward(segments) {
 		if seg.kind != keptFile && seg.last >= s.snapshot.Index {
 			if err := s.checkSegment(seg); err != nil {
-				return err
+				return 0, err
 			}
 		}
 	}
 	if first := runStart(segments); first > s.snapshot.Index+1 {
-		return damaged(s.logFolder(), "the segment that ends with entry %d is missing", first-1)
+		return 0, damaged(s.logFolder(), "the segment that ends with entry %d is missing", first-1)
 	}
-	if last := segments[len(segments)-1].next() - 1; last < s.snapshot.Index {
-		return damaged(s.logFolder(), "the log ends at entry %d, before the snapshot at %d", last, s.snapshot.Index)
+	tail := segments[len(segments)-1]
+	if next = tail.table.next(tail.first); next <= s.snapshot.Index {
+		return 0, damaged(s.logFolder(), "the log ends at entry %d, before the snapshot at %d", next-1, s.snapshot.Index)
 	}
-	return nil
+	return next, nil
 }
 
+// checkSegment leaves damage that the snapshot covers for a repair.
 func (s *Store) checkSegment(seg segment) error {
-	file, err := s.fs.Open(seg.path)
+	file, err := seg.openFile(s.fs)
 	if err != nil {
 		return err
 	}
@@ -139,25 +143,34 @@ func (s *Store) checkSegment(seg segment) error {
 	if seg.table, err = scanner.scan(); err != nil {
 		return err
 	}
-	at, found := seg.table.find(message.Ref{Index: s.snapshot.Index})
-	if !found {
-		return nil
+	if err := s.noteDamage(seg.reader, seg.table.damage); seg.last > s.snapshot.Index && seg.table.soundFrom > s.snapshot.Index+1 {
+		return err
 	}
-	header, err := scanner.read(at.position, recordHeaderBytes)
-	if r, _ := parseRecord(header, seg.table.salt); err == nil && r.term != s.snapshot.Term {
-		return damaged(seg.path, "entry %d is of term %d, but the snapshot there is of term %d", r.Index, r.term, s.snapshot.Term)
+	if at, found := seg.table.find(message.Ref{Index: s.snapshot.Index}); found {
+		if r, _ := parseRecord(scanner.read(at.position, recordHeaderBytes), seg.table.salt); r.term != s.snapshot.Term {
+			return fmt.Errorf("%s does not belong with the snapshot: its entry %d is of term %d, not %d", seg.path, r.Index, r.term, s.snapshot.Term)
+		}
 	}
-	return err
+	return nil
 }
 
-// trim frees the unused end of a recovered tail, and syncs it: a killed process may have written entries that it never synced.
-func (s *Store) trim(tail *segment) error {
+// sealTail syncs a recovered tail, in which a killed process may have left entries unsynced, and goes on in a new one.
+// Only then does it free the unused end, since a tail that is too short counts as damaged.
+func (s *Store) sealTail(next uint64) error {
+	tail := &s.segments[len(s.segments)-1]
 	file, err := s.fs.Open(tail.path)
 	if err != nil {
 		return err
 	}
-	tail.size = tail.table.end()
-	return errors.Join(file.Truncate(tail.size), file.Sync(), file.Close())
+	size := min(tail.size, tail.table.end())
+	tail.size = size
+	if err = file.Sync(); err == nil {
+		err = s.startTail(next)
+	}
+	if err == nil {
+		err = file.Truncate(size)
+	}
+	return errors.Join(err, file.Close())
 }
 
 func (s *Store) remove(paths []string) error {

@@ -37,8 +37,8 @@ func readFile(t testing.TB, files disk.FS, path string) []byte {
 
 func wantDamage(t *testing.T, err error, naming string) {
 	t.Helper()
-	if !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), naming) || !strings.Contains(err.Error(), "data folder away") {
-		t.Fatalf("got %v, want damage that names %q and the remedy", err, naming)
+	if !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), naming) {
+		t.Fatalf("got %v, want damage that names %q", err, naming)
 	}
 }
 
@@ -55,16 +55,21 @@ func filled(t testing.TB) *workload {
 	return w
 }
 
-func TestOnlyTheLastWriteCanBeTorn(t *testing.T) {
+func TestOnlyAWriteThatWasNeverSyncedCanBeTorn(t *testing.T) {
 	const size, recordBytes = 8, recordHeaderBytes + 8
 	w := newWorkload(t, 1)
 	must(t, w.store.StoreLogs([]*raft.Log{sized(1, size), sized(2, size)}))
+	var killed *disktest.FS
+	w.files.SetHook(func(op disktest.Op, _ string) error {
+		if op == disktest.Sync {
+			killed = w.files.Clone()
+		}
+		return nil
+	})
 	must(t, w.store.StoreLogs([]*raft.Log{sized(3, size), sized(4, size)}))
 	tail := w.paths(tailFile)[0]
-	killed := w.files.Clone()
-	must(t, w.store.Close())
 
-	for offset := range int64(fileHeaderBytes + 4*recordBytes) {
+	for offset := int64(fileHeaderBytes); offset < fileHeaderBytes+4*recordBytes; offset++ {
 		files := killed.Clone()
 		flip(t, files, tail, offset)
 		before := readFile(t, files, tail)
@@ -81,9 +86,12 @@ func TestOnlyTheLastWriteCanBeTorn(t *testing.T) {
 			}
 		}
 
-		// After a clean stop no write is torn.
+		// Once the append has returned, neither a change nor a cut passes for a torn write.
 		files = w.files.Clone()
 		flip(t, files, tail, offset)
+		_, err = openStore(files, Position{})
+		wantDamage(t, err, tail)
+		must(t, disk.WriteFile(files, tail, readFile(t, w.files, tail)[:offset]))
 		_, err = openStore(files, Position{})
 		wantDamage(t, err, tail)
 	}
@@ -93,6 +101,7 @@ func TestDroppedEntriesDoNotRevive(t *testing.T) {
 	for name, drop := range map[string]func(*testing.T, *workload){
 		"torn": func(t *testing.T, w *workload) {
 			w.files = w.files.Clone()
+			flip(t, w.files, w.paths(tailFile)[0], w.store.tail.end) // The end mark.
 			flip(t, w.files, w.paths(tailFile)[0], fileHeaderBytes+recordHeaderBytes)
 			w.open()
 		},
@@ -130,7 +139,9 @@ func TestOpenRefusesAnIncompleteLog(t *testing.T) {
 	_, err = openStore(w.files.Clone(), Position{41, 1})
 	wantDamage(t, err, "before the snapshot")
 	_, err = openStore(w.files.Clone(), Position{20, 2})
-	wantDamage(t, err, "term 2")
+	if err == nil || !strings.Contains(err.Error(), "of term 1, not 2") {
+		t.Errorf("a snapshot of another log gave: %v", err)
+	}
 	_, err = openStore(disktest.New(), Position{20, 1})
 	wantDamage(t, err, "missing")
 }
@@ -148,7 +159,8 @@ func TestOpenReadsNoBacklog(t *testing.T) {
 		return nil
 	})
 	w.open()
-	wantDamage(t, w.store.Verify(liveSet(w.pinned...)), w.pinned[0].String())
+	w.store.Verify(liveSet(w.pinned...))
+	wantDamage(t, w.store.Damage()[0].Err, "the file with entries 1 to")
 }
 
 func TestNewerFormatIsRefused(t *testing.T) {
@@ -171,7 +183,7 @@ func TestFormatVersion1(t *testing.T) {
 	must(t, files.MakeFolder(testFolder+"/log"))
 	file, err := files.Create(testFolder + "/log/00000000000000000001.1.open")
 	must(t, err)
-	_, err = file.WriteAt([]byte(stored), 0)
+	_, err = file.WriteAt([]byte(stored+strings.Repeat("\x00", 100)), 0)
 	must(t, err)
 	s, err := openStore(files, Position{})
 	must(t, err)

@@ -2,8 +2,10 @@ package logstore
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/ferrymq/ferry/message"
@@ -17,10 +19,12 @@ type location struct {
 
 func (l location) end() int64 { return l.position + recordHeaderBytes + int64(l.Size) }
 
-// A table lists a file's records in order.
+// A table lists a file's records in order. A damaged file's has those that could be found.
 type table struct {
-	salt    salt
-	records []location
+	salt      salt
+	records   []location
+	damage    error  // The first that the scan met.
+	soundFrom uint64 // No entry from here on is missing or changed.
 }
 
 // end returns where the last record ends.
@@ -29,6 +33,14 @@ func (t *table) end() int64 {
 		return fileHeaderBytes
 	}
 	return t.records[len(t.records)-1].end()
+}
+
+// next returns the index after the last record, in a file of whole entries that starts at first.
+func (t *table) next(first uint64) uint64 {
+	if len(t.records) == 0 {
+		return first
+	}
+	return t.records[len(t.records)-1].Index + 1
 }
 
 // find returns the record that holds all of ref.
@@ -51,106 +63,119 @@ type scanner struct {
 	size      int64
 	checkData bool // Otherwise only headers are read.
 
-	window []byte
-	start  int64 // Where the window lies in the file.
+	table
+	window     []byte
+	start      int64 // Where the window lies in the file.
+	unreadable bool  // A read has failed.
 }
 
-// scan returns the file's table. A tail may end in a torn write, which is left out. Any other fault is damage.
+// scan returns the file's table. A tail may end in a torn write, which is left out. Any other fault is damage,
+// which it notes and then reads past. It fails only if the file's format is newer.
 func (s *scanner) scan() (*table, error) {
-	header, err := s.read(0, fileHeaderBytes)
-	if err != nil {
+	if err := s.readSalt(); err != nil {
 		return nil, err
 	}
-	t := &table{}
-	if t.salt, err = parseFileHeader(s.path, header); err != nil {
-		return nil, err
-	}
-	for !s.complete(t) {
-		next, ok, err := s.next(t)
-		if err != nil {
-			return nil, err
+	for position, more := int64(fileHeaderBytes), true; more && !s.isComplete(position); {
+		r, found := parseRecord(s.read(position, recordHeaderBytes), s.salt)
+		at := location{r.Ref, position}
+		found = found && s.belongs(r) && (s.damage != nil || s.name.kind == keptFile || r.Index == s.next(s.name.first))
+		if found && at.end() <= s.size && (!s.checkData || checksum(s.read(position+recordHeaderBytes, int64(r.Size))) == r.checksum) {
+			s.records, position = append(s.records, at), at.end()
+			continue
 		}
-		if !ok {
-			return t, s.checkTorn(t)
+		if !found {
+			at.Size = 0
 		}
-		t.records = append(t.records, next)
+		if s.isTorn(at) {
+			break
+		}
+		s.note("the record at byte %d is unreadable", position)
+		if found { // Those of its messages that are whole can be salvaged.
+			s.records, s.soundFrom, position = append(s.records, at), r.Index+1, at.end()
+		} else if r, position, more = s.search(position+1, s.belongs); more {
+			s.soundFrom = r.Index
+		} else {
+			s.soundFrom = math.MaxUint64
+		}
 	}
-	return t, nil
+	return new(s.table), nil
 }
 
-func (s *scanner) complete(t *table) bool {
-	if s.name.kind == keptFile {
-		return len(t.records) > 0 && t.end() == s.size
-	}
-	return s.name.first+uint64(len(t.records)) > s.name.last
+func (s *scanner) note(format string, args ...any) {
+	s.damage = cmp.Or(s.damage, damaged(s.path, format, args...))
 }
 
-// next returns the record after those in t, and reports whether it is sound.
-func (s *scanner) next(t *table) (location, bool, error) {
-	position := t.end()
-	header, err := s.read(position, recordHeaderBytes)
-	if err != nil {
-		return location{}, false, err
+// readSalt turns to the first record if the file's header is damaged.
+func (s *scanner) readSalt() (err error) {
+	if s.salt, err = parseFileHeader(s.path, s.read(0, fileHeaderBytes)); !errors.Is(err, ErrDamaged) {
+		return err
 	}
-	r, ok := parseRecord(header, t.salt)
-	at := location{r.Ref, position}
-	if !ok || at.end() > s.size || !s.belongs(t, r) {
-		return at, false, nil
-	}
-	if !s.checkData {
-		return at, true, nil
-	}
-	data, err := s.read(position+recordHeaderBytes, int64(r.Size))
-	return at, checksum(data) == r.checksum, err
-}
-
-// belongs reports whether r can come next in this file.
-func (s *scanner) belongs(t *table, r record) bool {
-	count := len(t.records)
-	if s.name.kind != keptFile {
-		return r.kind != fragmentType && r.Offset == 0 && r.Index == s.name.first+uint64(count)
-	}
-	return r.kind == fragmentType && s.name.first <= r.Index && r.Index <= s.name.last &&
-		(count == 0 || follows(t.records[count-1].Ref, r.Ref))
-}
-
-// checkTorn returns an error unless what follows t's records can be a write that never finished.
-// A write begins only once the one before it is synced, so a record of a later write proves damage.
-func (s *scanner) checkTorn(t *table) error {
-	bad := t.end()
-	if s.name.kind != tailFile {
-		return damaged(s.path, "the record at byte %d is unreadable", bad)
-	}
-	const step = 1 << 20
-	mark := le.AppendUint64(nil, uint64(t.salt))
-	for position := bad; position < s.size; position += step {
-		rest, err := s.read(position, step+recordHeaderBytes)
-		if err != nil {
-			return err
-		}
-		for i := bytes.Index(rest, mark); i >= 0; i = bytes.Index(rest, mark) {
-			if r, ok := parseRecord(rest[i:], t.salt); ok && r.write > bad {
-				return damaged(s.path, "the record at byte %d is unreadable, though it was stored in full", bad)
-			}
-			rest = rest[i+1:]
-		}
+	s.damage = err
+	if first := s.read(fileHeaderBytes, recordHeaderBytes); len(first) == recordHeaderBytes {
+		s.salt = salt(le.Uint64(first))
 	}
 	return nil
 }
 
-// read returns size bytes, or fewer at the end of the file. They last until the next call.
-func (s *scanner) read(position, size int64) ([]byte, error) {
+func (s *scanner) isComplete(position int64) bool {
+	if s.name.kind != keptFile {
+		return s.next(s.name.first) > s.name.last
+	}
+	return position+recordHeaderBytes == s.size && bytes.Equal(s.read(position, recordHeaderBytes), appendEndMark(nil, s.salt, position))
+}
+
+// belongs reports whether r can come after the records so far.
+func (s *scanner) belongs(r record) bool {
+	count := len(s.records)
+	if s.name.kind != keptFile {
+		return r.kind != fragmentType && r.Offset == 0 && s.next(s.name.first) <= r.Index && r.Index <= s.name.last
+	}
+	return r.kind == fragmentType && s.name.first <= r.Index && r.Index <= s.name.last &&
+		(count == 0 || follows(s.records[count-1].Ref, r.Ref))
+}
+
+// isTorn reports whether a bad record can be the end of the log, or part of a write that never finished.
+// A tail's space is made durable before it is written, so one that lacks room for the record was cut short.
+// A write or an end mark begins only once the write before it is synced, so any that began later proves damage.
+func (s *scanner) isTorn(bad location) bool {
+	if s.name.kind != tailFile || bad.end() > s.size || s.damage != nil && len(s.records) == 0 {
+		return false
+	}
+	_, _, later := s.search(bad.position, func(r record) bool { return r.write > bad.position })
+	return !later && !s.unreadable
+}
+
+// search returns the first record from a position on that is wanted.
+func (s *scanner) search(from int64, wanted func(record) bool) (r record, position int64, found bool) {
+	const step = 1 << 20
+	mark := le.AppendUint64(nil, uint64(s.salt))
+	for ; from < s.size; from += step {
+		part := s.read(from, step+recordHeaderBytes)
+		for i := 0; ; i++ {
+			ahead := bytes.Index(part[i:], mark)
+			if ahead < 0 {
+				break
+			}
+			i += ahead
+			if r, ok := parseRecord(part[i:], s.salt); ok && wanted(r) {
+				return r, from + int64(i), true
+			}
+		}
+	}
+	return record{}, 0, false
+}
+
+// read returns size bytes, or fewer where the file ends or is unreadable. They last until the next call.
+func (s *scanner) read(position, size int64) []byte {
 	const readAhead = 16 << 10
-	size = min(size, s.size-position)
+	size = max(0, min(size, s.size-position))
 	if position < s.start || position+size > s.start+int64(len(s.window)) {
 		want := int(max(size, readAhead))
 		s.window = slices.Grow(s.window[:0], want)[:want]
 		n, err := s.file.ReadAt(s.window, position)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return nil, damaged(s.path, "%v", err)
-		}
+		s.unreadable = s.unreadable || err != nil && !errors.Is(err, io.EOF)
 		s.start, s.window = position, s.window[:n]
 	}
 	rest := s.window[position-s.start:]
-	return rest[:min(size, int64(len(rest)))], nil
+	return rest[:min(size, int64(len(rest)))]
 }

@@ -15,10 +15,10 @@ func FuzzFile(f *testing.F) {
 		kept = appendRecord(kept, s, record{Ref: message.Ref{Index: index, Offset: 9}, kind: fragmentType}, []byte("part"))
 	}
 	f.Add(whole, true)
-	f.Add(kept, true)
+	f.Add(appendEndMark(kept, s, int64(len(kept))), true)
 	f.Add(whole[:len(whole)-1], false)
 
-	// Whatever is accepted lies in the file, is in order, and can be found.
+	// Whatever is accepted is in order and can be found, and lies in the file unless that is damaged.
 	f.Fuzz(func(t *testing.T, data []byte, mendChecksums bool) {
 		if mendChecksums {
 			data = mend(data)
@@ -32,7 +32,7 @@ func FuzzFile(f *testing.F) {
 				for i, at := range found.records {
 					_, ok := found.find(at.Ref)
 					inOrder := i == 0 || follows(found.records[i-1].Ref, at.Ref)
-					if !ok || !inOrder || at.end() > int64(len(data)) || at.Index < name.first || at.Index > name.last {
+					if !ok || !inOrder || found.damage == nil && at.end() > int64(len(data)) || at.Index < name.first || at.Index > name.last {
 						t.Fatalf("%v: accepted %+v", name, at)
 					}
 				}

@@ -1,11 +1,13 @@
 package logstore
 
 import (
+	"cmp"
 	"errors"
-	"io/fs"
+	"io"
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node/disk"
@@ -26,6 +28,8 @@ type reader struct {
 	file    disk.File // Nil unless recently read.
 	table   *table    // Nil until first needed.
 	retired bool
+
+	damage atomic.Pointer[error] // Nil unless some has been found.
 }
 
 // errRetired tells a read that its segment has left the log, and that another may have taken its place.
@@ -37,19 +41,18 @@ func (s *Store) newSegment(name fileName, size int64, t *table) segment {
 
 // findSegment returns the segment whose range holds index.
 func findSegment(segments []segment, index uint64) (segment, bool) {
-	i, found := slices.BinarySearchFunc(segments, index, func(seg segment, index uint64) int {
-		switch {
-		case seg.last < index:
-			return -1
-		case seg.first > index:
-			return 1
-		}
-		return 0
-	})
+	i, found := slices.BinarySearchFunc(segments, index, segment.compare)
 	if !found {
 		return segment{}, false
 	}
 	return segments[i], true
+}
+
+func (seg segment) compare(index uint64) int {
+	if seg.first > index {
+		return 1
+	}
+	return min(0, cmp.Compare(seg.last, index))
 }
 
 // setSegments needs mu.
@@ -88,8 +91,8 @@ func (s *Store) visit(seg segment, ref message.Ref, read func(*reader, location)
 	}
 	defer seg.mu.RUnlock()
 	at, ok := seg.table.find(ref)
-	if !ok {
-		return ErrGone
+	if _ = s.noteDamage(seg.reader, seg.table.damage); !ok {
+		return cmp.Or(seg.table.damage, ErrGone)
 	}
 	return read(seg.reader, at)
 }
@@ -104,10 +107,8 @@ func (seg segment) open(files disk.FS) error {
 	if seg.file != nil {
 		return nil
 	}
-	file, err := files.Open(seg.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return damaged(seg.path, "the file is missing")
-	} else if err != nil {
+	file, err := seg.openFile(files)
+	if err != nil {
 		return err
 	}
 	if seg.table == nil {
@@ -121,7 +122,16 @@ func (seg segment) open(files disk.FS) error {
 	return nil
 }
 
-func (seg segment) scanner(file disk.File) *scanner {
+// openFile needs mu.
+func (r *reader) openFile(files disk.FS) (disk.File, error) {
+	file, err := files.Open(r.path)
+	if disk.IsDamage(err) {
+		return nil, damaged(r.path, "the file is missing or unreadable")
+	}
+	return file, err
+}
+
+func (seg segment) scanner(file io.ReaderAt) *scanner {
 	return &scanner{file: file, path: seg.path, name: seg.fileName, size: seg.size}
 }
 
@@ -130,6 +140,20 @@ func (r *reader) readAt(buf []byte, position int64) error {
 		return damaged(r.path, "reading at byte %d: %v", position, err)
 	}
 	return nil
+}
+
+// readRecord reads and checks a whole record, using the memory of buf.
+func (r *reader) readRecord(at location, buf *[]byte) (record, []byte, error) {
+	size := recordHeaderBytes + int(at.Size)
+	*buf = slices.Grow((*buf)[:0], size)[:size]
+	if err := r.readAt(*buf, at.position); err != nil {
+		return record{}, nil, err
+	}
+	found, ok := parseRecord(*buf, r.table.salt)
+	if !ok || found.Ref != at.Ref || checksum((*buf)[recordHeaderBytes:]) != found.checksum {
+		return record{}, nil, damaged(r.path, "entry %d, at byte %d, fails its checksum", at.Index, at.position)
+	}
+	return found, (*buf)[recordHeaderBytes:], nil
 }
 
 // retire waits for reads of the file, and turns later ones away.

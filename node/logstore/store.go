@@ -31,16 +31,9 @@ const (
 var (
 	// ErrGone reports that the log does not hold the bytes at a reference, since they were collected.
 	ErrGone = errors.New("the message is no longer stored")
-	// ErrDamaged reports that stored bytes have changed or are missing.
-	ErrDamaged = errors.New("the message log is damaged")
 	// ErrClosed reports a call after Close.
 	ErrClosed = errors.New("the message log is closed")
 )
-
-func damaged(path, format string, args ...any) error {
-	return fmt.Errorf("%w: %s: %s; move this node's data folder away and restart it, so that it copies the data from its peers",
-		ErrDamaged, path, fmt.Sprintf(format, args...))
-}
 
 // A Position names an entry of the log.
 type Position struct{ Index, Term uint64 }
@@ -53,8 +46,10 @@ type Options struct {
 	SegmentBytes int64
 	// Snapshot is the newest durable snapshot, or zero.
 	Snapshot Position
-	// OnFailure is called once, on a goroutine of its own, when a write or sync fails or hangs, or a read finds damage.
-	// Writes then fail for good.
+	// DropAboveSnapshot deletes the entries after the snapshot, for a log that Open has found damaged there.
+	// Raft may have acknowledged them.
+	DropAboveSnapshot bool
+	// OnFailure is called once, on a goroutine of its own, when a write or sync fails or hangs. Writes then fail for good.
 	OnFailure func(error)
 }
 
@@ -65,6 +60,7 @@ type Store struct {
 	segmentBytes int64
 	onFailure    func(error)
 	stored       wake.Signal
+	damageFound  wake.Signal
 	written      atomic.Int64
 	fileNumber   atomic.Uint64 // The highest that a file has been given.
 	failure      atomic.Pointer[error]
@@ -96,18 +92,19 @@ var (
 )
 
 // Open opens or creates the log in dir, a folder that nothing else may use.
-// It checks every entry from the snapshot on, and reads no older file.
+// It fails with ErrDamaged unless every entry after the snapshot is sound, and reads no older file.
 func Open(dir string, opts Options) (*Store, error) {
 	s := &Store{
 		fs:           cmp.Or[disk.FS](opts.FS, disk.OS{}),
 		root:         filepath.Clean(dir),
 		segmentBytes: cmp.Or(opts.SegmentBytes, defaultSegmentBytes),
 		stored:       wake.New(),
+		damageFound:  wake.New(),
 		collected:    opts.Snapshot.Index,
 		snapshot:     opts.Snapshot,
 	}
 	s.cache = newCache(s.segmentBytes / 2)
-	if err := s.recover(); err != nil {
+	if err := s.recover(opts.DropAboveSnapshot); err != nil {
 		_ = s.tail.close()
 		return nil, fmt.Errorf("open the message log: %w", err)
 	}
@@ -130,9 +127,16 @@ func (s *Store) Close() error {
 	s.abandonStaging()
 	var err error
 	if healthy {
-		err = s.tail.markEnd()
+		err = s.tail.file.Sync() // The end mark.
 	}
 	return errors.Join(err, s.tail.close())
+}
+
+// Snapshot returns the newest durable snapshot that the store knows of.
+func (s *Store) Snapshot() Position {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.snapshot
 }
 
 // Written returns how many bytes have been appended since Open.

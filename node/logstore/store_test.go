@@ -51,7 +51,7 @@ func TestOnTheRealDisk(t *testing.T) {
 	}))
 }
 
-func TestAppendIsOneWriteAndOneSync(t *testing.T) {
+func TestAppendIsOneWriteOneSyncAndAnEndMark(t *testing.T) {
 	w := newWorkload(t, 1)
 	var ops []string
 	w.files.SetHook(func(op disktest.Op, _ string) error {
@@ -64,7 +64,7 @@ func TestAppendIsOneWriteAndOneSync(t *testing.T) {
 			t.Errorf("got %d bytes and %v", cap(data), err)
 		}
 	})
-	if got := strings.Join(ops, " "); got != "write sync" || allocations != 0 {
+	if got := strings.Join(ops, " "); got != "write sync write" || allocations != 0 {
 		t.Errorf("an append and a read of it took %q, and the read made %v allocations", got, allocations)
 	}
 	if got := w.store.Written(); got != 3*(100+recordHeaderBytes) || len(w.store.Stored()) != 1 {
@@ -106,7 +106,7 @@ func (w *workload) watch() <-chan error {
 	must(w.t, w.store.Close())
 	failures := make(chan error, 2)
 	var err error
-	w.store, err = Open(testFolder, Options{w.files, testSegmentBytes, w.snapshot, func(err error) { failures <- err }})
+	w.store, err = Open(testFolder, Options{w.files, testSegmentBytes, w.snapshot, false, func(err error) { failures <- err }})
 	must(w.t, err)
 	return failures
 }
@@ -185,36 +185,6 @@ func TestAHungSyncIsAFailure(t *testing.T) {
 			t.Errorf("reported: %v", err)
 		}
 	})
-}
-
-func TestDamageFoundByAReadIsAFailure(t *testing.T) {
-	for name, offset := range map[string]int64{"header": fileHeaderBytes + 20, "data": fileHeaderBytes + recordHeaderBytes} {
-		for reading, read := range map[string]func(*workload) error{
-			"GetLog": func(w *workload) error { return w.store.GetLog(1, new(raft.Log)) },
-			"Collect": func(w *workload) error {
-				return w.store.Collect(w.snapshot, liveSet(message.Ref{Index: 1, Size: 1}), w.last())
-			},
-			"Export": func(w *workload) error {
-				export, err := w.store.Export(w.snapshot, liveSet(w.pinned...))
-				must(w.t, err)
-				defer export.Close()
-				_, _, err = export.Next(0)
-				return err
-			},
-		} {
-			t.Run(name+" in "+reading, func(t *testing.T) {
-				synctest.Test(t, func(t *testing.T) {
-					w := filled(t)
-					w.takeSnapshot(w.random, 40, 0)
-					path := w.paths(sealedFile)[0]
-					flip(t, w.files, path, offset)
-					failures := w.watch()
-					wantDamage(t, read(w), path)
-					wantDamage(t, w.wantStopped(failures), path)
-				})
-			})
-		}
-	}
 }
 
 func TestOpenFilesAreBounded(t *testing.T) {

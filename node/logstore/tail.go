@@ -2,6 +2,7 @@ package logstore
 
 import (
 	"errors"
+	"io/fs"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -54,6 +55,8 @@ func (d *draft) publish(files disk.FS, name fileName) error {
 	return files.SyncFolder(folder)
 }
 
+func (d *draft) discard(files disk.FS) error { return errors.Join(d.close(), files.Remove(d.path)) }
+
 func (d *draft) close() error {
 	file := d.file
 	if file == nil {
@@ -66,20 +69,24 @@ func (d *draft) close() error {
 // The tail is the segment that takes appends.
 type tail struct {
 	draft
-	reader *reader
-	buf    []byte // These two are reused by each append.
-	added  []location
+	reader    *reader
+	buf, mark []byte // These are reused by each append.
+	added     []location
 }
 
+// write returns once buf is durable. The end mark that follows keeps damage to buf from being taken for a torn write.
+// It gets no sync of its own, and the next write replaces it.
 func (t *tail) write(buf []byte) error {
 	if err := t.add(buf); err != nil {
 		return err
 	}
-	return t.file.Sync()
+	if err := t.file.Sync(); err != nil {
+		return err
+	}
+	t.mark = appendEndMark(t.mark[:0], t.salt, t.end)
+	_, err := t.file.WriteAt(t.mark, t.end)
+	return err
 }
-
-// markEnd follows the last entries with a write that holds none, so that damage to them cannot be taken for a torn write.
-func (t *tail) markEnd() error { return t.write(appendRecord(nil, t.salt, record{write: t.end}, nil)) }
 
 // startTail makes the log go on in a new file at index first, and drops any entries from there on.
 // It serves a full segment, a truncation and recovery alike. Naming the new file decides the matter:
@@ -118,10 +125,15 @@ func (s *Store) blankSegment() (draft, error) {
 		spare, s.spares = s.spares[0], s.spares[1:]
 	}
 	s.mu.Unlock()
+	// A spare that has been removed or cut short is of no consequence.
+	var d draft
+	var err error
 	if spare != "" {
-		return startDraft(spare, s.fs.Open)
+		d, err = startDraft(spare, s.fs.Open)
 	}
-	d, err := s.newDraft(s.logFolder())
+	if spare == "" || errors.Is(err, fs.ErrNotExist) {
+		d, err = s.newDraft(s.logFolder())
+	}
 	if err != nil {
 		return draft{}, err
 	}
@@ -168,12 +180,14 @@ func (s *Store) cutFile(seg segment, index uint64) error {
 	defer seg.mu.Unlock()
 	seg.closeFile()
 	path := filepath.Join(s.logFolder(), seg.sealedBefore(index).String())
-	if err := s.fs.Rename(seg.path, path); err != nil {
+	if err := s.fs.Rename(seg.path, path); errors.Is(err, fs.ErrNotExist) {
+		_ = s.noteDamage(seg.reader, damaged(seg.path, "the file is missing"))
+	} else if err != nil {
 		return err
 	}
 	seg.path = path
 	if seg.table != nil {
-		seg.table.records = slices.Clone(seg.table.records[:index-seg.first])
+		seg.table.records = slices.DeleteFunc(slices.Clone(seg.table.records), func(at location) bool { return at.Index >= index })
 	}
 	return nil
 }

@@ -35,10 +35,10 @@ type Store struct {
 	files disk.FS
 	dir   string
 
-	mu      sync.Mutex // Held while the file is read or replaced.
-	number  uint64
-	latest  *raft.SnapshotMeta // Nil if there is none.
-	damaged bool
+	mu     sync.Mutex // Held while the file is read or replaced.
+	number uint64
+	latest *raft.SnapshotMeta // Nil if there is none.
+	damage error
 }
 
 // Open opens or creates the store in dir, and checks its snapshot. With ErrDamaged it also returns the store, for Discard.
@@ -73,7 +73,7 @@ func (s *Store) path(number uint64) string {
 // moveOn makes a durable file the latest, and deletes the one before.
 func (s *Store) moveOn(number uint64) error {
 	before := s.number
-	s.number, s.damaged = number, false
+	s.number, s.damage = number, nil
 	return s.files.Remove(s.path(before))
 }
 
@@ -85,11 +85,11 @@ func (s *Store) Discard() error {
 	return errors.Join(s.moveOn(0), s.files.SyncFolder(s.dir))
 }
 
-// Damaged reports whether a read has found the latest snapshot damaged.
-func (s *Store) Damaged() bool {
+// Damage returns what a read has found wrong with the latest snapshot, or nil.
+func (s *Store) Damage() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.damaged
+	return s.damage
 }
 
 // List implements raft.SnapshotStore.
@@ -126,8 +126,8 @@ func (s *Store) read() (*raft.SnapshotMeta, []byte, error) {
 	}
 	end := len(data) - crc32.Size
 	if err != nil || end < len(magic) || binary.LittleEndian.Uint32(data[end:]) != crc32.Checksum(data[:end], castagnoli) {
-		s.damaged = true
-		return nil, nil, fmt.Errorf("%w: %s is unreadable or fails its checksum", ErrDamaged, path)
+		s.damage = fmt.Errorf("%w: %s is unreadable or fails its checksum", ErrDamaged, path)
+		return nil, nil, s.damage
 	}
 	c := wire.Reader(data[len(magic):end])
 	var h header

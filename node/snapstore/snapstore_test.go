@@ -79,10 +79,10 @@ func TestEveryChangedByteIsDamage(t *testing.T) {
 			}
 		}
 	}
-	if _, _, err := s.Read(); !errors.Is(err, ErrDamaged) || !s.Damaged() {
+	if _, _, err := s.Read(); !errors.Is(err, ErrDamaged) || s.Damage() == nil {
 		t.Fatalf("a running store said %v", err)
 	}
-	if store(t, s, 2); s.Damaged() {
+	if store(t, s, 2); s.Damage() != nil {
 		t.Error("a new snapshot is taken to be damaged")
 	}
 }

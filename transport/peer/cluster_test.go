@@ -295,6 +295,8 @@ func (m *member) LinkAddress(id fsm.NodeID) string {
 func (m *member) Raft() *raft.Raft     { return m.raft.Load() }
 func (m *member) Log() *logstore.Store { return m.log }
 
+func (m *member) Salvage(refs []message.Ref) [][]byte { return m.log.Salvage(refs) }
+
 func (m *member) Propose(batch []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -17,8 +17,8 @@ import (
 // A frame is its kind, the sizes of its head and tail, a head of coded fields, and a tail of bulk bytes.
 const (
 	frameHeaderBytes = 9
-	maxHeadBytes     = 1 << 20
-	maxTailBytes     = 1 << 30 // The largest is a snapshot's metadata.
+	maxHeadBytes     = 64 << 20 // The largest has an entry's messages, for a repair.
+	maxTailBytes     = 1 << 30  // The largest is a snapshot's metadata.
 	socketBuffer     = 256 << 10
 )
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/wake"
+	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/node/logstore"
 )
@@ -24,6 +25,7 @@ type Host interface {
 	Raft() *raft.Raft
 	Log() *logstore.Store
 	Propose(batch []byte)
+	Salvage(refs []message.Ref) [][]byte
 	Export(position logstore.Position, snapshot []byte) (*logstore.Export, error)
 	Install(handOver func() (installed bool)) error
 	Report() node.Report

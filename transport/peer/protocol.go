@@ -28,6 +28,8 @@ const (
 	kindStage
 	kindInstall
 	kindReport
+	kindFetch
+	kindBarrier
 )
 
 // hello opens every connection. Without it, a wiped node at its old address would be taken for its former self.

@@ -36,6 +36,9 @@ func isHeartbeat(req *raft.AppendEntriesRequest) bool {
 func (l *Link) AppendEntries(id raft.ServerID, _ raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	r := l.remote(fsm.NodeID(id))
 	last := logstore.Position{Index: req.PrevLogEntry, Term: req.PrevLogTerm}
+	if slices.ContainsFunc(req.Entries, logstore.IsStandIn) {
+		return errStandIn
+	}
 	data := make([][]byte, len(req.Entries))
 	for i, entry := range req.Entries {
 		data[i], last = entry.Data, logstore.Position{Index: entry.Index, Term: entry.Term}

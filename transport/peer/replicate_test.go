@@ -3,6 +3,7 @@ package peer
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -211,5 +212,34 @@ func TestAStoppedLinkHandsRaftNothing(t *testing.T) {
 		if _, err := askRaft[raft.AppendEntriesResponse](link, raft.RPC{}); err == nil || len(link.Consumer()) > 0 {
 			t.Fatalf("%d requests are queued, with error %v", len(link.Consumer()), err)
 		}
+	}
+}
+
+func TestARepeatedAppendOfEntriesThatTheFollowerHasDroppedSucceeds(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, timing{})
+	leader, follower := c.members[0], c.members[1]
+	for range backlogEntries {
+		leader.commit(strings.Repeat("x", backlogBodyBytes))
+	}
+	c.agree(c.members...)
+	must(t, follower.Raft().Snapshot().Error())
+	snapshot := follower.latestSnapshot()
+	must(t, follower.log.Collect(snapshot, live(nil), snapshot.Index))
+	if first, _ := follower.log.FirstIndex(); first < 3 {
+		t.Fatalf("the log still starts at %d", first)
+	}
+
+	req := afterFirstEntry(leader.Raft().CurrentTerm())
+	req.Entries = []*raft.Log{{}}
+	must(t, leader.log.GetLog(2, req.Entries[0]))
+	if resp, err := leader.appendTo(follower, req); err != nil || !resp.Success || resp.LastLog != leader.Raft().LastIndex() {
+		t.Fatalf("got %+v, %v", resp, err)
+	}
+
+	must(t, follower.log.GetLog(snapshot.Index, req.Entries[0]))
+	req.Entries[0].Extensions = []byte("as a stand-in has")
+	if _, err := leader.appendTo(follower, req); !errors.Is(err, errStandIn) {
+		t.Fatalf("sending a stand-in gave: %v", err)
 	}
 }

@@ -121,6 +121,10 @@ func (l *Link) answer(f frame) (head, error) {
 		return l.answerBeginInstall(f)
 	case kindStage:
 		return l.answerStage(f)
+	case kindFetch:
+		return l.answerFetch(f)
+	case kindBarrier:
+		return nil, l.answerBarrier()
 	case kindInstall:
 		return l.answerInstall(f)
 	case kindReport:
@@ -183,6 +187,7 @@ func (l *Link) answerAppend(f frame) (head, error) {
 	}
 	l.appending.Lock()
 	defer l.appending.Unlock()
+	skipSnapshot(req, l.host.Log().Snapshot())
 	resp, err := askRaft[raft.AppendEntriesResponse](l, raft.RPC{Command: req})
 	if err != nil {
 		return nil, err

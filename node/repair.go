@@ -1,0 +1,175 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node/logstore"
+)
+
+const (
+	// A repair that lacks a copy is tried again after a pause that doubles between these.
+	firstRepairPause = 250 * time.Millisecond
+	maxRepairPause   = 15 * time.Second
+	// repairPatience is the pause at which the operator is told.
+	repairPatience = 2 * time.Second
+	noCopyRemedy   = "start any node that is down; if none has a sound copy, purge the queue that holds the message, or restore a backup"
+)
+
+// Damage is what a node knows of the harm to its files.
+type Damage struct {
+	Repaired   uint64   // How many times it has made damage good, since it started.
+	Unrepaired []string // What is wrong with each file that waits.
+}
+
+// repairs has what Damage reports.
+type repairs struct {
+	mu sync.Mutex
+	Damage
+}
+
+func (r *repairs) update(unrepaired ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.Unrepaired = unrepaired
+}
+
+func (r *repairs) count() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.Repaired++
+}
+
+// Damage reports on the node's files.
+func (n *Node) Damage() Damage {
+	n.repairs.mu.Lock()
+	defer n.repairs.mu.Unlock()
+	return n.repairs.Damage
+}
+
+// repairDamage makes good the files that reads and scrubs have found damaged. The node serves meanwhile.
+func (n *Node) repairDamage(ctx context.Context) error {
+	for pause := firstRepairPause; ; {
+		err := n.repair(ctx)
+		var again <-chan time.Time
+		if waiting := n.reportDamage(); len(waiting) == 0 {
+			pause = firstRepairPause
+		} else {
+			if pause == repairPatience {
+				n.logger.Error("cannot repair a damaged file, and will keep trying", "file", waiting[0].Err, "because", err, "remedy", noCopyRemedy)
+			}
+			again, pause = time.After(pause), min(2*pause, maxRepairPause)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-again:
+		case <-n.storage.log.DamageFound():
+		}
+	}
+}
+
+// reportDamage returns the damaged files, and logs those that are news.
+func (n *Node) reportDamage() []logstore.Damage {
+	found, before := n.storage.log.Damage(), n.Damage().Unrepaired
+	var causes []string
+	for _, d := range found {
+		if causes = append(causes, d.Err.Error()); !slices.Contains(before, d.Err.Error()) {
+			n.logger.Warn("repairing a damaged file", "cause", d.Err)
+		}
+	}
+	n.repairs.update(causes...)
+	return found
+}
+
+// repair keeps only what a new snapshot needs of each file. An older one might ask peers for messages that they have collected.
+func (n *Node) repair(ctx context.Context) error {
+	log := n.storage.log
+	if err := log.SealDamagedTail(); err != nil {
+		return err
+	}
+	found := n.reportDamage()
+	if len(found) == 0 {
+		return nil
+	}
+	if n.machine.applied.Load() <= found[len(found)-1].Last {
+		if err := n.catchUp(ctx); err != nil {
+			return err
+		}
+	}
+	taken, err := n.snapshotNow()
+	if err != nil {
+		return err
+	}
+	var failures error
+	fetch := n.fetcher(ctx)
+	for _, d := range found {
+		var live []message.Ref
+		taken.snapshot.VisitRefs(func(ref message.Ref) {
+			if d.First <= ref.Index && ref.Index <= d.Last {
+				live = append(live, ref)
+			}
+		})
+		fetched, err := log.Repair(d, taken.position, live, fetch)
+		if err != nil {
+			failures = errors.Join(failures, err)
+			continue
+		}
+		n.logger.Info("repaired a damaged file", "cause", d.Err, "messages_from_peers", fetched)
+		n.repairs.count()
+	}
+	return failures
+}
+
+// catchUp returns once the node has applied an entry that is newer than the call.
+func (n *Node) catchUp(ctx context.Context) error {
+	s, err := n.ownSession()
+	if err == nil {
+		_, err = s.Do(ctx, fsm.Caller{}, &fsm.Barrier{})
+	}
+	return err
+}
+
+// fetcher asks each member in turn for what is still lacking, and gives up on one that does not answer.
+func (n *Node) fetcher(ctx context.Context) logstore.Fetch {
+	silent := map[fsm.NodeID]bool{n.id: true}
+	return func(refs []message.Ref) [][]byte {
+		found := make([][]byte, len(refs))
+		for _, member := range n.consensus.members() {
+			id := fsm.NodeID(member.ID)
+			var lacking []int
+			for i := range found {
+				if found[i] == nil {
+					lacking = append(lacking, i)
+				}
+			}
+			if silent[id] || len(lacking) == 0 {
+				continue
+			}
+			copies, err := n.config.Link.Fetch(ctx, id, refsOf(lacking, func(i int) message.Ref { return refs[i] }))
+			silent[id] = err != nil
+			for i, body := range copies {
+				if len(body) > 0 {
+					found[lacking[i]] = body
+				}
+			}
+		}
+		return found
+	}
+}
+
+// Salvage returns this node's sound copies of messages, for a peer's repair, with nil for the others.
+func (n *Node) Salvage(refs []message.Ref) [][]byte {
+	// An entry that has not been applied may not be the one that was committed.
+	applied := n.machine.applied.Load()
+	known := slices.IndexFunc(refs, func(ref message.Ref) bool { return ref.Index > applied })
+	if known < 0 {
+		known = len(refs)
+	}
+	return append(n.storage.log.Salvage(refs[:known]), make([][]byte, len(refs)-known)...)
+}
