@@ -116,5 +116,7 @@ func TestCluster(t *testing.T) {
 	}
 	status, err := client.ClusterStatus(bounded(t), brokerURL)
 	ok(t, err)
+	equal(t, status.Nodes[0].Report.State, "ready")
+	status.Nodes[0].Report = cluster.Nodes[0].Report // It changes from moment to moment.
 	equal(t, status, cluster)
 }
