@@ -24,6 +24,7 @@ const (
 	Admin_DrainNode_FullMethodName       = "/ferry.v1.Admin/DrainNode"
 	Admin_UndrainNode_FullMethodName     = "/ferry.v1.Admin/UndrainNode"
 	Admin_FinalizeCluster_FullMethodName = "/ferry.v1.Admin/FinalizeCluster"
+	Admin_CompareReplicas_FullMethodName = "/ferry.v1.Admin/CompareReplicas"
 	Admin_CreateVHost_FullMethodName     = "/ferry.v1.Admin/CreateVHost"
 	Admin_DeleteVHost_FullMethodName     = "/ferry.v1.Admin/DeleteVHost"
 	Admin_SetQuota_FullMethodName        = "/ferry.v1.Admin/SetQuota"
@@ -62,6 +63,8 @@ type AdminClient interface {
 	UndrainNode(ctx context.Context, in *UndrainNodeRequest, opts ...grpc.CallOption) (*UndrainNodeResponse, error)
 	// Raises the cluster's version to the newest that its members support. Unless all answer and agree, that is a CONFLICT.
 	FinalizeCluster(ctx context.Context, in *FinalizeClusterRequest, opts ...grpc.CallOption) (*FinalizeClusterResponse, error)
+	// Has every member hash its state at one entry of the log, and waits up to 5 seconds for their digests.
+	CompareReplicas(ctx context.Context, in *CompareReplicasRequest, opts ...grpc.CallOption) (*CompareReplicasResponse, error)
 	// Creates a virtual host, and gives the caller every permission on it. Creating it again changes nothing.
 	CreateVHost(ctx context.Context, in *CreateVHostRequest, opts ...grpc.CallOption) (*CreateVHostResponse, error)
 	// Deletes a virtual host and all that is in it. Deleting a missing one succeeds.
@@ -155,6 +158,16 @@ func (c *adminClient) FinalizeCluster(ctx context.Context, in *FinalizeClusterRe
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(FinalizeClusterResponse)
 	err := c.cc.Invoke(ctx, Admin_FinalizeCluster_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) CompareReplicas(ctx context.Context, in *CompareReplicasRequest, opts ...grpc.CallOption) (*CompareReplicasResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CompareReplicasResponse)
+	err := c.cc.Invoke(ctx, Admin_CompareReplicas_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -368,6 +381,8 @@ type AdminServer interface {
 	UndrainNode(context.Context, *UndrainNodeRequest) (*UndrainNodeResponse, error)
 	// Raises the cluster's version to the newest that its members support. Unless all answer and agree, that is a CONFLICT.
 	FinalizeCluster(context.Context, *FinalizeClusterRequest) (*FinalizeClusterResponse, error)
+	// Has every member hash its state at one entry of the log, and waits up to 5 seconds for their digests.
+	CompareReplicas(context.Context, *CompareReplicasRequest) (*CompareReplicasResponse, error)
 	// Creates a virtual host, and gives the caller every permission on it. Creating it again changes nothing.
 	CreateVHost(context.Context, *CreateVHostRequest) (*CreateVHostResponse, error)
 	// Deletes a virtual host and all that is in it. Deleting a missing one succeeds.
@@ -431,6 +446,9 @@ func (UnimplementedAdminServer) UndrainNode(context.Context, *UndrainNodeRequest
 }
 func (UnimplementedAdminServer) FinalizeCluster(context.Context, *FinalizeClusterRequest) (*FinalizeClusterResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method FinalizeCluster not implemented")
+}
+func (UnimplementedAdminServer) CompareReplicas(context.Context, *CompareReplicasRequest) (*CompareReplicasResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CompareReplicas not implemented")
 }
 func (UnimplementedAdminServer) CreateVHost(context.Context, *CreateVHostRequest) (*CreateVHostResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateVHost not implemented")
@@ -596,6 +614,24 @@ func _Admin_FinalizeCluster_Handler(srv interface{}, ctx context.Context, dec fu
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).FinalizeCluster(ctx, req.(*FinalizeClusterRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_CompareReplicas_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CompareReplicasRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).CompareReplicas(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_CompareReplicas_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).CompareReplicas(ctx, req.(*CompareReplicasRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -968,6 +1004,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "FinalizeCluster",
 			Handler:    _Admin_FinalizeCluster_Handler,
+		},
+		{
+			MethodName: "CompareReplicas",
+			Handler:    _Admin_CompareReplicas_Handler,
 		},
 		{
 			MethodName: "CreateVHost",

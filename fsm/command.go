@@ -125,6 +125,8 @@ var kinds = []kindInfo{
 	command[SetStanding](nodes),
 	command[ForgetNode](nodes),
 	command[Finalize](nodes),
+	command[AskDigests](administrators),
+	command[TellDigest](nodes),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

@@ -17,6 +17,9 @@ type Effects struct {
 	Usage       []Usage // Of the virtual hosts whose quota, or whose use of one, has changed. It is for every node.
 
 	AccessChanged bool // Every reader should look again.
+
+	DigestAsked uint64 // The entry's index, if every node should tell the digest of its state.
+	Digests     []NodeDigest
 }
 
 func (e *Effects) reset() {

@@ -33,6 +33,7 @@ func TestStoredNumbersStay(t *testing.T) {
 		48: &Reminded{}, 49: &CheckQueue{}, 50: &LimitShare{}, 51: &SetAlarm{}, 52: &CreateAccessKey{}, 53: &DeleteAccessKey{},
 		54: &SetQuota{},
 		55: &SetStanding{}, 56: &ForgetNode{}, 57: &Finalize{},
+		58: &AskDigests{}, 59: &TellDigest{},
 	}
 	if len(commands) != len(kinds) {
 		t.Errorf("there are %d kinds of command, and %d are pinned here", len(kinds), len(commands))

@@ -106,7 +106,7 @@ func (g generator) perhapsLate(cmd Command) Command {
 
 func (g generator) fill(cmd Command) {
 	switch cmd := cmd.(type) {
-	case *Barrier:
+	case *Barrier, *AskDigests, *TellDigest:
 	case *Announce:
 		cmd.ClientAddress = g.key()
 	case *Initialize:

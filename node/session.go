@@ -27,6 +27,8 @@ type Session struct {
 	opened  atomic.Bool
 	drained atomic.Bool // It is for the node's own duties alone.
 
+	comparisons comparisons
+
 	ctx        context.Context // Ends with the session.
 	cancel     context.CancelFunc
 	serving    context.Context // Ends when clients must go elsewhere, which may be a little sooner.
@@ -199,6 +201,7 @@ func (s *Session) act(effects *fsm.Effects) {
 		}
 	}
 	s.handles.act(effects)
+	s.actOnDigests(effects)
 	for _, ended := range effects.Ended {
 		if ended == s.id {
 			s.cancel()
