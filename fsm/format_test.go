@@ -129,7 +129,7 @@ func TestAtomicIsStoredInAMessagesPlace(t *testing.T) {
 		{Publishing{Atomic: &Atomic{[]Publishing{inner}, []Settle{{Consumer: 7, Ack: []Tag{1, 2}, Retry: []Tag{4}, RetryAfter: 5}}}}, []byte{
 			3, 0, 0, 0, 0, 1, // No schedule and no message, but an Atomic.
 			1, 3, 0, 6, 0, 1, 'm', // Its messages.
-			1, 11, 7, 2, 1, 2, 0, 0, 0, 1, 4, 10, 0, // Its settlements.
+			1, 12, 7, 2, 1, 0, 0, 0, 0, 1, 4, 0, 10, 0, // Its settlements.
 		}},
 	} {
 		if got := encode(&test.Publishing, codePublishingOrAtomic); !bytes.Equal(got, test.stored) {
@@ -140,6 +140,19 @@ func TestAtomicIsStoredInAMessagesPlace(t *testing.T) {
 		if codePublishingOrAtomic(&c, &got); c.Err() != nil || c.More() || fmt.Sprint(got.Atomic) != fmt.Sprint(test.Atomic) {
 			t.Errorf("read %+v (%v), want %+v", got.Atomic, c.Err(), test.Atomic)
 		}
+	}
+}
+
+func TestTagsAreStoredAsRuns(t *testing.T) {
+	tags := []Tag{9, 9, 8, math.MaxUint64, 0}
+	for tag := range Tag(1000) {
+		tags = append(tags, 1_000_000+tag)
+	}
+	stored := encode(&tags, codeTags)
+	var got []Tag
+	c := wire.Reader(stored)
+	if codeTags(&c, &got); c.Err() != nil || c.More() || !slices.Equal(got, tags) || len(stored) > 50 {
+		t.Errorf("%d bytes are read as %v (%v)", len(stored), got, c.Err())
 	}
 }
 

@@ -40,10 +40,35 @@ func (cmd *Settle) Validate() error {
 func (cmd *Settle) code(c *wire.Coder) {
 	wire.Uint(c, &cmd.Consumer)
 	for _, tags := range cmd.lists() {
-		wire.List(c, tags, wire.Uint)
+		codeTags(c, tags)
 	}
 	wire.Int(c, &cmd.RetryAfter)
 	wire.Uint(c, &cmd.Credit)
+}
+
+// maxTagRun keeps a run's length to one byte, and bounds what a few bytes decode to.
+const maxTagRun = 127
+
+// codeTags codes runs of consecutive tags, each as its length and its first, and then a zero.
+// So the acknowledgements of a wide fan-out add little to the log.
+func codeTags(c *wire.Coder, tags *[]Tag) {
+	for done := 0; ; {
+		var length uint8
+		var first Tag
+		for rest := (*tags)[done:]; int(length) < min(len(rest), maxTagRun) && rest[length] == rest[0]+Tag(length); {
+			first, length = rest[0], length+1
+		}
+		if wire.Uint(c, &length); length == 0 {
+			return
+		}
+		if wire.Uint(c, &first); c.Reading() {
+			*tags = slices.Grow(*tags, int(length))
+			for i := range Tag(length) {
+				*tags = append(*tags, first+i)
+			}
+		}
+		done += int(length)
+	}
 }
 
 // Split returns settlements that do the same between them, and are each within the limit on tags.
