@@ -25,6 +25,10 @@ const (
 	maxPollGap        = 100 * time.Millisecond
 )
 
+// unknownLeader stands for whoever led before this node started. It is suspect after the usual silence,
+// so a cluster that restarts as a whole need not wait for Raft's timeouts either.
+const unknownLeader fsm.NodeID = "unknown"
+
 // leaderWatch is what this node knows of the leader that last called it.
 type leaderWatch struct {
 	patience time.Duration // How long the leader may be silent.
@@ -42,6 +46,14 @@ func (w *leaderWatch) heard(id fsm.NodeID, term uint64) {
 	defer w.mu.Unlock()
 	if term >= w.term {
 		w.id, w.term, w.lastHeard, w.gone = id, term, time.Now(), false
+	}
+}
+
+func (w *leaderWatch) noteStart(term uint64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.id == "" {
+		w.id, w.term, w.lastHeard = unknownLeader, term, time.Now()
 	}
 }
 
@@ -113,6 +125,9 @@ func (l *Link) watchLeader() {
 		case <-l.leader.hungUp:
 			l.probeLeader()
 		case <-time.After(wait):
+		}
+		if r := l.host.Raft(); r != nil {
+			l.leader.noteStart(r.CurrentTerm())
 		}
 		leader, term, grace := l.leader.current()
 		if grace > 0 || term == campaignedIn || !l.follows(leader, term) {

@@ -57,6 +57,17 @@ func TestALostLeaderIsReplacedWithoutRaftsTimeouts(t *testing.T) {
 	}
 }
 
+func TestAClusterThatRestartsElectsWithoutRaftsTimeouts(t *testing.T) {
+	c := newCluster(t, 3, watchful)
+	for _, m := range c.members {
+		m.stop()
+	}
+	for _, m := range c.members[1:] {
+		m.restart()
+	}
+	eventually(t, "there is a leader", func() bool { return slices.ContainsFunc(c.members[1:], (*member).leads) })
+}
+
 func TestOnlyTheBestLogStands(t *testing.T) {
 	for _, size := range []int{3, 5} {
 		t.Run(fmt.Sprint("among ", size), func(t *testing.T) {
