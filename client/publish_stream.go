@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -10,7 +11,11 @@ import (
 
 type publishStream = grpc.BidiStreamingClient[api.PublishStreamRequest, api.PublishStreamResponse]
 
-// run keeps a stream open from the first publish until the Conn ends. Each new stream starts with the oldest batch.
+// streamIdle is how long a stream may carry nothing before it is closed. A node keeps two goroutines for one,
+// and opening another costs no round trip.
+const streamIdle = 500 * time.Millisecond
+
+// run keeps a stream open while there are publishes, until the Conn ends. Each new stream starts with the oldest batch.
 func (p *publisher) run() {
 	for p.awaitWork() {
 		l, err := p.conn.await(p.conn.ctx)
@@ -63,17 +68,33 @@ func (p *publisher) stream(l *link) error {
 }
 
 func (p *publisher) send(ctx context.Context, stream publishStream) {
-	for {
+	check := time.NewTicker(streamIdle)
+	defer check.Stop()
+	for used := true; ; {
 		for b, ok := p.take(ctx); ok; b, ok = p.take(ctx) {
+			used = true
 			if stream.SendMsg(b) != nil {
 				return // Recv gives the reason.
 			}
 		}
 		select {
 		case <-p.work:
+		case <-check.C:
+			if !used {
+				p.closeIfIdle()
+			}
+			used = false
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+func (p *publisher) closeIfIdle() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.batches) == 0 {
+		p.closeStream()
 	}
 }
 

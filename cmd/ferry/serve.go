@@ -127,6 +127,7 @@ func secret(path, variable string) (string, error) {
 func (f *serveFlags) serve(ctx context.Context, node *server.Server) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	go paceCollector(ctx)
 	if f.supervised {
 		fmt.Println(node.HTTPAddress())
 		// The pipe closes however the supervisor ends, even by SIGKILL.

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
@@ -24,6 +27,7 @@ type subscription struct {
 	stream  api.Broker_ConsumeServer
 	mailbox *node.Mailbox[fsm.Delivery]
 	autoAck bool
+	stopped bool   // The client has asked to stop. It is takeRequests' own.
 	address string // Of an inbox.
 }
 
@@ -54,11 +58,7 @@ func (b *broker) Consume(stream api.Broker_ConsumeServer) error {
 
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
-	go func() {
-		if err := s.takeRequests(ctx); err != nil {
-			end(err)
-		}
-	}()
+	go s.takeRequests(ctx, end)
 	err = s.deliver(ctx)
 	if closed := s.mailbox.Close(); errors.Is(err, errFinished) {
 		return closed
@@ -66,38 +66,52 @@ func (b *broker) Consume(stream api.Broker_ConsumeServer) error {
 	return err
 }
 
-// takeRequests returns nil if deliveries should go on without it: the client has closed its side without a stop,
-// as grpcurl does, or the consumer has ended and the mailbox will say why.
-func (s *subscription) takeRequests(ctx context.Context) error {
-	stopped := false
-	submitted := pipeline(ctx, func() (*node.Pending, error) {
-		req, err := s.stream.Recv()
-		switch {
-		case errors.Is(err, io.EOF) && stopped:
-			return nil, errFinished
-		case err != nil:
-			return nil, err
-		case req.GetSettle() != nil:
-			return s.session.Submit(ctx, s.caller, fromSettlement(s.mailbox.ID, req.GetSettle()))
-		case req.GetExtend() != nil:
-			return s.session.Submit(ctx, s.caller, &fsm.Extend{Consumer: s.mailbox.ID})
-		case req.GetStop() != nil:
-			stopped = true
-			return s.session.Submit(ctx, s.caller, &fsm.StopConsumer{Consumer: s.mailbox.ID})
-		}
-		return nil, fsm.Refuse(fsm.Invalid, "after the first, a request of Consume must be a settle, an extend or a stop")
-	})
-	for {
-		pending, err := submitted.next(s.session)
-		if err == nil {
-			_, err = pending.Wait(ctx)
-		}
-		if errors.Is(err, io.EOF) || fsm.CodeOf(err) == fsm.NotFound {
-			return nil
-		} else if err != nil {
-			return err
-		}
+// takeRequests ends the call at the first failure, unless deliveries should go on without it: the client has closed
+// its side without a stop, as grpcurl does, or the consumer has ended and the mailbox will say why.
+// Each answer has a goroutine of its own, so an idle consumer has none for them.
+func (s *subscription) takeRequests(ctx context.Context, end func(error)) {
+	var first sync.Once
+	fail := func(err error) {
+		first.Do(func() {
+			if !errors.Is(err, io.EOF) && fsm.CodeOf(err) != fsm.NotFound {
+				end(err)
+			}
+		})
 	}
+	var answers errgroup.Group
+	answers.SetLimit(pipelineDepth)
+	for ctx.Err() == nil {
+		pending, err := s.submitRequest(ctx)
+		if err != nil {
+			_ = answers.Wait() // They report their own failures.
+			fail(err)
+			return
+		}
+		answers.Go(func() error {
+			if _, err := pending.Wait(ctx); err != nil {
+				fail(err)
+			}
+			return nil
+		})
+	}
+}
+
+func (s *subscription) submitRequest(ctx context.Context) (*node.Pending, error) {
+	req, err := s.stream.Recv()
+	switch {
+	case errors.Is(err, io.EOF) && s.stopped:
+		return nil, errFinished
+	case err != nil:
+		return nil, err
+	case req.GetSettle() != nil:
+		return s.session.Submit(ctx, s.caller, fromSettlement(s.mailbox.ID, req.GetSettle()))
+	case req.GetExtend() != nil:
+		return s.session.Submit(ctx, s.caller, &fsm.Extend{Consumer: s.mailbox.ID})
+	case req.GetStop() != nil:
+		s.stopped = true
+		return s.session.Submit(ctx, s.caller, &fsm.StopConsumer{Consumer: s.mailbox.ID})
+	}
+	return nil, fsm.Refuse(fsm.Invalid, "after the first, a request of Consume must be a settle, an extend or a stop")
 }
 
 func (s *subscription) deliver(ctx context.Context) error {

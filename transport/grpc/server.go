@@ -22,7 +22,8 @@ const (
 	// A stream's is what each waiting call can make the node buffer; gRPC widens it for a message that is being read.
 	streamWindow     = 256 << 10
 	connectionWindow = 16 << 20
-	socketBuffer     = 256 << 10
+	// A connection borrows a buffer to write, and after a wide fan-out thousands of them do so at once.
+	socketBuffer     = 64 << 10
 	maxStreams       = 10_000
 	maxMetadataBytes = 16 << 10
 	// A client that is silent for pingAfter and then ignores a ping is dead, and its messages go back.
@@ -44,7 +45,8 @@ type Server struct {
 type (
 	broker struct {
 		api.UnimplementedBrokerServer
-		node *node.Node
+		node  *node.Node
+		ticks ticks
 	}
 	admin struct {
 		api.UnimplementedAdminServer
