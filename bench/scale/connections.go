@@ -57,10 +57,6 @@ func connections(dial dialer) func(context.Context, *cluster) error {
 		if err := c.declare(ctx, "greetings", "idle"); err != nil {
 			return err
 		}
-		before, err := c.read(restartPeak)
-		if err != nil {
-			return err
-		}
 		conns := make([]io.Closer, c.sized(manyConnections))
 		defer func() {
 			err = errors.Join(err, forEach(conns, func(conn *io.Closer) error {
@@ -82,16 +78,11 @@ func connections(dial dialer) func(context.Context, *cluster) error {
 				return err
 			}
 		}
-		grown, err := c.growth(peakResident, before)
-		if err != nil {
-			return err
-		}
 		if info, err := c.conns[0].Queue("idle").Info(ctx); err != nil || info.Consumers != len(conns) {
 			return errors.Join(err, fmt.Errorf("%d of the %d connections have kept their consumers", info.Consumers, len(conns)))
 		}
-		c.atMost("Peak memory for each", grown/float64(len(conns))/kib, 64, kibibytes)
 		c.note("Idle, of a core", busy, percent)
-		return nil
+		return c.weigh("Peak memory for each", len(conns), 64*kib)(ctx)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	mathrand "math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -58,7 +59,8 @@ func delayed(withIDs bool) func(context.Context, *cluster) error {
 		if err != nil {
 			return err
 		}
-		c.atMost("Peak memory for each", grown/float64(count), 64, bytesEach)
+		c.note("Peak memory before, under the same traffic", slices.Max(before)/mib, mebibytes)
+		c.atMost("Peak memory added for each", grown/float64(count), 64, bytesEach)
 		c.note("From the first one's time until all are in their queue", inMillis(released), millis)
 		c.atMost("Longest wait on other queues meanwhile", inMillis(wait), inMillis(maxPause), millis)
 		return c.drain("due", count, new(atomic.Int64))(ctx)

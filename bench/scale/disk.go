@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/ferrymq/ferry/client"
@@ -26,6 +27,11 @@ const (
 
 // written compares what each node writes with the bodies that were published, until all have been acknowledged.
 func written(ctx context.Context, c *cluster) error {
+	bytesWritten := deviceWrites
+	if _, err := c.read(bytesWritten); err != nil {
+		c.printf("| %s | The disk has no counts, so these are the processes' own, which can be too high | | | |\n", c.trial)
+		bytesWritten = processWrites
+	}
 	for _, fanOut := range []int{1, 10, 100} {
 		count, body, key := c.sized(min(writtenMessages, writtenCopies/fanOut)), randomBody(largeBody), fmt.Sprint("to", fanOut)
 		steps := []step{c.fill(count, func(ctx context.Context, conn *client.Conn, _ int) *client.Confirmation {
@@ -41,6 +47,7 @@ func written(ctx context.Context, c *cluster) error {
 			}
 			steps = append(steps, c.drain(queue.Name(), count, new(atomic.Int64)))
 		}
+		syscall.Sync() // Or what others had yet to write would count.
 		before, err := c.read(bytesWritten)
 		if err != nil {
 			return err

@@ -10,6 +10,10 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ferrymq/ferry/bench/internal/lab"
 )
 
 // A gauge reads one of the kernel's counts for a node.
@@ -45,19 +49,28 @@ func (c *cluster) growth(g gauge, before readings) (float64, error) {
 	return slices.Max(now), nil
 }
 
-func resident(pid int, _ string) (float64, error) { return procField(pid, "status", "VmRSS:", kib) }
-
 func peakResident(pid int, _ string) (float64, error) { return procField(pid, "status", "VmHWM:", kib) }
 
-// restartPeak reads the resident memory, and has the kernel count its peak from there.
-func restartPeak(pid int, folder string) (float64, error) {
-	if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0); err != nil {
-		return 0, err
-	}
-	return resident(pid, folder)
+// processWrites counts all of a large folio of the page cache each time that any of it changes, so it can be far too high.
+func processWrites(pid int, _ string) (float64, error) {
+	return procField(pid, "io", "write_bytes:", 1)
 }
 
-func bytesWritten(pid int, _ string) (float64, error) { return procField(pid, "io", "write_bytes:", 1) }
+// deviceWrites gives a node's share of the count of the disk that they all use. It has the file system's own writes, and other programs'.
+func deviceWrites(_ int, folder string) (float64, error) {
+	var stat unix.Stat_t
+	if err := unix.Stat(folder, &stat); err != nil {
+		return 0, err
+	}
+	device := uint64(stat.Dev) //nolint:unconvert // Its type depends on the system.
+	text, err := os.ReadFile(fmt.Sprintf("/sys/dev/block/%d:%d/stat", unix.Major(device), unix.Minor(device)))
+	if err != nil {
+		return 0, err
+	}
+	var other, sectors float64
+	_, err = fmt.Sscan(string(text), &other, &other, &other, &other, &other, &other, &sectors)
+	return 512 * sectors / lab.Nodes, err
+}
 
 func procField(pid int, file, name string, unit float64) (float64, error) {
 	path := fmt.Sprintf("/proc/%d/%s", pid, file)

@@ -25,19 +25,6 @@ func queues(ctx context.Context, c *cluster) error {
 	if err != nil {
 		return err
 	}
-	before, err := c.read(restartPeak)
-	if err != nil {
-		return err
-	}
-	weigh := func(figure string) step {
-		return func(context.Context) error {
-			grown, err := c.growth(peakResident, before)
-			if err == nil {
-				c.atMost(figure, grown/float64(count), 2*kib, bytesEach)
-			}
-			return err
-		}
-	}
 	declare := func(ctx context.Context) (err error) {
 		start := time.Now()
 		for i := 0; i < count && err == nil; i++ {
@@ -56,16 +43,23 @@ func queues(ctx context.Context, c *cluster) error {
 		}
 		return err
 	}
-	use := func(ctx context.Context) error {
-		err := c.useQueues(ctx, count)
-		if err != nil {
-			return err
+	return inTurn(ctx, declare, idle, c.weigh("Peak memory for each", count, 2*kib),
+		func(ctx context.Context) error { return c.useQueues(ctx, count) },
+		c.weigh("With a binding and a message in each", count, 0),
+		func(ctx context.Context) error { return pause(ctx, c) })
+}
+
+// weigh shares the whole of a node's peak memory among some things. A target of zero is none.
+func (c *cluster) weigh(figure string, count int, target float64) step {
+	return func(context.Context) error {
+		peak, err := c.highest(peakResident)
+		if each := peak / float64(count); err == nil && target == 0 {
+			c.note(figure, each/kib, kibibytes)
+		} else if err == nil {
+			c.atMost(figure, each/kib, target/kib, kibibytes)
 		}
-		grown, err := c.growth(peakResident, before)
-		c.note("Peak memory for each, with a binding and a message", grown/float64(count), bytesEach)
 		return err
 	}
-	return inTurn(ctx, declare, idle, weigh("Peak memory for each"), use, func(ctx context.Context) error { return pause(ctx, c) })
 }
 
 func (c *cluster) useQueues(ctx context.Context, count int) error {

@@ -20,7 +20,7 @@ type unit string
 
 const (
 	bytesEach unit = "%.0f B"
-	kibibytes unit = "%.1f KiB"
+	kibibytes unit = "%.2f KiB"
 	mebibytes unit = "%.0f MiB"
 	millis    unit = "%.0f ms"
 	perSecond unit = "%.0f a second"
