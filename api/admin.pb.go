@@ -1525,7 +1525,7 @@ var File_ferry_v1_admin_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14ferry/v1/admin.proto\x12\bferry.v1\x1a\x19ferry/v1/access_key.proto\x1a\x16ferry/v1/cluster.proto\x1a\x15ferry/v1/digest.proto\x1a\x17ferry/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe6\x02\n" +
+	"\x14ferry/v1/admin.proto\x12\bferry.v1\x1a\x19ferry/v1/access_key.proto\x1a\x15ferry/v1/backup.proto\x1a\x16ferry/v1/cluster.proto\x1a\x15ferry/v1/digest.proto\x1a\x17ferry/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe6\x02\n" +
 	"\x05VHost\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06queues\x18\x02 \x01(\x04R\x06queues\x12\x18\n" +
@@ -1608,7 +1608,7 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\x14DiscardParkedRequest\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\"5\n" +
 	"\x15DiscardParkedResponse\x12\x1c\n" +
-	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded2\xe7\x0e\n" +
+	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded2\xa6\x0f\n" +
 	"\x05Admin\x12G\n" +
 	"\n" +
 	"GetCluster\x12\x1b.ferry.v1.GetClusterRequest\x1a\x1c.ferry.v1.GetClusterResponse\x12G\n" +
@@ -1617,7 +1617,8 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\tDrainNode\x12\x1a.ferry.v1.DrainNodeRequest\x1a\x1b.ferry.v1.DrainNodeResponse\x12J\n" +
 	"\vUndrainNode\x12\x1c.ferry.v1.UndrainNodeRequest\x1a\x1d.ferry.v1.UndrainNodeResponse\x12V\n" +
 	"\x0fFinalizeCluster\x12 .ferry.v1.FinalizeClusterRequest\x1a!.ferry.v1.FinalizeClusterResponse\x12V\n" +
-	"\x0fCompareReplicas\x12 .ferry.v1.CompareReplicasRequest\x1a!.ferry.v1.CompareReplicasResponse\x12J\n" +
+	"\x0fCompareReplicas\x12 .ferry.v1.CompareReplicasRequest\x1a!.ferry.v1.CompareReplicasResponse\x12=\n" +
+	"\x06Backup\x12\x17.ferry.v1.BackupRequest\x1a\x18.ferry.v1.BackupResponse0\x01\x12J\n" +
 	"\vCreateVHost\x12\x1c.ferry.v1.CreateVHostRequest\x1a\x1d.ferry.v1.CreateVHostResponse\x12J\n" +
 	"\vDeleteVHost\x12\x1c.ferry.v1.DeleteVHostRequest\x1a\x1d.ferry.v1.DeleteVHostResponse\x12A\n" +
 	"\bSetQuota\x12\x19.ferry.v1.SetQuotaRequest\x1a\x1a.ferry.v1.SetQuotaResponse\x12G\n" +
@@ -1695,24 +1696,26 @@ var file_ferry_v1_admin_proto_goTypes = []any{
 	(*UndrainNodeRequest)(nil),      // 35: ferry.v1.UndrainNodeRequest
 	(*FinalizeClusterRequest)(nil),  // 36: ferry.v1.FinalizeClusterRequest
 	(*CompareReplicasRequest)(nil),  // 37: ferry.v1.CompareReplicasRequest
-	(*CreateAccessKeyRequest)(nil),  // 38: ferry.v1.CreateAccessKeyRequest
-	(*DeleteAccessKeyRequest)(nil),  // 39: ferry.v1.DeleteAccessKeyRequest
-	(*ListAccessKeysRequest)(nil),   // 40: ferry.v1.ListAccessKeysRequest
-	(*SetPolicyRequest)(nil),        // 41: ferry.v1.SetPolicyRequest
-	(*DeletePolicyRequest)(nil),     // 42: ferry.v1.DeletePolicyRequest
-	(*ListPoliciesRequest)(nil),     // 43: ferry.v1.ListPoliciesRequest
-	(*GetClusterResponse)(nil),      // 44: ferry.v1.GetClusterResponse
-	(*RemoveNodeResponse)(nil),      // 45: ferry.v1.RemoveNodeResponse
-	(*DrainNodeResponse)(nil),       // 46: ferry.v1.DrainNodeResponse
-	(*UndrainNodeResponse)(nil),     // 47: ferry.v1.UndrainNodeResponse
-	(*FinalizeClusterResponse)(nil), // 48: ferry.v1.FinalizeClusterResponse
-	(*CompareReplicasResponse)(nil), // 49: ferry.v1.CompareReplicasResponse
-	(*CreateAccessKeyResponse)(nil), // 50: ferry.v1.CreateAccessKeyResponse
-	(*DeleteAccessKeyResponse)(nil), // 51: ferry.v1.DeleteAccessKeyResponse
-	(*ListAccessKeysResponse)(nil),  // 52: ferry.v1.ListAccessKeysResponse
-	(*SetPolicyResponse)(nil),       // 53: ferry.v1.SetPolicyResponse
-	(*DeletePolicyResponse)(nil),    // 54: ferry.v1.DeletePolicyResponse
-	(*ListPoliciesResponse)(nil),    // 55: ferry.v1.ListPoliciesResponse
+	(*BackupRequest)(nil),           // 38: ferry.v1.BackupRequest
+	(*CreateAccessKeyRequest)(nil),  // 39: ferry.v1.CreateAccessKeyRequest
+	(*DeleteAccessKeyRequest)(nil),  // 40: ferry.v1.DeleteAccessKeyRequest
+	(*ListAccessKeysRequest)(nil),   // 41: ferry.v1.ListAccessKeysRequest
+	(*SetPolicyRequest)(nil),        // 42: ferry.v1.SetPolicyRequest
+	(*DeletePolicyRequest)(nil),     // 43: ferry.v1.DeletePolicyRequest
+	(*ListPoliciesRequest)(nil),     // 44: ferry.v1.ListPoliciesRequest
+	(*GetClusterResponse)(nil),      // 45: ferry.v1.GetClusterResponse
+	(*RemoveNodeResponse)(nil),      // 46: ferry.v1.RemoveNodeResponse
+	(*DrainNodeResponse)(nil),       // 47: ferry.v1.DrainNodeResponse
+	(*UndrainNodeResponse)(nil),     // 48: ferry.v1.UndrainNodeResponse
+	(*FinalizeClusterResponse)(nil), // 49: ferry.v1.FinalizeClusterResponse
+	(*CompareReplicasResponse)(nil), // 50: ferry.v1.CompareReplicasResponse
+	(*BackupResponse)(nil),          // 51: ferry.v1.BackupResponse
+	(*CreateAccessKeyResponse)(nil), // 52: ferry.v1.CreateAccessKeyResponse
+	(*DeleteAccessKeyResponse)(nil), // 53: ferry.v1.DeleteAccessKeyResponse
+	(*ListAccessKeysResponse)(nil),  // 54: ferry.v1.ListAccessKeysResponse
+	(*SetPolicyResponse)(nil),       // 55: ferry.v1.SetPolicyResponse
+	(*DeletePolicyResponse)(nil),    // 56: ferry.v1.DeletePolicyResponse
+	(*ListPoliciesResponse)(nil),    // 57: ferry.v1.ListPoliciesResponse
 }
 var file_ferry_v1_admin_proto_depIdxs = []int32{
 	30, // 0: ferry.v1.VHost.discarded:type_name -> ferry.v1.VHost.DiscardedEntry
@@ -1728,52 +1731,54 @@ var file_ferry_v1_admin_proto_depIdxs = []int32{
 	35, // 10: ferry.v1.Admin.UndrainNode:input_type -> ferry.v1.UndrainNodeRequest
 	36, // 11: ferry.v1.Admin.FinalizeCluster:input_type -> ferry.v1.FinalizeClusterRequest
 	37, // 12: ferry.v1.Admin.CompareReplicas:input_type -> ferry.v1.CompareReplicasRequest
-	3,  // 13: ferry.v1.Admin.CreateVHost:input_type -> ferry.v1.CreateVHostRequest
-	5,  // 14: ferry.v1.Admin.DeleteVHost:input_type -> ferry.v1.DeleteVHostRequest
-	1,  // 15: ferry.v1.Admin.SetQuota:input_type -> ferry.v1.SetQuotaRequest
-	7,  // 16: ferry.v1.Admin.ListVHosts:input_type -> ferry.v1.ListVHostsRequest
-	11, // 17: ferry.v1.Admin.CreateUser:input_type -> ferry.v1.CreateUserRequest
-	13, // 18: ferry.v1.Admin.UpdateUser:input_type -> ferry.v1.UpdateUserRequest
-	15, // 19: ferry.v1.Admin.DeleteUser:input_type -> ferry.v1.DeleteUserRequest
-	17, // 20: ferry.v1.Admin.ListUsers:input_type -> ferry.v1.ListUsersRequest
-	19, // 21: ferry.v1.Admin.Grant:input_type -> ferry.v1.GrantRequest
-	21, // 22: ferry.v1.Admin.Revoke:input_type -> ferry.v1.RevokeRequest
-	38, // 23: ferry.v1.Admin.CreateAccessKey:input_type -> ferry.v1.CreateAccessKeyRequest
-	39, // 24: ferry.v1.Admin.DeleteAccessKey:input_type -> ferry.v1.DeleteAccessKeyRequest
-	40, // 25: ferry.v1.Admin.ListAccessKeys:input_type -> ferry.v1.ListAccessKeysRequest
-	41, // 26: ferry.v1.Admin.SetPolicy:input_type -> ferry.v1.SetPolicyRequest
-	42, // 27: ferry.v1.Admin.DeletePolicy:input_type -> ferry.v1.DeletePolicyRequest
-	43, // 28: ferry.v1.Admin.ListPolicies:input_type -> ferry.v1.ListPoliciesRequest
-	24, // 29: ferry.v1.Admin.ListParked:input_type -> ferry.v1.ListParkedRequest
-	26, // 30: ferry.v1.Admin.RetryParked:input_type -> ferry.v1.RetryParkedRequest
-	28, // 31: ferry.v1.Admin.DiscardParked:input_type -> ferry.v1.DiscardParkedRequest
-	44, // 32: ferry.v1.Admin.GetCluster:output_type -> ferry.v1.GetClusterResponse
-	45, // 33: ferry.v1.Admin.RemoveNode:output_type -> ferry.v1.RemoveNodeResponse
-	46, // 34: ferry.v1.Admin.DrainNode:output_type -> ferry.v1.DrainNodeResponse
-	47, // 35: ferry.v1.Admin.UndrainNode:output_type -> ferry.v1.UndrainNodeResponse
-	48, // 36: ferry.v1.Admin.FinalizeCluster:output_type -> ferry.v1.FinalizeClusterResponse
-	49, // 37: ferry.v1.Admin.CompareReplicas:output_type -> ferry.v1.CompareReplicasResponse
-	4,  // 38: ferry.v1.Admin.CreateVHost:output_type -> ferry.v1.CreateVHostResponse
-	6,  // 39: ferry.v1.Admin.DeleteVHost:output_type -> ferry.v1.DeleteVHostResponse
-	2,  // 40: ferry.v1.Admin.SetQuota:output_type -> ferry.v1.SetQuotaResponse
-	8,  // 41: ferry.v1.Admin.ListVHosts:output_type -> ferry.v1.ListVHostsResponse
-	12, // 42: ferry.v1.Admin.CreateUser:output_type -> ferry.v1.CreateUserResponse
-	14, // 43: ferry.v1.Admin.UpdateUser:output_type -> ferry.v1.UpdateUserResponse
-	16, // 44: ferry.v1.Admin.DeleteUser:output_type -> ferry.v1.DeleteUserResponse
-	18, // 45: ferry.v1.Admin.ListUsers:output_type -> ferry.v1.ListUsersResponse
-	20, // 46: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
-	22, // 47: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
-	50, // 48: ferry.v1.Admin.CreateAccessKey:output_type -> ferry.v1.CreateAccessKeyResponse
-	51, // 49: ferry.v1.Admin.DeleteAccessKey:output_type -> ferry.v1.DeleteAccessKeyResponse
-	52, // 50: ferry.v1.Admin.ListAccessKeys:output_type -> ferry.v1.ListAccessKeysResponse
-	53, // 51: ferry.v1.Admin.SetPolicy:output_type -> ferry.v1.SetPolicyResponse
-	54, // 52: ferry.v1.Admin.DeletePolicy:output_type -> ferry.v1.DeletePolicyResponse
-	55, // 53: ferry.v1.Admin.ListPolicies:output_type -> ferry.v1.ListPoliciesResponse
-	25, // 54: ferry.v1.Admin.ListParked:output_type -> ferry.v1.ListParkedResponse
-	27, // 55: ferry.v1.Admin.RetryParked:output_type -> ferry.v1.RetryParkedResponse
-	29, // 56: ferry.v1.Admin.DiscardParked:output_type -> ferry.v1.DiscardParkedResponse
-	32, // [32:57] is the sub-list for method output_type
-	7,  // [7:32] is the sub-list for method input_type
+	38, // 13: ferry.v1.Admin.Backup:input_type -> ferry.v1.BackupRequest
+	3,  // 14: ferry.v1.Admin.CreateVHost:input_type -> ferry.v1.CreateVHostRequest
+	5,  // 15: ferry.v1.Admin.DeleteVHost:input_type -> ferry.v1.DeleteVHostRequest
+	1,  // 16: ferry.v1.Admin.SetQuota:input_type -> ferry.v1.SetQuotaRequest
+	7,  // 17: ferry.v1.Admin.ListVHosts:input_type -> ferry.v1.ListVHostsRequest
+	11, // 18: ferry.v1.Admin.CreateUser:input_type -> ferry.v1.CreateUserRequest
+	13, // 19: ferry.v1.Admin.UpdateUser:input_type -> ferry.v1.UpdateUserRequest
+	15, // 20: ferry.v1.Admin.DeleteUser:input_type -> ferry.v1.DeleteUserRequest
+	17, // 21: ferry.v1.Admin.ListUsers:input_type -> ferry.v1.ListUsersRequest
+	19, // 22: ferry.v1.Admin.Grant:input_type -> ferry.v1.GrantRequest
+	21, // 23: ferry.v1.Admin.Revoke:input_type -> ferry.v1.RevokeRequest
+	39, // 24: ferry.v1.Admin.CreateAccessKey:input_type -> ferry.v1.CreateAccessKeyRequest
+	40, // 25: ferry.v1.Admin.DeleteAccessKey:input_type -> ferry.v1.DeleteAccessKeyRequest
+	41, // 26: ferry.v1.Admin.ListAccessKeys:input_type -> ferry.v1.ListAccessKeysRequest
+	42, // 27: ferry.v1.Admin.SetPolicy:input_type -> ferry.v1.SetPolicyRequest
+	43, // 28: ferry.v1.Admin.DeletePolicy:input_type -> ferry.v1.DeletePolicyRequest
+	44, // 29: ferry.v1.Admin.ListPolicies:input_type -> ferry.v1.ListPoliciesRequest
+	24, // 30: ferry.v1.Admin.ListParked:input_type -> ferry.v1.ListParkedRequest
+	26, // 31: ferry.v1.Admin.RetryParked:input_type -> ferry.v1.RetryParkedRequest
+	28, // 32: ferry.v1.Admin.DiscardParked:input_type -> ferry.v1.DiscardParkedRequest
+	45, // 33: ferry.v1.Admin.GetCluster:output_type -> ferry.v1.GetClusterResponse
+	46, // 34: ferry.v1.Admin.RemoveNode:output_type -> ferry.v1.RemoveNodeResponse
+	47, // 35: ferry.v1.Admin.DrainNode:output_type -> ferry.v1.DrainNodeResponse
+	48, // 36: ferry.v1.Admin.UndrainNode:output_type -> ferry.v1.UndrainNodeResponse
+	49, // 37: ferry.v1.Admin.FinalizeCluster:output_type -> ferry.v1.FinalizeClusterResponse
+	50, // 38: ferry.v1.Admin.CompareReplicas:output_type -> ferry.v1.CompareReplicasResponse
+	51, // 39: ferry.v1.Admin.Backup:output_type -> ferry.v1.BackupResponse
+	4,  // 40: ferry.v1.Admin.CreateVHost:output_type -> ferry.v1.CreateVHostResponse
+	6,  // 41: ferry.v1.Admin.DeleteVHost:output_type -> ferry.v1.DeleteVHostResponse
+	2,  // 42: ferry.v1.Admin.SetQuota:output_type -> ferry.v1.SetQuotaResponse
+	8,  // 43: ferry.v1.Admin.ListVHosts:output_type -> ferry.v1.ListVHostsResponse
+	12, // 44: ferry.v1.Admin.CreateUser:output_type -> ferry.v1.CreateUserResponse
+	14, // 45: ferry.v1.Admin.UpdateUser:output_type -> ferry.v1.UpdateUserResponse
+	16, // 46: ferry.v1.Admin.DeleteUser:output_type -> ferry.v1.DeleteUserResponse
+	18, // 47: ferry.v1.Admin.ListUsers:output_type -> ferry.v1.ListUsersResponse
+	20, // 48: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
+	22, // 49: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
+	52, // 50: ferry.v1.Admin.CreateAccessKey:output_type -> ferry.v1.CreateAccessKeyResponse
+	53, // 51: ferry.v1.Admin.DeleteAccessKey:output_type -> ferry.v1.DeleteAccessKeyResponse
+	54, // 52: ferry.v1.Admin.ListAccessKeys:output_type -> ferry.v1.ListAccessKeysResponse
+	55, // 53: ferry.v1.Admin.SetPolicy:output_type -> ferry.v1.SetPolicyResponse
+	56, // 54: ferry.v1.Admin.DeletePolicy:output_type -> ferry.v1.DeletePolicyResponse
+	57, // 55: ferry.v1.Admin.ListPolicies:output_type -> ferry.v1.ListPoliciesResponse
+	25, // 56: ferry.v1.Admin.ListParked:output_type -> ferry.v1.ListParkedResponse
+	27, // 57: ferry.v1.Admin.RetryParked:output_type -> ferry.v1.RetryParkedResponse
+	29, // 58: ferry.v1.Admin.DiscardParked:output_type -> ferry.v1.DiscardParkedResponse
+	33, // [33:59] is the sub-list for method output_type
+	7,  // [7:33] is the sub-list for method input_type
 	7,  // [7:7] is the sub-list for extension type_name
 	7,  // [7:7] is the sub-list for extension extendee
 	0,  // [0:7] is the sub-list for field type_name
@@ -1785,6 +1790,7 @@ func file_ferry_v1_admin_proto_init() {
 		return
 	}
 	file_ferry_v1_access_key_proto_init()
+	file_ferry_v1_backup_proto_init()
 	file_ferry_v1_cluster_proto_init()
 	file_ferry_v1_digest_proto_init()
 	file_ferry_v1_settings_proto_init()

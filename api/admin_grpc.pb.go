@@ -25,6 +25,7 @@ const (
 	Admin_UndrainNode_FullMethodName     = "/ferry.v1.Admin/UndrainNode"
 	Admin_FinalizeCluster_FullMethodName = "/ferry.v1.Admin/FinalizeCluster"
 	Admin_CompareReplicas_FullMethodName = "/ferry.v1.Admin/CompareReplicas"
+	Admin_Backup_FullMethodName          = "/ferry.v1.Admin/Backup"
 	Admin_CreateVHost_FullMethodName     = "/ferry.v1.Admin/CreateVHost"
 	Admin_DeleteVHost_FullMethodName     = "/ferry.v1.Admin/DeleteVHost"
 	Admin_SetQuota_FullMethodName        = "/ferry.v1.Admin/SetQuota"
@@ -65,6 +66,8 @@ type AdminClient interface {
 	FinalizeCluster(ctx context.Context, in *FinalizeClusterRequest, opts ...grpc.CallOption) (*FinalizeClusterResponse, error)
 	// Has every member hash its state at one entry of the log, and waits up to 5 seconds for their digests.
 	CompareReplicas(ctx context.Context, in *CompareReplicasRequest, opts ...grpc.CallOption) (*CompareReplicasResponse, error)
+	// Sends a consistent copy of the cluster, messages included, with all that was confirmed before the call.
+	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
 	// Creates a virtual host, and gives the caller every permission on it. Creating it again changes nothing.
 	CreateVHost(ctx context.Context, in *CreateVHostRequest, opts ...grpc.CallOption) (*CreateVHostResponse, error)
 	// Deletes a virtual host and all that is in it. Deleting a missing one succeeds.
@@ -173,6 +176,25 @@ func (c *adminClient) CompareReplicas(ctx context.Context, in *CompareReplicasRe
 	}
 	return out, nil
 }
+
+func (c *adminClient) Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[0], Admin_Backup_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[BackupRequest, BackupResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_BackupClient = grpc.ServerStreamingClient[BackupResponse]
 
 func (c *adminClient) CreateVHost(ctx context.Context, in *CreateVHostRequest, opts ...grpc.CallOption) (*CreateVHostResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -383,6 +405,8 @@ type AdminServer interface {
 	FinalizeCluster(context.Context, *FinalizeClusterRequest) (*FinalizeClusterResponse, error)
 	// Has every member hash its state at one entry of the log, and waits up to 5 seconds for their digests.
 	CompareReplicas(context.Context, *CompareReplicasRequest) (*CompareReplicasResponse, error)
+	// Sends a consistent copy of the cluster, messages included, with all that was confirmed before the call.
+	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
 	// Creates a virtual host, and gives the caller every permission on it. Creating it again changes nothing.
 	CreateVHost(context.Context, *CreateVHostRequest) (*CreateVHostResponse, error)
 	// Deletes a virtual host and all that is in it. Deleting a missing one succeeds.
@@ -449,6 +473,9 @@ func (UnimplementedAdminServer) FinalizeCluster(context.Context, *FinalizeCluste
 }
 func (UnimplementedAdminServer) CompareReplicas(context.Context, *CompareReplicasRequest) (*CompareReplicasResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CompareReplicas not implemented")
+}
+func (UnimplementedAdminServer) Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error {
+	return status.Error(codes.Unimplemented, "method Backup not implemented")
 }
 func (UnimplementedAdminServer) CreateVHost(context.Context, *CreateVHostRequest) (*CreateVHostResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateVHost not implemented")
@@ -635,6 +662,17 @@ func _Admin_CompareReplicas_Handler(srv interface{}, ctx context.Context, dec fu
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _Admin_Backup_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(BackupRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServer).Backup(m, &grpc.GenericServerStream[BackupRequest, BackupResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_BackupServer = grpc.ServerStreamingServer[BackupResponse]
 
 func _Admin_CreateVHost_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CreateVHostRequest)
@@ -1086,6 +1124,12 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_DiscardParked_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Backup",
+			Handler:       _Admin_Backup_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "ferry/v1/admin.proto",
 }

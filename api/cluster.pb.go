@@ -267,7 +267,9 @@ type NodeReport struct {
 	DiskFreeBytes  int64 `protobuf:"varint,9,opt,name=disk_free_bytes,json=diskFreeBytes,proto3" json:"disk_free_bytes,omitempty"`
 	DiskTotalBytes int64 `protobuf:"varint,10,opt,name=disk_total_bytes,json=diskTotalBytes,proto3" json:"disk_total_bytes,omitempty"`
 	// What an operator should look into.
-	Warnings      []string `protobuf:"bytes,11,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,11,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// How many times it has made damaged files good, since it started. Those that still wait are among the warnings.
+	Repairs       uint64 `protobuf:"varint,12,opt,name=repairs,proto3" json:"repairs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -377,6 +379,13 @@ func (x *NodeReport) GetWarnings() []string {
 		return x.Warnings
 	}
 	return nil
+}
+
+func (x *NodeReport) GetRepairs() uint64 {
+	if x != nil {
+		return x.Repairs
+	}
+	return 0
 }
 
 // Names the node to remove.
@@ -730,7 +739,7 @@ const file_ferry_v1_cluster_proto_rawDesc = "" +
 	"\x05leads\x18\x06 \x01(\bR\x05leads\x12\x18\n" +
 	"\adrained\x18\a \x01(\bR\adrained\x12\x10\n" +
 	"\x03lag\x18\b \x01(\x04R\x03lag\x12,\n" +
-	"\x06report\x18\t \x01(\v2\x14.ferry.v1.NodeReportR\x06report\"\x8a\x03\n" +
+	"\x06report\x18\t \x01(\v2\x14.ferry.v1.NodeReportR\x06report\"\xa4\x03\n" +
 	"\n" +
 	"NodeReport\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x18\n" +
@@ -745,7 +754,8 @@ const file_ferry_v1_cluster_proto_rawDesc = "" +
 	"\x0fdisk_free_bytes\x18\t \x01(\x03R\rdiskFreeBytes\x12(\n" +
 	"\x10disk_total_bytes\x18\n" +
 	" \x01(\x03R\x0ediskTotalBytes\x12\x1a\n" +
-	"\bwarnings\x18\v \x03(\tR\bwarnings\"'\n" +
+	"\bwarnings\x18\v \x03(\tR\bwarnings\x12\x18\n" +
+	"\arepairs\x18\f \x01(\x04R\arepairs\"'\n" +
 	"\x11RemoveNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x14\n" +
 	"\x12RemoveNodeResponse\"&\n" +

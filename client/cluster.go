@@ -57,6 +57,8 @@ type NodeReport struct {
 	DataBytes      int64 `json:"data_bytes"`
 	DiskFreeBytes  int64 `json:"disk_free_bytes"`
 	DiskTotalBytes int64 `json:"disk_total_bytes"`
+	// Repairs counts the times that it has made damaged files good, since it started.
+	Repairs int `json:"repairs"`
 	// Warnings are what an operator should look into.
 	Warnings []string `json:"warnings"`
 }
@@ -157,6 +159,6 @@ func reportFromAPI(r *api.NodeReport) *NodeReport {
 		State: r.GetState(), Applied: r.GetApplied(), Snapshot: Progress{r.GetSnapshotBytes(), r.GetSnapshotTotalBytes()},
 		Release: r.GetRelease(), OldestVersion: int(r.GetOldestVersion()), NewestVersion: int(r.GetNewestVersion()),
 		DataBytes: r.GetDataBytes(), DiskFreeBytes: r.GetDiskFreeBytes(), DiskTotalBytes: r.GetDiskTotalBytes(),
-		Warnings: append([]string{}, r.GetWarnings()...),
+		Repairs: int(r.GetRepairs()), Warnings: append([]string{}, r.GetWarnings()...),
 	}
 }

@@ -34,6 +34,7 @@ type Report struct {
 	DiskFreeBytes  int64 `json:"disk_free_bytes"`
 	DiskTotalBytes int64 `json:"disk_total_bytes"`
 
+	Repairs  uint64   `json:"repairs"`
 	Warnings []string `json:"warnings"`
 }
 
@@ -64,6 +65,8 @@ func (n *Node) Report() Report {
 		Release: Release(), OldestVersion: fsm.OldestVersion, NewestVersion: fsm.NewestVersion,
 		DataBytes: folderBytes(data.Dir()), Warnings: append([]string{}, n.config.Gossip.Strangers()...),
 	}
+	damage := n.Damage()
+	r.Repairs, r.Warnings = damage.Repaired, append(r.Warnings, damage.Unrepaired...)
 	if r.State == stateCatchingUp {
 		r.Snapshot = n.config.Link.Staged()
 	}

@@ -86,6 +86,9 @@ func (n *Node) survey(ctx context.Context, timeout time.Duration) Cluster {
 func (n *Node) Ready() error {
 	leaderless := n.consensus.leadership.Load().leader == ""
 	if _, err := n.Session(); err != nil {
+		if damaged := n.Damage().Unrepaired; n.Raft() == nil && len(damaged) > 0 {
+			return errors.New("this node has a damaged file, and waits for the others to have a leader; see its log")
+		}
 		if strangers := n.config.Gossip.Strangers(); leaderless && len(strangers) > 0 {
 			return errors.New(strangers[0])
 		}

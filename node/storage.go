@@ -3,7 +3,6 @@ package node
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/node/folder"
@@ -20,7 +19,7 @@ type storage struct {
 // open fails with the stores' ErrDamaged if Raft could not start. With dropDamaged, it deletes what is in the way.
 func (s *storage) open(config Config, fail func(error), dropDamaged bool) (err error) {
 	files := config.Folder.Files()
-	s.snapshots, err = snapstore.Open(files, filepath.Join(config.Folder.Dir(), "snapshots"))
+	s.snapshots, err = snapstore.Open(files, config.Folder.SnapshotsDir())
 	if dropDamaged && errors.Is(err, snapstore.ErrDamaged) {
 		err = s.snapshots.Discard()
 	}

@@ -84,6 +84,9 @@ func clusterNotes(cluster client.Cluster) (notes []string) {
 		if node.Report.NewestVersion > cluster.Version {
 			upgraded++
 		}
+		if node.Report.Repairs > 0 {
+			notes = append(notes, fmt.Sprintf("%s: has made %s to damaged files since it started; check its disk", node.Name, counted(node.Report.Repairs, "repair")))
+		}
 		for _, warning := range node.Report.Warnings {
 			notes = append(notes, node.Name+": "+warning)
 		}

@@ -57,11 +57,11 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	section("Run a broker:", serveCommand(), devCommand())
+	section("Run a broker:", serveCommand(), devCommand(), c.restoreCommand())
 	section("Send and receive:", c.publishCommand(), c.consumeCommand(), c.getCommand(), c.requestCommand(), c.replyCommand(),
 		c.txCommand(), c.benchCommand())
 	section("Manage:", c.queueCommand(), c.streamCommand(), c.groupCommand(), c.exchangeCommand(), c.bindingCommand(), c.policyCommand(),
-		c.scheduledCommand(), c.parkedCommand(), c.userCommand(), c.vhostCommand(), c.clusterCommand())
+		c.scheduledCommand(), c.parkedCommand(), c.userCommand(), c.vhostCommand(), c.clusterCommand(), c.backupCommand())
 	root.AddCommand(c.versionCommand())
 	root.InitDefaultCompletionCmd()
 	checkArguments(root)

@@ -47,6 +47,8 @@ type Record struct {
 	Vote Vote
 	// Abstains is set from when the node drops damaged entries, which it may have acknowledged, until it has caught up.
 	Abstains bool
+	// Restoring is set while the folder is filled from a backup.
+	Restoring bool
 }
 
 // History is what has been decided about a cluster for good. Nodes tell each other, so that one which was away learns it without the log.
@@ -96,6 +98,9 @@ func (f *Folder) load(name, fallback string) error {
 	} else if err != nil {
 		return err
 	}
+	if record.Restoring {
+		return errors.New("its restore was interrupted; empty the folder, and run `ferry restore` again")
+	}
 	if own := Name(record.ID); name != "" && name != own {
 		return fmt.Errorf("it belongs to node %q, not %q; use --name %s, or give --data another folder", own, name, own)
 	}
@@ -131,6 +136,9 @@ func (f *Folder) Dir() string { return f.dir }
 
 // MessagesDir returns where the log is kept.
 func (f *Folder) MessagesDir() string { return filepath.Join(f.dir, "messages") }
+
+// SnapshotsDir returns where the snapshot is kept.
+func (f *Folder) SnapshotsDir() string { return filepath.Join(f.dir, "snapshots") }
 
 // Record returns the record, whose map and slice must not be changed.
 func (f *Folder) Record() Record { return *f.record.Load() }

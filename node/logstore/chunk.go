@@ -60,3 +60,12 @@ func parseChunk(chunk []byte) (header chunkHeader, fragments []fragment, err err
 	}
 	return header, fragments, nil
 }
+
+// CheckChunk returns the last entry of a chunk that is sound, is of the snapshot, and follows an entry.
+func CheckChunk(snapshot Position, after uint64, chunk []byte) (last uint64, err error) {
+	header, _, err := parseChunk(chunk)
+	if err != nil || header.snapshot != snapshot || header.after != after {
+		return 0, errBadChunk
+	}
+	return header.last, nil
+}

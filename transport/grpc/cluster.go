@@ -28,7 +28,8 @@ func toReport(r *node.Report) *api.NodeReport {
 	return &api.NodeReport{
 		State: string(r.State), Applied: r.Applied, SnapshotBytes: r.Snapshot.Bytes, SnapshotTotalBytes: r.Snapshot.TotalBytes,
 		Release: r.Release, OldestVersion: uint32(r.OldestVersion), NewestVersion: uint32(r.NewestVersion),
-		DataBytes: r.DataBytes, DiskFreeBytes: r.DiskFreeBytes, DiskTotalBytes: r.DiskTotalBytes, Warnings: mapped(r.Warnings, asText),
+		DataBytes: r.DataBytes, DiskFreeBytes: r.DiskFreeBytes, DiskTotalBytes: r.DiskTotalBytes,
+		Repairs: r.Repairs, Warnings: mapped(r.Warnings, asText),
 	}
 }
 

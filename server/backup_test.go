@@ -1,0 +1,78 @@
+package server_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/proctest"
+)
+
+func runFerry(t *testing.T, args ...string) {
+	t.Helper()
+	if output, err := exec.Command(proctest.Binary(t), args...).CombinedOutput(); err != nil {
+		t.Fatalf("ferry %q: %v\n%s", args, err, output)
+	}
+}
+
+// transfer moves messages from one queue to the other and back by atomic commits, until ctx ends.
+func transfer(ctx context.Context, conn *client.Conn, left, right client.Queue) (moved int) {
+	for ; ctx.Err() == nil; left, right = right, left {
+		if delivery, err := left.Get(ctx); err == nil {
+			commit := conn.Atomic()
+			commit.Ack(delivery)
+			commit.Publish(right, delivery.Body)
+			if commit.Commit(ctx) == nil {
+				moved++
+			}
+		}
+	}
+	return moved
+}
+
+func TestABackupUnderLoadIsOfOneMomentAndStartsANewCluster(t *testing.T) {
+	t.Parallel()
+	old, ctx := proctest.StartCluster(t, 3, smallSegments), testContext(t)
+	conn := dial(t, old.URL())
+	left, right := must(conn.DeclareQueue(ctx, "left"))(t), must(conn.DeclareQueue(ctx, "right"))(t)
+	var want []string
+	for i := range 200 {
+		want = append(want, fmt.Sprintf("%03d %s", i, bytes.Repeat([]byte{'x'}, 20_000)))
+		left.PublishAsync(ctx, []byte(want[i]))
+	}
+	check(t, conn.Flush(ctx))
+	must(left.Get(ctx, client.Lease(2*time.Second)))(t) // It returns to its queue in the new cluster.
+
+	loading, stop := context.WithCancel(ctx)
+	moved := make(chan int)
+	go func() { moved <- transfer(loading, conn, left, right) }()
+	file := filepath.Join(t.TempDir(), "backup")
+	runFerry(t, "backup", file, "--url", old.NodeURL((old.Leader()+1)%3))
+	if stop(); <-moved == 0 {
+		t.Error("nothing moved during the backup, so the test shows too little")
+	}
+	check(t, left.Publish(ctx, []byte("too late")))
+	if info := must(os.Stat(file))(t); info.Mode().Perm() != 0o600 || info.Size() > 5<<20 {
+		t.Errorf("the backup of 4 MB has %d bytes and mode %v", info.Size(), info.Mode())
+	}
+	old.KillAll()
+
+	fresh := proctest.NewCluster(t, 3, smallSegments)
+	runFerry(t, "restore", file, "--name", fresh.Nodes[1].Name, "--data", fresh.Nodes[1].DataDir)
+	fresh.StartAll()
+	fresh.Kill(1)
+	conn, broker := dial(t, fresh.URL()), stub(t, fresh.GRPCAddress(fresh.Leader()))
+	proctest.Await(t, "the old cluster's clients have let go", func() bool {
+		return !slices.ContainsFunc(must(conn.Queues(ctx))(t), func(q client.QueueInfo) bool { return q.Unacked > 0 })
+	})
+	got := append(drain(ctx, t, broker, "left"), drain(ctx, t, broker, "right")...)
+	slices.Sort(got)
+	sameMessages(t, got, want)
+}
