@@ -3,6 +3,7 @@ package proctest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -24,7 +25,9 @@ const patience = time.Minute
 // A Cluster is `ferry serve` processes on loopback. Nodes are counted from 0.
 type Cluster struct {
 	*testcluster.Plan
-	t testing.TB
+	// Programs names the binaries of nodes that are not to run [Binary].
+	Programs map[int]string
+	t        testing.TB
 
 	mu        sync.Mutex
 	processes []*process // Nil where not running.
@@ -57,7 +60,7 @@ func NewCluster(t testing.TB, nodes int, tweaks ...func(*server.Config)) *Cluste
 			tweak(&plan.Nodes[i])
 		}
 	}
-	c := &Cluster{Plan: plan, t: t, processes: make([]*process, nodes)}
+	c := &Cluster{Plan: plan, Programs: map[int]string{}, t: t, processes: make([]*process, nodes)}
 	t.Cleanup(c.cleanUp)
 	return c
 }
@@ -88,7 +91,7 @@ func (c *Cluster) Log(i int) string {
 // Start starts a node and does not wait for it.
 func (c *Cluster) Start(i int) {
 	c.t.Helper()
-	cmd := c.Command(Binary(c.t), i)
+	cmd := c.Command(cmp.Or(c.Programs[i], Binary(c.t)), i)
 	log, err := os.OpenFile(c.logPath(i), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		c.t.Fatal(err)

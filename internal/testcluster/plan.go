@@ -69,16 +69,21 @@ func (p *Plan) URL() string {
 func (p *Plan) NodeURL(i int) string { return guestURL(p.GRPCAddress(i)) }
 
 // GRPCAddress returns the host:port of a node's gRPC API.
-func (p *Plan) GRPCAddress(i int) string { return address(p.Nodes[i].GRPCPort) }
+func (p *Plan) GRPCAddress(i int) string { return p.address(i, p.Nodes[i].GRPCPort) }
 
 // AMQPAddress returns the host:port at which a node serves AMQP.
-func (p *Plan) AMQPAddress(i int) string { return address(p.Nodes[i].AMQPPort) }
+func (p *Plan) AMQPAddress(i int) string { return p.address(i, p.Nodes[i].AMQPPort) }
 
 // AMQPURL returns a guest's AMQP URL for one node.
 func (p *Plan) AMQPURL(i int) string { return "amqp://guest:guest@" + p.AMQPAddress(i) + "/" }
 
 // HTTPAddress returns the host:port of a node's HTTP API.
-func (p *Plan) HTTPAddress(i int) string { return address(p.Nodes[i].HTTPPort) }
+func (p *Plan) HTTPAddress(i int) string { return p.address(i, p.Nodes[i].HTTPPort) }
+
+// GossipAddress returns the host:port at which others join a node.
+func (p *Plan) GossipAddress(i int) string { return p.address(i, p.Nodes[i].GossipPort) }
+
+func (p *Plan) address(i, port int) string { return fmt.Sprintf("%s:%d", p.Nodes[i].Bind, port) }
 
 // Index returns the position of the node with a name, or -1.
 func (p *Plan) Index(name string) int {
