@@ -28,6 +28,14 @@ func EntryHeader(stamp Stamp) []byte {
 	return c.Written()
 }
 
+// StampOf returns the stamp in an entry's header.
+func StampOf(entry []byte) (stamp Stamp) {
+	c := wire.Reader(entry)
+	wire.Uint(&c, new(uint8))
+	stamp.code(&c)
+	return stamp
+}
+
 // AppendBatch adds a batch to an entry.
 func AppendBatch(entry, batch []byte) []byte {
 	c := wire.Writer(entry)

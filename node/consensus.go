@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/node/folder"
+	"github.com/ferrymq/ferry/node/logstore"
 )
 
 // consensus owns the Raft instance, and tells the rest of the node who leads.
@@ -69,7 +70,7 @@ func raftConfig(id fsm.NodeID, logger *slog.Logger) *raft.Config {
 	return c
 }
 
-// start runs Raft, after writing the cluster's first entry if there are founders.
+// start runs Raft, after founding the cluster if there are founders.
 func (c *consensus) start(founders []fsm.NodeID) error {
 	if len(founders) > 0 {
 		if err := c.found(founders); err != nil {
@@ -87,22 +88,36 @@ func (c *consensus) start(founders []fsm.NodeID) error {
 	return nil
 }
 
-// found does what raft.BootstrapCluster does, but can be repeated after a crash at any point.
+// found adds an entry, in a term of its own, that makes the founders the members. The log is empty unless the cluster
+// is being recovered. Unlike raft.BootstrapCluster, it can be repeated after a crash at any point.
 func (c *consensus) found(founders []fsm.NodeID) error {
 	var members raft.Configuration
 	for _, id := range founders {
 		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(id), Address: raft.ServerAddress(id)})
 	}
-	if err := c.config.Folder.StableStore().SetUint64([]byte("CurrentTerm"), 1); err != nil {
+	end, err := c.storage.end()
+	if err != nil {
 		return err
 	}
-	if last, _ := c.storage.log.LastIndex(); last == 0 {
-		first := &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members)}
-		if err := c.storage.log.StoreLog(first); err != nil {
-			return err
-		}
+	term := max(c.config.Folder.Record().Term, end.Term) + 1
+	if err := c.config.Folder.Update(func(r *folder.Record) { r.Term = term }); err != nil {
+		return err
+	}
+	if err := c.storage.log.StoreLog(&raft.Log{Index: end.Index + 1, Term: term, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members)}); err != nil {
+		return err
 	}
 	return c.config.Folder.Update(func(r *folder.Record) { r.Founders, r.HasLog = nil, true })
+}
+
+// end returns the last entry that the node has, in its log or its snapshot.
+func (s *storage) end() (logstore.Position, error) {
+	last, _ := s.log.LastIndex()
+	if last == 0 {
+		return s.latestSnapshot()
+	}
+	var entry raft.Log
+	err := s.log.GetLog(last, &entry)
+	return logstore.Position{Index: entry.Index, Term: entry.Term}, err
 }
 
 func (c *consensus) run() error {

@@ -135,7 +135,10 @@ func (f *Folder) Files() disk.FS { return f.files }
 func (f *Folder) Dir() string { return f.dir }
 
 // MessagesDir returns where the log is kept.
-func (f *Folder) MessagesDir() string { return filepath.Join(f.dir, "messages") }
+func (f *Folder) MessagesDir() string { return MessagesDir(f.dir) }
+
+// MessagesDir returns where the log of the data folder at a path is kept.
+func MessagesDir(dir string) string { return filepath.Join(dir, "messages") }
 
 // SnapshotsDir returns where the snapshot is kept.
 func (f *Folder) SnapshotsDir() string { return filepath.Join(f.dir, "snapshots") }
