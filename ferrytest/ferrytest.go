@@ -84,6 +84,9 @@ func (c *Cluster) NodeURL(i int) string { return c.plan.NodeURL(i) }
 // AMQPURL returns the URL at which a RabbitMQ client reaches one node.
 func (c *Cluster) AMQPURL(i int) string { return c.plan.AMQPURL(i) }
 
+// RocketMQAddress returns the name-server address at which a RocketMQ client reaches one node.
+func (c *Cluster) RocketMQAddress(i int) string { return c.plan.RocketMQAddress(i) }
+
 // Leader waits until a running node leads, and returns it.
 func (c *Cluster) Leader() int {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {

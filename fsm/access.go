@@ -105,6 +105,37 @@ func (id identity) need(right right, what, name string) error {
 		id.user.name, rightNames[right], what, cmp.Or(name, defaultExchangeName), id.vhost.name)
 }
 
+// mayAttend lets a client into a group if it may read the group's retries, as in RocketMQ, and all that it subscribes to.
+func (id identity) mayAttend(e Enrolment) error {
+	err := id.need(read, "stream", RetryPrefix+e.Group)
+	for _, sub := range e.Subscriptions {
+		err = cmp.Or(err, id.need(read, "stream", sub.Stream))
+	}
+	return err
+}
+
+// ownsFailures reports whether a stream has the failed messages of a group that the caller may attend. It may then create and write it.
+func (id identity) ownsFailures(stream string) bool {
+	group, found := groupOfFailures(stream)
+	return found && id.grant.allows(read, RetryPrefix+group)
+}
+
+// mayAppend takes the write permission on a stream itself, or on the default exchange, which leads to every stream.
+func (id identity) mayAppend(stream string) error {
+	if id.grant.allows(write, "") || id.ownsFailures(stream) {
+		return nil
+	}
+	return id.need(write, "stream", stream)
+}
+
+// mayEnter refuses a message that the caller may not publish where it is addressed.
+func (id identity) mayEnter(m *arrival) error {
+	if m.isAimed() {
+		return id.mayAppend(m.Key)
+	}
+	return id.need(write, "exchange", m.Exchange)
+}
+
 // mayHandle lets those who could both publish and read a message see and change it before it is routed.
 func (u *user) mayHandle(v *vhost, e *message.Envelope) bool {
 	g := u.grants[v.name]

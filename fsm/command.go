@@ -127,6 +127,13 @@ var kinds = []kindInfo{
 	command[Finalize](nodes),
 	command[AskDigests](administrators),
 	command[TellDigest](nodes),
+	command[DeclareTopic](vhostUsers),
+	command[Append](vhostUsers),
+	command[Enrol](vhostUsers),
+	command[Tell](vhostUsers),
+	command[StoreOffsets](vhostUsers),
+	command[StartGroup](vhostUsers),
+	command[LockPartitions](vhostUsers),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

@@ -22,6 +22,7 @@ type connection struct {
 	members   map[MemberID]*member
 	queues    map[uint64]*queue
 	shares    map[ShareID]*share
+	attendee  *attendee
 }
 
 // Connect opens a connection, and answers with Connection.
@@ -106,6 +107,7 @@ func (s *State) endConnection(conn *connection, reason error) {
 	for _, m := range inOrder(conn.members) {
 		s.endMember(m)
 	}
+	s.replaceAttendee(conn.attendee, nil)
 	for _, q := range inOrder(conn.queues) {
 		s.deleteQueue(q)
 	}

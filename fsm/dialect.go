@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"maps"
+	"time"
 
 	"github.com/ferrymq/ferry/wire"
 )
@@ -21,11 +22,12 @@ var flavorNames = map[Flavor]string{Classic: "classic", Quorum: "quorum"}
 // String returns RabbitMQ's name for the flavor, or "" for Native.
 func (f Flavor) String() string { return flavorNames[f] }
 
-// A Dialect is what a RabbitMQ client says of a queue beyond its settings.
+// A Dialect is what a RabbitMQ or RocketMQ client says of a queue beyond its settings.
 type Dialect struct {
 	Flavor      Flavor
 	Transient   bool // It is kept like any other, but redeclarations must agree.
 	AtLeastOnce bool // A dead letter with nowhere to go is parked, as a native queue's is.
+	Aging       bool // A RocketMQ client made the stream, which keeps messages as long as RocketMQ would.
 }
 
 func (d *Dialect) code(c *wire.Coder) {
@@ -33,6 +35,7 @@ func (d *Dialect) code(c *wire.Coder) {
 	wire.Uint(c, &d.Flavor)
 	wire.Bool(c, &d.Transient)
 	wire.Bool(c, &d.AtLeastOnce)
+	wire.Bool(c, &d.Aging)
 	c.End(record)
 }
 
@@ -61,12 +64,18 @@ func (d Dialect) toCompare(asked, declared Settings) Settings {
 
 func (d Dialect) dropsDeadLetters() bool { return d.Flavor != Native && !d.AtLeastOnce }
 
-var quorumDefaults = Settings{DeliveryLimit: {Number: 20}}
+var (
+	quorumDefaults = Settings{DeliveryLimit: {Number: 20}}
+	agingDefaults  = Settings{MaxAge: {Number: int64(72 * time.Hour)}}
+)
 
 // defaults are the settings that count when nothing else gives them.
 func (d Dialect) defaults() Settings {
 	if d.Flavor == Quorum {
 		return quorumDefaults
+	}
+	if d.Aging {
+		return agingDefaults
 	}
 	return nil
 }

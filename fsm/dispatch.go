@@ -28,6 +28,9 @@ func (s *State) dispatch() {
 	}
 	clear(s.touched)
 	s.touched = s.touched[:0]
+	if s.stirred != nil {
+		s.tellRosters()
+	}
 }
 
 // tend delivers what a queue can, gives up what it must, and sets its timer for the rest.

@@ -10,6 +10,7 @@ type Effects struct {
 	Deliveries  []Delivery
 	Reminders   []ConsumerID // Subscribers that are halfway to their timeout.
 	Checks      []Check
+	Notices     []Notice
 	Stops       []ConsumerStop
 	Disconnects []Disconnected
 	Streams     []StreamID // Those whose readers, on any node, should look again.
@@ -46,6 +47,7 @@ type Result struct {
 	Parked     bool
 	Queue      *QueueInfo
 	Refusals   []Refusal
+	Placed     []Placement
 	Deliveries []Delivery
 }
 

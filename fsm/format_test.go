@@ -34,6 +34,7 @@ func TestStoredNumbersStay(t *testing.T) {
 		54: &SetQuota{},
 		55: &SetStanding{}, 56: &ForgetNode{}, 57: &Finalize{},
 		58: &AskDigests{}, 59: &TellDigest{},
+		60: &DeclareTopic{}, 61: &Append{}, 62: &Enrol{}, 63: &Tell{}, 64: &StoreOffsets{}, 65: &StartGroup{}, 66: &LockPartitions{},
 	}
 	if len(commands) != len(kinds) {
 		t.Errorf("there are %d kinds of command, and %d are pinned here", len(kinds), len(commands))
@@ -106,6 +107,10 @@ func TestEveryFieldOfEveryCommandIsStored(t *testing.T) {
 		switch got := got.(type) {
 		case *Publish:
 			got.Publishings[0].offset = 0
+		case *Append:
+			got.Publishings[0].offset = 0
+		case *Tell:
+			got.offset = 0
 		case *Prepare:
 			got.Publishings[0].offset = 0
 		case *ForwardDeadLetters:

@@ -127,7 +127,7 @@ func (g generator) fill(cmd Command) {
 			cmd.Watcher = w.id
 		}
 	case *Connect:
-		cmd.ResumeKey = pick(g, "", "k", "l")
+		*cmd = Connect{pick(g, "", "k", "l"), pick(g, "", DefaultVHost)}
 	case *UpdateUser:
 		*cmd = UpdateUser{g.user(), PasswordHash(g.key()), g.oneIn(2), g.oneIn(2)}
 	case *CreateVHost:

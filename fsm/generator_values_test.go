@@ -75,7 +75,7 @@ func (g generator) dialect() Dialect {
 	if g.oneIn(2) {
 		return Dialect{}
 	}
-	return Dialect{mostly(g, pick(g, Classic, Classic, Quorum), Quorum+1), g.oneIn(4), g.oneIn(4)}
+	return Dialect{mostly(g, pick(g, Classic, Classic, Quorum), Quorum+1), g.oneIn(4), g.oneIn(4), false}
 }
 
 func (g generator) duration() time.Duration {

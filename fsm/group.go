@@ -16,6 +16,7 @@ type group struct {
 	claims   []claim          // By partition.
 	members  []*member        // Oldest first.
 	version  uint64           // Rises with every change to a claim but its offset.
+	locks    map[uint32]lock  // By partition.
 
 	deadline   Time // The earliest of its claims'.
 	unbalanced bool
@@ -90,7 +91,7 @@ func (cmd *RewindGroup) apply(c *call) error {
 		return err
 	}
 	positions, err := StreamView{g.queue}.Seek(cmd.To, cmd.Partitions)
-	if err != nil {
+	if err = cmp.Or(err, g.queue.checkNoClients(g.name)); err != nil { // They would store their own offsets again.
 		return err
 	}
 	g.version++
@@ -112,6 +113,9 @@ func (cmd *DeleteGroup) apply(c *call) error {
 	}
 	if len(g.members) > 0 {
 		return Refuse(Conflict, "group %q of stream %q has %d members; stop them first", g.name, g.queue.name, len(g.members))
+	}
+	if err := g.queue.checkNoClients(g.name); err != nil {
+		return err
 	}
 	c.endGroup(g)
 	return nil
@@ -143,6 +147,9 @@ type GroupPartition struct {
 
 func (g *group) summary() GroupInfo {
 	info := GroupInfo{GroupName: GroupName{g.queue.name, g.name}, Selector: g.selector, Members: uint32(len(g.members))}
+	if clients, latest := g.queue.vhost.rosters[g.name].readers(g.queue.name); clients > 0 {
+		info.Members, info.Selector = uint32(clients), latest.Selector
+	}
 	for i := range g.claims {
 		info.Lag += g.lag(i)
 	}
@@ -202,6 +209,7 @@ func (a *archive) groups(q *queue) {
 			a.Fail()
 		}
 		a.members(g)
+		a.locks(g)
 	}, func(g *group) {
 		g.queue = q
 		put(&q.stream.groups, g.name, g)

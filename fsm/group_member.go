@@ -47,6 +47,9 @@ func (cmd *JoinGroup) apply(c *call) error {
 	if err = cmp.Or(err, c.needLocalConnection()); err != nil {
 		return err
 	}
+	if err := q.checkNoClients(cmd.Group); err != nil {
+		return err
+	}
 	g := q.stream.groups[cmd.Group]
 	switch {
 	case g == nil:
@@ -105,6 +108,7 @@ func (s *State) enforceStreamGrants(u *user) {
 			s.endMember(m)
 		}
 	}
+	s.enforceEnrolments(u)
 	s.effects.AccessChanged = true
 }
 

@@ -3,6 +3,7 @@ package fsm
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/ferrymq/ferry/message"
 )
@@ -14,8 +15,11 @@ type filed struct {
 }
 
 func (a *audit) checkQueue(q *queue) {
-	defaults := map[Flavor]Settings{Quorum: {DeliveryLimit: {Number: 20}}}
-	a.checkRules(q.vhost, q.name, q.scope(), &q.configuration, defaults[q.dialect.Flavor])
+	defaults := map[Flavor]Settings{Quorum: {DeliveryLimit: {Number: 20}}}[q.dialect.Flavor]
+	if q.dialect.Aging {
+		defaults = Settings{MaxAge: {Number: int64(72 * time.Hour)}}
+	}
+	a.checkRules(q.vhost, q.name, q.scope(), &q.configuration, defaults)
 	a.noteTimer(q.wakeAt, q.id, q)
 	if q.stream != nil {
 		checkStream(a, a.State, q, func(ref message.Ref) {

@@ -51,6 +51,7 @@ type audit struct {
 // checkInvariants checks what holds between any two entries, and returns the census that it took.
 func checkInvariants(tb testing.TB, s *State) census {
 	a := &audit{TB: tb, State: s, found: census{}}
+	checkRosters(tb, s)
 	a.checkDelayed()
 	a.checkParked()
 	a.checkDeadLetters()

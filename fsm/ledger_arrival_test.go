@@ -26,6 +26,10 @@ func (l *ledger) noteCommand(node NodeID, caller Caller, result Result, repeats 
 		if !slices.Equal(result.Unrouted, l.unrouted) {
 			l.fail("the answer says that messages %v went nowhere, want %v", result.Unrouted, l.unrouted)
 		}
+	case *Append:
+		for i := range cmd.Publishings {
+			l.notePublishing(v, &cmd.Publishings[i], refusalOf(result, i))
+		}
 	case *Prepare:
 		l.notePrepare(v, cmd)
 	case *Decide:

@@ -56,6 +56,17 @@ const (
 	DefaultHandover = 30 * time.Second
 	maxHandover     = 12 * time.Hour
 
+	// maxStreams leaves half of the labels free, so that one is soon found.
+	maxStreams = 1 << (labelBits - 1)
+	// MaxSubscriptions bounds one RocketMQ client's, in all its groups.
+	MaxSubscriptions = 10_000
+	// maxSeats bounds a roster. A client has one on each node.
+	maxSeats = 5 * maxMembers
+	// lockLife is RocketMQ's. Its clients renew a lock every 20 s, and trust it for 30 s.
+	lockLife = time.Minute
+	// youngStreamBytes is about what RocketMQ counts as recent on a machine with 40 GiB of memory.
+	youngStreamBytes = 16 << 30
+
 	// maxPolicies bounds the patterns that each declaration is matched against.
 	maxPolicies = 1000
 

@@ -161,6 +161,7 @@ func (r Refusal) isFault() bool { return CodeOf(r.Err) != Unroutable && CodeOf(r
 type gate struct {
 	*call
 	checked *exchange
+	topic   *queue
 }
 
 var errRefusedAtDoor = Refuse(Invalid, "the message is malformed or too large")
@@ -170,7 +171,11 @@ func (g *gate) admit(m *arrival, mayDrop bool) ([]*queue, error) {
 	if m.ref.Size == 0 {
 		return nil, errRefusedAtDoor
 	}
-	if g.checked == nil || g.checked.name != m.Exchange {
+	if m.isAimed() {
+		if _, err := g.useTopic(m.Key); err != nil {
+			return nil, err
+		}
+	} else if g.checked == nil || g.checked.name != m.Exchange {
 		x, err := g.useEntrance(m.Exchange)
 		if err != nil {
 			return nil, err

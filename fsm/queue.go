@@ -73,6 +73,7 @@ func (s *State) addQueue(v *vhost, q *queue) {
 	put(&v.queues, q.name, q)
 	if q.stream != nil {
 		put(&s.streams, q.id, q)
+		put(&s.labelled, StreamID(q.id).label(), q)
 	}
 	s.setOwner(q, q.owner)
 	q.defaults = q.dialect.defaults()
@@ -197,17 +198,24 @@ func (c *call) declareQueue(asked *queue) (*queue, error) {
 	return q, err
 }
 
-func (c *call) createQueue(q *queue) error {
+func (c *call) createQueue(q *queue) (err error) {
 	if strings.HasPrefix(q.name, reservedPrefix) && !strings.HasPrefix(q.name, GeneratedPrefix) {
 		return errReserved(scopeNames[q.scope()], q.name)
 	}
 	if q.Exclusive && c.connection == nil {
 		return Refuse(Invalid, "an exclusive queue belongs to a connection, and this call names none; connect first")
 	}
-	if q.id = c.newID(); q.Exclusive {
+	if q.stream == nil {
+		q.id = c.newID()
+	} else if q.id, err = c.newStreamID(); err != nil {
+		return err
+	}
+	if q.Exclusive {
 		q.owner = c.connection
 	}
-	c.addQueue(c.vhost, q)
+	if c.addQueue(c.vhost, q); q.stream != nil {
+		c.greetStream(q)
+	}
 	return nil
 }
 

@@ -59,7 +59,7 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 		return &DeleteExchange{l.word(), l.flag("if-unused")}, nil
 	case "declare-queue":
 		return &DeclareQueue{l.word(), Lifetime{l.flag("exclusive"), l.flag("auto-delete")}, l.settings(), Dialect{
-			map[string]Flavor{"classic": Classic, "quorum": Quorum}[l.option("type")], l.flag("transient"), l.flag("at-least-once"),
+			map[string]Flavor{"classic": Classic, "quorum": Quorum}[l.option("type")], l.flag("transient"), l.flag("at-least-once"), false,
 		}}, nil
 	case "check-queue":
 		return &CheckQueue{l.word()}, func(r Result) { s.printQueue(*r.Queue) }

@@ -18,11 +18,13 @@ func (id *SessionID) code(c *wire.Coder) {
 
 // A session is a node's latest. It stays after it ends, so that its late batches are void.
 type session struct {
-	id            SessionID
-	open          bool
-	nextBatch     uint64
-	clientAddress string
-	alarm         string
+	id              SessionID
+	open            bool
+	nextBatch       uint64
+	clientAddress   string
+	rocketMQAddress string
+	since           uint64 // The entry in which it announced itself.
+	alarm           string
 }
 
 // admit returns the session if this is the batch that it has to apply next. That makes forwarding ordered and
@@ -63,13 +65,16 @@ var ErrSessionEnded = Refuse(Unavailable, "this node is stopping or has lost tou
 // Announce tells the cluster where clients reach the node.
 type Announce struct {
 	alwaysValid
-	ClientAddress string
+	ClientAddress, RocketMQAddress string
 }
 
-func (cmd *Announce) code(c *wire.Coder) { wire.String(c, &cmd.ClientAddress) }
+func (cmd *Announce) code(c *wire.Coder) {
+	wire.String(c, &cmd.ClientAddress)
+	wire.String(c, &cmd.RocketMQAddress)
+}
 
 func (cmd *Announce) apply(c *call) error {
-	c.session.clientAddress = cmd.ClientAddress
+	c.session.clientAddress, c.session.rocketMQAddress, c.session.since = cmd.ClientAddress, cmd.RocketMQAddress, c.entry.Index
 	return nil
 }
 
@@ -118,10 +123,12 @@ func (cmd *EndSession) apply(c *call) error {
 
 // SessionInfo describes a node's latest session.
 type SessionInfo struct {
-	ID            SessionID
-	Open          bool
-	ClientAddress string
-	Alarm         string
+	ID              SessionID
+	Open            bool
+	ClientAddress   string
+	Alarm           string
+	RocketMQAddress string
+	Since           uint64 // Lower for one that began earlier.
 }
 
 // Session returns a node's latest session, or the zero value if it has had none.
@@ -141,7 +148,9 @@ func (s *State) ListSessions() []SessionInfo {
 	return list
 }
 
-func (s *session) info() SessionInfo { return SessionInfo{s.id, s.open, s.clientAddress, s.alarm} }
+func (s *session) info() SessionInfo {
+	return SessionInfo{s.id, s.open, s.clientAddress, s.alarm, s.rocketMQAddress, s.since}
+}
 
 func (a *archive) sessions() {
 	codeAll(a, inOrder(a.state.sessions), func(s *session) {
@@ -150,5 +159,7 @@ func (a *archive) sessions() {
 		wire.Uint(a.Coder, &s.nextBatch)
 		wire.String(a.Coder, &s.clientAddress)
 		wire.String(a.Coder, &s.alarm)
+		wire.String(a.Coder, &s.rocketMQAddress)
+		wire.Uint(a.Coder, &s.since)
 	}, func(s *session) { a.state.sessions[s.id.Node] = s })
 }

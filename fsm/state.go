@@ -31,6 +31,7 @@ type State struct {
 	members     map[MemberID]*member
 	queues      map[uint64]*queue
 	streams     map[uint64]*queue // Those of queues that are streams.
+	labelled    map[label]*queue  // The same, by label.
 
 	users      map[string]*user
 	accessKeys map[string]AccessKey
@@ -53,6 +54,7 @@ type State struct {
 	effects  Effects
 	touched  []*queue // Queues that may have something to dispatch.
 	favoured []*queue // Those of them that have a share's new room, in the order in which they may take it.
+	stirred  []*roster
 	walk     walk
 }
 

@@ -39,10 +39,18 @@ type spread struct {
 	entry             uint64
 }
 
-func (st *stream) partitionFor(key string, ref message.Ref) uint32 {
+// chosen needs a message whose publisher chose a partition. A number that the stream lacks wraps around.
+func (st *stream) chosen(e *message.Envelope) uint32 {
+	return uint32(e.Partition-1) % uint32(len(st.partitions))
+}
+
+func (st *stream) partitionFor(e *message.Envelope, ref message.Ref) uint32 {
 	count := uint32(len(st.partitions))
-	if key != "" {
-		st.keyBuffer = append(st.keyBuffer[:0], key...)
+	if e.Partition != 0 {
+		return st.chosen(e)
+	}
+	if e.OrderKey != "" {
+		st.keyBuffer = append(st.keyBuffer[:0], e.OrderKey...)
 		return crc32.ChecksumIEEE(st.keyBuffer) % count
 	}
 	run := &st.spread
@@ -54,7 +62,7 @@ func (st *stream) partitionFor(key string, ref message.Ref) uint32 {
 }
 
 func (st *stream) append(it item, e *message.Envelope) {
-	number := st.partitionFor(e.OrderKey, it.ref)
+	number := st.partitionFor(e, it.ref)
 	p := &st.partitions[number]
 	// Times must not go back within a partition, or a search by time would miss messages.
 	p.kept.push(&item{place: p.next, ref: it.ref, bodySize: it.bodySize, arrived: max(it.arrived, p.kept.tail.arrived)})
@@ -89,6 +97,7 @@ func (s *State) endStream(q *queue) (discarded uint64) {
 		s.endGroup(g)
 	}
 	s.announceStream(q)
+	delete(s.labelled, StreamID(q.id).label())
 	return q.stream.len()
 }
 

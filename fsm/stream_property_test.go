@@ -45,7 +45,7 @@ func (g generator) fillStream(cmd Command) {
 	case *DeleteGroup:
 		cmd.GroupName = g.groupName()
 	default:
-		g.tb.Fatalf("the generator cannot make a %T", cmd)
+		g.fillTopic(cmd)
 	}
 }
 

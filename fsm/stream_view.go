@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/ferrymq/ferry/message"
@@ -43,11 +44,13 @@ func (start *Start) code(c *wire.Coder) {
 	wire.Uint(c, &start.From)
 	wire.Uint(c, &start.Offset)
 	wire.Int(c, &start.Time)
-	wire.List(c, &start.Positions, func(c *wire.Coder, p *Position) {
-		wire.Uint(c, &p.Partition)
-		wire.Uint(c, &p.Offset)
-	})
+	wire.List(c, &start.Positions, codePosition)
 	c.End(record)
+}
+
+func codePosition(c *wire.Coder, p *Position) {
+	wire.Uint(c, &p.Partition)
+	wire.Uint(c, &p.Offset)
 }
 
 // A StreamView shows a stream to a reader, which is no part of the state. It is valid until the next Apply.
@@ -66,8 +69,22 @@ func (s *State) ViewStream(caller Caller, name string, id StreamID) (StreamView,
 	return StreamView{q}, err
 }
 
+// ViewPartition is ViewStream for a stream that must have a partition.
+func (s *State) ViewPartition(caller Caller, name string, id StreamID, number uint32) (StreamView, error) {
+	view, err := s.ViewStream(caller, name, id)
+	if err == nil {
+		err = view.queue.checkPartition(number)
+	}
+	return view, err
+}
+
 // ID returns the stream's id.
 func (v StreamView) ID() StreamID { return StreamID(v.queue.id) }
+
+// After returns the offset of a partition's first message that entered later than a time, or else its end.
+func (v StreamView) After(number uint32, t Time) uint64 {
+	return v.queue.stream.partitions[number].seek(Start{From: FromTime, Time: min(t, math.MaxInt64-1) + 1})
+}
 
 // Partition returns the offsets that a partition keeps.
 func (v StreamView) Partition(number uint32) PartitionInfo {

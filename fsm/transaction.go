@@ -80,7 +80,7 @@ func (cmd *Prepare) apply(c *call) error {
 		p := &cmd.Publishings[i]
 		t.halves[i], t.checksum = half{c.arrivalOf(&p.Carried), p.Schedule}, 31*t.checksum+p.Message.Checksum()
 	}
-	if err := c.need(write, "exchange", t.halves[0].Exchange); err != nil {
+	if err := c.mayEnter(&t.halves[0].arrival); err != nil {
 		return err
 	}
 	if repeat, err := t.repeats(c); repeat {

@@ -20,10 +20,12 @@ type vhost struct {
 	exchanges    map[string]*exchange
 	queues       map[string]*queue
 	transactions map[string]*transaction
-	watchers     map[string]*list.List   // By group, next to be asked first. None is empty.
-	policies     []*policy               // The one that wins first.
-	lots         map[uint64]*lot         // By their queue's id.
-	blocked      map[uint64]*deadLetters // Those that wait for a full queue.
+	watchers     map[string]*list.List                 // By group, next to be asked first. None is empty.
+	policies     []*policy                             // The one that wins first.
+	lots         map[uint64]*lot                       // By their queue's id.
+	blocked      map[uint64]*deadLetters               // Those that wait for a full queue.
+	attendees    map[string]map[ConnectionID]*attendee // By client.
+	rosters      map[string]*roster
 
 	stored, quota int64
 	reported      int // Where Effects.Usage has it, if that has it.
@@ -193,5 +195,6 @@ func (a *archive) vhosts() {
 		a.watchers(v)
 		wire.Int(a.Coder, &v.stored)
 		wire.Int(a.Coder, &v.quota)
+		a.attendees(v)
 	}, a.state.addVHost)
 }

@@ -28,6 +28,9 @@ func (e EncodedProperties) CorrelationID() string { return e.decode().Correlatio
 // Timestamp returns the message's.
 func (e EncodedProperties) Timestamp() uint64 { return e.decode().Timestamp }
 
+// Birth returns the message's, which shares memory with e.
+func (e EncodedProperties) Birth() string { return e.decode().Birth }
+
 func (e EncodedProperties) decode() (m Message) {
 	c := wire.Reader(e)
 	m.codeProperties(&c)
@@ -36,12 +39,13 @@ func (e EncodedProperties) decode() (m Message) {
 
 // Handling is what a publisher tells queues about a message.
 type Handling struct {
-	ID       string // Names it for de-duplication and scheduling.
-	OrderKey string // Messages that share one are handled one at a time, and go to one partition of a stream.
-	Priority uint8
-	Expires  bool          // Whether it has a TTL, which may be zero.
-	TTL      time.Duration // How long it may wait in a queue.
-	Copies   Copies
+	ID        string // Names it for de-duplication and scheduling.
+	OrderKey  string // Messages that share one are handled one at a time, and go to one partition of a stream.
+	Priority  uint8
+	Expires   bool          // Whether it has a TTL, which may be zero.
+	Partition uint16        // One more than the partition of a stream that its publisher chose, or zero.
+	TTL       time.Duration // How long it may wait in a queue.
+	Copies    Copies
 }
 
 func (h *Handling) code(c *wire.Coder) {
@@ -53,6 +57,9 @@ func (h *Handling) code(c *wire.Coder) {
 		wire.Bool(c, &h.Expires)
 		wire.Int(c, &h.TTL)
 		wire.View(c, (*string)(&h.Copies))
+		if c.Reading() || h.Partition != 0 {
+			wire.Uint(c, &h.Partition)
+		}
 	}
 	c.End(record)
 }
@@ -81,6 +88,9 @@ func (e Encoded) Envelope() Envelope {
 	wire.Uint(&c, &envelope.BodySize)
 	return envelope
 }
+
+// Body returns the body of a message that has been checked, and whose envelope has been read.
+func (e Encoded) Body(envelope *Envelope) []byte { return e[len(e)-int(envelope.BodySize):] }
 
 // Clone returns an envelope that can be kept without keeping the log entry that it came from.
 func (e Envelope) Clone() Envelope {

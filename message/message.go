@@ -35,6 +35,7 @@ type Details struct {
 	Timestamp       uint64 // Seconds since 1970.
 	DeliveryMode    uint8  // In AMQP, 1 is transient and 2 persistent.
 	Blank           uint16 // AMQP's flags for the properties that were given as empty or zero.
+	Birth           string // What RocketMQ's front door notes of a message beside its properties.
 }
 
 func (d *Details) code(c *wire.Coder) {
@@ -126,5 +127,8 @@ func (m *Message) codeProperties(c *wire.Coder) {
 			m.Headers.codeForms(c)
 		}
 		c.End(forms)
+		if c.Reading() || m.Birth != "" {
+			wire.View(c, &m.Birth)
+		}
 	}
 }

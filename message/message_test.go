@@ -28,9 +28,9 @@ var everyKind = Table{
 }
 
 var full = Message{
-	"shop", "orders.asia", everyKind, Handling{"id", "customer", 9, true, time.Second, NewCopies([]string{"cc"})},
+	"shop", "orders.asia", everyKind, Handling{"id", "customer", 9, true, 3, time.Second, NewCopies([]string{"cc"})},
 	Deaths{{"work", Expired, 2, 3, "shop", "orders", true, time.Minute, true}}, "text/plain", "request", "replies",
-	Details{"gzip", "order", "app", "ann", "cluster", 1, 2, 3}, []byte("body"),
+	Details{"gzip", "order", "app", "ann", "cluster", 1, 2, 3, "birth"}, []byte("body"),
 }
 
 // nested returns a table that is depth deep.
@@ -46,7 +46,7 @@ func sealed(content []byte) Encoded {
 }
 
 func TestStoredForm(t *testing.T) {
-	m := Message{"x", "k", Table{{"h", Text("v")}}, Handling{"i", "o", 7, true, 1, ""}, Deaths{{"q", Expired, 3, 2, "y", "l", true, 3, true}}, "t", "c", "r", Details{}, []byte("b")}
+	m := Message{"x", "k", Table{{"h", Text("v")}}, Handling{"i", "o", 7, true, 0, 1, ""}, Deaths{{"q", Expired, 3, 2, "y", "l", true, 3, true}}, "t", "c", "r", Details{}, []byte("b")}
 	want := sealed([]byte("\x01x\x01k" + "\x05\x01h\x05\x01v" + "\x08\x01i\x01o\x07\x01\x02\x00" +
 		"\x0d\x0c\x01q\x02\x03\x04\x01y\x01l\x01\x06\x01" + "\x06\x01t\x01c\x01r" + "\x01b"))
 	if got := m.Append(nil); !bytes.Equal(got, want) {
@@ -181,7 +181,7 @@ func TestFormsAndDetailsAreStoredAfterTheProperties(t *testing.T) {
 	const storedHeaders = "\x0a\x01l\x07\x03\x00\x02\x02\x01n\x00"
 	for stored, m := range map[string]Message{
 		"\x00\x00\x00\x00\x00" + "\x03\x00\x00\x00":                                                                         {},
-		"\x00\x00\x00\x00\x00" + "\x11\x00\x00\x00" + "\x02\x03\x01\x01e\x01t\x01a\x01u\x01c" + "\x00":                      {Details: Details{"e", "t", "a", "u", "c", 1, 2, 3}},
+		"\x00\x00\x00\x00\x00" + "\x11\x00\x00\x00" + "\x02\x03\x01\x01e\x01t\x01a\x01u\x01c" + "\x00":                      {Details: Details{"e", "t", "a", "u", "c", 1, 2, 3, ""}},
 		"\x00\x00" + storedHeaders + "\x00\x00" + "\x0f\x00\x00\x00" + "\x00\x00\x00\x00\x00\x00\x00\x00" + "\x03\x00b\x00": {Headers: headers},
 	} {
 		want := sealed([]byte(stored + "\x01b"))

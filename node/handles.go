@@ -12,6 +12,9 @@ import (
 // maxWaitingChecks bounds what a stalled watcher holds. A check that is dropped is asked again.
 const maxWaitingChecks = 4096
 
+// maxWaitingNotices does the same for an enrolled connection, and is more than the requests that a client has out at once.
+const maxWaitingNotices = 65_536
+
 // handles are the front doors' ends of a session's connections, consumers, watchers and readers.
 type handles struct {
 	mu          sync.Mutex
@@ -48,6 +51,11 @@ func (h *handles) act(effects *fsm.Effects) {
 	for _, check := range effects.Checks {
 		if m := h.watchers[check.Watcher]; m != nil {
 			m.put(check, maxWaitingChecks)
+		}
+	}
+	for _, notice := range effects.Notices {
+		if conn := h.connections[notice.Connection]; conn != nil && conn.notices != nil {
+			conn.notices.put(notice, maxWaitingNotices)
 		}
 	}
 	for _, stop := range effects.Stops {
@@ -133,6 +141,7 @@ type Connection struct {
 	session *Session
 	ctx     context.Context
 	end     context.CancelCauseFunc
+	notices *Mailbox[fsm.Notice]
 	held    wake.Signal
 }
 
@@ -155,6 +164,14 @@ func (h *handles) noticeHold(id fsm.ConnectionID) {
 	if conn := h.connections[id]; conn != nil {
 		conn.held.Raise()
 	}
+}
+
+// Notices starts to gather what the connection is told once it has enrolled. The mailbox needs no closing.
+func (conn *Connection) Notices() *Mailbox[fsm.Notice] {
+	conn.session.handles.mu.Lock()
+	defer conn.session.handles.mu.Unlock()
+	conn.notices = &Mailbox[fsm.Notice]{session: conn.session, wake: wake.New()}
+	return conn.notices
 }
 
 // Context ends when the connection does.

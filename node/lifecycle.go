@@ -51,7 +51,7 @@ func (n *Node) runSessions(ctx context.Context) error {
 // open returns once the node has applied its own first command, and so has caught up.
 func (s *Session) open() error {
 	n := s.node
-	if _, err := s.Do(s.ctx, fsm.Caller{}, &fsm.Announce{ClientAddress: n.config.ClientAddress}); err != nil {
+	if _, err := s.Do(s.ctx, fsm.Caller{}, &fsm.Announce{ClientAddress: n.config.ClientAddress, RocketMQAddress: n.config.RocketMQAddress}); err != nil {
 		return err
 	}
 	if err := s.initializeCluster(); err != nil {

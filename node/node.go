@@ -24,9 +24,10 @@ type Config struct {
 	Link   Link
 	Logger *slog.Logger
 
-	ClientAddress string // Where clients reach this node's gRPC API.
-	SegmentBytes  int64
-	DiskFreeLimit int64 // Zero for the default.
+	ClientAddress   string // Where clients reach this node's gRPC API.
+	RocketMQAddress string // Where RocketMQ's clients do. Either is empty if the node cannot tell.
+	SegmentBytes    int64
+	DiskFreeLimit   int64 // Zero for the default.
 	// The first administrator. Without one, it is guest.
 	AdminUser, AdminPassword string
 }

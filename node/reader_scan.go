@@ -145,7 +145,7 @@ func (s *scanner) load(n *Node) ([]Run, error) {
 		s.refs = append(s.refs, s.records[i].Ref)
 	}
 	if err := n.ReadEncoded(s.refs, func(i int, m message.Encoded) {
-		if s.picks(m) {
+		if picks(s.filter, m) {
 			s.records[s.order[i]].Message = m
 		}
 	}); err != nil {
@@ -159,10 +159,10 @@ func (s *scanner) load(n *Node) ([]Run, error) {
 	return s.runs, nil
 }
 
-func (s *scanner) picks(m message.Encoded) bool {
-	if s.filter == nil {
+func picks(filter *routing.Filter, m message.Encoded) bool {
+	if filter == nil {
 		return true // This spares decoding the envelope.
 	}
 	envelope := m.Envelope()
-	return s.filter.Matches(&envelope)
+	return filter.Matches(&envelope)
 }

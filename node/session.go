@@ -19,13 +19,14 @@ const publishBudget = 32 << 20
 // A Session is one unbroken period in which the node serves clients. Its commands are applied exactly once and
 // in order, whatever happens to leaders. When it ends, so do its clients' connections.
 type Session struct {
-	node    *Node
-	id      fsm.SessionID
-	outbox  outbox
-	budget  *semaphore.Weighted
-	handles *handles
-	opened  atomic.Bool
-	drained atomic.Bool // It is for the node's own duties alone.
+	node      *Node
+	id        fsm.SessionID
+	outbox    outbox
+	budget    *semaphore.Weighted
+	searching *semaphore.Weighted
+	handles   *handles
+	opened    atomic.Bool
+	drained   atomic.Bool // It is for the node's own duties alone.
 
 	comparisons comparisons
 
@@ -39,7 +40,7 @@ func newSession(n *Node, epoch uint64) *Session {
 	id := fsm.SessionID{Node: n.id, Epoch: epoch}
 	s := &Session{
 		node: n, id: id, outbox: outbox{session: id, added: wake.New()},
-		budget: semaphore.NewWeighted(publishBudget), handles: newHandles(),
+		budget: semaphore.NewWeighted(publishBudget), searching: semaphore.NewWeighted(1), handles: newHandles(),
 	}
 	s.ctx, s.cancel = context.WithCancel(n.ctx)
 	s.serving, s.closeDoors = context.WithCancel(s.ctx)
@@ -65,6 +66,9 @@ func (n *Node) ownSession() (*Session, error) {
 	}
 	return nil, fsm.Refuse(fsm.Unavailable, "this node is starting, or cannot reach a majority of the cluster; try another node, or again shortly")
 }
+
+// ID names the session.
+func (s *Session) ID() fsm.SessionID { return s.id }
 
 // Done is closed when the session no longer serves clients.
 func (s *Session) Done() <-chan struct{} { return s.serving.Done() }
@@ -180,6 +184,10 @@ func messageBytes(cmd fsm.Command) (total int64) {
 		publishings = cmd.Publishings
 	case *fsm.Publish:
 		publishings = cmd.Publishings
+	case *fsm.Append:
+		publishings = cmd.Publishings
+	case *fsm.Tell:
+		total = int64(len(cmd.Message))
 	case *fsm.Redrive:
 		for i := range cmd.Moves {
 			total += int64(len(cmd.Moves[i].Message))

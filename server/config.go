@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,9 +23,10 @@ type Config struct {
 	DataDir string
 	FS      disk.FS // Every file that the node stores goes through it.
 
-	Bind            string // Where every listener is.
-	Advertise       string // The host that peers dial, if Bind is not it.
-	ClientAdvertise string // The host or host:port that clients dial, if Advertise is not it.
+	Bind              string // Where every listener is.
+	Advertise         string // The host that peers dial, if Bind is not it.
+	ClientAdvertise   string // The host or host:port that clients dial, if Advertise is not it.
+	RocketMQAdvertise string // The same for RocketMQ's clients, if ClientAdvertise's host with RocketMQPort is not it.
 
 	Join          []string // Other nodes, as host or host:gossip-port.
 	Expect        int      // How many fresh nodes found the cluster. With Join and no Expect, the node only joins.
@@ -32,7 +34,10 @@ type Config struct {
 
 	AdminUser, AdminPassword string // A new cluster's administrator, instead of guest.
 
-	GRPCPort, AMQPPort, HTTPPort, PeerPort, GossipPort int
+	RocketMQUnsignedFrom []netip.Prefix // Where RocketMQ's clients need no access key.
+	RocketMQUnsignedUser string         // Whose permissions those have, if not the first administrator's.
+
+	GRPCPort, AMQPPort, RocketMQPort, HTTPPort, PeerPort, GossipPort int
 
 	SegmentBytes  int64
 	DiskFreeLimit int64 // Publishers are held while less is free. Zero for the default.
@@ -50,8 +55,9 @@ const (
 func Defaults() Config {
 	return Config{
 		DataDir: "ferry-data", FS: disk.OS{}, Bind: "127.0.0.1",
-		GRPCPort: api.DefaultPort, AMQPPort: 5672, HTTPPort: 15672, PeerPort: 7673, GossipPort: defaultGossipPort,
-		SegmentBytes: 64 << 20, Logger: slog.Default(),
+		GRPCPort: api.DefaultPort, AMQPPort: 5672, RocketMQPort: 9876, HTTPPort: 15672, PeerPort: 7673, GossipPort: defaultGossipPort,
+		RocketMQUnsignedFrom: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")},
+		SegmentBytes:         64 << 20, Logger: slog.Default(),
 	}
 }
 
@@ -76,7 +82,8 @@ func (c *Config) validate() error {
 		return fmt.Errorf("--segment-bytes is %d; give from %d to %d", c.SegmentBytes, minSegmentBytes, maxSegmentBytes)
 	}
 	for flag, port := range map[string]int{
-		"--grpc-port": c.GRPCPort, "--amqp-port": c.AMQPPort, "--http-port": c.HTTPPort, "--peer-port": c.PeerPort, "--gossip-port": c.GossipPort,
+		"--grpc-port": c.GRPCPort, "--amqp-port": c.AMQPPort, "--rocketmq-port": c.RocketMQPort,
+		"--http-port": c.HTTPPort, "--peer-port": c.PeerPort, "--gossip-port": c.GossipPort,
 	} {
 		if port < 0 || port > 65535 {
 			return fmt.Errorf("%s is %d; give a port from 1 to 65535", flag, port)

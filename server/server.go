@@ -20,6 +20,7 @@ import (
 	"github.com/ferrymq/ferry/transport/grpc"
 	"github.com/ferrymq/ferry/transport/http"
 	"github.com/ferrymq/ferry/transport/peer"
+	"github.com/ferrymq/ferry/transport/rocketmq"
 )
 
 const (
@@ -34,7 +35,7 @@ type Server struct {
 	node   *node.Node
 	gossip *membership.Gossip
 
-	grpcListener, amqpListener, httpListener net.Listener
+	grpcListener, amqpListener, rocketMQListener, httpListener net.Listener
 
 	ready, failed chan struct{}
 	undo          []func() error // Run last to first, to stop.
@@ -71,6 +72,9 @@ func (s *Server) assemble() (err error) {
 	if s.amqpListener, err = s.listen("--amqp-port", c.AMQPPort); err != nil {
 		return err
 	}
+	if s.rocketMQListener, err = s.listen("--rocketmq-port", c.RocketMQPort); err != nil {
+		return err
+	}
 	if s.httpListener, err = s.listen("--http-port", c.HTTPPort); err != nil {
 		return err
 	}
@@ -80,7 +84,8 @@ func (s *Server) assemble() (err error) {
 	}
 	if s.node, err = node.Open(node.Config{
 		Folder: data, Gossip: s.gossip, Link: link, Logger: c.Logger,
-		ClientAddress: s.clientAddress(), SegmentBytes: c.SegmentBytes, DiskFreeLimit: c.DiskFreeLimit,
+		ClientAddress: s.clientAddress(), RocketMQAddress: s.rocketMQAddress(),
+		SegmentBytes: c.SegmentBytes, DiskFreeLimit: c.DiskFreeLimit,
 		AdminUser: c.AdminUser, AdminPassword: c.AdminPassword,
 	}); err != nil {
 		return err
@@ -128,10 +133,15 @@ func (s *Server) openDoors() {
 	go s.serve(grpcServer.Serve, s.grpcListener)
 	amqpServer := amqp.New(s.node, s.config.Logger)
 	go s.serve(amqpServer.Serve, s.amqpListener)
+	rocketMQServer := rocketmq.New(s.node, rocketmq.Config{
+		UnsignedFrom: s.config.RocketMQUnsignedFrom, UnsignedUser: cmp.Or(s.config.RocketMQUnsignedUser, s.config.AdminUser, "guest"),
+	}, s.config.Logger)
+	go s.serve(rocketMQServer.Serve, s.rocketMQListener)
 	go s.serve(httpServer.Serve, s.httpListener)
 	s.onStop(func() error {
 		s.node.Drain()
 		amqpServer.Stop()
+		rocketMQServer.Stop()
 		grpcServer.Stop()
 		return httpServer.Close()
 	})
@@ -165,6 +175,15 @@ func (s *Server) clientAddress() string {
 		return ""
 	}
 	return withPort(host, portOf(s.grpcListener))
+}
+
+// rocketMQAddress is what routes give for this node. If it is empty, they give the address that the client has reached.
+func (s *Server) rocketMQAddress() string {
+	host, _, _ := net.SplitHostPort(s.clientAddress())
+	if host = cmp.Or(s.config.RocketMQAdvertise, host); host == "" {
+		return ""
+	}
+	return withPort(host, portOf(s.rocketMQListener))
 }
 
 func (s *Server) watch() {
@@ -206,6 +225,9 @@ func (s *Server) GRPCAddress() string { return s.grpcListener.Addr().String() }
 
 // AMQPAddress returns the host:port of the AMQP listener.
 func (s *Server) AMQPAddress() string { return s.amqpListener.Addr().String() }
+
+// RocketMQAddress returns the host:port of the listener for RocketMQ's clients.
+func (s *Server) RocketMQAddress() string { return s.rocketMQListener.Addr().String() }
 
 // HTTPAddress returns the host:port of the HTTP listener.
 func (s *Server) HTTPAddress() string { return s.httpListener.Addr().String() }

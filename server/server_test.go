@@ -16,7 +16,7 @@ import (
 func anyPorts(t *testing.T) server.Config {
 	c := server.Defaults()
 	c.DataDir, c.Logger, c.SegmentBytes = t.TempDir(), slog.New(slog.DiscardHandler), 1<<20
-	c.GRPCPort, c.AMQPPort, c.HTTPPort, c.PeerPort, c.GossipPort = 0, 0, 0, 0, 0
+	c.GRPCPort, c.AMQPPort, c.RocketMQPort, c.HTTPPort, c.PeerPort, c.GossipPort = 0, 0, 0, 0, 0, 0
 	return c
 }
 

@@ -108,7 +108,7 @@ func devCluster(folder, secretFile string, offset int) []*devNode {
 				"serve", "--supervised", "--name", name, "--data", filepath.Join(folder, name),
 				"--cluster-secret-file", secretFile,
 				"--bind", "127.0.0.1", "--join", strings.Join(join, ","), "--expect", fmt.Sprint(devNodes),
-				"--amqp-port", fmt.Sprint(defaults.AMQPPort + shift),
+				"--amqp-port", fmt.Sprint(defaults.AMQPPort + shift), "--rocketmq-port", fmt.Sprint(defaults.RocketMQPort + shift),
 				"--grpc-port", fmt.Sprint(defaults.GRPCPort + shift), "--http-port", fmt.Sprint(defaults.HTTPPort + shift),
 				"--peer-port", fmt.Sprint(defaults.PeerPort + shift), "--gossip-port", fmt.Sprint(defaults.GossipPort + shift),
 			},

@@ -17,7 +17,7 @@ import (
 // devPortsAreFree says whether nothing listens where dev would.
 func devPortsAreFree(offset int) bool {
 	d := server.Defaults()
-	for _, port := range []int{d.GRPCPort, d.AMQPPort, d.HTTPPort, d.PeerPort, d.GossipPort} {
+	for _, port := range []int{d.GRPCPort, d.AMQPPort, d.RocketMQPort, d.HTTPPort, d.PeerPort, d.GossipPort} {
 		for i := range devNodes {
 			listener, err := net.Listen("tcp", loopback(port+offset+i*devPortGap))
 			if err != nil {

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/netip"
 	"os"
 	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -51,6 +53,14 @@ Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_P
 	flags.StringVar(&f.adminPasswordFile, "admin-password-file", "", "a file with that user's password, in place of FERRY_ADMIN_PASSWORD")
 	flags.IntVar(&config.GRPCPort, "grpc-port", config.GRPCPort, "the port for Ferry's own clients")
 	flags.IntVar(&config.AMQPPort, "amqp-port", config.AMQPPort, "the port for RabbitMQ's clients")
+	flags.IntVar(&config.RocketMQPort, "rocketmq-port", config.RocketMQPort, "the port for RocketMQ's clients, as both name server and broker")
+	flags.StringVar(&config.RocketMQAdvertise, "rocketmq-advertise", "", "the host or host:port that RocketMQ's clients dial (default: the host of --client-advertise)")
+	flags.Func("rocketmq-unsigned-from", "the `networks` whose RocketMQ clients need no access key, such as 127.0.0.1,10.0.0.0/8, or none (default: loopback)",
+		func(text string) (err error) {
+			config.RocketMQUnsignedFrom, err = parseNetworks(text)
+			return err
+		})
+	flags.StringVar(&config.RocketMQUnsignedUser, "rocketmq-unsigned-user", "", "the user whose permissions those clients have (default: --admin-user, or guest)")
 	flags.IntVar(&config.HTTPPort, "http-port", config.HTTPPort, "the port for health checks and the HTTP API")
 	flags.IntVar(&config.PeerPort, "peer-port", config.PeerPort, "the port for replication between nodes")
 	flags.IntVar(&config.GossipPort, "gossip-port", config.GossipPort, "the port, TCP and UDP, on which nodes find each other")
@@ -81,6 +91,24 @@ Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_P
 		return f.serve(cmd.Context(), node)
 	}
 	return withoutClientFlags(cmd)
+}
+
+// parseNetworks reads a list of addresses and networks, or "none".
+func parseNetworks(text string) (networks []netip.Prefix, err error) {
+	if strings.TrimSpace(text) == "none" {
+		return nil, nil
+	}
+	for _, item := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' }) {
+		network, err := netip.ParsePrefix(item)
+		if address, notAddress := netip.ParseAddr(item); notAddress == nil {
+			network, err = address.Unmap().Prefix(address.Unmap().BitLen())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%q is not an IP address or a network; give a list such as 127.0.0.1,10.0.0.0/8, or none", item)
+		}
+		networks = append(networks, network)
+	}
+	return networks, nil
 }
 
 // nameVariables adds, for each flag that err speaks of, the variable from which it had its value.
@@ -139,7 +167,8 @@ func (f *serveFlags) serve(ctx context.Context, node *server.Server) error {
 	for ready := node.Ready(); ; {
 		select {
 		case <-ready:
-			f.config.Logger.Info("ready", "grpc", node.GRPCAddress(), "amqp", node.AMQPAddress(), "http", node.HTTPAddress(), "version", server.Release())
+			f.config.Logger.Info("ready", "grpc", node.GRPCAddress(), "amqp", node.AMQPAddress(), "rocketmq", node.RocketMQAddress(),
+				"http", node.HTTPAddress(), "version", server.Release())
 			ready = nil
 		case <-node.Failed():
 			cause := node.Err()

@@ -11,6 +11,8 @@ func (p *Plan) Command(binary string, i int) *exec.Cmd {
 	n := p.Nodes[i]
 	cmd := exec.Command(binary, "serve", "--name", n.Name, "--data", n.DataDir, "--bind", n.Bind,
 		"--grpc-port", fmt.Sprint(n.GRPCPort), "--amqp-port", fmt.Sprint(n.AMQPPort), "--http-port", fmt.Sprint(n.HTTPPort),
+		"--rocketmq-port", fmt.Sprint(n.RocketMQPort), "--rocketmq-unsigned-user", n.RocketMQUnsignedUser,
+		"--rocketmq-unsigned-from", strings.Trim(fmt.Sprint(n.RocketMQUnsignedFrom), "[]"),
 		"--peer-port", fmt.Sprint(n.PeerPort), "--gossip-port", fmt.Sprint(n.GossipPort), "--disk-free-limit", fmt.Sprint(n.DiskFreeLimit),
 		"--segment-bytes", fmt.Sprint(n.SegmentBytes), "--expect", fmt.Sprint(n.Expect), "--join", strings.Join(n.Join, ","))
 	cmd.Env = []string{

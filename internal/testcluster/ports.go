@@ -11,8 +11,8 @@ import (
 // Ports lie below the range from which systems pick for outgoing connections, so none is taken while its node is down.
 const (
 	lowestPort = 16000
-	blockPorts = 40
-	portBlocks = 400
+	blockPorts = 80
+	portBlocks = 200
 )
 
 // A portBlock is a run of ports that no other block, in any process, has until this one is closed.
@@ -21,7 +21,7 @@ type portBlock struct {
 	next, end int
 }
 
-// reservePorts returns a block of 39 free ports.
+// reservePorts returns a block of 79 free ports.
 func reservePorts() (*portBlock, error) {
 	for range portBlocks {
 		base := lowestPort + blockPorts*rand.IntN(portBlocks)

@@ -23,7 +23,7 @@ func toMessage(m *message.Message, into *api.Message) *api.Message {
 }
 
 func toDetails(d message.Details) *api.Details {
-	if d.Blank = 0; d == (message.Details{}) {
+	if d.Blank, d.Birth = 0, ""; d == (message.Details{}) {
 		return nil
 	}
 	return &api.Details{

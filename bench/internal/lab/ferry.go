@@ -16,8 +16,9 @@ const Nodes = 3
 // Ferry is a running cluster.
 type Ferry struct {
 	load.Ferry
-	AMQPURLs  []string
-	Processes []*Process // Each is named as its data folder is.
+	AMQPURLs          []string
+	RocketMQAddresses []string
+	Processes         []*Process // Each is named as its data folder is.
 }
 
 // StartFerry builds this clone's ferry and starts a cluster of it, with default settings.
@@ -40,23 +41,26 @@ func (l *Lab) BuildFerry(ctx context.Context) (string, error) {
 
 // StartCluster is StartFerry for a program that has been built.
 func (l *Lab) StartCluster(ctx context.Context, program string) (broker Ferry, err error) {
-	ports, err := FreePorts(5 * Nodes)
+	ports, err := FreePorts(6 * Nodes)
 	if err != nil {
 		return broker, err
 	}
 	grpc, amqp, http, peer, gossip := ports, ports[Nodes:], ports[2*Nodes:], ports[3*Nodes:], ports[4*Nodes:]
+	rocketMQ := ports[5*Nodes:]
 	join := "127.0.0.1:" + strings.Join(gossip, ",127.0.0.1:")
 	env := []string{"FERRY_CLUSTER_SECRET=" + rand.Text() + rand.Text()}
 	for i := range Nodes {
 		name := fmt.Sprint("ferry", i+1)
 		p, err := l.Start(name, env, program, "serve", "--name", name, "--data", l.Path(name), "--join", join, "--expect", fmt.Sprint(Nodes),
-			"--grpc-port", grpc[i], "--amqp-port", amqp[i], "--http-port", http[i], "--peer-port", peer[i], "--gossip-port", gossip[i])
+			"--grpc-port", grpc[i], "--amqp-port", amqp[i], "--http-port", http[i], "--peer-port", peer[i], "--gossip-port", gossip[i],
+			"--rocketmq-port", rocketMQ[i])
 		if err != nil {
 			return broker, err
 		}
 		broker.Processes = append(broker.Processes, p)
 		broker.NodeURLs = append(broker.NodeURLs, "ferry://127.0.0.1:"+grpc[i])
 		broker.AMQPURLs = append(broker.AMQPURLs, "amqp://127.0.0.1:"+amqp[i])
+		broker.RocketMQAddresses = append(broker.RocketMQAddresses, "127.0.0.1:"+rocketMQ[i])
 	}
 	if err := AwaitLog(ctx, broker.Processes, "msg=ready "); err != nil {
 		return broker, err
