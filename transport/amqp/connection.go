@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/door"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -61,13 +62,13 @@ type connection struct {
 
 var errClosedByClient = errors.New("the client closed the connection")
 
-func newConnection(s *Server, session *node.Session, socket net.Conn) *connection {
+func newConnection(entry door.Entry) *connection {
 	c := &connection{
-		node: s.node, session: session, logger: s.logger.With("client", socket.RemoteAddr().String()), socket: socket,
+		node: entry.Node, session: entry.Session, logger: entry.Logger, socket: entry.Socket,
 		channels: map[uint16]*channel{}, entrances: map[string]fsm.ExchangeKind{}, answers: newAnswers(), loading: semaphore.NewWeighted(1),
 	}
-	c.ctx, c.end = context.WithCancelCause(s.ctx)
-	c.in = frameReader{source: socket, beforeWait: c.beforeWait, maxPayload: handshakeFrameBytes}
+	c.ctx, c.end = context.WithCancelCause(entry.Context)
+	c.in = frameReader{source: c.socket, beforeWait: c.beforeWait, maxPayload: handshakeFrameBytes}
 	c.out.init(&c.mu)
 	return c
 }
