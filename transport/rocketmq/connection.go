@@ -95,7 +95,7 @@ func (c *connection) serve() {
 	if err := c.readAll(); errors.Is(err, errMalformed) {
 		c.logger.Warn("closed a connection", "because", err.Error())
 	}
-	if c.served.Err() == nil {
+	if c.ctx.Err() == nil {
 		c.linger(-1)
 	}
 	// What has been read counts, since short-lived producers send and hang up at once.
@@ -214,10 +214,9 @@ func (c *connection) write(add func(*frames)) {
 
 // load is write for frames with messages, which are read only when their turn has come.
 func (c *connection) load(add func(*frames)) {
-	if c.loading.Acquire(c.served, 1) == nil {
-		defer c.loading.Release(1)
-		c.write(add)
-	}
+	_ = c.loading.Acquire(context.Background(), 1) // Writes end with the socket at the latest.
+	defer c.loading.Release(1)
+	c.write(add)
 }
 
 func (c *connection) answer(r *request, with response) error {

@@ -102,9 +102,11 @@ func (c *connection) filterFor(p *pull) (*routing.Filter, error) {
 			found = err == nil
 		}
 		switch {
-		case p.own != nil && (!p.fromGo || known.Selector.SQL != p.own.Expression): // Go's push consumer calls its SQL a tag list.
+		case p.own != nil && p.fromGo && known.Selector.SQL == p.own.Expression: // Its push consumer calls its SQL a tag list.
+			return c.filters.compile(routing.Selector{SQL: p.own.Expression})
+		case p.own != nil:
 			return c.filters.compile(p.own.selector())
-		case p.own != nil || isCurrent():
+		case isCurrent():
 			return c.filters.compile(known.Selector)
 		case err != nil && fsm.CodeOf(err) != fsm.NotFound:
 			return nil, err

@@ -89,7 +89,7 @@ func (c *connection) servePull(p *pull) error {
 		})
 		got.Records = nil
 		switch {
-		case answered || c.served.Err() != nil:
+		case answered:
 			return err
 		case err == nil && p.Offset == got.Kept.Next && p.wait > 0:
 			ctx, cancel := context.WithTimeout(c.ctx, p.wait)

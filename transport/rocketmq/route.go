@@ -103,8 +103,11 @@ type layout struct {
 }
 
 func (c *connection) layout() layout {
-	sessions, _ := node.Glance(c.session, func(state *fsm.State) ([]fsm.SessionInfo, error) { return state.ListSessions(), nil })
-	sessions = slices.DeleteFunc(sessions, func(s fsm.SessionInfo) bool { return !s.Open || s.RocketMQAddress == "" })
+	sessions, _ := node.Glance(c.session, func(state *fsm.State) ([]fsm.SessionInfo, error) {
+		return slices.DeleteFunc(state.ListSessions(), func(s fsm.SessionInfo) bool {
+			return !s.Open || s.RocketMQAddress == "" || state.Standing(s.ID.Node) != fsm.Serving
+		}), nil
+	})
 	l := layout{live: []string{cmp.Or(c.node.RocketMQAddress(), c.local.String())}, searches: true}
 	standIn := l.live[0]
 	for _, s := range sessions {
