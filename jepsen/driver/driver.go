@@ -1,0 +1,141 @@
+// Package driver is the small client interface that workloads are written against, with a driver for each public client.
+package driver
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// All lists the drivers.
+var All = []Driver{goDriver, amqpDriver}
+
+// A Driver is one client library, with what it can do and what it promises.
+type Driver struct {
+	Name string
+	// Dial connects through one node. The client may move to others by itself, and outlasts ctx.
+	// Once one of its calls fails, but for ErrRefused, a workload closes it and dials again.
+	Dial func(ctx context.Context, node Node) (Client, error)
+	// Workloads names those that it can run. Each says which further interface it needs of the Client.
+	Workloads []string
+	// StreamsOnly has the queue, delay and half workloads go through a stream and its group, rather than a queue.
+	StreamsOnly bool
+	Guarantees
+}
+
+// Guarantees choose the checkers that not every client can pass. Nothing excuses a lost, unexpected or damaged message.
+type Guarantees struct {
+	// StoresOnce says that the client's own resends are never stored twice, and that a queue marks its repeats.
+	StoresOnce bool
+	// KeepsOrder says that confirmed messages are stored in the order of the calls to Publish, and handled in that order.
+	KeepsOrder bool
+	// RidesOut says that the client sends again until it has an answer.
+	RidesOut bool
+}
+
+// A Node is where one node serves each protocol, as host:port. The login is guest's.
+type Node struct {
+	GRPC, AMQP string
+}
+
+// Doors lists the addresses whose connections the faults cut.
+func (n Node) Doors() []string { return []string{n.GRPC, n.AMQP} }
+
+// A Target is a queue, or with partitions a stream.
+type Target struct {
+	Name       string
+	Partitions int
+
+	SingleActiveConsumer bool
+	MaxLength            int // Past this, publishes are refused.
+	// With DeadLetterQueue, messages go there after TTL.
+	DeadLetterQueue string
+	TTL             time.Duration
+}
+
+// A Message is what is published.
+type Message struct {
+	Body  []byte
+	Key   string // An order key, or "".
+	Delay time.Duration
+}
+
+// A Delivery is what is received.
+type Delivery struct {
+	Body      []byte
+	Marked    bool // As a repeat, by a queue.
+	Partition int  // These two are a stream's.
+	Offset    uint64
+}
+
+// ErrRefused means that nothing was stored. Any other error leaves the outcome unknown.
+var ErrRefused = errors.New("refused")
+
+// A Confirmation waits for the answer to a publish.
+type Confirmation func(context.Context) error
+
+// A Client is used by one process of a workload.
+type Client interface {
+	Declare(ctx context.Context, t Target) error
+	// Publish need not wait for the answer. Its Confirmation is called from another goroutine.
+	Publish(ctx context.Context, t Target, m Message) Confirmation
+	// Consume acknowledges each delivery once handle returns, until ctx ends or it fails.
+	// It consumes a stream from its first message, in a group that has the stream's name.
+	Consume(ctx context.Context, t Target, handle func(Delivery)) error
+	Close() error
+}
+
+// A Reader reads streams of one partition, outside any group.
+type Reader interface {
+	Read(ctx context.Context, t Target, offset uint64, handle func(Delivery)) error
+}
+
+// A Getter takes one message at a time. One that is not acknowledged returns to its queue, within seconds or at Close.
+type Getter interface {
+	// Get's ack is nil if the queue was empty. It returns once the acknowledgement is stored.
+	Get(ctx context.Context, t Target) (d Delivery, ack func(context.Context) error, err error)
+}
+
+// A Committer settles deliveries with atomic commits.
+type Committer interface {
+	// Transact gathers deliveries into batches, until ctx ends or it fails.
+	// It commits each batch's acknowledgements together with what step returns for it.
+	Transact(ctx context.Context, t Target, step func([]Delivery) Transaction) error
+}
+
+// A Transaction is what to publish in a commit.
+type Transaction struct {
+	Publishes []Addressed
+	Done      func(error) // Gets the outcome.
+}
+
+// Addressed is a body and its queue.
+type Addressed struct {
+	Queue string
+	Body  []byte
+}
+
+// A Decision is how a local transaction ended.
+type Decision int
+
+// The decisions. Unknown leaves a half-message to the check-back.
+const (
+	Unknown Decision = iota
+	Commit
+	Rollback
+)
+
+// A Producer sends half-messages.
+type Producer interface {
+	// Produce joins the group that has the target's name, and answers check-backs until Close.
+	Produce(ctx context.Context, t Target, check func(body []byte) Decision) (SendHalf, error)
+}
+
+// SendHalf prepares a half-message, runs local once that is confirmed, and sends its decision.
+type SendHalf func(ctx context.Context, body []byte, local func() Decision) error
+
+const (
+	prefetch = 256
+	// A commit takes what has come within commitPause, up to the prefetch.
+	commitPause = 10 * time.Millisecond
+)

@@ -1,0 +1,87 @@
+// Package planted builds a ferry with bugs in it, to show that the harness catches them. The product's source never has them.
+package planted
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/ferrymq/ferry/jepsen/cluster"
+)
+
+// A Bug is some code to put before a line of the product.
+type Bug struct {
+	Name, About          string
+	file, before, insert string
+}
+
+// All lists the bugs.
+var All = []Bug{
+	{
+		"no-fsync", "Appends to the log are not synced",
+		"node/logstore/tail.go", "\treturn t.file.Sync()\n",
+		"return nil",
+	},
+	{
+		"early-confirm", "A publish is confirmed before it is committed",
+		"node/session.go", "\treturn p, nil\n",
+		"if _, is := cmd.(*fsm.Publish); is { p = &Pending{done: make(chan struct{})}; close(p.done) }",
+	},
+	{
+		"no-dedupe", "A forwarded batch is applied as often as it is sent",
+		"fsm/session.go", "\tif current == nil || current.id != id || !current.open || batch != current.nextBatch {\n",
+		"if current != nil && current.id == id && current.open && batch < current.nextBatch { return current }",
+	},
+	{
+		"collect-live", "A segment is collected while a few of its messages are live",
+		"node/logstore/collect.go", "\t\tswitch {\n\t\tcase size == 0:\n",
+		"if sparse { size = 0 }",
+	},
+}
+
+const variable = "FERRY_PLANTED_BUG"
+
+// Env switches a bug on. One binary has them all, since each build takes a while.
+func (b Bug) Env() string { return variable + "=" + b.Name }
+
+// Build is cluster.Build with every bug planted, by an overlay that it writes beside the binary.
+func Build(ctx context.Context, binary string) error {
+	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/ferrymq/ferry").Output()
+	if err != nil {
+		return fmt.Errorf("find ferry's source (run this in its repository): %w", err)
+	}
+	var overlay struct{ Replace map[string]string }
+	overlay.Replace = map[string]string{}
+	for _, b := range All {
+		path := filepath.Join(strings.TrimSpace(string(root)), b.file)
+		source, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		patched, err := b.patch(string(source))
+		if err != nil {
+			return err
+		}
+		overlay.Replace[path] = binary + "." + b.Name + ".go"
+		if err := os.WriteFile(overlay.Replace[path], []byte(patched), 0o600); err != nil {
+			return err
+		}
+	}
+	encoded, _ := json.Marshal(overlay) // Strings always encode.
+	if err := os.WriteFile(binary+".json", encoded, 0o600); err != nil {
+		return err
+	}
+	return cluster.Build(ctx, binary, "-overlay", binary+".json")
+}
+
+func (b Bug) patch(source string) (string, error) {
+	if found := strings.Count(source, b.before); found != 1 {
+		return "", fmt.Errorf("bug %s no longer fits: %s has %q %d times; update jepsen/planted", b.Name, b.file, b.before, found)
+	}
+	source = strings.Replace(source, "\nimport ", "\nimport plantedos \"os\"\nimport ", 1)
+	return strings.Replace(source, b.before, fmt.Sprintf("if plantedos.Getenv(%q) == %q { %s }\n%s", variable, b.Name, b.insert, b.before), 1), nil
+}
