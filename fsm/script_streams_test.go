@@ -7,8 +7,9 @@ import (
 
 // A streamScript is what a script knows of streams.
 type streamScript struct {
-	members []*scriptMember
-	watched map[StreamID]string // Those whose wake-ups are printed.
+	members  []*scriptMember
+	watched  map[StreamID]string // Those whose wake-ups are printed.
+	locators map[string]Locator
 }
 
 // A scriptMember remembers the latest claim that it had on each partition, as a stale client would.
@@ -92,12 +93,12 @@ func (s *script) streamCommand(verb string, l *line, from *client) (Command, fun
 	case "delete-group":
 		return &DeleteGroup{GroupName{l.word(), l.word()}}, nil
 	}
-	s.tb.Fatalf("%s: unknown command", l.text)
-	return nil, nil
+	return s.topicCommand(verb, l, from)
 }
 
 // printStreams prints wake-ups, and the assignments that have changed, each claim as partition#epoch.
 func (s *script) printStreams(effects *Effects) {
+	s.printNotices(effects.Notices)
 	for _, id := range effects.Streams {
 		if name := s.streams.watched[id]; name != "" {
 			s.printf("wake %s", name)
@@ -153,6 +154,5 @@ func (s *script) showStream(what string, l *line, caller Caller) error {
 		}
 		return err
 	}
-	s.tb.Fatalf("cannot show %q", what)
-	return nil
+	return s.showTopic(what, l, caller)
 }

@@ -3,6 +3,7 @@ package fsm
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/ferrymq/ferry/message"
 )
@@ -65,5 +66,41 @@ func checkRosters(tb testing.TB, s *State) {
 	if attendees != 0 || seats != 0 || s.stirred != nil || len(s.labelled) != len(s.streams) {
 		tb.Fatalf("%d attendees and %d seats have no connection, %d rosters are not told, and %d streams have %d labels",
 			-attendees, -seats, len(s.stirred), len(s.streams), len(s.labelled))
+	}
+}
+
+func TestFailedMessagesFollowRocketMQsSchedule(t *testing.T) {
+	var total time.Duration
+	for retries := range int32(16) {
+		stream, delay := Failure{Group: "g", Retries: retries, MaxRetries: 16}.Next()
+		if total += delay; stream != "%RETRY%g" || retries == 0 && delay != 10*time.Second {
+			t.Errorf("after %d retries it goes to %s in %v", retries, stream, delay)
+		}
+	}
+	if want := 4*time.Hour + 45*time.Minute + 40*time.Second; total != want {
+		t.Errorf("the retries take %v, want %v", total, want)
+	}
+	for failure, want := range map[Failure]string{
+		{"g", 16, 16, 0}: "%DLQ%g 0s", {"g", 0, 16, -1}: "%DLQ%g 0s", {"g", 0, 0, 0}: "%DLQ%g 0s",
+		{"g", 5, 16, 1}: "%RETRY%g 1s", {"g", 0, 16, 99}: "%RETRY%g 2h0m0s", {"g", 50, 99, 0}: "%RETRY%g 2h0m0s",
+	} {
+		if stream, delay := failure.Next(); stream+" "+delay.String() != want {
+			t.Errorf("%+v goes to %s in %v, want %s", failure, stream, delay, want)
+		}
+	}
+}
+
+func TestLocatorsOutlastTheirBits(t *testing.T) {
+	c := newCluster(t)
+	c.must(guest, &DeclareTopic{Name: "old", Partitions: 1})
+	c.state.lastID += 1<<labelBits - 1 // The next id has the first stream's label.
+	c.must(guest, &DeclareTopic{Name: "new", Partitions: MaxPartitions})
+	c.state.vhosts[DefaultVHost].queues["new"].stream.partitions[MaxPartitions-1].next = 1<<offsetBits - 1
+	for _, want := range []Located{{"old", 0, Record{}}, {"new", MaxPartitions - 1, Record{Offset: 1<<offsetBits - 1}}, {"new", MaxPartitions - 1, Record{Offset: 1 << offsetBits}}} {
+		p := carry(&message.Message{Key: want.Stream, Handling: message.Handling{Partition: MaxPartitions}})
+		locator := c.must(guest, &Append{[]Publishing{p}}).Placed[0].Locator
+		if got, err := c.state.Locate(guest, locator); err != nil || got.Stream != want.Stream || got.Partition != want.Partition || got.Offset != want.Offset {
+			t.Errorf("%x finds %+v (%v), want %+v", locator, got, err, want)
+		}
 	}
 }
