@@ -147,8 +147,9 @@ type GroupPartition struct {
 
 func (g *group) summary() GroupInfo {
 	info := GroupInfo{GroupName: GroupName{g.queue.name, g.name}, Selector: g.selector, Members: uint32(len(g.members))}
-	if clients, latest := g.queue.vhost.rosters[g.name].readers(g.queue.name); clients > 0 {
-		info.Members, info.Selector = uint32(clients), latest.Selector
+	r := g.queue.vhost.rosters[g.name]
+	if latest, found := r.latest(g.queue.name); found {
+		info.Members, info.Selector = uint32(r.countReaders(g.queue.name)), latest.Selector
 	}
 	for i := range g.claims {
 		info.Lag += g.lag(i)

@@ -21,7 +21,7 @@ func (g *group) checkNoMembers() error {
 }
 
 func (q *queue) checkNoClients(group string) error {
-	if clients, _ := q.vhost.rosters[group].readers(q.name); clients > 0 {
+	if clients := q.vhost.rosters[group].countReaders(q.name); clients > 0 {
 		return Refuse(Conflict, "group %q of stream %q has %d RocketMQ clients; stop them first", group, q.name, clients)
 	}
 	return nil

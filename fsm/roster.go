@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -209,7 +210,7 @@ func (s *State) greetStream(q *queue) {
 		return // Their clients know of it beforehand.
 	}
 	for _, r := range q.vhost.rosters {
-		if clients, _ := r.readers(q.name); clients > 0 {
+		if _, awaited := r.latest(q.name); awaited {
 			s.stir(r)
 		}
 	}
@@ -234,22 +235,40 @@ func (s *State) enforceEnrolments(u *user) {
 	}
 }
 
-// readers counts the clients that subscribe to a stream, and returns their latest subscription. The roster may be nil.
-func (r *roster) readers(stream string) (clients int, latest Subscription) {
-	if r == nil {
-		return 0, latest
-	}
-	seen := map[string]bool{}
-	for _, a := range inOrder(r.seats) {
-		subscriptions := a.groups[r.name]
-		i, found := slices.BinarySearchFunc(subscriptions, stream, func(sub Subscription, name string) int { return strings.Compare(sub.Stream, name) })
-		if found {
-			if seen[a.client] = true; subscriptions[i].Version >= latest.Version {
-				latest = subscriptions[i]
+// readers yields the seats that subscribe to a stream, in no order. The roster may be nil.
+func (r *roster) readers(stream string) iter.Seq2[*attendee, Subscription] {
+	return func(yield func(*attendee, Subscription) bool) {
+		if r == nil {
+			return
+		}
+		for _, a := range r.seats {
+			all := a.groups[r.name]
+			i, found := slices.BinarySearchFunc(all, stream, func(sub Subscription, name string) int { return strings.Compare(sub.Stream, name) })
+			if found && !yield(a, all[i]) {
+				return
 			}
 		}
 	}
-	return len(seen), latest
+}
+
+// countReaders counts the clients that subscribe to a stream.
+func (r *roster) countReaders(stream string) int {
+	clients := map[string]bool{}
+	for a := range r.readers(stream) {
+		clients[a.client] = true
+	}
+	return len(clients)
+}
+
+// latest returns the subscription to a stream that has the highest version, and then the newest connection.
+func (r *roster) latest(stream string) (latest Subscription, found bool) {
+	var newest ConnectionID
+	for a, sub := range r.readers(stream) {
+		if cmp.Or(cmp.Compare(sub.Version, latest.Version), cmp.Compare(a.connection.id, newest)) > 0 {
+			latest, newest = sub, a.connection.id
+		}
+	}
+	return latest, newest != 0
 }
 
 func (s *State) lookUpRoster(caller Caller, group string) (*roster, error) {
@@ -282,8 +301,8 @@ func (s *State) Roster(caller Caller, group string) (clients []string, err error
 // Subscription returns the latest that any of a group's clients has to its stream.
 func (s *State) Subscription(caller Caller, name GroupName) (Subscription, error) {
 	r, err := s.lookUpRoster(caller, name.Group)
-	clients, latest := r.readers(name.Stream)
-	if err == nil && clients == 0 {
+	latest, found := r.latest(name.Stream)
+	if err == nil && !found {
 		err = Refuse(NotFound, "no client of group %q subscribes to %q; one does with its next heartbeat", name.Group, name.Stream)
 	}
 	return latest, err

@@ -23,7 +23,7 @@ func TestOnlyRoutesAreOpenToOtherNetworks(t *testing.T) {
 
 	p := connect(t, cluster.RocketMQAddress(0))
 	p.expect(0, request(105, "topic", "TBW102"))
-	unanswered := p.start(offset(14, "consumers", "orders")) // Java would take a refusal for a group without an offset.
+	unanswered := p.start(offset(14, "consumers")) // Java would take a refusal for a group without an offset.
 	for _, f := range []frame{send("orders", "unsigned"), pull("orders", 0), request(206), request(106), request(215, "topic", "orders")} {
 		p.expect(16, f)
 	}
@@ -33,10 +33,10 @@ func TestOnlyRoutesAreOpenToOtherNetworks(t *testing.T) {
 	}
 	p.key, p.secret = "shop-key", "shop's secret"
 	p.expect(0, send("orders", "signed"))
-	p.expect(0, beat("c", "consumers", "orders", "TAG", "*"))
+	p.expect(0, beat("c", "consumers", "TAG", "*"))
 	equal(t, "what was stored", p.expect(0, pull("orders", 0)).bodies(t), "signed")
 	p.expect(16, send("other", "forbidden"))
-	p.expect(16, beat("c", "others", "orders", "TAG", "*"))
+	p.expect(16, beat("c", "others", "TAG", "*"))
 
 	p.key, p.secret = "guest-key", "guest's secret"
 	p.expect(16, send("other", "as a second user"))

@@ -192,8 +192,9 @@ func member(body string, pairs ...string) string {
 	return string(slices.Concat(long(22+len(body)+len(text)), long(0), long(0), long(7), long(len(body)), []byte(body), long(len(text))[2:], []byte(text)))
 }
 
-func batch(topic string, members ...string) frame {
-	f := send(topic, strings.Join(members, ""))
+// batch, beat and offset are about the topic "orders".
+func batch(members ...string) frame {
+	f := send("orders", strings.Join(members, ""))
 	f.Code = 320
 	return f
 }
@@ -205,13 +206,13 @@ func pull(topic string, offset int) frame {
 }
 
 // beat enrols a push consumer with a subscription of a type, version 1.
-func beat(id, group, topic, kind, expression string) frame {
+func beat(id, group, kind, expression string) frame {
 	return request(34).carrying(fmt.Sprintf(`{"clientID":%q,"consumerDataSet":[{"groupName":%q,"subscriptionDataSet":[
-		{"topic":%q,"expressionType":%q,"subString":%q,"subVersion":1},{"topic":%q,"subString":"*"}]}]}`, id, group, topic, kind, expression, "%RETRY%"+group))
+		{"topic":"orders","expressionType":%q,"subString":%q,"subVersion":1},{"topic":%q,"subString":"*"}]}]}`, id, group, kind, expression, "%RETRY%"+group))
 }
 
-func offset(code int, group, topic string) frame {
-	return request(code, "consumerGroup", group, "topic", topic, "queueId", "0")
+func offset(code int, group string) frame {
+	return request(code, "consumerGroup", group, "topic", "orders", "queueId", "0")
 }
 
 // locator returns the commit-log offset in a send's response.

@@ -14,18 +14,18 @@ func TestAPullTakesItsFilterFromAHeartbeatOnAnyNode(t *testing.T) {
 	t.Parallel()
 	cluster := ferrytest.StartCluster(t, 3)
 	known, stranger := connect(t, cluster.RocketMQAddress(0)), connect(t, cluster.RocketMQAddress(1))
-	known.expect(0, batch("orders", member("a1", "TAGS", "a", "n", "1"), member("b2", "TAGS", "b|c", "n", "2"), member("a3", "TAGS", "a", "n", "3")))
+	known.expect(0, batch(member("a1", "TAGS", "a", "n", "1"), member("b2", "TAGS", "b|c", "n", "2"), member("a3", "TAGS", "a", "n", "3")))
 	pushPull := pull("orders", 0).with("sysFlag", "2", "subscription", "", "subVersion", "1")
 	unknown := stranger.start(pushPull.with("consumerGroup", "others"))
 
 	early := stranger.start(pushPull)
-	known.expect(0, beat("c", "consumers", "orders", "SQL92", "n > 1"))
+	known.expect(0, beat("c", "consumers", "SQL92", "n > 1"))
 	stale := known.start(pushPull.with("subVersion", "2"))
 	equal(t, "by SQL", stranger.await(0, early).bodies(t), "b2 a3")
 	known.language = "GO"
 	equal(t, "by SQL that Go calls tags", known.expect(0, pull("orders", 0).with("subscription", "n > 1", "expressionType", "TAG")).bodies(t), "b2 a3")
 
-	stranger.expect(0, beat("d", "consumers", "orders", "TAG", "x || b|c"))
+	stranger.expect(0, beat("d", "consumers", "TAG", "x || b|c"))
 	equal(t, "by its own client's tags", stranger.expect(0, pushPull).bodies(t), "b2")
 	one := stranger.expect(0, pull("orders", 0).with("subscription", "a", "maxMsgNums", "1"))
 	equal(t, "one at a time", one.bodies(t)+" "+one.Fields["nextBeginOffset"], "a1 1")
@@ -41,21 +41,21 @@ func TestPullsOutOfRangeSkipNothing(t *testing.T) {
 	cluster := ferrytest.StartCluster(t, 1)
 	p := connect(t, cluster.RocketMQAddress(0))
 	p.expect(17, pull("orders", 0))
-	equal(t, "the offset in a missing topic", p.expect(0, offset(14, "early", "orders")).Fields["offset"], "0")
-	p.expect(0, batch("orders", member("a"), member("b"), member("c")))
-	equal(t, "the start in a young topic", p.expect(0, offset(14, "early", "orders")).Fields["offset"], "0")
-	p.expect(22, offset(14, "other", "orders").with("setZeroIfNotFound", "false"))
+	equal(t, "the offset in a missing topic", p.expect(0, offset(14, "early")).Fields["offset"], "0")
+	p.expect(0, batch(member("a"), member("b"), member("c")))
+	equal(t, "the start in a young topic", p.expect(0, offset(14, "early")).Fields["offset"], "0")
+	p.expect(22, offset(14, "other").with("setZeroIfNotFound", "false"))
 
 	check(t, dial(t, cluster.URL()).Stream("orders").Update(t.Context(), client.MaxLengthBytes(2)))
-	p.expect(22, offset(14, "late", "orders"))
+	p.expect(22, offset(14, "late"))
 	equal(t, "from before the first", p.expect(0, pull("orders", 0)).bodies(t), "b c")
 	equal(t, "from past the last", p.expect(21, pull("orders", 9)).Fields["nextBeginOffset"], "1")
 	equal(t, "at the end", fmt.Sprint(p.expect(19, pull("orders", 3).with("suspendTimeoutMillis", "1")).Fields),
 		"map[maxOffset:3 minOffset:1 nextBeginOffset:3 suggestWhichBrokerId:0]")
-	stored := p.expect(0, offset(32, "", "orders")).Fields["timestamp"]
+	stored := p.expect(0, offset(32, "")).Fields["timestamp"]
 	for want, ask := range map[string]frame{
-		"1 min": offset(31, "", "orders"), "3 max": offset(30, "", "orders"), "1 at": offset(29, "", "orders").with("timestamp", stored),
-		"2 upper": offset(29, "", "orders").with("timestamp", stored, "boundaryType", "UPPER"), "3 after": offset(29, "", "orders").with("timestamp", stored+"0"),
+		"1 min": offset(31, ""), "3 max": offset(30, ""), "1 at": offset(29, "").with("timestamp", stored),
+		"2 upper": offset(29, "").with("timestamp", stored, "boundaryType", "UPPER"), "3 after": offset(29, "").with("timestamp", stored+"0"),
 	} {
 		equal(t, want, p.expect(0, ask).Fields["offset"], want[:1])
 	}
@@ -67,11 +67,11 @@ func TestGroupsRebalanceLockAndShowTheirLag(t *testing.T) {
 	ann, bob := connect(t, cluster.RocketMQAddress(0)), connect(t, cluster.RocketMQAddress(1))
 	members := request(38, "consumerGroup", "consumers")
 	ann.expect(1, members)
-	ann.expect(0, batch("orders", member("a"), member("b"), member("c")))
-	ann.expect(0, beat("ann", "consumers", "orders", "TAG", "*"))
+	ann.expect(0, batch(member("a"), member("b"), member("c")))
+	ann.expect(0, beat("ann", "consumers", "TAG", "*"))
 	ann.told(40)
 	ann.told(40) // Its echo.
-	bob.expect(0, beat("bob", "consumers", "orders", "TAG", "*"))
+	bob.expect(0, beat("bob", "consumers", "TAG", "*"))
 	equal(t, "the notice", ann.told(40).Fields["consumerGroup"], "consumers")
 	equal(t, "the members", string(ann.expect(0, members).body), `{"consumerIdList":["ann","bob"]}`)
 
@@ -83,7 +83,7 @@ func TestGroupsRebalanceLockAndShowTheirLag(t *testing.T) {
 	equal(t, "the locks", string(bob.expect(0, lock(41, "bob", queue0+","+queue1)).body), `{"lockOKMQSet":[`+queue1+`]}`)
 	ann.expect(0, pull("orders", 2).with("sysFlag", "7", "commitOffset", "2"))
 	ann.expect(0, lock(42, "ann", queue0))
-	equal(t, "the offset that the next owner gets", bob.expect(0, offset(14, "consumers", "orders")).Fields["offset"], "2")
+	equal(t, "the offset that the next owner gets", bob.expect(0, offset(14, "consumers")).Fields["offset"], "2")
 	equal(t, "the locks", string(bob.expect(0, lock(41, "bob", queue0)).body), `{"lockOKMQSet":[`+queue0+`]}`)
 
 	info := must(dial(t, cluster.URL()).Stream("orders").Group("consumers").Info(t.Context()))(t)
@@ -141,7 +141,7 @@ func TestAStoppedNodeLeavesTheRoutes(t *testing.T) {
 	leaving, staying := connect(t, cluster.RocketMQAddress(2)), connect(t, cluster.RocketMQAddress(0))
 	leaving.expect(0, send("orders", "one"))
 	waiting := leaving.start(pull("orders", 1))
-	leaving.expect(0, offset(30, "", "orders"))
+	leaving.expect(0, offset(30, ""))
 	cluster.Stop(2)
 	if got := <-waiting; got.Code != 19 && got.Code != 14 {
 		t.Errorf("a waiting pull got %v", got)

@@ -32,7 +32,7 @@ func TestBadInputCostsOnlyItsOwnConnection(t *testing.T) {
 	for _, f := range []frame{
 		send("", "x"), send(strings.Repeat("t", 128), "x"), send("jobs", "x"), send("orders", "x").with("e", "one"),
 		send("orders", strings.Repeat("x", 16<<20-1000)), send("orders", "x", "big", strings.Repeat("x", 32_767)),
-		send("orders", "x", strings.Repeat("n", 256), "x"), batch("orders"), batch("orders", member("x", "TRAN_MSG", "true")),
+		send("orders", "x", strings.Repeat("n", 256), "x"), batch(), batch(member("x", "TRAN_MSG", "true")),
 		send("orders", "not zlib").with("f", "1"), send("orders", "x").with("f", "1793"),
 		send("orders", compress(t, "zlib", strings.Repeat("x", 17<<20))).with("f", "1"),
 		send("orders", compress(t, "zstd", strings.Repeat("x", 17<<20))).with("f", "513"),
@@ -41,8 +41,8 @@ func TestBadInputCostsOnlyItsOwnConnection(t *testing.T) {
 	}
 	for _, f := range []frame{
 		request(34).carrying("{"), request(34).carrying("{}"), request(41).carrying(`{"mqSet":[{"queueId":-1}]}`), request(11), request(33),
-		pull("orders", 0).with("queueId", "4"), offset(15, "g", "orders").with("commitOffset", "-1"), offset(15, "g", "orders").with("commitOffset", "2"),
-		beat("c", strings.Repeat("g", 121), "orders", "TAG", "*"),
+		pull("orders", 0).with("queueId", "4"), offset(15, "g").with("commitOffset", "-1"), offset(15, "g").with("commitOffset", "2"),
+		beat("c", strings.Repeat("g", 121), "TAG", "*"),
 	} {
 		p.expect(1, f)
 	}

@@ -35,7 +35,7 @@ func TestSendThroughOneNodeAndPullThroughAnother(t *testing.T) {
 	equal(t, "the commit-log offset", fmt.Sprint(got.fixed.Locator), sent.locator())
 
 	waiting := consumer.start(pull("orders", 0))
-	sent = producer.expect(0, batch("orders", member("a"), member("b", "KEYS", "k")))
+	sent = producer.expect(0, batch(member("a"), member("b", "KEYS", "k")))
 	equal(t, "the batch's ids", strings.Count(sent.Fields["msgId"], ","), 1)
 	equal(t, "the batch", consumer.await(0, waiting).bodies(t), "a b")
 }
@@ -46,7 +46,7 @@ func TestPipelinedSendsKeepTheirOrder(t *testing.T) {
 	var answers []<-chan frame
 	for i := range 3000 {
 		if i%100 == 0 { // A refusal among them costs the others nothing.
-			defer p.await(13, p.start(batch("orders", member("whole"), member("cut short")[:20])))
+			defer p.await(13, p.start(batch(member("whole"), member("cut short")[:20])))
 		}
 		answers = append(answers, p.start(send("orders", fmt.Sprint(i))))
 	}
@@ -63,7 +63,7 @@ func TestABatchOfFourMebibytesInSmallMessages(t *testing.T) {
 	for i := range members {
 		members[i] = member(fmt.Sprintf("%0145d", i))
 	}
-	ids := strings.Split(p.expect(0, batch("orders", members...)).Fields["msgId"], ",")
+	ids := strings.Split(p.expect(0, batch(members...)).Fields["msgId"], ",")
 	equal(t, "the number of ids", len(slices.Compact(slices.Clone(ids))), len(members))
 	last := p.expect(0, request(33, "offset", frame{Fields: fields{"msgId": ids[24_999]}}.locator())).records(t)[0]
 	equal(t, "the last message", fmt.Sprint(last.fixed.Offset, last.fixed.Flag, " ", strings.TrimLeft(last.body, "0")), "24999 7 24999")
@@ -114,7 +114,7 @@ func TestHeldSendsStallNothingElse(t *testing.T) {
 	for range 12 { // More than a connection keeps.
 		held = append(held, p.start(send("orders", strings.Repeat("x", 1<<20))))
 	}
-	p.expect(0, beat("c", "consumers", "orders", "TAG", "*"))
+	p.expect(0, beat("c", "consumers", "TAG", "*"))
 	equal(t, "what a pull gets meanwhile", p.expect(0, pull("orders", 0)).bodies(t), "first")
 	for _, answer := range held {
 		if remark := p.await(14, answer).Remark; !strings.Contains(remark, "quota") {
