@@ -122,6 +122,13 @@ func (c *cable) silence() {
 	c.silent = true
 }
 
+// resume ends a silence, and closes nothing. What the cable has swallowed stays lost.
+func (c *cable) resume() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.silent = false
+}
+
 func (c *cable) isBroken() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

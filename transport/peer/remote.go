@@ -36,6 +36,7 @@ type remote struct {
 
 	mu        sync.Mutex
 	idle      []*conn
+	patient   patientCalls
 	lastHeard time.Time
 	clock     node.ClockReading
 	match     match
@@ -49,7 +50,7 @@ func (l *Link) remote(id fsm.NodeID) *remote {
 	defer l.remotesMu.Unlock()
 	remotes := maps.Clone(*l.remotes.Load())
 	if remotes[id] == nil {
-		remotes[id] = &remote{link: l, id: id, announce: wake.New()}
+		remotes[id] = &remote{link: l, id: id, announce: wake.New(), patient: patientCalls{}}
 		l.workers.Go(remotes[id].announceCommits)
 		l.remotes.Store(&remotes)
 	}
@@ -96,6 +97,18 @@ func (r refusal) Error() string { return string(r) }
 
 // call sends a request and, unless it is one-way, reads the reply into response. Every request is safe to repeat.
 func (r *remote) call(req request, response head) error {
+	err := r.attempt(req, response)
+	if req.timeout >= briefCall && isTimeout(err) {
+		r.noteSilence()
+	}
+	return err
+}
+
+func (r *remote) attempt(req request, response head) error {
+	exchange := r.exchange
+	if req.timeout > briefCall {
+		exchange = r.exchangePatiently
+	}
 	for {
 		c := r.takeIdle()
 		reused := c != nil
@@ -106,7 +119,7 @@ func (r *remote) call(req request, response head) error {
 				return err
 			}
 		}
-		err := r.exchange(c, req, response)
+		err := exchange(c, req, response)
 		if _, refused := errors.AsType[refusal](err); err == nil || refused {
 			r.putIdle(c)
 			return err
@@ -148,6 +161,7 @@ func (r *remote) heard(reading node.ClockReading) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lastHeard = reading.Answered
+	r.patient.hurry()
 	if reading.Answered.Sub(r.clock.Answered) > clockRefresh || reading.Answered.Sub(reading.Asked) < r.clock.Answered.Sub(r.clock.Asked) {
 		r.clock = reading
 	}
