@@ -27,7 +27,7 @@ type options struct {
 	Rate              int
 	Resume, Patience  time.Duration
 	Bug               string
-	Keep              bool
+	Insist, Keep      bool
 }
 
 func defaults() options {
@@ -54,6 +54,7 @@ func (o *options) add(flags *pflag.FlagSet) {
 	flags.IntVar(&o.Nodes, "nodes", o.Nodes, "3 or 5")
 	flags.StringVar(&o.Client, "client", o.Client, "the client library: "+strings.Join(names(driver.All, driverName), ", "))
 	flags.IntVar(&o.Overlap, "overlap", o.Overlap, "the most faults in a round, each of another family")
+	flags.BoolVar(&o.Insist, "insist", o.Insist, "have crashes wait for their moments, and add rounds for faults that have not struck")
 	flags.StringVar(&o.Bug, "plant", o.Bug, "a `bug` to build into the broker, for the checkers to catch")
 }
 
@@ -63,6 +64,9 @@ func (o options) command() string {
 		o.Seed, o.Nodes, o.Client, strings.Join(o.Workloads, ","), strings.Join(o.Faults, ","), o.Rounds, o.Overlap, o.Rate)
 	if usual := defaults(); o.Resume != usual.Resume || o.Patience != usual.Patience {
 		command += fmt.Sprintf(" --resume-within %v --patience %v", o.Resume, o.Patience)
+	}
+	if o.Insist {
+		command += " --insist"
 	}
 	if o.Bug != "" {
 		command += " --plant " + o.Bug
@@ -80,7 +84,6 @@ type plan struct {
 	chosenWorkloads []workload.Workload
 	chosenFaults    []nemesis.Fault
 	env             []string
-	insist          bool // Adds rounds until every fault has struck.
 }
 
 func driverName(d driver.Driver) string       { return d.Name }

@@ -103,11 +103,13 @@ func (r *run) startWorkloads(ctx, starting context.Context) error {
 
 // injectFaults reports whether the cluster is whole again. If not, it has stopped at the round that broke it.
 func (r *run) injectFaults(ctx context.Context) (whole bool) {
-	n := &nemesis.Nemesis{Cluster: r.cluster, Faults: r.chosenFaults, Overlap: r.Overlap, Seed: r.Seed, Began: r.result.Began, Patience: r.Patience}
+	n := &nemesis.Nemesis{
+		Cluster: r.cluster, Faults: r.chosenFaults, Overlap: r.Overlap, Seed: r.Seed, Began: r.result.Began, Patience: r.Patience, Insist: r.Insist,
+	}
 	for round := 0; round < r.Rounds+maxExtraRounds; round++ {
 		if round >= r.Rounds {
-			missed := r.onlyMissed()
-			if len(missed) == 0 || !r.insist {
+			missed := onlyMissed(r.chosenFaults, &r.result)
+			if len(missed) == 0 || !r.Insist {
 				break
 			}
 			n.Again(missed[round%len(missed)])
@@ -125,9 +127,9 @@ func (r *run) injectFaults(ctx context.Context) (whole bool) {
 }
 
 // onlyMissed lists the chosen faults that have yet to strike.
-func (r *run) onlyMissed() []nemesis.Fault {
-	struck := r.result.Faults()
-	return slices.DeleteFunc(slices.Clone(r.chosenFaults), func(f nemesis.Fault) bool {
+func onlyMissed(chosen []nemesis.Fault, result *report.Result) []nemesis.Fault {
+	struck := result.Faults()
+	return slices.DeleteFunc(slices.Clone(chosen), func(f nemesis.Fault) bool {
 		return slices.ContainsFunc(struck, func(s nemesis.Strike) bool { return s.Name == f.Name })
 	})
 }

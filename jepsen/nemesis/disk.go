@@ -18,15 +18,19 @@ type moment struct {
 var (
 	inSnapshot   = moment{`^snapshots`, 6}
 	inCompaction = moment{`\.(kept|spare)$`, 3}
-	inInstall    = moment{`staging|install-`, 12}
+	inInstall    = moment{`staging|install-`, 8}
 )
 
-const (
-	// trapWait is how long a crash waits for its moment.
-	trapWait = 4 * time.Second
-	// hungDiskLimit is past the 10 s after which a node gives up on a write.
-	hungDiskLimit = 11 * time.Second
-)
+// hungDiskLimit is past the 10 s after which a node gives up on a write.
+const hungDiskLimit = 11 * time.Second
+
+// trapWait is how long a crash waits for its moment.
+func (t *turn) trapWait() time.Duration {
+	if t.Insist {
+		return t.Patience
+	}
+	return longestHold
+}
 
 // newCrash loses all that was not synced, or half of it, or a little.
 func (t *turn) newCrash(powerLoss bool) agent.Crash {
@@ -53,8 +57,8 @@ func crashing(nodes []cluster.Node, crash agent.Crash) cluster.Condition {
 }
 
 // awaitTrap returns once one of the nodes has crashed as it was told to.
-func (t *turn) awaitTrap(limit time.Duration, nodes ...cluster.Node) error {
-	return t.poll(limit, func(context.Context) error {
+func (t *turn) awaitTrap(nodes []cluster.Node) error {
+	return t.poll(t.trapWait(), func(context.Context) error {
 		if slices.ContainsFunc(nodes, t.Cluster.Trapped) {
 			return nil
 		}
@@ -66,7 +70,7 @@ func losePower(choose choice) func(*turn) error {
 	return func(t *turn) error {
 		nodes := t.pick(choose)
 		defer t.Cluster.Impose(crashing(nodes, t.newCrash(true)))()
-		err := t.awaitTrap(longestHold, nodes...) // Another fault may have them down or paused.
+		err := t.awaitTrap(nodes) // Another fault may have them down or paused.
 		t.sleep(t.between(shortestHold, time.Second))
 		return err
 	}
@@ -77,7 +81,7 @@ func crashAt(m moment) func(*turn) error {
 	return func(t *turn) error {
 		nodes := t.Cluster.Members()
 		defer t.Cluster.Impose(crashing(nodes, t.crashDuring(m)))()
-		err := t.awaitTrap(trapWait, nodes...)
+		err := t.awaitTrap(nodes)
 		if err == nil {
 			t.began = time.Now()
 			t.pick(func(*turn, []cluster.Node) []cluster.Node {

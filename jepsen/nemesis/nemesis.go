@@ -97,6 +97,8 @@ type Nemesis struct {
 	Seed     uint64
 	Began    time.Time
 	Patience time.Duration // For a node to stop or to become ready.
+	// Insist has a crash wait as long as Patience for its moment, rather than miss.
+	Insist bool
 
 	deck   []Fault
 	rounds uint64

@@ -90,7 +90,7 @@ func crashInInstall(t *turn) error {
 	defer func() { lift() }()
 	if err := t.whileDown(nodes[0], killed, func() error {
 		lift = t.Cluster.Impose(crashing(nodes, t.crashDuring(inInstall)))
-		if t.toss() {
+		if t.toss() || t.Insist {
 			t.note("wiped")
 			return os.RemoveAll(t.Cluster.Folder(nodes[0]))
 		}
@@ -100,7 +100,7 @@ func crashInInstall(t *turn) error {
 		return err
 	}
 	var sprung error
-	_ = t.poll(2*trapWait, func(ctx context.Context) error {
+	_ = t.poll(t.trapWait(), func(ctx context.Context) error {
 		if sprung = errMissed; t.Cluster.Trapped(nodes[0]) {
 			sprung = nil
 			return nil
