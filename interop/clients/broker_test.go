@@ -1,6 +1,6 @@
 //go:build interop
 
-// Package clients runs programs written for RabbitMQ against real Ferry nodes.
+// Package clients runs programs written for RabbitMQ and RocketMQ against real Ferry nodes.
 package clients
 
 import (
@@ -24,15 +24,19 @@ func startBroker(t *testing.T) broker {
 	return b
 }
 
-// ferry runs the command line as the administrator.
-func (b broker) ferry(t *testing.T, input string, args ...string) {
+// ferry runs the command line as the administrator, and returns what it printed.
+func (b broker) ferry(t *testing.T, input string, args ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), proctest.Binary(t), args...)
 	cmd.Env, cmd.Stdin = []string{"FERRY_URL=" + b.URL()}, strings.NewReader(input)
-	if output, err := cmd.CombinedOutput(); err != nil {
+	output, err := cmd.CombinedOutput()
+	if err != nil {
 		t.Fatalf("ferry %v: %v\n%s", args, err, output)
 	}
+	return string(output)
 }
+
+func (b broker) environment() []string { return []string{"AMQP_URLS=" + strings.Join(b.urls(), ",")} }
 
 // urls returns the user's AMQP URL for each node.
 func (b broker) urls() (urls []string) {

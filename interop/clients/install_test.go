@@ -19,9 +19,11 @@ import (
 type project func() (string, error)
 
 var (
-	jvm    = newProject("jvm", "mvn --batch-mode --quiet --threads 4 compile")
-	python = newProject("python", "python3 -m venv venv", "venv/bin/pip install --quiet --no-deps --requirement requirements.txt")
-	node   = newProject("node", "npm ci --ignore-scripts --no-audit --no-fund")
+	jvm = newProject("jvm", "mvn --batch-mode --quiet --threads 4 compile")
+	// RocketMQ's broker is a large download, so only the runs that use it build it.
+	jvmWithRocketMQ = newProject("jvm", "mvn --batch-mode --quiet --file rocketmq-server compile")
+	python          = newProject("python", "python3 -m venv venv", "venv/bin/pip install --quiet --no-deps --requirement requirements.txt")
+	node            = newProject("node", "npm ci --ignore-scripts --no-audit --no-fund")
 )
 
 func newProject(source string, commands ...string) project {

@@ -12,7 +12,7 @@ func TestJavaClient(t *testing.T) {
 	for module, version := range map[string]string{"java-client": "5.8.0", "java-client-newest": "5.38.0"} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			testJavaFlows(t, javaProgram(t, module, "flows.Main"), version)
+			testJavaFlows(t, jvm.java(t, module, "flows.Main"), version)
 		})
 	}
 }
@@ -49,10 +49,10 @@ func testJavaFlows(t *testing.T, flows program, version string) {
 
 func TestJavaClient3(t *testing.T) {
 	t.Parallel()
-	javaProgram(t, "java-client-3", "flows.HelloWorld").run(t, startBroker(t))
+	jvm.java(t, "java-client-3", "flows.HelloWorld").run(t, startBroker(t))
 }
 
 func TestSpringBoot(t *testing.T) {
 	t.Parallel()
-	javaProgram(t, "spring", "shop.Application").run(t, startBroker(t))
+	jvm.java(t, "spring", "shop.Application").run(t, startBroker(t))
 }

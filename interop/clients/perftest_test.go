@@ -10,7 +10,7 @@ import (
 func TestPerfTest(t *testing.T) {
 	t.Parallel()
 	b := startBroker(t)
-	perfTest := javaProgram(t, "perftest", "com.rabbitmq.perf.PerfTest")
+	perfTest := jvm.java(t, "perftest", "com.rabbitmq.perf.PerfTest")
 	for name, flags := range map[string]string{
 		"defaults":     "",
 		"quorum":       "--quorum-queue --queue quorum --confirm 100 --qos 100 --multi-ack-every 10 --size 1024",

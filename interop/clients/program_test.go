@@ -26,32 +26,38 @@ type program struct {
 	args []string
 }
 
-// javaProgram names a main class in a Maven module.
-func javaProgram(t *testing.T, module, class string) program {
+// A target is a broker, which programs find through their environment.
+type target interface{ environment() []string }
+
+// java names a main class in one of the project's Maven modules. The program gets a home folder of its own.
+func (p project) java(t *testing.T, module, class string) program {
 	t.Helper()
-	target := filepath.Join(jvm.dir(t), module, "target")
-	libraries, err := os.ReadFile(filepath.Join(target, "classpath"))
+	built := filepath.Join(p.dir(t), module, "target")
+	libraries, err := os.ReadFile(filepath.Join(built, "classpath"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	// The optimizing compiler would only take processor time from such short runs.
-	return program{target, []string{"java", "-XX:TieredStopAtLevel=1", "-classpath", "classes:" + string(libraries), class}}
+	// The optimizing compiler would only take processor time from such short runs. RocketMQ 4.8.0's Netty reaches into java.nio.
+	return program{built, []string{
+		"java", "-XX:TieredStopAtLevel=1", "-Xmx768m", "--add-opens=java.base/java.nio=ALL-UNNAMED",
+		"-Duser.home=" + t.TempDir(), "-classpath", "classes:" + string(libraries), class,
+	}}
 }
 
-// command gives the program the broker's URLs in AMQP_URLS. It dies with its children when the test ends.
-func (p program) command(t *testing.T, b broker, args ...string) *exec.Cmd {
+// command tells the program where the broker is. It dies with its children when the test ends.
+func (p program) command(t *testing.T, b target, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(t.Context(), lifetime)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, p.args[0], p.args[1:]...)
 	cmd.Args, cmd.Dir = append(cmd.Args, args...), p.dir
-	cmd.Env = append(cmd.Environ(), "AMQP_URLS="+strings.Join(b.urls(), ","))
+	cmd.Env = append(cmd.Environ(), b.environment()...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	return cmd
 }
 
 // run returns all that the program printed, and fails the test unless it exits cleanly.
-func (p program) run(t *testing.T, b broker, args ...string) string {
+func (p program) run(t *testing.T, b target, args ...string) string {
 	t.Helper()
 	output, err := p.command(t, b, args...).CombinedOutput()
 	if err != nil {
@@ -68,7 +74,7 @@ type dialogue struct {
 }
 
 // start begins a dialogue. A failed test prints the program's standard error.
-func (p program) start(t *testing.T, b broker) dialogue {
+func (p program) start(t *testing.T, b target) dialogue {
 	t.Helper()
 	var stderr strings.Builder
 	cmd := p.command(t, b)

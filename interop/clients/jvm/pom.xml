@@ -13,6 +13,9 @@
     <module>java-client-3</module>
     <module>spring</module>
     <module>perftest</module>
+    <module>rocketmq-client</module>
+    <module>rocketmq-client-newest</module>
+    <module>rocketmq-spring</module>
   </modules>
 
   <properties>
