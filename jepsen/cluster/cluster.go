@@ -141,7 +141,7 @@ func (c *Cluster) Folder(n Node) string { return c.plan.Nodes[n].DataDir }
 
 // Endpoint returns where clients reach a node.
 func (c *Cluster) Endpoint(n Node) driver.Node {
-	return driver.Node{GRPC: c.plan.GRPCAddress(int(n)), AMQP: c.plan.AMQPAddress(int(n))}
+	return driver.Node{GRPC: c.plan.GRPCAddress(int(n)), AMQP: c.plan.AMQPAddress(int(n)), RocketMQ: c.plan.RocketMQAddress(int(n))}
 }
 
 // Endpoints returns where clients reach the members.

@@ -8,7 +8,7 @@ import (
 )
 
 // All lists the drivers.
-var All = []Driver{goDriver, amqpDriver}
+var All = []Driver{goDriver, amqpDriver, rocketMQDriver}
 
 // A Driver is one client library, with what it can do and what it promises.
 type Driver struct {
@@ -35,11 +35,11 @@ type Guarantees struct {
 
 // A Node is where one node serves each protocol, as host:port. The login is guest's.
 type Node struct {
-	GRPC, AMQP string
+	GRPC, AMQP, RocketMQ string
 }
 
 // Doors lists the addresses whose connections the faults cut.
-func (n Node) Doors() []string { return []string{n.GRPC, n.AMQP} }
+func (n Node) Doors() []string { return []string{n.GRPC, n.AMQP, n.RocketMQ} }
 
 // A Target is a queue, or with partitions a stream.
 type Target struct {
