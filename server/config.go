@@ -78,6 +78,8 @@ func (c *Config) validate() error {
 		return errors.New("a node in a cluster needs a name of its own; give it one with --name")
 	case (c.AdminUser == "") != (c.AdminPassword == ""):
 		return errors.New("the first administrator needs both a name and a password; set FERRY_ADMIN_USER and FERRY_ADMIN_PASSWORD")
+	case c.RocketMQAdvertise != "" && !isDialable(withPort(c.RocketMQAdvertise, 1)):
+		return fmt.Errorf("--rocketmq-advertise %q is no address that a client can dial; give a host or host:port", c.RocketMQAdvertise)
 	case c.SegmentBytes < minSegmentBytes || c.SegmentBytes > maxSegmentBytes:
 		return fmt.Errorf("--segment-bytes is %d; give from %d to %d", c.SegmentBytes, minSegmentBytes, maxSegmentBytes)
 	}
@@ -121,6 +123,12 @@ func withPort(address string, port int) string {
 		return address
 	}
 	return net.JoinHostPort(strings.Trim(address, "[]"), strconv.Itoa(port))
+}
+
+func isDialable(address string) bool {
+	host, port, _ := net.SplitHostPort(address)
+	number, err := strconv.ParseUint(port, 10, 16)
+	return err == nil && number != 0 && host != "" && !strings.ContainsAny(host, "/,; ") && !net.ParseIP(host).IsUnspecified()
 }
 
 // resolve turns a host into the IP address that gossip needs.

@@ -60,7 +60,7 @@ Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_P
 			config.RocketMQUnsignedFrom, err = parseNetworks(text)
 			return err
 		})
-	flags.StringVar(&config.RocketMQUnsignedUser, "rocketmq-unsigned-user", "", "the user whose permissions those clients have (default: --admin-user, or guest)")
+	flags.StringVar(&config.RocketMQUnsignedUser, "rocketmq-unsigned-user", "", "the user whose permissions those clients have (default: --admin-user or else guest)")
 	flags.IntVar(&config.HTTPPort, "http-port", config.HTTPPort, "the port for health checks and the HTTP API")
 	flags.IntVar(&config.PeerPort, "peer-port", config.PeerPort, "the port for replication between nodes")
 	flags.IntVar(&config.GossipPort, "gossip-port", config.GossipPort, "the port, TCP and UDP, on which nodes find each other")

@@ -10,7 +10,7 @@ import (
 
 // onFreePorts has serve take whichever ports are free.
 func onFreePorts(s shell) shell {
-	return s.with("FERRY_GRPC_PORT=0", "FERRY_HTTP_PORT=0", "FERRY_PEER_PORT=0", "FERRY_GOSSIP_PORT=0")
+	return s.with("FERRY_GRPC_PORT=0", "FERRY_AMQP_PORT=0", "FERRY_ROCKETMQ_PORT=0", "FERRY_HTTP_PORT=0", "FERRY_PEER_PORT=0", "FERRY_GOSSIP_PORT=0")
 }
 
 func writeFile(t *testing.T, content string) string {
@@ -46,6 +46,10 @@ func TestServeNamesWhatIsWrong(t *testing.T) {
 	s.with("FERRY_LOG_LEVEL=loud").fails("FERRY_LOG_LEVEL", "serve")
 	s.with("FERRY_SEGMENT_BYTES=1").fails("FERRY_SEGMENT_BYTES", "serve")
 	s.fails("FERRY_CLUSTER_SECRET", "serve", "--name", "n1", "--expect", "3")
+	s.with("FERRY_ROCKETMQ_UNSIGNED_FROM=127.0.0.1,10.0.0.0/33").fails(`"10.0.0.0/33" is not an IP address`, "serve")
+	for _, address := range []string{"http://host:9876", "host:port", "host:0", "0.0.0.0", ":9876"} {
+		s.fails("--rocketmq-advertise", "serve", "--rocketmq-advertise", address)
+	}
 	s.fails("unknown flag", "serve", "--cluster-secret", "on-show")
 	s.fails("--admin-password-file.*empty", "serve", "--admin-password-file", writeFile(t, "\n"))
 	s.with("FERRY_CLUSTER_SECRET_FILE=missing").fails("missing.*FERRY_CLUSTER_SECRET_FILE", "serve")

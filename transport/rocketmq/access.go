@@ -19,6 +19,9 @@ func (c *connection) admit(r *request) error {
 	user, err := c.identify(r)
 	switch {
 	case err != nil:
+		if c.handle != nil {
+			c.end() // Or a client whose key has been deleted would keep its share of its group's queues.
+		}
 		return err
 	case c.handle == nil:
 		return c.connect(user)

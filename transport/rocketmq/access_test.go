@@ -43,6 +43,7 @@ func TestOnlyRoutesAreOpenToOtherNetworks(t *testing.T) {
 	p.key, p.secret = "shop-key", "shop's secret"
 	check(t, admin.DeleteAccessKey(ctx, "shop-key"))
 	p.expect(16, send("orders", "with a deleted key"))
+	p.awaitClose()
 	if len(unanswered) > 0 || !strings.Contains(cluster.Log(0), "request_code=14") {
 		t.Error("the refusal of an offset was sent, or not logged")
 	}
