@@ -48,6 +48,9 @@ func (s *State) setTimer(field *Time, at Time, id uint64, target timerTarget) {
 	}
 }
 
+// Now returns a time that a majority's clocks have reached.
+func (s *State) Now() Time { return s.now }
+
 // NextDeadline returns when the next timer or delayed message is due, or zero. The leader then sends a Release.
 func (s *State) NextDeadline() Time {
 	timer, _ := s.timers.first()

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -28,6 +29,7 @@ type machine struct {
 
 	applied      atomic.Uint64
 	version      atomic.Uint32
+	reckoning    reckoning
 	nextTimeout  atomic.Int64 // When the leader next has to act for time's sake: an fsm.Time.
 	timeoutMove  wake.Signal
 	holds        holds
@@ -44,7 +46,8 @@ type persistedSnapshot struct {
 
 func newMachine(storage *storage, act func(*fsm.Effects), onRestore func(), fail func(error)) *machine {
 	return &machine{
-		storage: storage, act: act, onRestore: onRestore, fail: fail, state: fsm.New(), timeoutMove: wake.New(), deadLettered: wake.New(),
+		reckoning: reckoning{began: time.Now()},
+		storage:   storage, act: act, onRestore: onRestore, fail: fail, state: fsm.New(), timeoutMove: wake.New(), deadLettered: wake.New(),
 		moved: wake.New(), holds: holds{gates: map[string]*gate{}},
 	}
 }
@@ -79,6 +82,7 @@ func (m *machine) Apply(entry *raft.Log) any {
 // wakeDuties tells the node's duties what the state now needs of them.
 func (m *machine) wakeDuties() {
 	m.version.Store(uint32(m.state.Version()))
+	m.reckoning.note(m.state.Now(), time.Now())
 	m.moved.Raise()
 	if m.state.HasDeadLetters() {
 		m.deadLettered.Raise()

@@ -100,8 +100,9 @@ type Nemesis struct {
 	// Insist has a crash wait as long as Patience for its moment, rather than miss.
 	Insist bool
 
-	deck   []Fault
-	rounds uint64
+	deck        []Fault
+	rounds      uint64
+	clocksRight time.Time // Since when.
 }
 
 // stagger is how far apart the faults of a round may begin.
