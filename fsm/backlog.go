@@ -192,11 +192,16 @@ func (b *backlog) code(a *archive) {
 }
 
 func (b *backlog) visitRefs(visit func(message.Ref)) {
-	for i := 0; b.len > 0 && i < max(len(b.chunks), 1); i++ {
-		b.chunkItems(i, func(it item) bool {
-			visit(it.ref)
-			return true
-		})
+	if b.len == 0 {
+		return
+	}
+	ref := b.head.ref
+	visit(ref)
+	for _, chunk := range b.chunks {
+		for c := wire.Reader(chunk); c.More(); visit(ref) {
+			ref = refAfter(&c, ref)
+		}
+		ref = message.Ref{}
 	}
 }
 

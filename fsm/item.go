@@ -61,19 +61,35 @@ func (it *item) codeAfter(c *wire.Coder, before *item) {
 	}
 }
 
-// offsetBase is where a message would start if it followed this one directly.
-func (it *item) offsetBase(entries uint64) uint32 {
+// refAfter reads only the reference of what codeAfter wrote, which is several times as quick.
+func refAfter(c *wire.Coder, before message.Ref) message.Ref {
+	var changes itemNumbers
+	var changed uint16
+	for wire.Uint(c, &changed); changed != 0; changed &= changed - 1 {
+		var change int64
+		wire.Int(c, &change)
+		changes[min(bits.TrailingZeros16(changed), len(changes)-1)] = uint64(change)
+	}
+	return changes.moved(before)
+}
+
+func (by *itemNumbers) moved(ref message.Ref) message.Ref {
+	return message.Ref{Index: ref.Index + by[0], Offset: offsetBase(ref, by[0]) + uint32(by[1]), Size: ref.Size + uint32(by[2]+by[3])}
+}
+
+// offsetBase is where a message would start if it followed another directly.
+func offsetBase(before message.Ref, entries uint64) uint32 {
 	if entries != 0 {
 		return 0
 	}
-	return it.ref.Offset + it.ref.Size
+	return before.Offset + before.Size
 }
 
 func (it *item) changesFrom(before *item) itemNumbers {
 	entries := it.ref.Index - before.ref.Index
 	return itemNumbers{
 		entries,
-		uint64(it.ref.Offset) - uint64(before.offsetBase(entries)),
+		uint64(it.ref.Offset) - uint64(offsetBase(before.ref, entries)),
 		uint64(it.bodySize) - uint64(before.bodySize),
 		uint64(it.ref.Size-it.bodySize) - uint64(before.ref.Size-before.bodySize),
 		uint64(it.arrived - before.arrived),
@@ -91,10 +107,8 @@ func (it *item) changesFrom(before *item) itemNumbers {
 
 // change undoes changesFrom.
 func (it *item) change(by *itemNumbers) {
-	it.ref.Offset = it.offsetBase(by[0]) + uint32(by[1])
-	it.ref.Index += by[0]
+	it.ref = by.moved(it.ref)
 	it.bodySize += uint32(by[2])
-	it.ref.Size += uint32(by[2] + by[3])
 	it.arrived += Time(by[4])
 	it.place += by[5] + 1
 	it.expires += Time(by[6])
