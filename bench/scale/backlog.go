@@ -47,8 +47,8 @@ func backlog(ctx context.Context, c *cluster) error {
 		func(ctx context.Context) error { return c.declare(ctx, "backlog") },
 		timeEmpty,
 		add(&full.fill, c.fill(count, plainly("backlog", smallBody))),
-		func(ctx context.Context) error { return pause(ctx, c) },
 		notePeak, c.crash("one node", 1), notePeak, c.crash("all three", len(c.Processes)),
+		func(ctx context.Context) error { return pause(ctx, c) },
 		add(&full.drain, c.drain("backlog", count, new(atomic.Int64))),
 		timeEmpty, notePeak,
 	); err != nil {

@@ -49,11 +49,11 @@ func (w *leaderWatch) heard(id fsm.NodeID, term uint64) {
 	}
 }
 
-func (w *leaderWatch) noteStart(term uint64) {
+func (w *leaderWatch) noteStart(term uint64, at time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.id == "" {
-		w.id, w.term, w.lastHeard = unknownLeader, term, time.Now()
+		w.id, w.term, w.lastHeard = unknownLeader, term, at
 	}
 }
 
@@ -117,6 +117,7 @@ func (l *Link) follows(leader fsm.NodeID, term uint64) bool {
 
 func (l *Link) watchLeader() {
 	var campaignedIn uint64
+	started := time.Now()
 	gap, wait := firstPollGap, maxPollGap
 	for {
 		select {
@@ -127,7 +128,7 @@ func (l *Link) watchLeader() {
 		case <-time.After(wait):
 		}
 		if r := l.host.Raft(); r != nil {
-			l.leader.noteStart(r.CurrentTerm())
+			l.leader.noteStart(r.CurrentTerm(), started)
 		}
 		leader, term, grace := l.leader.current()
 		if grace > 0 || term == campaignedIn || !l.follows(leader, term) {
