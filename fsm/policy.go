@@ -81,7 +81,7 @@ func (s *State) applyPolicies(v *vhost, removed, added *policy) {
 			concerned = append(concerned, q)
 		}
 	}
-	slices.SortFunc(concerned, func(a, b *queue) int { return cmp.Compare(a.name, b.name) })
+	slices.SortFunc(concerned, (*queue).compareNames)
 	for _, q := range concerned {
 		s.reconfigure(q)
 	}

@@ -61,6 +61,8 @@ type queue struct {
 	deleted  bool
 }
 
+func (q *queue) compareNames(other *queue) int { return cmp.Compare(q.name, other.name) }
+
 func (q *queue) scope() Scope {
 	if q.stream != nil {
 		return Streams

@@ -202,11 +202,12 @@ func (s *State) allStreams(caller Caller) (streams []*queue, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, q := range inOrder(id.vhost.queues) {
-		if q.stream != nil {
+	for _, q := range s.streams {
+		if q.vhost == id.vhost {
 			streams = append(streams, q)
 		}
 	}
+	slices.SortFunc(streams, (*queue).compareNames)
 	return streams, nil
 }
 

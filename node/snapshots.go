@@ -23,6 +23,8 @@ const (
 	// Collecting visits every live message, so it waits for this much log for each, or for snapshotInterval.
 	// That keeps its cost for each new message level, however long the backlog.
 	logBytesPerVisit = 512
+	// visitsBetweenRests is about a millisecond's work. The rests leave a small machine's cores to clients.
+	visitsBetweenRests = 1 << 16
 	// followerGrace is how many snapshots back the leader keeps its log for a live follower that lags.
 	followerGrace = 16
 )
@@ -120,7 +122,9 @@ func (k *keeper) collect() error {
 	k.collecting.bytes = 0
 	k.uncollected.VisitRefs(func(ref message.Ref) {
 		live.Add(ref)
-		k.collecting.bytes += logBytesPerVisit
+		if k.collecting.bytes += logBytesPerVisit; k.collecting.bytes%(visitsBetweenRests*logBytesPerVisit) == 0 {
+			time.Sleep(time.Millisecond)
+		}
 	})
 	k.uncollected = nil
 	return log.Collect(k.position, &live, max(k.indexes[0], k.node.neededByFollowers()))

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node/disk"
 )
 
 // Collect frees the space of what a durable snapshot no longer refers to. Appends and reads go on meanwhile.
@@ -126,6 +127,9 @@ func (s *Store) replaceByKept(group []segment, w *keptWriter) error {
 	return s.replace(group, s.newSegment(name, w.size(), nil))
 }
 
+// maxGentleRemovals keeps a collection after a huge purge from holding up snapshots, or a stop, for long.
+const maxGentleRemovals = 64
+
 // replace takes old, which is in order, out of the log. It puts the others in, and then disposes of the old files.
 func (s *Store) replace(old []segment, others ...segment) error {
 	if len(old) == 0 {
@@ -141,28 +145,39 @@ func (s *Store) replace(old []segment, others ...segment) error {
 	room := maxSpares - len(s.spares)
 	s.mu.Unlock()
 
-	var spares []string
+	var spares, doomed []string
 	for _, seg := range old {
 		seg.retire()
 		var err error
-		if len(spares) < room && seg.size == s.segmentBytes && seg.damage.Load() == nil {
-			spare := filepath.Join(s.logFolder(), fileName{number: seg.number, kind: spareFile}.String())
-			if err = s.fs.Rename(seg.path, spare); err == nil {
-				spares = append(spares, spare)
+		setAside := func(as fileKind, among *[]string) {
+			path := filepath.Join(s.logFolder(), fileName{number: seg.number, kind: as}.String())
+			if err = s.fs.Rename(seg.path, path); err == nil {
+				*among = append(*among, path)
 			}
-		} else {
+		}
+		switch sound := seg.damage.Load() == nil; {
+		case sound && len(spares) < room && seg.size == s.segmentBytes:
+			setAside(spareFile, &spares)
+		case sound && len(doomed) < maxGentleRemovals:
+			setAside(temporaryFile, &doomed)
+		default:
 			err = s.fs.Remove(seg.path)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	// A spare is written to only when no crash can give it its old name back.
+	// A file is written to or cut only when no crash can give it its old name back.
 	if err := s.fs.SyncFolder(s.logFolder()); err != nil {
 		return err
 	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.spares = append(s.spares, spares...)
+	s.mu.Unlock()
+	for _, path := range doomed {
+		if err := disk.RemoveGently(s.fs, path); err != nil {
+			return err
+		}
+	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node/disk"
 )
 
 // copySpans passes the bytes of each span to take, after checking the record that they come from.
@@ -41,6 +42,7 @@ func (s *Store) newKeptWriter(folder string) (*keptWriter, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.file = disk.Gently(d.file)
 	return &keptWriter{draft: d}, nil
 }
 

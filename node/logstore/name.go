@@ -14,7 +14,7 @@ const (
 	sealedFile    fileKind = "log"   // Whole entries.
 	keptFile      fileKind = "kept"  // The live fragments of entries.
 	spareFile     fileKind = "spare" // A dead segment that waits to become the tail.
-	temporaryFile fileKind = "tmp"   // Not yet complete.
+	temporaryFile fileKind = "tmp"   // Not yet complete, or being deleted.
 )
 
 // A fileName says what a file holds. Records beyond its last index do not count.

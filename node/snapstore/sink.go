@@ -32,7 +32,7 @@ func (s *Store) Create(version raft.SnapshotVersion, index, term uint64, members
 	if err != nil {
 		return nil, err
 	}
-	k.out = io.NewOffsetWriter(k.file, 0)
+	k.out = io.NewOffsetWriter(disk.Gently(k.file), 0)
 	c := wire.Writer([]byte(magic))
 	(&header{formatVersion, k.meta}).code(&c)
 	if _, err := k.write(c.Written()); err != nil {

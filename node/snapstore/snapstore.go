@@ -74,7 +74,7 @@ func (s *Store) path(number uint64) string {
 func (s *Store) moveOn(number uint64) error {
 	before := s.number
 	s.number, s.damage = number, nil
-	return s.files.Remove(s.path(before))
+	return disk.RemoveGently(s.files, s.path(before))
 }
 
 // Discard durably deletes the snapshot.
