@@ -175,7 +175,7 @@ func (cmd *LockPartitions) applyTo(c *call, p StreamPartition) error {
 		put(&g.locks, p.Partition, lock{cmd.Client, c.latest.add(lockLife)})
 	case isHeld:
 		delete(g.locks, p.Partition)
-		c.stir(c.vhost.rosters[cmd.Group]) // Its next owner has probably asked, and been refused.
+		c.stir(c.vhost, cmd.Group) // Its next owner has probably asked, and been refused.
 	}
 	return nil
 }

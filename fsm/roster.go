@@ -16,9 +16,8 @@ import (
 // One roster serves the groups of that name in all streams.
 
 type roster struct {
-	seats   map[ConnectionID]*attendee // Never empty while its virtual host has it.
-	name    string
-	stirred bool
+	seats map[ConnectionID]*attendee // Never empty while its virtual host has it.
+	name  string
 }
 
 // An attendee is a connection that has said which client it is. A client may have one on each node, and is there while any is.
@@ -128,7 +127,7 @@ func (s *State) replaceAttendee(old, next *attendee) {
 		next.arrive()
 	}
 	for _, group := range append(changed, old.news()...) {
-		s.stir(cmp.Or(next, old).vhost.rosters[group])
+		s.stir(cmp.Or(next, old).vhost, group)
 	}
 }
 
@@ -183,20 +182,23 @@ func (a *attendee) leave() {
 	}
 }
 
-// stir has a roster's clients told, once the command is done, to share out their partitions again. It may be nil.
-func (s *State) stir(r *roster) {
-	if r != nil && !r.stirred {
-		r.stirred, s.stirred = true, append(s.stirred, r)
-	}
+// A rosterName outlasts its roster, which goes and comes back when its only client changes.
+type rosterName struct {
+	vhost *vhost
+	group string
 }
+
+// stir has a group's clients told, once the command is done, to share out their partitions again.
+func (s *State) stir(v *vhost, group string) { put(&s.stirred, rosterName{v, group}, true) }
 
 func (s *State) tellRosters() {
 	first := len(s.effects.Notices)
-	for _, r := range s.stirred {
-		for id := range r.seats {
-			s.effects.Notices = append(s.effects.Notices, Notice{Connection: id, Group: r.name})
+	for name := range s.stirred {
+		if r := name.vhost.rosters[name.group]; r != nil {
+			for id := range r.seats {
+				s.effects.Notices = append(s.effects.Notices, Notice{Connection: id, Group: r.name})
+			}
 		}
-		r.stirred = false
 	}
 	slices.SortFunc(s.effects.Notices[first:], func(a, b Notice) int {
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Connection, b.Connection))
@@ -211,7 +213,7 @@ func (s *State) greetStream(q *queue) {
 	}
 	for _, r := range q.vhost.rosters {
 		if _, awaited := r.latest(q.name); awaited {
-			s.stir(r)
+			s.stir(q.vhost, r.name)
 		}
 	}
 }

@@ -54,7 +54,7 @@ type State struct {
 	effects  Effects
 	touched  []*queue // Queues that may have something to dispatch.
 	favoured []*queue // Those of them that have a share's new room, in the order in which they may take it.
-	stirred  []*roster
+	stirred  map[rosterName]bool
 	walk     walk
 }
 

@@ -78,7 +78,7 @@ func (p *Plan) AMQPAddress(i int) string { return p.address(i, p.Nodes[i].AMQPPo
 func (p *Plan) AMQPURL(i int) string { return "amqp://guest:guest@" + p.AMQPAddress(i) + "/" }
 
 // RocketMQAddress returns the host:port at which a node serves RocketMQ's clients.
-func (p *Plan) RocketMQAddress(i int) string { return address(p.Nodes[i].RocketMQPort) }
+func (p *Plan) RocketMQAddress(i int) string { return p.address(i, p.Nodes[i].RocketMQPort) }
 
 // HTTPAddress returns the host:port of a node's HTTP API.
 func (p *Plan) HTTPAddress(i int) string { return p.address(i, p.Nodes[i].HTTPPort) }
