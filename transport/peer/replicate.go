@@ -35,6 +35,7 @@ func isHeartbeat(req *raft.AppendEntriesRequest) bool {
 // would make Raft back off for up to ten seconds, and catch the peer up that much later.
 func (l *Link) AppendEntries(id raft.ServerID, _ raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	r := l.remote(fsm.NodeID(id))
+	l.fill(req)
 	last := logstore.Position{Index: req.PrevLogEntry, Term: req.PrevLogTerm}
 	if slices.ContainsFunc(req.Entries, logstore.IsStandIn) {
 		return errStandIn
