@@ -36,6 +36,7 @@ type machine struct {
 	moved        wake.Signal // An entry has been applied.
 	deadLettered wake.Signal
 	persisted    atomic.Pointer[persistedSnapshot]
+	stored       atomic.Pointer[persistedSnapshot] // The one on disk. It shares nearly all of its memory with the state.
 }
 
 type persistedSnapshot struct {
@@ -171,6 +172,8 @@ func (m *machine) load(source io.Reader) (*fsm.State, logstore.Position, error) 
 	if err := m.storage.log.FinishInstall(position); err != nil {
 		return nil, position, err
 	}
-	m.storage.log.Verify(liveBytes(state.Snapshot()))
+	snapshot := state.Snapshot()
+	m.stored.Store(&persistedSnapshot{snapshot: snapshot, position: position})
+	m.storage.log.Verify(liveBytes(snapshot))
 	return state, position, nil
 }

@@ -25,13 +25,15 @@ const (
 	logBytesPerVisit = 512
 	// visitsBetweenRests is about a millisecond's work. The rests leave a small machine's cores to clients.
 	visitsBetweenRests = 1 << 16
-	// followerGrace is how many snapshots back the leader keeps its log for a live follower that lags.
-	followerGrace = 16
+	// For a live follower that lags, the leader keeps this many segments of log, or this many times the live bytes.
+	// One that copies faster than clients write then finds, after a snapshot of any size, the log that came since.
+	graceSegments  = 32
+	graceLiveTimes = 2
 )
 
 // takeSnapshots takes snapshots, and frees the disk space that they show to be dead.
 func (n *Node) takeSnapshots(ctx context.Context) error {
-	k := keeper{node: n, taking: pace{last: time.Now()}, collecting: pace{last: time.Now()}}
+	k := keeper{node: n, marks: []mark{{}}, taking: pace{last: time.Now()}, collecting: pace{last: time.Now()}}
 	return every(ctx, snapshotCheck, func() error {
 		n.consensus.maintenance.Lock()
 		defer n.consensus.maintenance.Unlock()
@@ -71,14 +73,23 @@ func (p *pace) begin(written int64) bool {
 type keeper struct {
 	node               *Node
 	taking, collecting pace
-	indexes            []uint64      // Of the latest snapshots, oldest first.
+	marks              []mark        // Of earlier snapshots, oldest first.
 	uncollected        *fsm.Snapshot // The latest, until it has been collected.
 	position           logstore.Position
+}
+
+// A mark says how much log had been written by an entry.
+type mark struct {
+	index   uint64
+	written int64
 }
 
 func (k *keeper) snapshot() error {
 	n := k.node
 	k.taking.bytes = max(k.taking.bytes, segmentsPerSnapshot*n.config.SegmentBytes)
+	if _, err := n.ownSession(); err == nil && n.machine.stored.Load() == nil {
+		k.taking.last = time.Time{} // Restarted without a majority, a node can log in only the users in its snapshot.
+	}
 	if n.machine.applied.Load() <= k.position.Index || !k.taking.begin(n.storage.log.Written()) {
 		return nil
 	}
@@ -89,7 +100,9 @@ func (k *keeper) snapshot() error {
 	}
 	k.position = persisted.position
 	k.taking.bytes, k.uncollected = logBytesPerSnapshot*persisted.bytes, persisted.snapshot
-	k.indexes = append(k.indexes[max(0, len(k.indexes)-followerGrace):], k.position.Index)
+	if k.taking.written-k.marks[len(k.marks)-1].written >= n.config.SegmentBytes {
+		k.marks = append(k.marks, mark{k.position.Index, k.taking.written})
+	}
 	return nil
 }
 
@@ -107,6 +120,7 @@ func (n *Node) takeSnapshot() (*persistedSnapshot, error) {
 	persisted := n.machine.persisted.Swap(nil)
 	if err == nil {
 		persisted.position, err = n.storage.latestSnapshot()
+		n.machine.stored.Store(persisted)
 	} else if persisted != nil {
 		n.Fail(fmt.Errorf("write a snapshot in %s: %w", n.config.Folder.Dir(), err))
 	}
@@ -127,7 +141,14 @@ func (k *keeper) collect() error {
 		}
 	})
 	k.uncollected = nil
-	return log.Collect(k.position, &live, max(k.indexes[0], k.node.neededByFollowers()))
+	grace := graceSegments * k.node.config.SegmentBytes
+	if !k.collecting.hurried {
+		grace = max(grace, graceLiveTimes*live.Bytes())
+	}
+	for len(k.marks) > 1 && log.Written()-k.marks[0].written > grace {
+		k.marks = k.marks[1:]
+	}
+	return log.Collect(k.position, &live, max(k.marks[0].index, k.node.neededByFollowers()))
 }
 
 // neededByFollowers returns the first entry that a live follower has yet to get from this node.
@@ -144,11 +165,11 @@ func (n *Node) neededByFollowers() uint64 {
 	return needed
 }
 
-// Export returns the bodies that an encoded snapshot refers to, for a follower that is too far behind for the log.
-func (n *Node) Export(position logstore.Position, snapshot []byte) (*logstore.Export, error) {
-	state, err := fsm.Restore(snapshot)
-	if err != nil {
-		return nil, err
+// Export returns the bodies that the stored snapshot refers to, for a follower that is too far behind for the log.
+func (n *Node) Export(position logstore.Position) (*logstore.Export, error) {
+	stored := n.machine.stored.Load()
+	if stored == nil || stored.position != position {
+		return nil, fmt.Errorf("the snapshot at %d is not the latest", position.Index) // Raft tries again with that.
 	}
-	return n.storage.log.Export(position, liveBytes(state.Snapshot()))
+	return n.storage.log.Export(position, liveBytes(stored.snapshot))
 }

@@ -59,6 +59,42 @@ func TestAPlainNodeGrowsToThreeAndFiveAndOutlivesWipedNodesUnderLoad(t *testing.
 	traffic.check(c.GRPCAddress(0))
 }
 
+func TestCatchingUpFromASnapshotShowsProgressAndFinishesUnderLoad(t *testing.T) {
+	t.Parallel()
+	c, ctx := proctest.StartCluster(t, 3, smallSegments), testContext(t)
+	leader := c.Leader()
+	wiped, conn := (leader+1)%3, dial(t, c.NodeURL(leader))
+	var kept []string
+	for range 20 { // The log's start is then dead, and is collected.
+		churn(ctx, t, conn, &kept)
+	}
+	backlog := must(conn.DeclareQueue(ctx, "backlog"))(t)
+	const backlogBytes = 200 * 64 << 10
+	for range 200 {
+		backlog.PublishAsync(ctx, make([]byte, 64<<10))
+	}
+	check(t, conn.Flush(ctx))
+	traffic := startTrickle(ctx, t, c.NodeURL(leader))
+
+	proctest.Await(t, "a copy has been seen under way", func() (seen bool) {
+		wipe(t, c, wiped)
+		c.Start(wiped)
+		proctest.Await(t, "the node is ready", func() bool {
+			for _, n := range must(conn.Admin().Cluster(ctx))(t).Nodes {
+				if r := n.Report; r != nil && r.Snapshot.Bytes > 0 && r.Snapshot.Bytes < r.Snapshot.TotalBytes {
+					seen = seen || !n.Voter && n.Lag > 0 && r.State == "catching up" && r.Snapshot.TotalBytes > backlogBytes/2
+				}
+			}
+			code, _ := c.Get(wiped, "/readyz")
+			return code == http.StatusOK
+		})
+		return seen
+	})
+	c.Kill(leader)
+	traffic.check(c.GRPCAddress(wiped))
+	sameMessages(t, drain(ctx, t, stub(t, c.GRPCAddress(wiped)), "kept"), kept)
+}
+
 func TestNodesComeBackOnNewAddressesAllAtOnce(t *testing.T) {
 	t.Parallel()
 	c, ctx := proctest.StartCluster(t, 3), testContext(t)
@@ -82,7 +118,7 @@ func TestANodeOfAnotherClusterIsTurnedAwayThoughItHasTheSecret(t *testing.T) {
 	t.Parallel()
 	const turnedAway = "belongs to another cluster"
 	c := proctest.NewCluster(t, 5, func(n *server.Config) { n.Expect = 2 })
-	ours, theirs, lone := []string{c.GossipAddress(0)}, []string{c.GossipAddress(2)}, &c.Nodes[4]
+	ours, theirs, lone := []string{fmt.Sprint("localhost:", c.Nodes[0].GossipPort)}, []string{c.GossipAddress(2)}, &c.Nodes[4]
 	c.Nodes[0].Join, c.Nodes[1].Join, c.Nodes[2].Join, c.Nodes[3].Join = ours, ours, theirs, theirs
 	lone.Join, lone.Expect, lone.ClusterSecret = nil, 0, ""
 	startAndAwait(c, 0, 1, 2, 3, 4)

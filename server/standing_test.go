@@ -131,4 +131,6 @@ func TestStatusShowsEachNodeWithOneFrozenAndWithoutAMajority(t *testing.T) {
 	shows(`n2 +\w+ +ready`, `n3 +\w+ +no answer`)
 	c.Kill(1)
 	shows(`n1 +follower +waiting`, `n2 +follower +no answer`, "There is no leader")
+	c.Restart(0)
+	shows(`n1 +follower +waiting`, `n3 +follower +no answer`)
 }

@@ -41,6 +41,8 @@ var trials = []trial{
 	{"written", written},
 	{"stragglers", stragglers},
 	{"pause", pause},
+	{"catch-up-log", catchUp(false)},
+	{"catch-up-snapshot", catchUp(true)},
 }
 
 // patience is how long one trial may take.

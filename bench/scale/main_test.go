@@ -15,6 +15,7 @@ func TestEveryCaseGivesItsFigures(t *testing.T) {
 	}
 	for name, want := range map[string]int{
 		"backlog": 8, "delayed": 2, "delayed-ids": 2, "queues": 6, "connections-amqp": 1, "connections-ferry": 1, "written": 3, "stragglers": 1, "pause": 3,
+		"catch-up-log": 2, "catch-up-snapshot": 2,
 	} {
 		judged := regexp.MustCompile(`(?m)^\| ` + name + ` \|[^|]+\| -?\d[^|]*\| at (most|least) \d[^|]*\| (yes|NO) \|$`)
 		if got := len(judged.FindAllString(out.String(), -1)); got != want {

@@ -59,6 +59,9 @@ func (l *Live) sorted() []message.Ref {
 	return l.spans
 }
 
+// Bytes returns how much disk the set needs.
+func (l *Live) Bytes() int64 { return keptSize(l.sorted()) }
+
 // between returns the spans of the entries from first to last.
 func between(spans []message.Ref, first, last uint64) []message.Ref {
 	byIndex := func(span message.Ref, index uint64) int { return cmp.Compare(span.Index, index) }

@@ -303,11 +303,8 @@ func (m *member) Propose(batch []byte) {
 	m.proposed = append(m.proposed, string(batch))
 }
 
-func (m *member) Export(position logstore.Position, snapshot []byte) (*logstore.Export, error) {
-	var refs []message.Ref
-	if err := json.Unmarshal(snapshot, &refs); err != nil {
-		return nil, err
-	}
+func (m *member) Export(position logstore.Position) (*logstore.Export, error) {
+	refs := slices.DeleteFunc(m.applied(), func(ref message.Ref) bool { return ref.Index > position.Index })
 	return m.log.Export(position, live(refs))
 }
 

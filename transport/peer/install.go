@@ -72,11 +72,7 @@ func (l *Link) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, req *raft
 }
 
 func (r *remote) install(req *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, data io.Reader, staged uint64) error {
-	metadata := make([]byte, req.Size)
-	if _, err := io.ReadFull(data, metadata); err != nil {
-		return err
-	}
-	export, err := r.link.host.Export(snapshotPosition(req), metadata)
+	export, err := r.link.host.Export(snapshotPosition(req))
 	if err != nil {
 		return err
 	}
@@ -87,6 +83,10 @@ func (r *remote) install(req *raft.InstallSnapshotRequest, resp *raft.InstallSna
 	for r.link.leads(req.Term) {
 		chunk, last, err := export.Next(staged)
 		if errors.Is(err, io.EOF) {
+			metadata := make([]byte, req.Size)
+			if _, err := io.ReadFull(data, metadata); err != nil {
+				return err
+			}
 			return r.call(request{kindInstall, installRequest(req), [][]byte{metadata}, installCall}, verdict(&resp.Term, &resp.Success))
 		} else if err != nil {
 			return err

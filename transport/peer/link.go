@@ -26,7 +26,7 @@ type Host interface {
 	Log() *logstore.Store
 	Propose(batch []byte)
 	Salvage(refs []message.Ref) [][]byte
-	Export(position logstore.Position, snapshot []byte) (*logstore.Export, error)
+	Export(snapshot logstore.Position) (*logstore.Export, error)
 	Install(handOver func() (installed bool)) error
 	Report() node.Report
 }
