@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/node/folder"
@@ -43,6 +44,7 @@ type Node struct {
 	consensus *consensus
 	proposer  *proposer
 	logins    *logins
+	asking    singleflight.Group // For reports.
 	alarm     alarm
 	largest   largest
 	repairs   repairs

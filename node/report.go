@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"time"
@@ -110,20 +111,18 @@ func folderBytes(dir string) (total int64) {
 	return total
 }
 
-// ask returns any member's report, or nil if none comes in time.
+// ask returns any member's report, or nil if none comes in time. Calls that overlap share one, however many users ask.
 func (n *Node) ask(ctx context.Context, id fsm.NodeID, timeout time.Duration) *Report {
-	answer := make(chan *Report, 1)
-	go func() {
-		if id == n.id {
-			answer <- new(n.Report())
-		} else if report, err := n.config.Link.Report(id, timeout); err == nil {
-			answer <- &report
-		}
-		close(answer)
-	}()
 	select {
-	case report := <-answer:
-		return report
+	case answer := <-n.asking.DoChan(fmt.Sprint(id, timeout), func() (any, error) {
+		if id == n.id {
+			return n.Report(), nil
+		}
+		return n.config.Link.Report(id, timeout)
+	}):
+		if answer.Err == nil {
+			return new(answer.Val.(Report))
+		}
 	case <-time.After(timeout):
 	case <-ctx.Done():
 	}

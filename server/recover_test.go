@@ -36,7 +36,7 @@ func TestAClusterIsRecoveredFromOneSurvivor(t *testing.T) {
 	if _, err := os.Stat(missing); err == nil {
 		t.Error("a mistyped folder was created")
 	}
-	recoverFrom(c.Nodes[1].DataDir, `node n2 ends at term \d+, entry \d+.*for good: n1, n3.*confirmed after 2\d+-.* is lost.*no terminal`, false)
+	recoverFrom(c.Nodes[1].DataDir, `node n2 ends at term \d+, entry \d+.*for good: n1, n3.*confirmed after about 2\d+-.* is lost.*no terminal`, false)
 	recoverFrom(survivor, "Recovered", true, "--yes")
 	c.Start(0)
 	c.Kill(0)

@@ -75,7 +75,7 @@ func (c *cli) nodeURLs(ctx context.Context) ([]string, error) {
 	}
 	var urls []string
 	for _, node := range cluster.Nodes {
-		if node.Alive && node.Voter && node.Address != "" {
+		if node.Alive && node.Voter && !node.Drained && node.Address != "" {
 			probe, cancel := context.WithTimeout(ctx, probeLimit)
 			if _, err := client.ClusterStatus(probe, c.target(node.Address)); err == nil {
 				urls = append(urls, c.target(node.Address))

@@ -50,7 +50,7 @@ Use it only when a majority of the nodes is lost for good. It says what may be l
 func describeSurvivor(s node.Survivor) []string {
 	until := "its last entry"
 	if !s.Until.IsZero() {
-		until = timestamp(s.Until)
+		until = "about " + timestamp(s.Until)
 	}
 	return []string{
 		fmt.Sprintf("The log of node %s ends at term %d, entry %d.", s.Name, s.Term, s.Entry),

@@ -132,8 +132,9 @@ func awaitReady(ctx context.Context, stdout io.Reader) bool {
 	}
 	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		if response, err := http.DefaultClient.Do(request); err == nil {
+			why, _ := io.ReadAll(response.Body)
 			_ = response.Body.Close()
-			if response.StatusCode == http.StatusOK {
+			if response.StatusCode == http.StatusOK || strings.Contains(string(why), "is drained") { // It has to run to be undrained.
 				return true
 			}
 		}

@@ -2,12 +2,15 @@ package membership
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -52,7 +55,7 @@ type testNode struct {
 func listen(t *testing.T, dir, name string, config Config) *testNode {
 	f, err := folder.Open(disk.OS{}, dir, name, "")
 	must(t, err)
-	config.Bind, config.Logger = "127.0.0.1", slog.New(slog.DiscardHandler)
+	config.Bind, config.Logger = cmp.Or(config.Bind, "127.0.0.1"), slog.New(slog.DiscardHandler)
 	n := &testNode{t: t, id: f.Record().ID}
 	n.Gossip, err = Start(config, f)
 	must(t, err)
@@ -168,6 +171,54 @@ func TestRememberedAddressesFindPeersWithoutSeeds(t *testing.T) {
 	moved := start(t, b.folder.Dir(), "", Config{Key: testKey, LinkPort: 22})
 	eventually(t, "the nodes have found each other", func() bool { return moved.sees(a) && a.LinkAddress(b.id) == "127.0.0.1:22" })
 	eventually(t, "the new address is on disk", func() bool { return a.folder.Record().Peers[b.id].Gossip == moved.Address() })
+}
+
+// A service is a name whose addresses change, as a headless service's do.
+type service struct {
+	ips     atomic.Pointer[[]string]
+	lookups atomic.Int64
+}
+
+func (s *service) LookupHost(_ context.Context, host string) ([]string, error) {
+	if net.ParseIP(host) != nil {
+		return []string{host}, nil
+	}
+	if s.lookups.Add(1); s.ips.Load() == nil {
+		return nil, &net.DNSError{Name: host, IsNotFound: true}
+	}
+	return *s.ips.Load(), nil
+}
+
+func TestASeedsNameLeadsToEveryAddressThatItHasNow(t *testing.T) {
+	t.Parallel()
+	guard, err := net.Listen("tcp", "127.0.8.1:0")
+	must(t, err)
+	defer func() { _ = guard.Close() }()
+	port, dirs := guard.Addr().(*net.TCPAddr).Port, []string{t.TempDir(), t.TempDir(), t.TempDir()}
+	for _, subnet := range []string{"127.0.9.", "127.0.10."} {
+		var name service
+		var nodes []*testNode
+		var ips []string
+		for i, dir := range dirs {
+			ips = append(ips, fmt.Sprint(subnet, i+1))
+			nodes = append(nodes, start(t, dir, fmt.Sprint("n", i), Config{
+				Key: testKey, Bind: ips[i], Port: port, LinkPort: 1, Expect: 3, Seeds: []string{fmt.Sprint("ferry:", port)}, Resolver: &name,
+			}))
+		}
+		eventually(t, "the name has failed to resolve", func() bool { return name.lookups.Load() > 3 })
+		name.ips.Store(new(ips[:1]))
+		eventually(t, "the first node is found", func() bool { return nodes[2].sees(nodes[0]) })
+		name.ips.Store(new(append([]string{subnet + "9"}, ips...)))
+		settle(nodes...)
+		for _, n := range nodes {
+			eventually(t, "each knows where all are", func() bool {
+				return slices.EqualFunc(nodes, ips, func(other *testNode, ip string) bool { return n.LinkAddress(other.id) == ip+":1" })
+			})
+		}
+		for _, n := range nodes {
+			n.stop()
+		}
+	}
 }
 
 func TestAReplacedNodeIsForgotten(t *testing.T) {

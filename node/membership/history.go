@@ -132,7 +132,8 @@ func (g *Gossip) isAloneBeside(other introduction) bool {
 }
 
 func errAlone(other introduction) error {
-	return fmt.Errorf("this node is turned away, since it is a cluster of its own and node %s at %s belongs to another cluster; to join that one, start this node with an empty data folder and --join",
+	return fmt.Errorf("this node is turned away, since it is a cluster of its own and node %s at %s belongs to another cluster; "+
+		"to join that one, start this node with --join and a new data folder; without the secret, it serves what this folder holds",
 		folder.Name(other.ID), other.Address)
 }
 

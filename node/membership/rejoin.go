@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -109,7 +110,10 @@ func (g *Gossip) callMissing(ctx context.Context, address string) error {
 	var calls sync.WaitGroup
 	for i, ip := range ips {
 		if at := net.JoinHostPort(ip, port); g.isMissing(at) {
-			calls.Go(func() { _, failures[i] = g.list.Join([]string{at}) })
+			calls.Go(func() {
+				_, err := g.list.Join([]string{at})
+				failures[i] = cmp.Or(errors.Unwrap(err), err) // It comes as a list of one.
+			})
 		}
 	}
 	if calls.Wait(); slices.Contains(failures, nil) {
