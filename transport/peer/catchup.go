@@ -17,11 +17,14 @@ const (
 // Raft counts entries alone, and its limit has to suit the largest. A follower would otherwise get small ones four to a
 // sync, and gain little on a busy leader.
 func (l *Link) fill(req *raft.AppendEntriesRequest) {
-	size := 0
+	if len(req.Entries) == 0 {
+		return
+	}
+	size, committed := 0, l.host.Raft().CommitIndex()
 	for _, entry := range req.Entries {
 		size += len(entry.Data)
 	}
-	for n := len(req.Entries); n > 0 && n < catchUpEntries && size < catchUpBytes && req.Entries[n-1].Index < req.LeaderCommitIndex; n++ {
+	for n := len(req.Entries); n < catchUpEntries && size < catchUpBytes && req.Entries[n-1].Index < committed; n++ {
 		next := &raft.Log{}
 		if l.host.Log().GetLog(req.Entries[n-1].Index+1, next) != nil || logstore.IsStandIn(next) {
 			return // Raft will ask for it next, and deal with that.

@@ -9,15 +9,18 @@ import (
 
 func TestAnAppendIsFilledWithCommittedEntriesUpToALimit(t *testing.T) {
 	t.Parallel()
-	m := newCluster(t, 1, timing{}).members[0]
+	c := newCluster(t, 2, timing{})
+	m := c.members[0]
 	m.commit(strings.Fields("a b c d e f")...)
 	small := m.Raft().LastIndex()
 	large := strings.Repeat("x", catchUpBytes/2)
-	m.commit(large, large, large)
-	for committed, wantLast := range map[uint64]uint64{0: 1, small - 1: small - 1, small + 3: small + 2} {
-		req := &raft.AppendEntriesRequest{Entries: []*raft.Log{{Index: 1}}, LeaderCommitIndex: committed}
-		if m.link.fill(req); uint64(len(req.Entries)) != wantLast || req.Entries[wantLast-1].Index != wantLast {
-			t.Errorf("with %d committed, it holds %d entries, want %d", committed, len(req.Entries), wantLast)
+	m.commit(large, large, "g", "h")
+	c.around(m, (*cable).cut)
+	m.strand(2)
+	for first, last := range map[uint64]uint64{1: small + 2, small + 2: small + 4} {
+		req := &raft.AppendEntriesRequest{Entries: []*raft.Log{{Index: first}}}
+		if m.link.fill(req); uint64(len(req.Entries)) != last-first+1 || req.Entries[last-first].Index != last {
+			t.Errorf("from entry %d it holds %d, want those up to %d", first, len(req.Entries), last)
 		}
 	}
 }
