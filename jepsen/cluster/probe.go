@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	leaderLimit = 200 * time.Millisecond
+	leaderLimit = 700 * time.Millisecond // A status waits 500 ms for a node that is frozen or cut off.
 	probeQueue  = "probe"
 )
 
