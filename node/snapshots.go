@@ -39,10 +39,7 @@ func (n *Node) takeSnapshots(ctx context.Context) error {
 		defer n.consensus.maintenance.Unlock()
 		hurried := n.alarm.lowDisk.Load()
 		k.taking.hurried, k.collecting.hurried = hurried, hurried
-		if err := k.snapshot(); err != nil {
-			return err
-		}
-		if err := k.collect(); err != nil || !hurried {
+		if err := k.tend(); err != nil || !hurried {
 			return err
 		}
 		return n.storage.log.DropSpares()
@@ -58,23 +55,23 @@ type pace struct {
 }
 
 // begin reports whether the job is due, and if so starts the count again.
-func (p *pace) begin(written int64) bool {
+func (p *pace) begin(now time.Time, written int64) bool {
 	interval := snapshotInterval
 	if p.hurried {
 		interval = hurriedInterval
 	}
-	if written-p.written < p.bytes && time.Since(p.last) < interval {
+	if written-p.written < p.bytes && now.Sub(p.last) < interval {
 		return false
 	}
-	p.last, p.written = time.Now(), written
+	p.last, p.written = now, written
 	return true
 }
 
 type keeper struct {
 	node               *Node
 	taking, collecting pace
-	marks              []mark        // Of earlier snapshots, oldest first.
-	uncollected        *fsm.Snapshot // The latest, until it has been collected.
+	marks              []mark // Of earlier snapshots, oldest first.
+	uncollected        bool   // The latest came too soon for a collection, so there has to be another.
 	position           logstore.Position
 }
 
@@ -84,13 +81,14 @@ type mark struct {
 	written int64
 }
 
-func (k *keeper) snapshot() error {
-	n := k.node
+// tend never keeps a snapshot for a later collection, since it would hold on to all that the state has replaced by then.
+func (k *keeper) tend() error {
+	n, now, written := k.node, time.Now(), k.node.storage.log.Written()
 	k.taking.bytes = max(k.taking.bytes, segmentsPerSnapshot*n.config.SegmentBytes)
 	if _, err := n.ownSession(); err == nil && n.machine.stored.Load() == nil {
 		k.taking.last = time.Time{} // Restarted without a majority, a node can log in only the users in its snapshot.
 	}
-	if n.machine.applied.Load() <= k.position.Index || !k.taking.begin(n.storage.log.Written()) {
+	if n.machine.applied.Load() <= k.position.Index && !k.uncollected || !k.taking.begin(now, written) {
 		return nil
 	}
 	persisted, err := n.takeSnapshot()
@@ -98,12 +96,14 @@ func (k *keeper) snapshot() error {
 		n.logger.Debug("no snapshot taken", "cause", err)
 		return nil
 	}
-	k.position = persisted.position
-	k.taking.bytes, k.uncollected = logBytesPerSnapshot*persisted.bytes, persisted.snapshot
+	k.position, k.taking.bytes = persisted.position, logBytesPerSnapshot*persisted.bytes
 	if k.taking.written-k.marks[len(k.marks)-1].written >= n.config.SegmentBytes {
 		k.marks = append(k.marks, mark{k.position.Index, k.taking.written})
 	}
-	return nil
+	if k.uncollected = !k.collecting.begin(now, written); k.uncollected {
+		return nil
+	}
+	return k.collect(persisted.snapshot)
 }
 
 // snapshotNow takes a snapshot out of turn.
@@ -127,21 +127,16 @@ func (n *Node) takeSnapshot() (*persistedSnapshot, error) {
 	return persisted, err
 }
 
-func (k *keeper) collect() error {
-	log := k.node.storage.log
-	if k.uncollected == nil || !k.collecting.begin(log.Written()) {
-		return nil
-	}
+func (k *keeper) collect(snapshot *fsm.Snapshot) error {
 	var live logstore.Live
 	k.collecting.bytes = 0
-	k.uncollected.VisitRefs(func(ref message.Ref) {
+	snapshot.VisitRefs(func(ref message.Ref) {
 		live.Add(ref)
 		if k.collecting.bytes += logBytesPerVisit; k.collecting.bytes%(visitsBetweenRests*logBytesPerVisit) == 0 {
 			time.Sleep(time.Millisecond)
 		}
 	})
-	k.uncollected = nil
-	grace := graceSegments * k.node.config.SegmentBytes
+	log, grace := k.node.storage.log, graceSegments*k.node.config.SegmentBytes
 	if !k.collecting.hurried {
 		grace = max(grace, graceLiveTimes*live.Bytes())
 	}

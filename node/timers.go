@@ -12,6 +12,8 @@ const (
 	// One of the leader's commands is bounded, so that other queues keep moving while a crowd of messages falls due or dies.
 	maxReleaseCount = 4096
 	maxReleaseBytes = 4 << 20
+	// maxDueCount is lower, since messages that fall due together may lie anywhere in the log.
+	maxDueCount = 1024
 	// clockRecheck bounds a sleep, because the cluster's time may not move as the local clock does.
 	clockRecheck = time.Second
 	retryPause   = 10 * time.Millisecond
@@ -49,7 +51,7 @@ func (n *Node) release(ctx context.Context, now fsm.Time) error {
 		return err
 	}
 	var tickets []fsm.Ticket
-	n.machine.view(func(state *fsm.State) { tickets = state.DueBy(now, maxReleaseCount) })
+	n.machine.view(func(state *fsm.State) { tickets = state.DueBy(now, maxDueCount) })
 	released, err := n.readEnvelopes(tickets)
 	if err == nil {
 		_, err = s.Do(ctx, fsm.Caller{}, &fsm.Release{Messages: released})
