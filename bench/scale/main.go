@@ -86,11 +86,14 @@ func measure(ctx context.Context, o options, r *report) (err error) {
 	r.printf("| Case | Figure | Measured | Target | Met |\n| --- | --- | --- | --- | --- |\n")
 	for _, t := range chosen {
 		r.trial = t.name
-		if err := t.onNewCluster(ctx, o, r); err != nil {
-			return fmt.Errorf("%s: %w", t.name, err)
+		if failed := t.onNewCluster(ctx, o, r); failed != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", t.name, failed))
+		}
+		if ctx.Err() != nil {
+			break
 		}
 	}
-	return nil
+	return err
 }
 
 func choose(only string) (chosen []trial, err error) {

@@ -12,7 +12,10 @@ const (
 	// The load leaves the cores some room, so that a wait is a pause and not a place in line.
 	pauseRate = 25_000
 	// It outlasts the 30 s for which a node with a big backlog puts off collecting.
-	pauseMessages = 35 * pauseRate
+	pauseMessages = 40 * pauseRate
+
+	snapshotFiles = "snapshots/*.snapshot"
+	keptFiles     = "messages/log/*.kept"
 )
 
 // pause watches quiet queues under a load that leaves every segment sparse, beside whatever the cluster already holds.
@@ -21,7 +24,7 @@ func pause(ctx context.Context, c *cluster) error {
 		return err
 	}
 	count := c.sized(pauseMessages)
-	snapshots, compactions := c.watch("snapshots/*.snapshot"), c.watch("messages/log/*.kept")
+	snapshots, compactions := c.watch(snapshotFiles), c.watch(keptFiles)
 	wait, err := c.longestWait(ctx, func(ctx context.Context) error {
 		load := c.flow("passing", count, count/strayGap, paced(pauseRate, withStrays(delayedForADay())))
 		return during(ctx, load, snapshots.run, compactions.run)

@@ -43,10 +43,23 @@ func queues(ctx context.Context, c *cluster) error {
 		}
 		return err
 	}
-	return inTurn(ctx, declare, idle, c.weigh("Peak memory for each", count, 2*kib),
+	return inTurn(ctx, declare, c.awaitSnapshot, idle, c.weigh("Peak memory for each", count, 2*kib),
 		func(ctx context.Context) error { return c.useQueues(ctx, count) },
 		c.weigh("With a binding and a message in each", count, 0),
 		func(ctx context.Context) error { return pause(ctx, c) })
+}
+
+// awaitSnapshot lets the nodes finish with what they were last asked. They take a snapshot within 30 s of a change.
+func (c *cluster) awaitSnapshot(ctx context.Context) error {
+	snapshots := c.watch(snapshotFiles)
+	for range 31 {
+		done := snapshots.fewest() > 0
+		if err := c.rest(ctx, time.Second); err != nil || done {
+			return err
+		}
+		snapshots.look()
+	}
+	return nil
 }
 
 // weigh shares the whole of a node's peak memory among some things. A target of zero is none.
