@@ -134,7 +134,7 @@ func (a *audit) checkRefs() {
 		}
 		copies[id.ref]++
 	}
-	if a.Snapshot().VisitRefs(func(ref message.Ref) { visited[ref]++ }); !maps.Equal(visited, copies) {
+	if a.Snapshot().Refs()(func(ref message.Ref) { visited[ref]++ }); !maps.Equal(visited, copies) {
 		a.Fatalf("VisitRefs gives %v, want %v", visited, copies)
 	}
 }

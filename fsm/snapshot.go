@@ -88,6 +88,18 @@ func Restore(data []byte) (*State, error) {
 // VisitRefs calls visit for every message that the snapshot needs, once for each place that holds it.
 func (snap *Snapshot) VisitRefs(visit func(message.Ref)) { snap.whole.visitRefs(visit) }
 
+// Refs is a snapshot's VisitRefs.
+type Refs func(visit func(message.Ref))
+
+// Refs is for keeping. It does not hold on to the indexes, which the state soon replaces.
+func (snap *Snapshot) Refs() Refs {
+	kept := &section{refs: snap.whole.refs}
+	for _, p := range snap.whole.parts {
+		kept.parts = append(kept.parts, part{visitRefs: p.visitRefs})
+	}
+	return kept.visitRefs
+}
+
 // core codes things before those that point to them.
 func (a *archive) core() {
 	wire.Int(a.Coder, &a.state.now)

@@ -94,16 +94,15 @@ func shareTree[T ordered[T]](a *archive, t *tree[T], code func(*T, *wire.Coder),
 		return
 	}
 	shared := t.share()
-	a.parts = append(a.parts, part{
-		code: func(a *archive) {
-			codeEach(a, shared.len(), shared.all(), func(value *T) { code(value, a.Coder) }, t.add)
-		},
-		visitRefs: func(visit func(message.Ref)) {
-			if refsOf != nil {
-				for value := range shared.all() {
-					refsOf(value, visit)
-				}
+	visitRefs := noRefs
+	if refsOf != nil {
+		visitRefs = func(visit func(message.Ref)) {
+			for value := range shared.all() {
+				refsOf(value, visit)
 			}
-		},
-	})
+		}
+	}
+	a.parts = append(a.parts, part{func(a *archive) {
+		codeEach(a, shared.len(), shared.all(), func(value *T) { code(value, a.Coder) }, t.add)
+	}, visitRefs})
 }

@@ -49,7 +49,7 @@ func (n *Node) exportNow() (*persistedSnapshot, *logstore.Export, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	messages, err := n.storage.log.Export(taken.position, liveBytes(taken.snapshot))
+	messages, err := n.storage.log.Export(taken.position, liveBytes(taken.snapshot.VisitRefs))
 	return taken, messages, err
 }
 

@@ -36,7 +36,13 @@ type machine struct {
 	moved        wake.Signal // An entry has been applied.
 	deadLettered wake.Signal
 	persisted    atomic.Pointer[persistedSnapshot]
-	stored       atomic.Pointer[persistedSnapshot] // The one on disk. It shares nearly all of its memory with the state.
+	stored       atomic.Pointer[storedSnapshot]
+}
+
+// A storedSnapshot is what the one on disk refers to. It shares most of its memory with the state.
+type storedSnapshot struct {
+	refs     fsm.Refs
+	position logstore.Position
 }
 
 type persistedSnapshot struct {
@@ -173,7 +179,7 @@ func (m *machine) load(source io.Reader) (*fsm.State, logstore.Position, error) 
 		return nil, position, err
 	}
 	snapshot := state.Snapshot()
-	m.stored.Store(&persistedSnapshot{snapshot: snapshot, position: position})
-	m.storage.log.Verify(liveBytes(snapshot))
+	m.stored.Store(&storedSnapshot{snapshot.Refs(), position})
+	m.storage.log.Verify(liveBytes(snapshot.VisitRefs))
 	return state, position, nil
 }

@@ -120,7 +120,7 @@ func (n *Node) takeSnapshot() (*persistedSnapshot, error) {
 	persisted := n.machine.persisted.Swap(nil)
 	if err == nil {
 		persisted.position, err = n.storage.latestSnapshot()
-		n.machine.stored.Store(persisted)
+		n.machine.stored.Store(&storedSnapshot{persisted.snapshot.Refs(), persisted.position})
 	} else if persisted != nil {
 		n.Fail(fmt.Errorf("write a snapshot in %s: %w", n.config.Folder.Dir(), err))
 	}
@@ -166,5 +166,5 @@ func (n *Node) Export(position logstore.Position) (*logstore.Export, error) {
 	if stored == nil || stored.position != position {
 		return nil, fmt.Errorf("the snapshot at %d is not the latest", position.Index) // Raft tries again with that.
 	}
-	return n.storage.log.Export(position, liveBytes(stored.snapshot))
+	return n.storage.log.Export(position, liveBytes(stored.refs))
 }

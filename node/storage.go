@@ -69,9 +69,9 @@ func (s *storage) latestSnapshot() (logstore.Position, error) {
 	return logstore.Position{Index: list[0].Index, Term: list[0].Term}, nil
 }
 
-func liveBytes(snapshot *fsm.Snapshot) *logstore.Live {
+func liveBytes(refs fsm.Refs) *logstore.Live {
 	var live logstore.Live
-	snapshot.VisitRefs(live.Add)
+	refs(live.Add)
 	return &live
 }
 
