@@ -47,6 +47,7 @@ func (c *cli) clusterCommand() *cobra.Command {
 				return c.print(map[string]int{"version": version}, fmt.Sprintf("The cluster is at version %d.", version))
 			}),
 		},
+		c.verifyCommand(),
 		c.recoverCommand(),
 	)
 }

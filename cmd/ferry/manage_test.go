@@ -150,6 +150,9 @@ func TestClusterStatusNeedsNoMajority(t *testing.T) {
 	if table := s.ok("cluster", "status"); strings.Count(table, " leader ") != 1 || strings.Count(table, " follower ") != 2 {
 		t.Errorf("got\n%s", table)
 	}
+	if table := s.ok("cluster", "verify"); strings.Count(table, "\nn") != 3 {
+		t.Errorf("the digests are:\n%s", table)
+	}
 	cluster.Kill(1)
 	cluster.Kill(2)
 	if status := decode[client.Cluster](s, "cluster", "status"); len(status.Nodes) != 3 {
