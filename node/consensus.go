@@ -122,7 +122,7 @@ func (s *storage) end() (logstore.Position, error) {
 
 func (c *consensus) run() error {
 	r, err := raft.NewRaft(raftConfig(c.id, c.config.Logger), c.machine, c.storage.log,
-		c.config.Folder.StableStore(), c.storage.snapshots, c.config.Link)
+		termKeeper{c.config.Folder.StableStore(), c}, c.storage.snapshots, c.config.Link)
 	if err != nil {
 		return fmt.Errorf("start from data folder %s: %w; %s", c.config.Folder.Dir(), err, folder.Remedy)
 	}

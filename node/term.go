@@ -1,0 +1,30 @@
+package node
+
+import (
+	"runtime"
+
+	"github.com/hashicorp/raft"
+)
+
+// termKeeper is Raft's stable store, but for a term that cannot be stored. Raft would panic at that.
+type termKeeper struct {
+	raft.StableStore
+	consensus *consensus
+}
+
+// SetUint64 stops the node with the cause, and ends Raft's main loop before it can act in a term that it might forget.
+func (k termKeeper) SetUint64(key []byte, value uint64) error {
+	if stored, _ := k.GetUint64(key); string(key) == currentTermKey && stored == value {
+		return nil // Raft stores the term again as it starts, in its caller's goroutine.
+	}
+	if err := k.StableStore.SetUint64(key, value); err != nil {
+		k.consensus.machine.fail(err)
+		if r := k.consensus.raft.Load(); r != nil {
+			r.Shutdown() // This fails whatever waits for the main loop.
+		}
+		runtime.Goexit()
+	}
+	return nil
+}
+
+const currentTermKey = "CurrentTerm"
