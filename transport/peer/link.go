@@ -143,9 +143,9 @@ func (l *Link) Forward(ctx context.Context, leader fsm.NodeID) (func([][]byte) e
 	if err != nil {
 		return nil, err
 	}
+	c.socket.out.Reset(steadyWriter{c.socket.Conn})
 	return func(batches [][]byte) error {
 		for _, batch := range batches {
-			c.expireIn(bulkCall)
 			if err := c.write(kindForward, nil, batch); err != nil {
 				return err
 			}

@@ -1,5 +1,10 @@
 package peer
 
+import (
+	"net"
+	"time"
+)
+
 // A partition can leave a connection silent for long after it heals: TCP waits longer before each retry, and a firewall
 // may have forgotten it. A call that waits for the peer's disk has a long timeout, and would sit that out.
 // So once a silent peer is heard again, the calls that were waiting meanwhile get only a moment more.
@@ -41,4 +46,15 @@ func (calls patientCalls) hurry() {
 			delete(calls, c)
 		}
 	}
+}
+
+// forwardStall is how long a socket may take over one buffer of forwarded batches.
+const forwardStall = 2 * time.Second
+
+// A steadyWriter fails once its socket has stopped taking bytes. Forwarding gets no replies that could show a silence.
+type steadyWriter struct{ socket net.Conn }
+
+func (w steadyWriter) Write(p []byte) (int, error) {
+	_ = w.socket.SetWriteDeadline(time.Now().Add(forwardStall))
+	return w.socket.Write(p)
 }

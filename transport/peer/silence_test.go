@@ -27,3 +27,23 @@ func TestAnAppendDoesNotOutwaitAHealedPartition(t *testing.T) {
 	eventually(t, "a heartbeat gets through", heartbeat)
 	c.agree(c.members...) // This gives up long before bulkCall.
 }
+
+func TestForwardingGivesUpOnASocketThatTakesNothing(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, timing{})
+	leader, follower := c.members[0], c.members[1]
+	send, err := follower.link.Forward(t.Context(), leader.id)
+	must(t, err)
+	cable := c.cable(follower, leader)
+	cable.mu.Lock() // It now reads no more.
+	defer cable.mu.Unlock()
+	failed := inBackground(func() (err error) {
+		for batch := make([]byte, 1<<20); err == nil; {
+			err = send([][]byte{batch})
+		}
+		return err
+	})
+	if err := await(t, failed); !isTimeout(err) { // This gives up long before bulkCall.
+		t.Errorf("it failed with %v", err)
+	}
+}
