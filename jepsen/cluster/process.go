@@ -28,6 +28,7 @@ type process struct {
 	ended  syscall.Signal // The last that it was sent to end it.
 	// mayFail and mayDie say that it has had a disk that fails, or an order to crash.
 	mayFail, mayDie bool
+	retiring        bool
 	down, crashed   bool
 }
 
@@ -45,6 +46,7 @@ func (c *Cluster) enforce(n Node, s State) {
 		}
 		c.processes[n] = p
 	}
+	p.retiring = p.retiring || c.isRetiring(n)
 	if orders, _ := json.Marshal(s.Orders); !bytes.Equal(orders, p.orders) {
 		p.orders = orders
 		p.mayFail, p.mayDie = p.mayFail || s.Disk.Full || s.Disk.FailSync || s.Disk.HangSync, p.mayDie || s.Disk.Crash != nil
@@ -84,7 +86,7 @@ func (c *Cluster) start(n Node) (*process, error) {
 	go func() {
 		_ = p.cmd.Wait() // The status stays in cmd.
 		c.change(func() {
-			if err := p.judgeExit(c.isRetiring(n)); err != nil {
+			if err := p.judgeExit(); err != nil {
 				p.crashed, c.crashes = true, append(c.crashes, err)
 			}
 			p.down = true
@@ -100,15 +102,15 @@ func (p *process) output() []byte {
 }
 
 // judgeExit returns an error unless a fault explains how the process ended. None explains a panic.
-func (p *process) judgeExit(retiring bool) error {
+func (p *process) judgeExit() error {
 	output := p.output()
 	for _, sign := range []string{"WARNING: DATA RACE", "panic: ", "fatal error: "} {
 		if _, rest, found := bytes.Cut(output, []byte(sign)); found {
-			return fmt.Errorf("node %s: %s%.1500s", p.name, sign, rest)
+			return fmt.Errorf("node %s: %s%.600s", p.name, sign, rest)
 		}
 	}
 	switch code := p.cmd.ProcessState.ExitCode(); {
-	case code == -1 && (p.ended != 0 || p.mayDie), code == 0 && (p.ended != 0 || retiring), code == 1 && (p.mayFail || retiring):
+	case code == -1 && (p.ended != 0 || p.mayDie), code == 0 && (p.ended != 0 || p.retiring), code == 1 && (p.mayFail || p.retiring):
 		return nil
 	}
 	output = bytes.TrimSpace(output)

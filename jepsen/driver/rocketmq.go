@@ -205,5 +205,7 @@ func (c *rocketMQClient) Produce(ctx context.Context, t Target, check func(body 
 	}
 	// A producer is known only to the nodes that it has sent to, and one that just answers checks has nothing else to send.
 	err = send(ctx, greetings, []byte(greetings), func() Decision { return Rollback })
-	return func(ctx context.Context, body []byte, local func() Decision) error { return send(ctx, t.Name, body, local) }, err
+	return func(ctx context.Context, body []byte, local func() Decision) error {
+		return send(ctx, t.Name, body, local)
+	}, err
 }

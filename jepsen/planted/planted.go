@@ -23,7 +23,7 @@ type Bug struct {
 var All = []Bug{
 	{
 		"no-fsync", "Appends to the log are not synced",
-		"node/logstore/tail.go", "\treturn t.file.Sync()\n",
+		"node/logstore/tail.go", "\tif err := t.file.Sync(); err != nil {\n",
 		"return nil",
 	},
 	{
