@@ -134,6 +134,7 @@ var kinds = []kindInfo{
 	command[StoreOffsets](vhostUsers),
 	command[StartGroup](vhostUsers),
 	command[LockPartitions](vhostUsers),
+	command[LimitUnacked](nodes),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

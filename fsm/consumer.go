@@ -25,6 +25,7 @@ type consumer struct {
 	priority                  int
 	exclusive                 bool
 	subscribed                bool
+	rationed                  bool
 	credit                    Tag // The last tag that it may be given, or zero for any.
 	share                     *share
 	servedAt                  uint64 // By its share's count.
@@ -112,7 +113,8 @@ func (s *State) addConsumer(added *consumer) {
 	q := added.queue
 	s.consumers[added.id] = added
 	put(&q.holders, added.id, added)
-	q.unacked += uint64(added.held.len())
+	s.countUnacked(q, added.held.len())
+	added.rationed = s.rationing
 	s.setTimer(&added.wakeAt, added.wakeAt, uint64(added.id), added)
 	if added.connection != nil {
 		put(&added.connection.consumers, added.id, added)
@@ -226,7 +228,7 @@ func (s *State) removeConsumer(removed *consumer, reason error) {
 	q := removed.queue
 	s.stopConsumer(removed, reason)
 	s.takeBack(q, removed.held.sweep(), endingOf(reason))
-	q.unacked -= uint64(removed.held.len())
+	s.countUnacked(q, -removed.held.len())
 	s.noteUse(q)
 	s.setTimer(&removed.wakeAt, 0, uint64(removed.id), removed)
 	delete(s.consumers, removed.id)

@@ -147,10 +147,11 @@ func codeReleased(c *wire.Coder, m *Released) {
 func (cmd *Release) code(c *wire.Coder) { wire.List(c, &cmd.Messages, codeReleased) }
 
 func (cmd *Release) apply(c *call) error {
+	enough := c.copies + MaxCopiesAtOnce // The leader brings the rest again.
 	for _, m := range cmd.Messages {
 		// Only the first may go, so that none overtakes a message that the leader had not yet seen.
 		first, ok := c.firstDelayed.first()
-		if !ok || first.Ticket != m.Ticket || m.Ticket.Due > c.now {
+		if !ok || first.Ticket != m.Ticket || m.Ticket.Due > c.now || c.copies > enough {
 			continue
 		}
 		c.undelay(first.vhost, first.delayed, m.Envelope.ID)

@@ -13,6 +13,7 @@ func (s *State) touch(q *queue) {
 
 // dispatch tends the queues that have changed.
 func (s *State) dispatch() {
+	s.endRationing()
 	for _, q := range s.favoured {
 		if !q.deleted {
 			s.deliver(q)
@@ -79,6 +80,7 @@ func (s *State) deliver(q *queue) {
 		}
 		s.effects.Deliveries = append(s.effects.Deliveries, s.hand(next, &it))
 		q.turns.served(next)
+		s.startRationing()
 	}
 }
 
@@ -102,7 +104,7 @@ func (s *State) takeFront(q *queue) (it item, found bool) {
 }
 
 func (s *State) hand(to *consumer, it *item) Delivery {
-	to.queue.unacked++
+	s.countUnacked(to.queue, 1)
 	tag := to.held.add(it, s.latest)
 	if to.connection != nil {
 		s.startClocks(to, it, tag)

@@ -73,7 +73,7 @@ type Entry struct {
 // An error means that the entry is damaged or from a newer version, and that the node must stop.
 func (s *State) Apply(entry Entry) (*Effects, error) {
 	s.effects.reset()
-	s.chores = choresPerEntry
+	s.chores, s.copies = choresPerEntry, 0
 	c := wire.Reader(entry.Data)
 	var format uint8
 	if wire.Uint(&c, &format); format != entryFormat {

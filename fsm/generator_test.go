@@ -144,6 +144,8 @@ func (g generator) fill(cmd Command) {
 		cmd.ID = g.id()
 	case *SetQuota:
 		*cmd = SetQuota{g.vhost(), pick[int64](g, 0, 100, 1000)}
+	case *LimitUnacked:
+		cmd.Count = g.Uint64N(4)
 	case *Grant:
 		pattern := func() string { return mostly(g, ".*", "", "^a", "(") }
 		*cmd = Grant{g.user(), Permissions{g.vhost(), pattern(), pattern(), pattern()}}

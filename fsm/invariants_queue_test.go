@@ -261,7 +261,8 @@ func (a *audit) checkNobodyIdles(q *queue, all []filed) {
 			return other != c && other.held.len() > 0 && (other.subscribed || q.dialect.Flavor == Native)
 		}))
 		heldBack := c.credit != 0 && c.held.lastTag == c.credit || c.share != nil && c.share.limit != 0 && c.share.held >= int(c.share.limit)
-		if deliverable && !standsBy && !heldBack && c.held.len() < int(c.prefetch) && c.probation.ends == 0 {
+		rationed := a.rationing && c.held.len() >= DefaultPrefetch && a.unacked > a.maxUnacked/4*3
+		if deliverable && !standsBy && !heldBack && !rationed && c.held.len() < int(c.prefetch) && c.probation.ends == 0 {
 			a.Fatalf("consumer %d has room while queue %q has messages ready", c.id, q.name)
 		}
 	}

@@ -25,6 +25,7 @@ type session struct {
 	rocketMQAddress string
 	since           uint64 // The entry in which it announced itself.
 	alarm           string
+	maxUnacked      uint64
 }
 
 // admit returns the session if this is the batch that it has to apply next. That makes forwarding ordered and
@@ -50,6 +51,7 @@ func (s *State) endSession(ended *session) {
 		return
 	}
 	ended.open, ended.alarm = false, ""
+	s.findMaxUnacked()
 	s.effects.Ended = append(s.effects.Ended, ended.id)
 	for _, conn := range inOrder(s.connections) {
 		if conn.session == ended {
@@ -161,5 +163,6 @@ func (a *archive) sessions() {
 		wire.String(a.Coder, &s.alarm)
 		wire.String(a.Coder, &s.rocketMQAddress)
 		wire.Uint(a.Coder, &s.since)
+		wire.Uint(a.Coder, &s.maxUnacked)
 	}, func(s *session) { a.state.sessions[s.id.Node] = s })
 }

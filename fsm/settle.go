@@ -115,7 +115,7 @@ func (s *State) settle(holder *consumer, cmd *Settle) {
 	take := func(tag Tag) (item, bool) {
 		it, held := holder.held.take(tag)
 		if held {
-			q.unacked--
+			s.countUnacked(q, -1)
 		}
 		if tag == holder.probation.tag {
 			holder.probation = probation{}

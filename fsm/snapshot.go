@@ -118,4 +118,5 @@ func (a *archive) core() {
 	a.outcomes()
 	a.accessKeys()
 	a.standings()
+	a.rationing()
 }

@@ -49,7 +49,11 @@ type State struct {
 	sections tree[queueSection] // The queues as snapshots have them.
 	outdated []*queue           // Those that have changed since.
 
+	unacked, maxUnacked uint64
+	rationing           bool
+
 	// The rest lasts for one Apply.
+	copies   int // How often messages have entered queues.
 	chores   int
 	effects  Effects
 	touched  []*queue // Queues that may have something to dispatch.

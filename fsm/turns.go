@@ -19,7 +19,7 @@ type turn struct {
 }
 
 func (c *consumer) hasRoom() bool {
-	return c.held.len() < int(c.prefetch) && c.probation.ends == 0 && (c.credit == 0 || c.held.lastTag < c.credit) && !c.share.isFull()
+	return c.held.len() < int(c.prefetch) && c.probation.ends == 0 && (c.credit == 0 || c.held.lastTag < c.credit) && !c.share.isFull() && !c.hasItsRation()
 }
 
 // update keeps a consumer among the turns exactly while it has room. One that regains room goes last.

@@ -92,6 +92,9 @@ func (e Encoded) Envelope() Envelope {
 // Body returns the body of a message that has been checked, and whose envelope has been read.
 func (e Encoded) Body(envelope *Envelope) []byte { return e[len(e)-int(envelope.BodySize):] }
 
+// HasExchange reports whether e is for any but the default exchange.
+func (e Encoded) HasExchange() bool { return len(e) > checksumBytes && e[checksumBytes] != 0 }
+
 // Clone returns an envelope that can be kept without keeping the log entry that it came from.
 func (e Envelope) Clone() Envelope {
 	e.Exchange, e.Key = strings.Clone(e.Exchange), strings.Clone(e.Key)

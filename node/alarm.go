@@ -18,11 +18,13 @@ const busyCheck = 10 * time.Millisecond
 
 // alarm is what the node lacks, and what it has told the cluster.
 type alarm struct {
-	lowDisk atomic.Bool
+	lowDisk, collecting atomic.Bool
 
-	mu     sync.Mutex
-	told   *Session
-	reason string
+	mu        sync.Mutex
+	told      *Session
+	reason    string
+	lowMemory bool
+	collected time.Time
 }
 
 func (n *Node) watchResources(ctx context.Context) error {
@@ -52,12 +54,16 @@ func (n *Node) checkResources() error {
 		return err
 	}
 	var reason string
+	if n.checkMemory(); a.lowMemory {
+		reason = fmt.Sprintf("node %s is low on memory; drain queues or raise its limit", folder.Name(n.id))
+	}
 	if a.lowDisk.Load() {
 		reason = fmt.Sprintf("node %s is low on disk; drain queues or free some space", folder.Name(n.id))
 	}
 	s := n.session.Load()
 	if s != a.told {
 		a.told, a.reason = s, ""
+		s.enqueue(fsm.Caller{}, &fsm.LimitUnacked{Count: n.memory.maxUnacked()}, &Pending{})
 	}
 	if s != nil && reason != a.reason {
 		a.reason = reason

@@ -19,10 +19,12 @@ import (
 
 // consensus owns the Raft instance, and tells the rest of the node who leads.
 type consensus struct {
-	id      fsm.NodeID
-	config  Config
-	storage *storage
-	machine *machine
+	id       fsm.NodeID
+	config   Config
+	storage  *storage
+	machine  *machine
+	memory   *Memory
+	stopping <-chan struct{}
 
 	raft         atomic.Pointer[raft.Raft]
 	observations chan raft.Observation
@@ -42,8 +44,8 @@ type leadership struct {
 	end    context.CancelFunc
 }
 
-func newConsensus(ctx context.Context, id fsm.NodeID, config Config, storage *storage, machine *machine) *consensus {
-	c := &consensus{id: id, config: config, storage: storage, machine: machine, observations: make(chan raft.Observation, 1)}
+func newConsensus(ctx context.Context, id fsm.NodeID, config Config, storage *storage, machine *machine, memory *Memory) *consensus {
+	c := &consensus{id: id, config: config, storage: storage, machine: machine, memory: memory, stopping: ctx.Done(), observations: make(chan raft.Observation, 1)}
 	c.leadership.Store(newLeadership(ctx, "", 0))
 	return c
 }
@@ -54,15 +56,15 @@ func newLeadership(ctx context.Context, leader fsm.NodeID, term uint64) *leaders
 	return l
 }
 
-func raftConfig(id fsm.NodeID, logger *slog.Logger) *raft.Config {
+func raftConfig(id fsm.NodeID, logger *slog.Logger, memory *Memory) *raft.Config {
 	c := raft.DefaultConfig()
 	c.LocalID = raft.ServerID(id)
 	c.Logger = raftLogger(logger)
 	// These are the fallback. The link replaces a dead leader much sooner, and announces commits at once.
 	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = time.Second, time.Second, time.Second
 	c.CommitTimeout = 250 * time.Millisecond
-	// Entries are about 1 MiB, and Raft queues 128 groups of this many for the state machine.
-	c.MaxAppendEntries = 4
+	// Entries are about 1 MiB and may be 20, and a leader holds this many for each follower that lags.
+	c.MaxAppendEntries = int(max(memory.Scaled(4), 1))
 	// The log holds the message bodies, so Raft must never trim it. The node decides when to take snapshots too.
 	c.TrailingLogs, c.SnapshotThreshold = math.MaxUint64, math.MaxUint64
 	c.ShutdownOnRemove = false
@@ -121,11 +123,16 @@ func (s *storage) end() (logstore.Position, error) {
 }
 
 func (c *consensus) run() error {
-	r, err := raft.NewRaft(raftConfig(c.id, c.config.Logger), c.machine, c.storage.log,
-		termKeeper{c.config.Folder.StableStore(), c}, c.storage.snapshots, c.config.Link)
+	config := raftConfig(c.id, c.config.Logger, c.memory)
+	log := &pacedLog{
+		Store: c.storage.log, applied: &c.machine.applied, stopped: c.stopping,
+		limit: c.memory.Scaled(maxUnappliedBytes), group: config.MaxAppendEntries,
+	}
+	r, err := raft.NewRaft(config, c.machine, log, termKeeper{c.config.Folder.StableStore(), c}, c.storage.snapshots, c.config.Link)
 	if err != nil {
 		return fmt.Errorf("start from data folder %s: %w; %s", c.config.Folder.Dir(), err, folder.Remedy)
 	}
+	log.raft.Store(r)
 	r.RegisterObserver(raft.NewObserver(c.observations, false, func(o *raft.Observation) bool {
 		_, isLeader := o.Data.(raft.LeaderObservation)
 		return isLeader

@@ -27,6 +27,7 @@ type machine struct {
 	state  *fsm.State
 	broken bool // An entry could not be applied, so no later one may be.
 
+	queues       atomic.Int64
 	applied      atomic.Uint64
 	version      atomic.Uint32
 	reckoning    reckoning
@@ -91,6 +92,7 @@ func (m *machine) wakeDuties() {
 	m.version.Store(uint32(m.state.Version()))
 	m.reckoning.note(m.state.Now(), time.Now())
 	m.moved.Raise()
+	m.queues.Store(int64(m.state.QueueCount()))
 	if m.state.HasDeadLetters() {
 		m.deadLettered.Raise()
 	}

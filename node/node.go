@@ -29,6 +29,7 @@ type Config struct {
 	RocketMQAddress string // Where RocketMQ's clients do. Either is empty if the node cannot tell.
 	SegmentBytes    int64
 	DiskFreeLimit   int64 // Zero for the default.
+	MemoryLimit     int64 // Of the whole process. Zero for none.
 	// The first administrator. Without one, it is guest.
 	AdminUser, AdminPassword string
 }
@@ -46,6 +47,7 @@ type Node struct {
 	logins    *logins
 	asking    singleflight.Group // For reports.
 	alarm     alarm
+	memory    *Memory
 	largest   largest
 	repairs   repairs
 
@@ -61,14 +63,14 @@ var errStopped = errors.New("the node has stopped")
 
 // Open reads a node's data. Start then sets it going.
 func Open(config Config) (*Node, error) {
-	n := &Node{config: config, id: config.Folder.Record().ID, logger: config.Logger, logins: newLogins()}
+	n := &Node{config: config, id: config.Folder.Record().ID, logger: config.Logger, logins: newLogins(), memory: newMemory(config.MemoryLimit)}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	n.storage = &storage{}
 	if err := n.openStorage(); err != nil {
 		return nil, err
 	}
 	n.machine = newMachine(n.storage, n.act, n.interruptSession, n.Fail)
-	n.consensus = newConsensus(n.ctx, n.id, config, n.storage, n.machine)
+	n.consensus = newConsensus(n.ctx, n.id, config, n.storage, n.machine, n.memory)
 	n.proposer = newProposer()
 	return n, nil
 }

@@ -20,8 +20,9 @@ const (
 
 // An outbox gathers a session's commands into numbered batches, and keeps each until it has been applied.
 type outbox struct {
-	session fsm.SessionID
-	added   wake.Signal
+	session  fsm.SessionID
+	added    wake.Signal
+	maxSpare int
 
 	mu        sync.Mutex
 	batches   []batch // Oldest first. Only the sender removes any.
@@ -55,7 +56,7 @@ func (o *outbox) add(caller fsm.Caller, cmd fsm.Command, p *Pending) bool {
 	}
 	o.pending = append(o.pending, p)
 	last := &o.batches[len(o.batches)-1]
-	last.data = slices.Grow(last.data, int(p.weight+p.weight/16)) // At once, rather than message by message.
+	last.data = slices.Grow(last.data, int(p.bytes+p.bytes/16)) // At once, rather than message by message.
 	last.data, last.end = fsm.AppendCommand(last.data, caller, cmd), o.answered+uint64(len(o.pending))
 	o.added.Raise()
 	return true
@@ -96,7 +97,7 @@ func (o *outbox) unsent(sent uint64, into [][]byte) ([][]byte, uint64) {
 	defer o.mu.Unlock()
 	applied := 0
 	for ; applied < len(o.batches) && o.batches[applied].end <= o.answered; applied++ {
-		if len(o.spare) < maxSpareBuffers {
+		if len(o.spare) < o.maxSpare {
 			o.spare = append(o.spare, recycle(o.batches[applied].data))
 		}
 	}

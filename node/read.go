@@ -68,16 +68,6 @@ func (n *Node) read(refs []message.Ref, check func(i int, encoded message.Encode
 	}
 }
 
-// Fitting returns how many of the first deliveries fit in some bytes, and at least one.
-func Fitting(deliveries []fsm.Delivery, bytes int) int {
-	for i, d := range deliveries {
-		if bytes -= int(d.Ref.Size); bytes < 0 && i > 0 {
-			return i
-		}
-	}
-	return len(deliveries)
-}
-
 func refsOf[T any](list []T, refOf func(T) message.Ref) []message.Ref {
 	refs := make([]message.Ref, len(list))
 	for i := range list {

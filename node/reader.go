@@ -29,6 +29,7 @@ type Reader struct {
 	name       string
 	id         fsm.StreamID
 	wake       wake.Signal
+	pacer      Pacer
 	scanner
 }
 
@@ -98,7 +99,7 @@ func (r *Reader) Positions() []fsm.Position {
 // Next waits for runs, which are valid until the next call.
 func (r *Reader) Next(ctx context.Context) ([]Run, error) {
 	for {
-		runs, err := r.poll(func(*fsm.State) error { return nil })
+		runs, err := r.poll(ctx, func(*fsm.State) error { return nil })
 		if err != nil || len(runs) > 0 {
 			return runs, err
 		}
@@ -109,7 +110,7 @@ func (r *Reader) Next(ctx context.Context) ([]Run, error) {
 }
 
 // poll returns the runs that are there now. It first lets steer move the cursors, in the same view of the state.
-func (r *Reader) poll(steer func(*fsm.State) error) (runs []Run, err error) {
+func (r *Reader) poll(ctx context.Context, steer func(*fsm.State) error) (runs []Run, err error) {
 	for r.connection.ctx.Err() == nil {
 		r.session.node.machine.view(func(state *fsm.State) {
 			var view fsm.StreamView
@@ -120,6 +121,9 @@ func (r *Reader) poll(steer func(*fsm.State) error) (runs []Run, err error) {
 				r.scan(view)
 			}
 		})
+		if err == nil {
+			err = r.pace(ctx)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -73,7 +73,7 @@ func (s *Session) Join(caller fsm.Caller, cmd *fsm.JoinGroup) (*GroupMember, err
 // The first call returns an assignment.
 func (m *GroupMember) Next(ctx context.Context) (changed *fsm.Assignment, runs []Run, err error) {
 	for {
-		runs, err = m.reader.poll(func(state *fsm.State) error {
+		runs, err = m.reader.poll(ctx, func(state *fsm.State) error {
 			assignment, err := state.Assignment(m.ID, m.version)
 			m.mu.Lock()
 			defer m.mu.Unlock()

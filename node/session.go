@@ -12,7 +12,7 @@ import (
 	"github.com/ferrymq/ferry/node/folder"
 )
 
-// publishBudget bounds the bytes of messages that a node has accepted and not yet seen applied.
+// publishBudget bounds the bytes of messages that a node has accepted and not yet seen applied, given ample memory.
 // Other commands pass freely, so acks keep flowing while publishers are held.
 const publishBudget = 32 << 20
 
@@ -39,8 +39,8 @@ type Session struct {
 func newSession(n *Node, epoch uint64) *Session {
 	id := fsm.SessionID{Node: n.id, Epoch: epoch}
 	s := &Session{
-		node: n, id: id, outbox: outbox{session: id, added: wake.New()},
-		budget: semaphore.NewWeighted(publishBudget), searching: semaphore.NewWeighted(1), handles: newHandles(),
+		node: n, id: id, outbox: outbox{session: id, added: wake.New(), maxSpare: int(n.memory.Scaled(maxSpareBuffers))},
+		budget: semaphore.NewWeighted(n.memory.Scaled(publishBudget)), searching: semaphore.NewWeighted(1), handles: newHandles(),
 	}
 	s.ctx, s.cancel = context.WithCancel(n.ctx)
 	s.serving, s.closeDoors = context.WithCancel(s.ctx)
@@ -77,7 +77,9 @@ func (s *Session) Done() <-chan struct{} { return s.serving.Done() }
 type Pending struct {
 	done   chan struct{}
 	result fsm.Result
-	weight int64
+	bytes  int64 // Of its messages.
+	weight int64 // Towards the budget.
+	part   partOfBatch
 	pass   *pass
 	// onAnswer runs in the apply loop, before any effect that follows the answer.
 	onAnswer func(fsm.Result)
@@ -124,29 +126,45 @@ func Glance[T any](s *Session, look func(*fsm.State) (T, error)) (found T, err e
 }
 
 func (s *Session) submit(ctx context.Context, caller fsm.Caller, cmd fsm.Command, onAnswer func(fsm.Result)) (*Pending, error) {
-	if err := cmp.Or(cmd.Validate(), s.node.version().Allows(cmd)); err != nil {
+	return s.submitAs(ctx, caller, cmd, &Pending{onAnswer: onAnswer}, false)
+}
+
+// submitAs fills in p. A command that is admitted has been through its quota's gate, and p has any pass from there.
+func (s *Session) submitAs(ctx context.Context, caller fsm.Caller, cmd fsm.Command, p *Pending, admitted bool) (*Pending, error) {
+	err := cmp.Or(cmd.Validate(), s.node.version().Allows(cmd))
+	if prepare, is := cmd.(*fsm.Prepare); is && err == nil && s.isOutsize(caller.VHost, prepare.Publishings) {
+		err = fsm.ErrTooManyCopies
+	}
+	if _, onlyMoves := cmd.(*fsm.Redrive); err == nil && !admitted && !onlyMoves {
+		if bytes := messageBytes(cmd); bytes > 0 {
+			p.pass, err = s.awaitPass(ctx, caller, caller.VHost, bytes)
+		}
+	}
+	if publish, is := cmd.(*fsm.Publish); is && err == nil {
+		err = s.sendPublish(ctx, caller, publish, p)
+	} else if err == nil {
+		err = s.send(ctx, caller, cmd, p, 0)
+	}
+	if err != nil {
+		s.node.machine.holds.giveBack(p.pass)
 		return nil, err
 	}
-	p := &Pending{weight: min(messageBytes(cmd), publishBudget), onAnswer: onAnswer}
-	if p.weight > 0 {
-		vhost := caller.VHost
-		if _, onlyMoves := cmd.(*fsm.Redrive); onlyMoves {
-			vhost = noQuota
-		}
-		var err error
-		if p.pass, err = s.awaitPass(ctx, caller, vhost, p.weight); err != nil {
-			return nil, err
-		}
+	return p, nil
+}
+
+// send puts a command in the outbox, once the budget has room for its messages and their copies.
+func (s *Session) send(ctx context.Context, caller fsm.Caller, cmd fsm.Command, p *Pending, copies int) error {
+	if p.bytes = messageBytes(cmd); p.bytes > 0 {
+		p.weight = min(p.bytes+int64(copies)*copyWeight, s.node.memory.Scaled(publishBudget))
 		if err := s.awaitBudget(ctx, caller, p.weight); err != nil {
-			s.node.machine.holds.giveBack(p.pass)
-			return nil, err
+			return err
 		}
 	}
 	if s.serving.Err() != nil || !s.enqueue(caller, cmd, p) {
-		s.release(p)
-		return nil, fsm.ErrSessionEnded
+		s.budget.Release(p.weight)
+		return fsm.ErrSessionEnded
 	}
-	return p, nil
+	return nil
 }
 
 // awaitBudget heeds an alarm that is raised during the wait, since any number of publishers may be in line.
@@ -162,13 +180,6 @@ func (s *Session) awaitBudget(ctx context.Context, caller fsm.Caller, weight int
 		if _, err := s.awaitPass(ctx, caller, noQuota, 0); err != nil {
 			return err
 		}
-	}
-}
-
-func (s *Session) release(p *Pending) {
-	if p.weight > 0 {
-		s.budget.Release(p.weight)
-		s.node.machine.holds.giveBack(p.pass)
 	}
 }
 
@@ -218,10 +229,13 @@ func (s *Session) act(effects *fsm.Effects) {
 }
 
 func (s *Session) answer(p *Pending, result fsm.Result) {
-	if p.result = result; p.onAnswer != nil && result.Err == nil {
+	if p.result = p.part.extend(result); p.onAnswer != nil && result.Err == nil {
 		p.onAnswer(result)
 	}
-	s.release(p)
+	if p.weight > 0 {
+		s.budget.Release(p.weight)
+	}
+	s.node.machine.holds.giveBack(p.pass)
 	close(p.done)
 }
 

@@ -32,6 +32,7 @@ func (s *storage) open(config Config, fail func(error), dropDamaged bool) (err e
 	}
 	if s.log, err = logstore.Open(config.Folder.MessagesDir(), logstore.Options{
 		FS: files, SegmentBytes: config.SegmentBytes, Snapshot: snapshot, DropAboveSnapshot: dropDamaged, OnFailure: fail,
+		MaxCacheBytes: newMemory(config.MemoryLimit).limit / 32,
 	}); err != nil {
 		return err
 	}

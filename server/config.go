@@ -41,7 +41,9 @@ type Config struct {
 
 	SegmentBytes  int64
 	DiskFreeLimit int64 // Publishers are held while less is free. Zero for the default.
-	Logger        *slog.Logger
+	// MemoryLimit is what the whole process may take, or zero for no limit. Give the runtime node.HeapLimit of it.
+	MemoryLimit int64
+	Logger      *slog.Logger
 }
 
 const (
@@ -49,6 +51,7 @@ const (
 	defaultName       = "ferry"
 	minSegmentBytes   = 64 << 10
 	maxSegmentBytes   = 1 << 30
+	minMemoryLimit    = 96 << 20
 )
 
 // Defaults returns the settings of a single node on loopback.
@@ -82,6 +85,9 @@ func (c *Config) validate() error {
 		return fmt.Errorf("--rocketmq-advertise %q is no address that a client can dial; give a host or host:port", c.RocketMQAdvertise)
 	case c.SegmentBytes < minSegmentBytes || c.SegmentBytes > maxSegmentBytes:
 		return fmt.Errorf("--segment-bytes is %d; give from %d to %d", c.SegmentBytes, minSegmentBytes, maxSegmentBytes)
+	case c.MemoryLimit != 0 && c.MemoryLimit < minMemoryLimit:
+		return fmt.Errorf("the node may use %d bytes of memory, and needs at least %dMiB; raise --memory-limit, GOMEMLIMIT or the container's limit",
+			c.MemoryLimit, minMemoryLimit>>20)
 	}
 	for flag, port := range map[string]int{
 		"--grpc-port": c.GRPCPort, "--amqp-port": c.AMQPPort, "--rocketmq-port": c.RocketMQPort,

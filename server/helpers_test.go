@@ -52,9 +52,14 @@ func dial(t *testing.T, url string) *client.Conn {
 // stub talks to one node, with none of the Go client's reconnecting and resending.
 func stub(t *testing.T, address string) api.BrokerClient {
 	t.Helper()
+	return api.NewBrokerClient(plainConn(t, address))
+}
+
+func plainConn(t *testing.T, address string) *grpc.ClientConn {
+	t.Helper()
 	conn := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))(t)
 	t.Cleanup(func() { _ = conn.Close() })
-	return api.NewBrokerClient(conn)
+	return conn
 }
 
 func subscribe(ctx context.Context, t *testing.T, broker api.BrokerClient, request *api.Subscribe) api.Broker_ConsumeClient {

@@ -85,7 +85,7 @@ func (s *Server) assemble() (err error) {
 	if s.node, err = node.Open(node.Config{
 		Folder: data, Gossip: s.gossip, Link: link, Logger: c.Logger,
 		ClientAddress: s.clientAddress(), RocketMQAddress: s.rocketMQAddress(),
-		SegmentBytes: c.SegmentBytes, DiskFreeLimit: c.DiskFreeLimit,
+		SegmentBytes: c.SegmentBytes, DiskFreeLimit: c.DiskFreeLimit, MemoryLimit: c.MemoryLimit,
 		AdminUser: c.AdminUser, AdminPassword: c.AdminPassword,
 	}); err != nil {
 		return err

@@ -70,6 +70,11 @@ Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_P
 			config.DiskFreeLimit, err = parseSize(text)
 			return err
 		})
+	flags.Func("memory-limit", "keep the process within this `size` (default: the least of GOMEMLIMIT, the container's limit and the machine's memory)",
+		func(text string) (err error) {
+			config.MemoryLimit, err = parseSize(text)
+			return err
+		})
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	var settings []*pflag.Flag
 	flags.VisitAll(func(flag *pflag.Flag) { settings = append(settings, flag) })
@@ -131,6 +136,7 @@ func (f *serveFlags) start() (*server.Server, error) {
 	}
 	f.config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.logLevel}))
 	f.config.FS = outside.Disk(f.config.FS, f.config.DataDir)
+	f.config.MemoryLimit = obeyMemoryLimit(f.config.MemoryLimit)
 	return server.Start(f.config)
 }
 
@@ -168,7 +174,7 @@ func (f *serveFlags) serve(ctx context.Context, node *server.Server) error {
 		select {
 		case <-ready:
 			f.config.Logger.Info("ready", "grpc", node.GRPCAddress(), "amqp", node.AMQPAddress(), "rocketmq", node.RocketMQAddress(),
-				"http", node.HTTPAddress(), "version", server.Release())
+				"http", node.HTTPAddress(), "version", server.Release(), "memory_limit", formatSize(f.config.MemoryLimit))
 			ready = nil
 		case <-node.Failed():
 			cause := node.Err()

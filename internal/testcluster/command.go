@@ -14,6 +14,7 @@ func (p *Plan) Command(binary string, i int) *exec.Cmd {
 		"--rocketmq-port", fmt.Sprint(n.RocketMQPort), "--rocketmq-unsigned-user", n.RocketMQUnsignedUser,
 		"--rocketmq-unsigned-from", strings.Trim(fmt.Sprint(n.RocketMQUnsignedFrom), "[]"),
 		"--peer-port", fmt.Sprint(n.PeerPort), "--gossip-port", fmt.Sprint(n.GossipPort), "--disk-free-limit", fmt.Sprint(n.DiskFreeLimit),
+		"--memory-limit", fmt.Sprint(n.MemoryLimit),
 		"--segment-bytes", fmt.Sprint(n.SegmentBytes), "--expect", fmt.Sprint(n.Expect), "--join", strings.Join(n.Join, ","))
 	cmd.Env = []string{
 		"FERRY_CLUSTER_SECRET=" + n.ClusterSecret, "FERRY_ADMIN_USER=" + n.AdminUser, "FERRY_ADMIN_PASSWORD=" + n.AdminPassword,

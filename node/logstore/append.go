@@ -62,7 +62,7 @@ func (s *Store) append(entries []*raft.Log, size int64) error {
 		t.added = append(t.added, location{ref, t.end + int64(len(buf))})
 		buf = appendRecord(buf, t.salt, record{Ref: ref, term: entry.Term, kind: entry.Type, write: t.end}, entry.Data)
 	}
-	if cap(buf) <= maxIdleBufferBytes {
+	if int64(cap(buf)) <= s.cache.maxBytes {
 		t.buf = buf
 	}
 	if err := t.write(buf); err != nil {

@@ -22,7 +22,6 @@ const (
 	defaultSegmentBytes = 64 << 20
 	maxEntryBytes       = 1 << 30          // Far above any real entry. It keeps offsets within 32 bits.
 	maxWriteTime        = 10 * time.Second // A leader with a hung disk would otherwise keep its lease for ever.
-	maxIdleBufferBytes  = 32 << 20         // A larger write buffer is not kept for the next write.
 	maxOpenFiles        = 64
 	maxSpares           = 4
 	chunkBytes          = 1 << 20
@@ -44,6 +43,8 @@ type Options struct {
 	FS disk.FS
 	// SegmentBytes is the size of a segment, 64 MiB if zero. Half as much is cached in memory.
 	SegmentBytes int64
+	// MaxCacheBytes, unless it is zero, bounds that cache and the buffer that is kept for writing.
+	MaxCacheBytes int64
 	// Snapshot is the newest durable snapshot, or zero.
 	Snapshot Position
 	// DropAboveSnapshot deletes the entries after the snapshot, for a log that Open has found damaged there.
@@ -103,7 +104,7 @@ func Open(dir string, opts Options) (*Store, error) {
 		collected:    opts.Snapshot.Index,
 		snapshot:     opts.Snapshot,
 	}
-	s.cache = newCache(s.segmentBytes / 2)
+	s.cache = newCache(min(s.segmentBytes/2, cmp.Or(opts.MaxCacheBytes, s.segmentBytes)))
 	if err := s.recover(opts.DropAboveSnapshot); err != nil {
 		_ = s.tail.close()
 		return nil, fmt.Errorf("open the message log: %w", err)

@@ -106,7 +106,7 @@ func (w *workload) watch() <-chan error {
 	must(w.t, w.store.Close())
 	failures := make(chan error, 2)
 	var err error
-	w.store, err = Open(testFolder, Options{w.files, testSegmentBytes, w.snapshot, false, func(err error) { failures <- err }})
+	w.store, err = Open(testFolder, Options{FS: w.files, SegmentBytes: testSegmentBytes, Snapshot: w.snapshot, OnFailure: func(err error) { failures <- err }})
 	must(w.t, err)
 	return failures
 }

@@ -8,18 +8,23 @@ import (
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node"
 )
 
 // batchBytes is where a batch stops growing even though more has been read.
 const batchBytes = 512 << 10
+
+// maxPooledMessages keeps one batch of tiny messages from making those of every held publisher large.
+const maxPooledMessages = 1024
 
 // A batch is messages that were read together, on any of a connection's channels, or one transaction's.
 type batch struct {
 	buf         []byte
 	publishings []fsm.Publishing
 	origins     []origin
-	stake       *channel // The channel of all its messages, if that one receives too.
-	mayReturn   bool     // Some are mandatory, so buf is needed until the answer.
+	stake       *channel      // The channel of all its messages, if that one receives too.
+	arrival     *node.Arrival // Of its last message.
+	mayReturn   bool          // Some are mandatory, so buf is needed until the answer.
 }
 
 // An origin says whom to tell about a message.
@@ -32,19 +37,30 @@ type origin struct {
 var batches = sync.Pool{New: func() any { return new(batch) }}
 
 func (b *batch) add(m *message.Message, schedule fsm.Schedule, from origin) {
-	start := len(b.buf)
-	b.buf = m.Append(b.buf)
+	start, room := len(b.buf), cap(b.buf)
+	if b.buf = m.Append(buffers.Grow(b.buf, len(m.Body)+framingBytes)); cap(b.buf) != room {
+		rest := b.buf
+		for i := range b.publishings {
+			moved := &b.publishings[i].Message
+			*moved, rest = rest[:len(*moved)], rest[len(*moved):]
+		}
+	}
 	b.publishings = append(b.publishings, fsm.Publishing{Carried: fsm.Carried{Message: b.buf[start:]}, Schedule: schedule})
 	b.origins, b.mayReturn = append(b.origins, from), b.mayReturn || from.mandatory
 }
 
 func (b *batch) recycle() {
-	if cap(b.buf) <= 4*batchBytes {
-		clear(b.publishings)
+	if b.dropMessages(); cap(b.origins) <= maxPooledMessages {
 		clear(b.origins)
-		*b = batch{buf: b.buf[:0], publishings: b.publishings[:0], origins: b.origins[:0]}
+		*b = batch{publishings: b.publishings[:0], origins: b.origins[:0]}
 		batches.Put(b)
 	}
+}
+
+func (b *batch) dropMessages() {
+	clear(b.publishings)
+	buffers.Put(new(b.buf))
+	b.buf = nil
 }
 
 func (ch *channel) addToBatch(m *message.Message, schedule fsm.Schedule) error {
@@ -57,7 +73,10 @@ func (ch *channel) addToBatch(m *message.Message, schedule fsm.Schedule) error {
 		return err
 	}
 	schedule.DropIfUnroutable = !from.mandatory
-	if ch.batch.add(m, schedule, from); len(ch.batch.buf) >= batchBytes || len(ch.batch.origins) == fsm.MaxBatchMessages {
+	b := ch.batch
+	b.add(m, schedule, from)
+	ch.incoming.message.Body, b.arrival = nil, ch.takeArrival()
+	if b.arrival != nil || len(b.buf) >= batchBytes || len(b.origins) == fsm.MaxBatchMessages {
 		return ch.flushPublishes()
 	}
 	return nil
@@ -98,13 +117,18 @@ func (c *connection) flushPublishes() error {
 func (c *connection) submitMessages(b *batch, cmd *fsm.Publish, then func(fsm.Result)) error {
 	c.blocking.begin(c)
 	defer c.blocking.end(c)
+	defer b.arrival.Close()
 	var kept int64
-	if b.mayReturn || len(b.buf) > 2*batchBytes {
+	keep := b.mayReturn || cmd.Publishings[0].Atomic != nil // A commit may be sent again.
+	if keep {
 		if kept = int64(min(len(b.buf), maxKeptBytes)); c.answers.kept.Acquire(c.ctx, kept) != nil {
 			return context.Cause(c.ctx)
 		}
 	}
-	pending, err := c.session.Submit(c.ctx, c.caller, cmd)
+	pending, err := c.session.SubmitArrival(c.submitting(), c.caller, cmd, b.arrival)
+	if !keep {
+		b.dropMessages()
+	}
 	if err == nil {
 		err = c.later(pending, func(result fsm.Result) {
 			then(result)

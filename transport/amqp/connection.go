@@ -46,6 +46,7 @@ type connection struct {
 	channels   map[uint16]*channel
 	lastShare  fsm.ShareID
 	assembling int // The bytes that channels hold of unfinished messages and transactions.
+	intake     intake
 	batch      *batch
 	entrances  map[string]fsm.ExchangeKind // The exchanges that have been checked since the last flush.
 	settling   []*holder                   // Those with settlements that are not yet submitted.
@@ -68,7 +69,7 @@ func newConnection(entry door.Entry) *connection {
 		channels: map[uint16]*channel{}, entrances: map[string]fsm.ExchangeKind{}, answers: newAnswers(), loading: semaphore.NewWeighted(1),
 	}
 	c.ctx, c.end = context.WithCancelCause(entry.Context)
-	c.in = frameReader{source: c.socket, beforeWait: c.beforeWait, maxPayload: handshakeFrameBytes}
+	c.in = frameReader{source: c.socket, beforeWait: c.beforeWait, maxPayload: handshakeFrameBytes, room: c.node.Memory().ReadingAhead}
 	c.out.init(&c.mu)
 	return c
 }
@@ -96,7 +97,10 @@ func (c *connection) serve() {
 	if c.handle != nil {
 		c.handle.Close() // Before close-ok, so that exclusive queues are gone by then.
 	}
+	c.intake.arrival.Close()
+	c.intake.release()
 	c.sayGoodbye(written)
+	c.in.lease.Release()
 }
 
 func (c *connection) run() error {
@@ -109,6 +113,7 @@ func (c *connection) run() error {
 		var f frame
 		if f, err = c.in.next(); err == nil {
 			err = c.handleFrame(f)
+			c.reviewIntake(f.kind == headerFrame || f.kind == bodyFrame || f.kind == methodFrame && c.current == txCommit)
 		}
 	}
 	_ = c.flush() // What came before a fault counts, if the node can still take it.

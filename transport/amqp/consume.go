@@ -157,10 +157,7 @@ func (c *consumer) deliverAll(ctx context.Context) error {
 			continue // AMQP has no way to ask for more time.
 		}
 		for rest := deliveries; len(rest) > 0 && err == nil; {
-			n := node.Fitting(rest, deliveryRoom)
-			if err = c.mailbox.Err(); err == nil {
-				err, rest = c.deliver(ctx, rest[:n]), rest[n:]
-			}
+			rest, err = c.deliver(ctx, rest)
 		}
 		if err != nil {
 			return err
@@ -168,37 +165,34 @@ func (c *consumer) deliverAll(ctx context.Context) error {
 	}
 }
 
-func (c *consumer) deliver(ctx context.Context, deliveries []fsm.Delivery) error {
+// deliver sends the first of some deliveries, as many as there is room for.
+func (c *consumer) deliver(ctx context.Context, deliveries []fsm.Delivery) (rest []fsm.Delivery, _ error) {
 	ch := c.channel
 	if ch.loading.Acquire(ctx, 1) != nil {
-		return context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
 	defer ch.loading.Release(1)
-	if !c.awaitRoom(ctx, func() bool { return true }) {
-		return context.Cause(ctx)
+	count, loan, err := ch.borrow(ctx, len(deliveries), func(i int) uint32 { return deliveries[i].Ref.Size })
+	var loaded *loaded
+	if err = cmp.Or(err, c.mailbox.Err()); err == nil {
+		loaded, err = ch.load(deliveries[:count], c.mailbox.Flavor)
 	}
-	loaded, err := ch.load(deliveries, c.mailbox.Flavor)
 	if err != nil {
-		return cmp.Or(c.mailbox.Err(), err) // The messages may have gone with their queue.
+		loan.lease.Release()
+		return nil, cmp.Or(c.mailbox.Err(), err) // The messages may have gone with their queue.
 	}
 	defer loaded.recycle()
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
-	for i := 0; i < len(deliveries) && !ch.closed; i++ {
+	ch.out.keep(loan)
+	ch.out.buf = buffers.Grow(ch.out.buf, loan.bytes)
+	for i := 0; i < count && !ch.closed; i++ {
 		c.send(&loaded.messages[i], deliveries[i].Tag, deliveries[i].Redeliveries > 0)
 	}
 	if !c.isWritten && (c.autoAck || c.credited) {
 		c.isWritten, ch.out.written = true, append(ch.out.written, c)
 	}
-	return nil
-}
-
-// awaitRoom waits until the socket has room and a condition holds. It reports false if the consumer is stopped first.
-func (c *consumer) awaitRoom(ctx context.Context, also func() bool) bool {
-	ch := c.channel
-	ch.mu.Lock()
-	defer ch.mu.Unlock()
-	return ch.await(func() bool { return ctx.Err() != nil || len(ch.out.buf) < deliveryRoom && also() }) && ctx.Err() == nil
+	return deliveries[count:], nil
 }
 
 // send needs mu, and a channel that is open.
@@ -208,6 +202,7 @@ func (c *consumer) send(m *message.Message, own fsm.Tag, redelivered bool) {
 	if c.lastSent = own; !c.autoAck {
 		c.hold(tag, own)
 	}
+	e.buf = buffers.Grow(e.buf, framingBytes+len(m.Body)+len(m.Body)/ch.frameMax*2*frameOverhead)
 	mark := e.beginMethod(ch.number, basicDeliver)
 	e.shortString(c.tag)
 	e.address(tag, redelivered, m)

@@ -3,6 +3,9 @@ package amqp
 import (
 	"encoding/binary"
 	"io"
+
+	"github.com/ferrymq/ferry/internal/room"
+	"github.com/ferrymq/ferry/node"
 )
 
 type frameType byte
@@ -35,6 +38,10 @@ type frameReader struct {
 	buf        []byte
 	start, end int
 	smallReads int
+
+	room  *room.Room
+	lease *room.Lease // For a buffer of paid bytes, and the batches that come of it.
+	paid  int
 }
 
 const (
@@ -97,10 +104,24 @@ func (r *frameReader) makeRoom(n int) {
 		size = 0
 	}
 	unread := r.buf[r.start:r.end]
-	if size = max(size, n, minReadBuffer); size != len(r.buf) {
+	if size = max(r.afford(max(size, n)), n, minReadBuffer); size != len(r.buf) {
 		r.buf = make([]byte, size)
 	}
 	r.start, r.end = 0, copy(r.buf, unread)
+}
+
+// afford returns as much of a buffer's size as the node can spare.
+func (r *frameReader) afford(size int) int {
+	if size <= node.OwnBytes {
+		r.lease.Release()
+		r.lease, r.paid = nil, 0
+	} else if size > r.paid {
+		if lease := r.room.Try(3 * size); lease != nil {
+			r.lease.Release()
+			r.lease, r.paid = lease, size
+		}
+	}
+	return min(size, max(r.paid, node.OwnBytes))
 }
 
 // beginFrame starts a frame that endFrame finishes.

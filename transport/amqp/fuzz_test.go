@@ -10,6 +10,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/ferrymq/ferry/internal/room"
 	"github.com/ferrymq/ferry/message"
 )
 
@@ -95,7 +96,7 @@ func FuzzProperties(f *testing.F) {
 }
 
 func readFrames(source io.Reader) (frames []frame, err error) {
-	r := frameReader{source: source, beforeWait: func() error { return nil }, maxPayload: handshakeFrameBytes}
+	r := frameReader{source: source, beforeWait: func() error { return nil }, maxPayload: handshakeFrameBytes, room: room.New(maxReadBuffer)}
 	for {
 		f, err := r.next()
 		if len(r.buf) > maxReadBuffer {

@@ -1,6 +1,9 @@
 package amqp
 
-import "github.com/ferrymq/ferry/fsm"
+import (
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/node"
+)
 
 func (ch *channel) get(d *decoder) error {
 	d.short()
@@ -35,8 +38,17 @@ func (ch *channel) get(d *decoder) error {
 }
 
 func (ch *channel) sendGotten(queue string, result fsm.Result, autoAck bool) {
-	loaded, err := ch.load(result.Deliveries, result.Flavor)
+	var l loan
+	var loaded *loaded
+	var err error
+	if size := int(result.Deliveries[0].Ref.Size); size > node.OwnBytes {
+		l.lease, err = ch.node.Memory().Departing.Take(ch.ctx, size, ch.evict)
+	}
+	if err == nil {
+		loaded, err = ch.load(result.Deliveries, result.Flavor)
+	}
 	if err != nil {
+		l.lease.Release()
 		ch.fail(err, basicGet)
 		return
 	}
@@ -44,7 +56,7 @@ func (ch *channel) sendGotten(queue string, result fsm.Result, autoAck bool) {
 	got, m, h := result.Deliveries[0], &loaded.messages[0], &holder{channel: ch, queue: queue, id: result.Consumer}
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
-	if ch.closed {
+	if ch.out.keep(l); ch.closed {
 		ch.tell(ch.caller, &fsm.Settle{Consumer: h.id, Release: []fsm.Tag{got.Tag}})
 		return
 	}

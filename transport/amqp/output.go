@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/room"
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
@@ -17,7 +18,7 @@ const (
 	replyRoom = 1 << 20
 	// minWritePatience is RabbitMQ's time limit for a write.
 	minWritePatience = 30 * time.Second
-	// keptBuffer is the most memory that a quiet connection keeps for writing.
+	// keptBuffer is the most memory that a quiet channel keeps for a header.
 	keptBuffer = 4 << 10
 )
 
@@ -28,6 +29,9 @@ type output struct {
 	written    []*consumer // Those with deliveries in the buffer.
 	finished   bool
 
+	leases, writing []*room.Lease // For the deliveries in the buffer, and for those that the writer has taken.
+	unleased        int           // The bytes of the other deliveries in the buffer.
+
 	room  sync.Cond
 	added wake.Signal
 	beat  chan time.Duration
@@ -36,8 +40,6 @@ type output struct {
 	stalled  *time.Timer
 	patience time.Duration
 }
-
-var writeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (o *output) init(mu *sync.Mutex) {
 	o.room.L, o.added, o.beat = mu, wake.New(), make(chan time.Duration, 1)
@@ -57,6 +59,7 @@ func (c *connection) write(frames func(*encoder)) {
 }
 
 func (o *output) reply(frames func(*encoder)) {
+	o.buf = buffers.Grow(o.buf, framingBytes)
 	before := len(o.buf)
 	frames(&o.encoder)
 	o.replyBytes += len(o.buf) - before
@@ -125,24 +128,37 @@ func (c *connection) writeOut(frames []byte) error {
 	if stalled != nil {
 		defer stalled.Stop()
 	}
-	for part := range slices.Chunk(frames, 4*deliveryRoom) {
+	for part := range slices.Chunk(frames, 2*deliveryRoom) {
 		if stalled != nil {
 			stalled.Reset(c.out.patience)
 		}
 		if _, err := c.socket.Write(part); err != nil {
 			return err
 		}
+		c.noteProgress()
 	}
 	return nil
+}
+
+func (c *connection) noteProgress() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, lease := range c.out.writing {
+		lease.AwaitClient()
+	}
+	for _, lease := range c.out.leases {
+		lease.AwaitClient()
+	}
 }
 
 var errStalled = errors.New("the client has stopped reading")
 
 func (c *connection) writeOnce(failed error) (finished bool, _ error) {
-	spare := writeBuffers.Get().(*[]byte)
 	c.mu.Lock()
 	o := &c.out
-	*spare, o.buf, o.replyBytes, finished = o.buf, (*spare)[:0], 0, o.finished
+	frames := o.buf
+	o.buf, o.replyBytes, o.unleased, finished = nil, 0, 0, o.finished
+	o.leases, o.writing = o.writing, o.leases
 	written := o.written
 	o.written = nil
 	for _, consumer := range written {
@@ -151,21 +167,19 @@ func (c *connection) writeOnce(failed error) (finished bool, _ error) {
 	o.room.Broadcast()
 	c.mu.Unlock()
 
-	if failed == nil && len(*spare) > 0 {
-		failed = c.writeOut(*spare)
+	if failed == nil && len(frames) > 0 {
+		failed = c.writeOut(frames)
 	}
 	for i := 0; i < len(written) && failed == nil; i++ {
 		written[i].noteWritten()
 	}
+	buffers.Put(&frames)
 	c.mu.Lock()
-	if len(o.buf) == 0 && len(*spare) < keptBuffer && cap(o.buf) > keptBuffer {
-		idle := o.buf
-		o.buf = nil
-		writeBuffers.Put(&idle)
+	defer c.mu.Unlock()
+	for _, lease := range o.writing {
+		lease.Release()
+		o.room.Broadcast()
 	}
-	c.mu.Unlock()
-	if cap(*spare) <= 8*deliveryRoom {
-		writeBuffers.Put(spare)
-	}
+	o.writing = o.writing[:0]
 	return finished, failed
 }

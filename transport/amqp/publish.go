@@ -84,13 +84,16 @@ func (ch *channel) takeHeader(payload []byte) error {
 	if in.size, in.stage = int(size), awaitingBody; size == 0 {
 		return ch.finishPublish()
 	}
+	if err := ch.expect(in.size); err != nil {
+		return err
+	}
 	return ch.holdIncoming(len(payload) * headerExpansion)
 }
 
 // headerExpansion is how many times its own size a header may take once it is decoded.
 const headerExpansion = 80
 
-// takeBody holds only what has arrived, whatever size the header announced.
+// takeBody holds only what has arrived, whatever size the header announced, unless the message is expected.
 func (ch *channel) takeBody(part []byte) error {
 	in := &ch.incoming
 	m := &in.message
@@ -120,11 +123,12 @@ func (c *connection) hold(bytes int) error {
 		return fault(resourceError, "unfinished messages and transactions take over %d MiB on this connection; finish some before starting more",
 			maxAssemblingBytes>>20)
 	}
-	return nil
+	return c.coverAssembling()
 }
 
 func (ch *channel) forgetIncoming() {
 	in := &ch.incoming
+	ch.takeArrival().Close()
 	ch.assembling -= in.counted
 	in.stage, in.counted, in.message = awaitingMethod, 0, message.Message{}
 	if cap(in.header) > keptBuffer {

@@ -43,39 +43,88 @@ func (c *consumer) readStream(name string, given *arguments) (run func(context.C
 	}
 	return func(ctx context.Context) error {
 		defer reader.Close()
-		for {
-			runs, err := reader.Next(ctx)
-			for i := 0; i < len(runs) && err == nil; i++ {
-				runs[i].Records = slices.DeleteFunc(runs[i].Records, func(r node.Record) bool { return r.Offset < first })
-				err = c.sendRun(ctx, &runs[i], prefetch, len(info.Partitions) > 1)
-			}
-			if err != nil {
-				return err
-			}
-		}
+		feed := streamFeed{consumer: c, prefetch: prefetch, first: first, partitioned: len(info.Partitions) > 1}
+		return feed.run(ctx, reader)
 	}, nil
 }
 
-func (c *consumer) sendRun(ctx context.Context, run *node.Run, prefetch int, partitioned bool) error {
-	ch := c.channel
-	for _, record := range run.Records {
-		m, err := record.Message.Decode()
+// A streamFeed passes a reader's messages to a consumer.
+type streamFeed struct {
+	*consumer
+	prefetch    int
+	first       uint64 // Lower offsets are skipped.
+	partitioned bool
+	loan        loan // For what the reader has loaded.
+}
+
+func (f *streamFeed) hasRoom() bool { return f.unsettled < f.prefetch }
+
+func (f *streamFeed) run(ctx context.Context, reader *node.Reader) error {
+	defer func() { f.loan.lease.Release() }()
+	for reader.Pace(f.pace); ; {
+		runs, err := reader.Next(ctx)
+		if err == nil {
+			runs, err = f.sendSome(runs)
+		}
+		for i := range runs { // Acknowledgements may be long in coming, and a message keeps its whole entry in memory.
+			for j := range runs[i].Records {
+				runs[i].Records[j].Message = slices.Clone(runs[i].Records[j].Message)
+			}
+		}
+		for len(runs) > 0 && err == nil {
+			if !f.channel.awaitOutput(ctx, f.hasRoom) {
+				return context.Cause(ctx)
+			}
+			runs, err = f.sendSome(runs)
+		}
 		if err != nil {
 			return err
 		}
-		showHandling(&m)
-		if setHeader(&m, integer(streamOffsetHeader, record.Offset)); partitioned {
-			setHeader(&m, integer(partitionHeader, uint64(run.Partition)))
-		}
-		if !c.awaitRoom(ctx, func() bool { return c.unsettled < prefetch }) {
-			return context.Cause(ctx)
-		}
-		ch.mu.Lock()
-		if !ch.closed {
-			c.send(&m, 0, false)
-		}
-		ch.mu.Unlock()
 	}
+}
+
+// pace waits for room for a message, so that a large one is never loaded only to wait for acknowledgements.
+func (f *streamFeed) pace(ctx context.Context, count int, sizeOf func(int) uint32) (allowed int, err error) {
+	f.loan.lease.Release()
+	if !f.channel.awaitOutput(ctx, f.hasRoom) {
+		return 0, context.Cause(ctx)
+	}
+	allowed, f.loan, err = f.channel.borrow(ctx, count, sizeOf)
+	return allowed, err
+}
+
+// sendSome returns the records that the prefetch has no room for. The loan goes with the last.
+func (f *streamFeed) sendSome(runs []node.Run) ([]node.Run, error) {
+	ch := f.channel
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	for ; len(runs) > 0; runs = runs[1:] {
+		for run := &runs[0]; len(run.Records) > 0; run.Records[0].Message, run.Records = nil, run.Records[1:] {
+			if !f.hasRoom() {
+				return runs, nil
+			}
+			if record := run.Records[0]; record.Offset >= f.first && !ch.closed {
+				if err := f.sendRecord(record, run.Partition); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	ch.out.keep(f.loan)
+	f.loan = loan{}
+	return nil, nil
+}
+
+func (f *streamFeed) sendRecord(record node.Record, partition uint32) error {
+	m, err := record.Message.Decode()
+	if err != nil {
+		return err
+	}
+	showHandling(&m)
+	if setHeader(&m, integer(streamOffsetHeader, record.Offset)); f.partitioned {
+		setHeader(&m, integer(partitionHeader, uint64(partition)))
+	}
+	f.send(&m, 0, false)
 	return nil
 }
 

@@ -10,6 +10,9 @@ import (
 
 func (a *admin) GetCluster(ctx context.Context, _ *api.GetClusterRequest) (*api.GetClusterResponse, error) {
 	cluster := a.node.Status(ctx)
+	if cluster.Alarm != "" {
+		cluster.Alarm = a.node.Held(ctx.Value(callerKey{}).(fsm.Caller)) // With the queues that this caller may know of.
+	}
 	return &api.GetClusterResponse{
 		Leader: cluster.Leader, Version: uint32(cluster.Version), Alarm: asText(cluster.Alarm),
 		Nodes: mapped(cluster.Nodes, func(m node.Member) *api.Node {

@@ -20,37 +20,47 @@ const (
 )
 
 // codec is protobuf with cheaper buffers, and with a bound on what a request may cost to decode.
-type codec struct{ buffers bufpool.Pool }
+type codec struct{}
 
-func (*codec) Name() string { return "proto" }
+var buffers bufpool.Sized
 
-func (c *codec) Marshal(v any) (mem.BufferSlice, error) {
-	m := v.(proto.Message)
-	encoded, err := c.marshal(m)
+func (codec) Name() string { return "proto" }
+
+func (codec) Marshal(v any) (mem.BufferSlice, error) {
+	if parts, ready := v.(encoded); ready {
+		return mem.BufferSlice(parts), nil
+	}
+	buffer, err := marshal(v.(proto.Message))
+	return mem.BufferSlice{mem.NewBuffer(buffer, &buffers)}, err
+}
+
+func marshal(m proto.Message) (*[]byte, error) {
+	buffer, err := marshalAsItIs(m)
 	if err != nil {
-		encoded.Free()
 		repairText(m.ProtoReflect())
-		return c.marshal(m)
+		return marshalAsItIs(m)
 	}
-	return encoded, nil
+	return buffer, nil
 }
 
-func (c *codec) marshal(m proto.Message) (mem.BufferSlice, error) {
-	size := proto.Size(m)
-	if mem.IsBelowBufferPoolingThreshold(size) {
-		encoded, err := proto.MarshalOptions{UseCachedSize: true}.Marshal(m)
-		return mem.BufferSlice{mem.SliceBuffer(encoded)}, err
+func marshalAsItIs(m proto.Message) (buffer *[]byte, err error) {
+	if size := proto.Size(m); mem.IsBelowBufferPoolingThreshold(size) {
+		buffer = new(make([]byte, size))
+	} else {
+		buffer = buffers.Get(size)
 	}
-	buffer := c.buffers.Get(size)
-	_, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend((*buffer)[:0], m)
-	return mem.BufferSlice{mem.NewBuffer(buffer, &c.buffers)}, err
+	_, err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend((*buffer)[:0], m)
+	return buffer, err
 }
 
-func (c *codec) Unmarshal(data mem.BufferSlice, v any) error {
-	m := v.(proto.Message)
-	whole := data.MaterializeToBuffer(&c.buffers)
+func (codec) Unmarshal(data mem.BufferSlice, v any) error {
+	whole := data.MaterializeToBuffer(&buffers)
 	defer whole.Free()
-	encoded := whole.ReadOnlyData()
+	return unmarshal(whole.ReadOnlyData(), v)
+}
+
+func unmarshal(encoded []byte, v any) error {
+	m := v.(proto.Message)
 	if len(encoded) > 2*maxParts && countParts(encoded, m.ProtoReflect().Descriptor(), maxNesting) > maxParts {
 		return fmt.Errorf("the request has over %d parts (messages, headers and values); send less at once", maxParts)
 	}

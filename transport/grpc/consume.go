@@ -25,6 +25,7 @@ var errFinished = errors.New("the consumer has finished")
 type subscription struct {
 	call
 	stream  api.Broker_ConsumeServer
+	outlet  *outlet
 	mailbox *node.Mailbox[fsm.Delivery]
 	autoAck bool
 	stopped bool   // The client has asked to stop. It is takeRequests' own.
@@ -45,7 +46,8 @@ func (b *broker) Consume(stream api.Broker_ConsumeServer) error {
 		return err
 	}
 	defer release()
-	s := &subscription{call: c, stream: stream, autoAck: subscribe.GetAutoAck()}
+	s := &subscription{call: c, stream: stream, outlet: newOutlet(stream.Context(), b.node), autoAck: subscribe.GetAutoAck()}
+	defer s.outlet.close()
 	if s.mailbox, err = s.session.Subscribe(s.caller, &fsm.Subscribe{
 		Queue: subscribe.GetQueue(), Inbox: subscribe.GetInbox(),
 		Prefetch: subscribe.GetPrefetch(), Priority: int(subscribe.GetPriority()), Exclusive: subscribe.GetExclusive(),
@@ -124,8 +126,10 @@ func (s *subscription) deliver(ctx context.Context) error {
 			err = s.stream.Send(&api.ConsumeResponse{ExtendSoon: true})
 		}
 		for rest := deliveries; len(rest) > 0 && err == nil; {
-			n := node.Fitting(rest, responseBytes)
-			err, rest = s.send(ctx, rest[:n]), rest[n:]
+			var n int
+			if n, err = s.outlet.pace(ctx, len(rest), func(i int) uint32 { return rest[i].Ref.Size }); err == nil {
+				err, rest = s.send(ctx, rest[:n]), rest[n:]
+			}
 		}
 	}
 	return err
@@ -137,7 +141,7 @@ func (s *subscription) send(ctx context.Context, deliveries []fsm.Delivery) erro
 	}
 	loaded, err := s.load(deliveries)
 	if err == nil {
-		err = s.stream.Send(&api.ConsumeResponse{Deliveries: loaded, ExtendSoon: s.mailbox.TakeReminder()})
+		err = s.outlet.send(s.stream, &api.ConsumeResponse{Deliveries: loaded, ExtendSoon: s.mailbox.TakeReminder()})
 	}
 	if err == nil && s.autoAck {
 		_, err = s.session.Submit(ctx, s.caller, ackAll(s.mailbox.ID, deliveries))
@@ -181,6 +185,13 @@ func (b *broker) Get(ctx context.Context, req *api.GetRequest) (*api.GetResponse
 	}
 	got, err := c.session.Do(ctx, c.caller, &fsm.Get{Queue: req.GetQueue(), Limit: req.GetLimit(), Lease: req.GetLease().AsDuration()})
 	if err != nil {
+		return nil, err
+	}
+	var bytes int
+	for _, d := range got.Deliveries {
+		bytes += int(d.Ref.Size)
+	}
+	if err := ctx.Value(outletKey{}).(*outlet).paceWhole(ctx, bytes); err != nil {
 		return nil, err
 	}
 	loaded, err := c.load(got.Deliveries)

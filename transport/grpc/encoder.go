@@ -2,7 +2,6 @@ package grpc
 
 import (
 	"math"
-	"sync"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -14,24 +13,20 @@ import (
 
 // An encoder turns requests into stored messages. They are valid until it is released.
 type encoder struct {
-	buf         []byte
-	publishings []fsm.Publishing
-	now         fsm.Time
-	user        string
+	buf  []byte
+	now  fsm.Time
+	user string
 }
 
-var encoders = sync.Pool{New: func() any { return new(encoder) }}
+// encodingBytes is about the most by which a stored message is larger than its request.
+const encodingBytes = 24
 
-func newEncoder(user string) *encoder {
-	e := encoders.Get().(*encoder)
-	e.buf, e.publishings, e.now, e.user = e.buf[:0], e.publishings[:0], fsm.Ceil(outside.Now()), user
-	return e
+// newEncoder has room for the last request, so that its buffer need not grow.
+func (in *intake) newEncoder(messages int) *encoder {
+	return &encoder{buf: buffers.Grow(nil, in.size+messages*encodingBytes), now: fsm.Ceil(outside.Now()), user: in.caller.User}
 }
 
-func (e *encoder) release() {
-	clear(e.publishings)
-	encoders.Put(e)
-}
+func (e *encoder) release() { buffers.Put(&e.buf) }
 
 // encode refuses whatever is malformed or oversized, so that it never reaches the log.
 func (e *encoder) encode(req *api.PublishRequest) (fsm.Publishing, error) {

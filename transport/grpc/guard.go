@@ -23,7 +23,6 @@ import (
 // An interceptor would run only after the request had been decoded, which strangers should not be able to cause.
 func guard(service grpc.ServiceDesc, n *node.Node) *grpc.ServiceDesc {
 	service.Methods, service.Streams = slices.Clone(service.Methods), slices.Clone(service.Streams)
-	gates := &turnstiles{byClient: map[netip.AddrPort]*turnstile{}}
 	for i, method := range service.Methods {
 		carriesMessages := slices.Contains([]string{"Publish", "PublishBatch", "Prepare"}, method.MethodName)
 		service.Methods[i].Handler = func(server any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
@@ -32,12 +31,16 @@ func guard(service grpc.ServiceDesc, n *node.Node) *grpc.ServiceDesc {
 				return nil, toStatus(err)
 			}
 			if carriesMessages {
-				leave, err := gates.enter(ctx, clientOf(ctx))
-				if err != nil {
+				in := &intake{unary: true}
+				if in.call, err = begin(ctx, n); err != nil {
 					return nil, toStatus(err)
 				}
-				defer leave()
-				ctx = tellingHolds(context.WithValue(ctx, leaveKey{}, leave))
+				defer in.close()
+				ctx = in.context(ctx)
+				decode = func(request any) error { return in.receive(ctx, request) }
+			}
+			if method.MethodName == "Get" {
+				return getThroughOutlet(ctx, n, func(ctx context.Context) (any, error) { return method.Handler(server, ctx, decode, nil) })
 			}
 			response, err := method.Handler(server, ctx, decode, nil)
 			return response, toStatus(err)

@@ -18,10 +18,11 @@ type submittedBatch struct {
 	sequenced bool
 }
 
-func (c call) submitBatch(ctx context.Context, requests []*api.PublishRequest, sequence *api.Sequence) (submittedBatch, error) {
+func (in *intake) submitBatch(ctx context.Context, requests []*api.PublishRequest, sequence *api.Sequence) (submittedBatch, error) {
 	batch := submittedBatch{size: len(requests), sequenced: sequence.GetPublisher() != ""}
-	e := newEncoder(c.caller.User)
+	e := in.newEncoder(len(requests))
 	defer e.release()
+	publishings := make([]fsm.Publishing, len(requests))
 	for i, req := range requests {
 		publishing, err := e.encode(req)
 		if err != nil {
@@ -30,12 +31,12 @@ func (c call) submitBatch(ctx context.Context, requests []*api.PublishRequest, s
 			}
 			batch.refused[i] = err
 		}
-		e.publishings = append(e.publishings, publishing)
+		publishings[i] = publishing
 	}
 	var err error
-	batch.pending, err = c.session.Submit(ctx, c.caller, &fsm.Publish{
+	batch.pending, err = in.submit(ctx, &fsm.Publish{
 		Sequence:    fsm.Sequence{Publisher: sequence.GetPublisher(), First: sequence.GetFirst(), Answered: sequence.GetAnswered()},
-		Publishings: e.publishings,
+		Publishings: publishings,
 	})
 	return batch, err
 }
@@ -67,26 +68,22 @@ func (b submittedBatch) waitInStream(ctx context.Context) ([]*api.Refusal, error
 }
 
 // submitOne runs a command that carries messages, which stand or fall together.
-func submitOne(ctx context.Context, n *node.Node, encode func(*encoder) (fsm.Command, error)) (fsm.Result, error) {
-	c, err := begin(ctx, n)
-	if err != nil {
-		return fsm.Result{}, err
-	}
-	e := newEncoder(c.caller.User)
+func submitOne(ctx context.Context, encode func(*encoder) (fsm.Command, error)) (fsm.Result, error) {
+	in := intakeOf(ctx)
+	e := in.newEncoder(1)
 	var pending *node.Pending
 	cmd, err := encode(e)
 	if err == nil {
-		pending, err = c.session.Submit(ctx, c.caller, cmd)
+		pending, err = in.submit(ctx, cmd)
 	}
-	e.release()
-	if leaveTurnstile(ctx); err != nil {
+	if e.release(); err != nil {
 		return fsm.Result{}, err
 	}
 	return pending.Wait(ctx)
 }
 
 func (b *broker) Publish(ctx context.Context, req *api.PublishRequest) (*api.PublishResponse, error) {
-	result, err := submitOne(ctx, b.node, func(e *encoder) (fsm.Command, error) {
+	result, err := submitOne(ctx, func(e *encoder) (fsm.Command, error) {
 		publishing, err := e.encode(req)
 		return &fsm.Publish{Publishings: []fsm.Publishing{publishing}}, err
 	})
@@ -97,12 +94,8 @@ func (b *broker) Publish(ctx context.Context, req *api.PublishRequest) (*api.Pub
 }
 
 func (b *broker) PublishBatch(ctx context.Context, req *api.PublishBatchRequest) (*api.PublishBatchResponse, error) {
-	c, err := begin(ctx, b.node)
+	batch, err := intakeOf(ctx).submitBatch(ctx, req.GetPublishes(), req.GetSequence())
 	if err != nil {
-		return nil, err
-	}
-	batch, err := c.submitBatch(ctx, req.GetPublishes(), req.GetSequence())
-	if leaveTurnstile(ctx); err != nil {
 		return nil, err
 	}
 	refusals, err := batch.wait(ctx)
@@ -110,18 +103,21 @@ func (b *broker) PublishBatch(ctx context.Context, req *api.PublishBatchRequest)
 }
 
 func (b *broker) PublishStream(stream api.Broker_PublishStreamServer) error {
-	ctx := tellingHolds(stream.Context())
+	ctx := stream.Context()
 	c, release, err := beginStream(ctx, b.node)
 	if err != nil {
 		return err
 	}
 	defer release()
+	in := &intake{call: c}
+	holding := in.context(ctx)
 	submitted := pipeline(ctx, func() (submittedBatch, error) {
-		req, err := stream.Recv()
-		if err != nil {
+		defer in.close()
+		req := &api.PublishStreamRequest{}
+		if err := in.receive(holding, req); err != nil {
 			return submittedBatch{}, err
 		}
-		return c.submitBatch(ctx, req.GetPublishes(), req.GetSequence())
+		return in.submitBatch(holding, req.GetPublishes(), req.GetSequence())
 	})
 	for {
 		batch, err := submitted.next(c.session)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -34,6 +35,8 @@ const (
 	stopWait    = time.Second
 )
 
+func streamWindowOf(n *node.Node) int { return max(int(n.Memory().Scaled(streamWindow)), smallRequest) }
+
 // A Server serves the gRPC API for one node.
 type Server struct {
 	grpc   *grpc.Server
@@ -57,14 +60,15 @@ type (
 // New returns a server that is not yet listening.
 func New(n *node.Node) *Server {
 	s := &Server{node: n, health: health.NewServer(), grpc: grpc.NewServer(
-		grpc.ForceServerCodecV2(&codec{}),
+		grpc.Creds(withSockets{insecure.NewCredentials()}),
+		grpc.ForceServerCodecV2(codec{}),
 		grpc.MaxRecvMsgSize(api.MaxRequestBytes),
 		grpc.MaxHeaderListSize(maxMetadataBytes),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.ConnectionTimeout(pingTimeout),
-		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticStreamWindowSize(int32(streamWindowOf(n))),
 		grpc.StaticConnWindowSize(connectionWindow),
-		grpc.WriteBufferSize(socketBuffer),
+		grpc.WriteBufferSize(int(n.Memory().Scaled(socketBuffer))),
 		grpc.NumStreamWorkers(uint32(4*runtime.GOMAXPROCS(0))),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),

@@ -31,6 +31,9 @@ func (s *streams) ReadStream(req *api.ReadStreamRequest, stream api.Streams_Read
 		return err
 	}
 	defer reader.Close()
+	out := newOutlet(ctx, s.node)
+	defer out.close()
+	reader.Pace(out.pace)
 	response := &api.ReadStreamResponse{
 		StreamId: uint64(reader.StreamID()),
 		Positions: mapped(reader.Positions(), func(p fsm.Position) *api.Position {
@@ -38,7 +41,7 @@ func (s *streams) ReadStream(req *api.ReadStreamRequest, stream api.Streams_Read
 		}),
 	}
 	for {
-		if err := stream.Send(response); err != nil {
+		if err := out.send(stream, response); err != nil {
 			return err
 		}
 		response = &api.ReadStreamResponse{}
@@ -81,7 +84,7 @@ func (s *streams) JoinGroup(stream api.Streams_JoinGroupServer) error {
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
 	go func() { end(takeCommits(stream, member)) }()
-	err = serveMember(ctx, stream, member)
+	err = serveMember(ctx, stream, member, newOutlet(ctx, s.node))
 	if closed := member.Close(); errors.Is(err, io.EOF) {
 		return closed
 	}
@@ -108,8 +111,9 @@ func takeCommits(stream api.Streams_JoinGroupServer, member *node.GroupMember) e
 	}
 }
 
-func serveMember(ctx context.Context, stream api.Streams_JoinGroupServer, member *node.GroupMember) error {
-	for {
+func serveMember(ctx context.Context, stream api.Streams_JoinGroupServer, member *node.GroupMember, out *outlet) error {
+	defer out.close()
+	for member.Pace(out.pace); ; {
 		assignment, runs, err := member.Next(ctx)
 		if err != nil {
 			return err
@@ -123,7 +127,7 @@ func serveMember(ctx context.Context, stream api.Streams_JoinGroupServer, member
 		if response.Runs, err = toRuns(runs); err != nil {
 			return err
 		}
-		if err := stream.Send(response); err != nil {
+		if err := out.send(stream, response); err != nil {
 			return err
 		}
 		if ctx.Err() != nil {
@@ -132,6 +136,7 @@ func serveMember(ctx context.Context, stream api.Streams_JoinGroupServer, member
 	}
 }
 
+// toRuns empties the runs, so that a reader that then stalls keeps nothing of the log in memory.
 func toRuns(runs []node.Run) ([]*api.Run, error) {
 	converted := make([]*api.Run, len(runs))
 	for i, run := range runs {
@@ -139,6 +144,7 @@ func toRuns(runs []node.Run) ([]*api.Run, error) {
 		if err != nil {
 			return nil, err
 		}
+		clear(run.Records)
 		converted[i] = &api.Run{Partition: run.Partition, Missed: run.Missed, Records: records, Next: run.Next}
 	}
 	return converted, nil

@@ -13,7 +13,7 @@ func (b *broker) Prepare(ctx context.Context, req *api.PrepareRequest) (*api.Pre
 	if id == "" {
 		id = rand.Text()
 	}
-	_, err := submitOne(ctx, b.node, func(e *encoder) (fsm.Command, error) {
+	_, err := submitOne(ctx, func(e *encoder) (fsm.Command, error) {
 		publishings, err := e.encodeAll(req.GetPublishes())
 		return &fsm.Prepare{ID: id, Group: req.GetGroup(), CheckAfter: req.GetCheckAfter().AsDuration(), Publishings: publishings}, err
 	})
@@ -61,14 +61,20 @@ func (b *broker) WatchChecks(req *api.WatchChecksRequest, stream api.Broker_Watc
 	defer func() { _ = mailbox.Close() }() // Failing that, the session's end removes the watcher.
 
 	err = stream.Send(&api.WatchChecksResponse{})
+	out := newOutlet(stream.Context(), b.node)
+	defer out.close()
 	var checks []fsm.Check
 	for err == nil {
 		checks, err = mailbox.Receive(stream.Context(), checks)
 		for i := 0; i < len(checks) && err == nil; i++ {
+			if err = out.paceWhole(stream.Context(), int(checks[i].Ref.Size)); err != nil {
+				break
+			}
 			// One that cannot be read has been decided since, or will be asked about again.
 			if m, gone := b.node.Read(checks[i].Ref); gone == nil {
-				err = stream.Send(&api.WatchChecksResponse{Transaction: toTransaction(checks[i].Transaction), Message: toMessage(&m, &api.Message{})})
+				err = out.send(stream, &api.WatchChecksResponse{Transaction: toTransaction(checks[i].Transaction), Message: toMessage(&m, &api.Message{})})
 			}
+			out.close()
 		}
 	}
 	return err

@@ -1,0 +1,123 @@
+package node
+
+import (
+	"cmp"
+	"net"
+	"runtime"
+	"runtime/metrics"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/room"
+)
+
+// This file shares out a node's memory limit. docs/resources.md lists the shares.
+
+// HeapLimit returns the Go runtime's part of a memory limit. The rest is for the program itself, for sockets,
+// and for what is allocated while a collection runs.
+func HeapLimit(limit int64) int64 { return limit / 4 * 3 }
+
+// ampleMemory is what the shares are of, in a node without a limit.
+const ampleMemory = 16 << 30
+
+// OwnBytes is what a connection or a consumer may buffer without a lease. With that, it can always move small messages.
+const OwnBytes = 16 << 10
+
+// Memory has the shares for what passes through the front doors.
+//
+// A client waits only for Arriving, Assembling and Departing, which a large message cannot do without, and
+// from which one that stalls is evicted. The others only make things faster, so a client that finds them full goes on without.
+type Memory struct {
+	limit int64
+
+	Arriving     *room.Room // Large requests, until they are in the outbox.
+	Assembling   *room.Room // Large transactions, and messages that arrive interleaved.
+	ReadingAhead *room.Room // Wide buffers for busy publishers.
+	Calls        *room.Room // Publishing calls, of which one connection can make thousands.
+	Departing    *room.Room // Large messages, until the socket has them.
+	WritingAhead *room.Room // Full batches of small ones.
+}
+
+func newMemory(limit int64) *Memory {
+	m := &Memory{limit: cmp.Or(limit, ampleMemory)}
+	m.Arriving, m.Departing, m.WritingAhead = room.New(m.limit/16), room.New(m.limit/16), room.New(m.limit/16)
+	m.Assembling, m.ReadingAhead, m.Calls = room.New(m.limit/32), room.New(m.limit/32), room.New(m.limit/8)
+	return m
+}
+
+// Memory returns the node's shares.
+func (n *Node) Memory() *Memory { return n.memory }
+
+// Scaled returns a size that suits 1 GiB of memory or more, or less in proportion.
+func (m *Memory) Scaled(bytes int64) int64 { return bytes * min(m.limit>>20, 1024) / 1024 }
+
+// maxUnacked takes about an eighth of the memory, with what the front doors keep of each delivery.
+func (m *Memory) maxUnacked() uint64 { return uint64(m.limit / 2048) }
+
+// maxBatchBytes is the most that WritingAhead lends at once, since nobody is evicted from there.
+const maxBatchBytes = 1 << 20
+
+// LendBatch returns how many of some messages may be loaded now, with a lease unless OwnBytes covers them.
+// It stops at about most bytes. None means that the first needs a lease from Departing.
+func (m *Memory) LendBatch(count int, sizeOf func(i int) uint32, most int) (int, *room.Lease) {
+	var bytes, own, all int
+	for ; all < count; all++ {
+		size := max(int(sizeOf(all)), minCost)
+		if all > 0 && bytes+size > most {
+			break
+		}
+		if bytes += size; bytes <= OwnBytes {
+			own++
+		}
+	}
+	if own < all && bytes <= maxBatchBytes {
+		if lease := m.WritingAhead.Try(bytes); lease != nil {
+			return all, lease
+		}
+	}
+	return own, nil
+}
+
+const (
+	// Publishers are held while what survives a collection is above the first percentage of the limit, and until it is below the second.
+	holdAtPercent, resumeAtPercent = 55, 50
+	// recollectAfter paces the collections that show a node with no publishers that it has room again.
+	recollectAfter = time.Second
+)
+
+// checkMemory needs the alarm's lock.
+func (n *Node) checkMemory() {
+	a, limit := &n.alarm, n.config.MemoryLimit
+	if limit == 0 {
+		return
+	}
+	if a.lowMemory && time.Since(a.collected) > recollectAfter && a.collecting.CompareAndSwap(false, true) {
+		a.collected = time.Now()
+		go func() {
+			began := time.Now()
+			runtime.GC()
+			time.Sleep(4 * time.Since(began)) // A large heap must leave the cores to the consumers.
+			a.collecting.Store(false)
+		}()
+	}
+	switch kept := keptBytes(); {
+	case !a.lowMemory && kept > limit/100*holdAtPercent:
+		a.lowMemory = true
+		n.logger.Warn("memory is nearly full, so publishers are held", "kept_bytes", kept, "memory_limit", limit,
+			"largest_queues", nameQueues("", n.largestQueues().Overall, true))
+	case a.lowMemory && kept < limit/100*resumeAtPercent:
+		a.lowMemory = false
+		n.logger.Info("memory has room again", "kept_bytes", kept)
+	}
+}
+
+// keptBytes is what no collection can free.
+func keptBytes() int64 {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+}
+
+// NoteEviction logs that a client is being disconnected to free memory.
+func (n *Node) NoteEviction(client net.Addr) {
+	n.logger.Warn("closed a connection that had stalled with memory that others wait for", "client", client.String())
+}
