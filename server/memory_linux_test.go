@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -39,9 +38,7 @@ type limited struct {
 }
 
 func startLimited(t *testing.T, nodes int) limited {
-	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		t.Skip("the race detector takes several times the memory that it watches")
-	}
+	proctest.SkipUnderRace(t)
 	c := proctest.StartCluster(t, nodes, func(c *server.Config) {
 		c.MemoryLimit, c.SegmentBytes = *memoryMiB<<20, server.Defaults().SegmentBytes
 	})
@@ -165,6 +162,7 @@ func TestMemoryHoldsAgainstFastPublishers(t *testing.T) {
 }
 
 func TestMemoryHoldsAgainstUnfinishedMessages(t *testing.T) {
+	t.Parallel()
 	l := startLimited(t, *memoryNodes)
 	l.sink()
 	body := make([]byte, 16<<20)
@@ -198,6 +196,7 @@ func TestMemoryHoldsAgainstUnfinishedMessages(t *testing.T) {
 }
 
 func TestMemoryHoldsAgainstStalledConsumers(t *testing.T) {
+	t.Parallel()
 	for size, clients := range map[int]int{1000: 150 * *crowd, 4 << 20: 20 * *crowd} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			l := startLimited(t, *memoryNodes)

@@ -49,6 +49,19 @@ func Variant(t testing.TB, edits map[string]func(source string) string) string {
 	return path
 }
 
+func underRace() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// SkipUnderRace is for tests that measure memory.
+func SkipUnderRace(t testing.TB) {
+	t.Helper()
+	if underRace() {
+		t.Skip("the race detector takes several times the memory that it watches")
+	}
+}
+
 // build puts the binary beside the test's own, in a folder that `go test` deletes afterwards.
 var build = sync.OnceValues(func() (string, error) {
 	self, err := os.Executable()
@@ -61,7 +74,7 @@ var build = sync.OnceValues(func() (string, error) {
 
 func compile(path string, flags ...string) error {
 	args := append([]string{"build", "-o", path}, flags...)
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if underRace() {
 		args = append(args, "-race")
 	}
 	if output, err := exec.Command("go", append(args, "github.com/ferrymq/ferry/cmd/ferry")...).CombinedOutput(); err != nil {

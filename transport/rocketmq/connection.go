@@ -54,6 +54,7 @@ type connection struct {
 	handle *node.Connection
 
 	// These are the reader's.
+	in        frameReader
 	signer    signer
 	sender    sender
 	enrolment enrolment
@@ -126,9 +127,13 @@ func (c *connection) followSession(stop context.CancelFunc) {
 }
 
 func (c *connection) readAll() error {
-	in := frameReader{source: bufio.NewReaderSize(c, readBuffer)}
+	c.in = frameReader{source: bufio.NewReaderSize(c, readBuffer), borrow: c.borrowForFrame}
+	defer func() { c.in.lease.Release() }()
 	for r := new(request); ; {
-		frame, err := in.next()
+		if c.in.large != nil { // An idle connection must not keep it.
+			*r = request{}
+		}
+		frame, err := c.in.next()
 		if err == nil {
 			err = r.decode(frame)
 		}
@@ -216,7 +221,12 @@ func (c *connection) write(add func(*frames)) {
 func (c *connection) load(add func(*frames)) {
 	_ = c.loading.Acquire(context.Background(), 1) // Writes end with the socket at the latest.
 	defer c.loading.Release(1)
-	c.write(add)
+	lease, _ := c.node.Memory().Departing.Take(context.Background(), loadBytes, c.evict)
+	defer lease.Release()
+	c.write(func(out *frames) {
+		add(out)
+		lease.AwaitClient()
+	})
 }
 
 func (c *connection) answer(r *request, with response) error {

@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/ferrymq/ferry/internal/bufpool"
+	"github.com/ferrymq/ferry/internal/room"
 )
 
 const (
@@ -31,14 +32,17 @@ var buffers bufpool.Pool
 // A frameReader holds only what has arrived, whatever size a frame announces.
 type frameReader struct {
 	source *bufio.Reader
-	large  *[]byte // The last frame, if it did not fit the source's buffer.
+	large  *[]byte     // The last frame, if it did not fit the source's buffer.
+	lease  *room.Lease // For that.
+	borrow func(size int) (*room.Lease, error)
 }
 
 // next returns a frame without its length. It is valid, and may be changed, until the next call.
 func (r *frameReader) next() ([]byte, error) {
 	if r.large != nil {
 		buffers.Put(r.large)
-		r.large = nil
+		r.lease.Release()
+		r.large, r.lease = nil, nil
 	}
 	prefix, err := r.source.Peek(4)
 	if err != nil {
@@ -54,12 +58,17 @@ func (r *frameReader) next() ([]byte, error) {
 		_, _ = r.source.Discard(len(frame))
 		return frame, err
 	}
+	if r.lease, err = r.borrow(size); err != nil {
+		return nil, err
+	}
 	r.large = buffers.Get(0)
 	for have := 0; have < size && err == nil; have = len(*r.large) {
+		r.lease.AwaitClient()
 		want := min(size, max(4*have, 4*readBuffer))
 		*r.large = slices.Grow(*r.large, want-have)[:want]
 		_, err = io.ReadFull(r.source, (*r.large)[have:])
 	}
+	r.lease.AwaitClient()
 	return *r.large, err
 }
 

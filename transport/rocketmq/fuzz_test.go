@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ferrymq/ferry/internal/room"
 	"unicode/utf8"
 
 	"github.com/ferrymq/ferry/fsm"
@@ -28,7 +30,7 @@ func FuzzFrames(f *testing.F) {
 	sample := &request{asker: asker{code: 310, opaque: -7}, fields: []field{{"b", "topic"}, {"i", "a\x01\"é\\\x02"}}, body: []byte("body")}
 	f.Add(append(written(true, sample), written(false, sample)...))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		in := frameReader{source: bufio.NewReaderSize(bytes.NewReader(data), 64)}
+		in := frameReader{source: bufio.NewReaderSize(bytes.NewReader(data), 64), borrow: func(int) (*room.Lease, error) { return nil, nil }}
 		for {
 			var first request
 			frame, err := in.next()

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/room"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
 )
@@ -52,6 +53,7 @@ type batch struct {
 
 	deadline time.Time // Zero if some send is one-way, and so cannot be told of a refusal.
 	weight   int64
+	lease    *room.Lease
 	pending  []*node.Pending
 	refused  error // Why the rest was not submitted.
 }
@@ -72,7 +74,7 @@ func (b *batch) add(m *message.Message, schedule fsm.Schedule) {
 }
 
 func (b *batch) recycle() {
-	if cap(b.buf) <= 4*batchBytes {
+	if b.lease.Release(); cap(b.buf) <= 4*batchBytes {
 		clear(b.publishings)
 		clear(b.pending)
 		*b = batch{buf: b.buf[:0], publishings: b.publishings[:0], sends: b.sends[:0], pending: b.pending[:0]}
@@ -132,7 +134,7 @@ func (c *connection) flushBatch() {
 	if !slices.ContainsFunc(b.sends, func(s send) bool { return s.oneway }) {
 		b.deadline = time.Now().Add(holdTime)
 	}
-	if b.weight = int64(min(max(len(b.buf), minBatchWeight), maxSendingBytes)); !s.room.TryAcquire(b.weight) {
+	if c.weigh(b); !s.room.TryAcquire(b.weight) {
 		if b.refused = c.refuseHeld(b); b.refused == nil && s.room.Acquire(c.served, b.weight) != nil {
 			b.refused = fsm.ErrSessionEnded
 		}

@@ -1,0 +1,34 @@
+package rocketmq
+
+import "github.com/ferrymq/ferry/internal/room"
+
+// This file keeps a connection within what the node has lent it.
+
+// loadBytes is what a response with messages counts as, before its size is known: the largest message that clients send by default.
+const loadBytes = 4 << 20
+
+func (c *connection) evict() {
+	c.node.NoteEviction(c.socket.RemoteAddr())
+	_ = c.socket.Close()
+}
+
+// borrowForFrame keeps a client that has proved nothing out of the line in which publishers wait.
+func (c *connection) borrowForFrame(size int) (*room.Lease, error) {
+	if c.handle == nil {
+		return c.node.Memory().Assembling.Take(c.ctx, size, c.evict)
+	}
+	return c.node.Memory().Arriving.Take(c.ctx, size, c.evict)
+}
+
+// weigh lets batches queue while the node has memory to spare. Otherwise one goes alone, with the lease of its last frame.
+func (c *connection) weigh(b *batch) {
+	b.weight = int64(min(max(len(b.buf), minBatchWeight), maxSendingBytes))
+	if b.lease = c.node.Memory().ReadingAhead.Try(max(cap(b.buf), minBatchWeight)); b.lease != nil {
+		return
+	}
+	if b.weight = maxSendingBytes; len(b.buf) >= batchBytes {
+		if b.lease, c.in.lease = c.in.lease, nil; !b.deadline.IsZero() { // Without a deadline, a quota could hold it for ever.
+			b.lease.AwaitNode()
+		}
+	}
+}
