@@ -163,6 +163,7 @@ func TestALoneNodeThatHasLostItsLogRefusesToStart(t *testing.T) {
 	c := proctest.StartCluster(t, 1)
 	c.Stop(0)
 	check(t, os.RemoveAll(filepath.Join(c.Nodes[0].DataDir, "messages")))
+	check(t, os.RemoveAll(filepath.Join(c.Nodes[0].DataDir, "snapshots"))) // Only the record then shows that there was a log.
 	c.Start(0)
 	if code := c.AwaitExit(0); code == 0 || !strings.Contains(c.Log(0), "has lost its files") || !strings.Contains(c.Log(0), "ferry restore") {
 		t.Errorf("the node exited with code %d", code)
