@@ -166,10 +166,10 @@ func (a *archive) delayed(v *vhost) {
 	if first.codeAfter(a.Coder, row{}); a.Reading() {
 		a.state.setFirstDelayed(v, delayedAt(first))
 	}
-	shareTree(a, &v.delayed.byDue.runs, (*run).code, func(r run, visit func(message.Ref)) {
+	a.rows(&v.delayed.byDue, func(r run, visit func(message.Ref)) {
 		for c := (cursor{coded: r.coded}); c.next(); {
 			visit(delayedAt(c.at).Ref)
 		}
 	})
-	shareTree(a, &v.delayed.byID.runs, (*run).code, nil)
+	a.rows(&v.delayed.byID, nil)
 }

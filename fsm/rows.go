@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
 
@@ -33,15 +34,21 @@ func (r *row) codeAfter(c *wire.Coder, before row) {
 }
 
 // rows are a sorted set at a few bytes each, in whatever order they come and go.
-type rows struct{ runs tree[run] }
+type rows struct {
+	runs  tree[run]
+	epoch uint64 // Rises with each snapshot. A run of an earlier epoch is shared, and is copied before it changes.
+}
 
-// runBytes bounds what a change reads and writes again.
-const runBytes = 320
+const (
+	runBytes = 320 // It bounds what a change reads and moves.
+	runSlack = 48  // Room for a few more rows, since copying at each would scatter runs among garbage.
+)
 
-// A run is some neighbouring rows, and at least one. Its bytes never change, so a snapshot shares them.
+// A run is some neighbouring rows, and at least one.
 type run struct {
 	last  row
 	coded []byte
+	epoch uint64
 }
 
 func (r run) before(other run) bool { return r.last.before(other.last) }
@@ -77,13 +84,21 @@ func (r run) seek(like row) cursor {
 	return c
 }
 
-// splice returns the run's bytes with some rows in place of the one at the cursor.
-func (c *cursor) splice(with ...row) []byte {
+// splice returns the run with some rows in place of the bytes that the cursor stands on.
+func (all *rows) splice(r run, c cursor, with ...row) run {
 	coder := wire.Writer(make([]byte, 0, 2*maxRowBytes))
 	for i, previous := 0, c.previous; i < len(with); i, previous = i+1, with[i] {
 		with[i].codeAfter(&coder, previous)
 	}
-	return slices.Concat(c.coded[:c.start], coder.Written(), c.coded[c.end:])
+	if size := len(r.coded) - (c.end - c.start) + len(coder.Written()); r.epoch != all.epoch || size > cap(r.coded) {
+		r = all.copyOf(r.last, r.coded, size)
+	}
+	r.coded = slices.Replace(r.coded, c.start, c.end, coder.Written()...)
+	return r
+}
+
+func (all *rows) copyOf(last row, coded []byte, size int) run {
+	return run{last, append(slices.Grow([]byte(nil), size+runSlack), coded...), all.epoch}
 }
 
 // runFor returns the first run that does not end before a row.
@@ -103,18 +118,19 @@ func (all *rows) add(added row) {
 		} else {
 			r = run{}
 		}
-		end := cursor{coded: r.coded, previous: r.last, start: len(r.coded), end: len(r.coded)}
-		all.runs.add(run{added, end.splice(added)})
+		end := cursor{previous: r.last, start: len(r.coded), end: len(r.coded)}
+		r.last = added
+		all.runs.add(all.splice(r, end, added))
 		return
 	}
 	c := r.seek(added)
-	if r.coded = c.splice(added, c.at); len(r.coded) > runBytes+maxRowBytes {
+	if r = all.splice(r, c, added, c.at); len(r.coded) > runBytes+maxRowBytes {
 		for c = (cursor{coded: r.coded}); c.start < len(r.coded)/2; {
 			c.next()
 		}
-		all.runs.add(run{c.previous, bytes.Clone(r.coded[:c.start])})
-		rest := cursor{coded: r.coded, end: c.end}
-		r.coded = rest.splice(c.at)
+		all.runs.add(all.copyOf(c.previous, r.coded[:c.start], c.start))
+		rest := r.coded[c.end:]
+		r = all.splice(all.copyOf(r.last, rest, len(rest)), cursor{}, c.at)
 	}
 	all.runs.add(r)
 }
@@ -127,9 +143,10 @@ func (all *rows) remove(like row) {
 	}
 	if following := c; following.next() {
 		c.end = following.end
-		all.runs.add(run{r.last, c.splice(following.at)})
+		all.runs.add(all.splice(r, c, following.at))
 	} else if all.runs.remove(r); c.start > 0 {
-		all.runs.add(run{c.previous, c.splice()})
+		r.last = c.previous
+		all.runs.add(all.splice(r, c))
 	}
 }
 
@@ -160,3 +177,9 @@ func (all *rows) from(start row) iter.Seq[row] {
 }
 
 func (all *rows) all() iter.Seq[row] { return all.from(row{key: math.MinInt64}) }
+
+// rows puts a set among a snapshot's parts, as shareTree does.
+func (a *archive) rows(all *rows, refsOf func(run, func(message.Ref))) {
+	all.epoch++
+	shareTree(a, &all.runs, (*run).code, refsOf)
+}

@@ -49,7 +49,8 @@ func TestRowsAreASortedSet(t *testing.T) {
 				if !slices.Equal(slices.Collect(set.from(r)), want[i:]) || !slices.Equal(slices.Collect(shared.all()), wantShared) {
 					t.Fatalf("spread %d: after %d steps, the set or an earlier copy has other rows", spread, step)
 				}
-				shared, wantShared = rows{set.runs.share()}, slices.Clone(want)
+				set.epoch++
+				shared, wantShared = rows{runs: set.runs.share()}, slices.Clone(want)
 			}
 		}
 	}

@@ -26,6 +26,9 @@ func (l *Live) Add(ref message.Ref) {
 	if n := len(l.spans); ref.Size == 0 || n > l.tidy && join(&l.spans[n-1], ref) {
 		return
 	}
+	if len(l.spans) == cap(l.spans) {
+		l.spans = slices.Grow(l.spans, len(l.spans)+1) // By itself, append leaves four times the final size as garbage.
+	}
 	l.spans = append(l.spans, ref)
 	if len(l.spans) >= max(2*l.tidy, 1<<12) {
 		l.sorted()
