@@ -114,18 +114,21 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	hunts := map[string]struct {
 		options
 		checker string
+		wedges  bool // The cluster never recovers, or never drains.
 	}{
-		"no-fsync":      {short(3, "go", "backlog", "power-all", 1), "lost"},
-		"early-confirm": {short(3, "amqp", "backlog", "pause-some,kill-all", 2), "lost"},
-		"no-dedupe":     {short(3, "amqp", "queue", "isolate-leader,pause-leader", 2), "duplicates"},
-		"collect-live":  {short(3, "go", "queue,backlog", "reset-clients", 4), "lost"},
+		"no-fsync":      {short(3, "amqp", "backlog", "power-all", 1), "lost", true},
+		"early-confirm": {short(3, "amqp", "backlog", "slow-links,kill-all", 1), "lost", false},
+		"no-dedupe":     {short(3, "amqp", "queue,order,acks", "slow-links,kill-leader", 2), "duplicates", false},
+		"collect-live":  {short(3, "amqp", "queue,backlog", "reset-clients", 4), "lost", true},
 	}
 	for _, bug := range planted.All {
 		t.Run(bug.Name, func(t *testing.T) {
 			hunt := hunts[bug.Name]
-			hunt.Bug, hunt.Rate, hunt.Patience = bug.Name, 2000, 10*time.Second
+			if hunt.Bug, hunt.Rate = bug.Name, 2000; hunt.wedges {
+				hunt.Patience = 5 * time.Second
+			}
 			// A fault has to meet its bug at the right moment, which a seed cannot arrange.
-			for ; hunt.Seed <= 10; hunt.Seed++ {
+			for ; hunt.Seed <= 20; hunt.Seed++ {
 				result, folder := perform(t, hunt.options, buggyBinary)
 				if !slices.ContainsFunc(result.Breaches(), func(b report.Breach) bool { return b.Checker == hunt.checker }) {
 					continue
