@@ -23,7 +23,7 @@ const (
 	// maxPullWait is well within the idle timeout.
 	maxPullWait = time.Minute
 	// A pull that waits counts as its size and pullWeight. Past maxPullingBytes of them, the client is told to try again.
-	pullWeight      = 4 << 10
+	pullWeight      = 8 << 10
 	maxPullingBytes = 64 << 20
 )
 
