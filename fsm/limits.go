@@ -15,7 +15,7 @@ const (
 	// MaxBatchMessages bounds the work of one command.
 	MaxBatchMessages = 10_000
 	// MaxCopiesAtOnce is how often one command's messages enter queues before the rest are left to the next.
-	MaxCopiesAtOnce = 1 << 17
+	MaxCopiesAtOnce = 1 << 16
 	// MaxCopiesTogether bounds that for messages that stand or fall together.
 	MaxCopiesTogether = 1_000_000
 	// MaxDelay is a year, leap or not.

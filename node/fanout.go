@@ -9,8 +9,12 @@ import (
 
 // A small batch can enter thousands of queues. This file makes it weigh what it will take, and cuts it up if that is much.
 
-// copyWeight is what each entry of a message into a queue counts towards the publish budget.
-const copyWeight = 16
+const (
+	// copyWeight is what each entry of a message into a queue counts towards the publish budget.
+	copyWeight = 64
+	// maxAssumedCopies is how many a batch is taken to make, if it could, rather than be routed twice.
+	maxAssumedCopies = 16 << 10
+)
 
 // countCopies returns how many of the first publishings it takes to pass a limit on copies, and the most that those make.
 // It routes them only if there are enough queues for that to matter.
@@ -25,7 +29,7 @@ func (s *Session) countCopies(vhost string, publishings []fsm.Publishing, limit 
 	if !fsm.ViaExchanges(publishings) {
 		return len(publishings), 0
 	}
-	if most := int64(messages) * m.queues.Load(); most <= fsm.MaxCopiesAtOnce {
+	if most := int64(messages) * m.queues.Load(); most <= maxAssumedCopies {
 		return len(publishings), int(most)
 	}
 	m.mu.Lock()

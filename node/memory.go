@@ -65,7 +65,7 @@ func (m *Memory) LendBatch(count int, sizeOf func(i int) uint32, most int) (int,
 		if all > 0 && bytes+size > most {
 			break
 		}
-		if bytes += size; bytes <= OwnBytes {
+		if bytes += size; bytes <= OwnBytes/2 || all == 0 && bytes <= OwnBytes { // Encoding adds to small ones.
 			own++
 		}
 	}
@@ -80,6 +80,7 @@ func (m *Memory) LendBatch(count int, sizeOf func(i int) uint32, most int) (int,
 const (
 	// Publishers are held while what survives a collection is above the first percentage of the limit, and until it is below the second.
 	holdAtPercent, resumeAtPercent = 55, 50
+	watchFromPercent               = 30
 	// recollectAfter paces the collections that show a node with no publishers that it has room again.
 	recollectAfter = time.Second
 )
@@ -90,16 +91,21 @@ func (n *Node) checkMemory() {
 	if limit == 0 {
 		return
 	}
-	if a.lowMemory && time.Since(a.collected) > recollectAfter && a.collecting.CompareAndSwap(false, true) {
+	kept, taken := measureMemory()
+	// Only a collection shows what is kept. None comes by itself while publishers are held, and near the limit it may come late.
+	mayHaveRoom := a.lowMemory && time.Since(a.collected) > recollectAfter
+	mayBeFull := !a.lowMemory && kept > limit/100*watchFromPercent && taken > limit/100*(holdAtPercent+5)
+	if (mayHaveRoom || mayBeFull) && a.collecting.CompareAndSwap(false, true) {
 		a.collected = time.Now()
 		go func() {
 			began := time.Now()
-			runtime.GC()
-			time.Sleep(4 * time.Since(began)) // A large heap must leave the cores to the consumers.
+			if runtime.GC(); mayHaveRoom {
+				time.Sleep(4 * time.Since(began)) // A large heap must leave the cores to the consumers.
+			}
 			a.collecting.Store(false)
 		}()
 	}
-	switch kept := keptBytes(); {
+	switch {
 	case !a.lowMemory && kept > limit/100*holdAtPercent:
 		a.lowMemory = true
 		n.logger.Warn("memory is nearly full, so publishers are held", "kept_bytes", kept, "memory_limit", limit,
@@ -110,11 +116,12 @@ func (n *Node) checkMemory() {
 	}
 }
 
-// keptBytes is what no collection can free.
-func keptBytes() int64 {
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+// measureMemory returns what the last collection could not free, and that with all that has been allocated since.
+func measureMemory() (kept, taken int64) {
+	samples := []metrics.Sample{{Name: "/memory/classes/heap/stacks:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(samples)
-	return int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+	stacks := samples[0].Value.Uint64()
+	return int64(stacks + samples[1].Value.Uint64()), int64(stacks + samples[2].Value.Uint64())
 }
 
 // NoteEviction logs that a client is being disconnected to free memory.

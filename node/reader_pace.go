@@ -10,7 +10,7 @@ import (
 type Pacer func(ctx context.Context, count int, sizeOf func(i int) uint32) (int, error)
 
 // Pace has the reader ask before it loads anything.
-func (r *Reader) Pace(pacer Pacer) { r.pacer = pacer }
+func (r *Reader) Pace(pacer Pacer) { r.pacer, r.stride = pacer, 2*OwnBytes }
 
 // Pace has the member ask before it loads anything.
 func (m *GroupMember) Pace(pacer Pacer) { m.reader.Pace(pacer) }
@@ -22,8 +22,16 @@ func (r *Reader) pace(ctx context.Context) error {
 		return nil
 	}
 	allowed, err := r.pacer(ctx, len(r.records), func(i int) uint32 { return r.records[i].Ref.Size })
-	if err != nil || allowed == len(r.records) {
+	if err != nil {
 		return err
+	}
+	if allowed == len(r.records) {
+		r.stride = min(2*r.stride, scanBytes)
+		return nil
+	}
+	r.stride = 0
+	for _, record := range r.records[:allowed] {
+		r.stride += 2 * cost(record.Ref)
 	}
 	cut := slices.IndexFunc(r.runs, func(run Run) bool { return run.end > allowed })
 	if run := &r.runs[cut]; run.start < allowed {

@@ -68,6 +68,7 @@ type scanner struct {
 	filter  *routing.Filter
 	cursors []cursor
 	limit   int // In place of scanBytes, if it is set and less.
+	stride  int // Likewise: twice what a pacer last allowed, so that a reader which waits for one has noted little.
 	turn    int // The cursor that the next scan starts with.
 
 	runs    []Run
@@ -87,7 +88,7 @@ func (s *scanner) scan(view fsm.StreamView) {
 		}
 	}
 	ready = min(ready, scanPartitions)
-	for left := min(cmp.Or(s.limit, scanBytes), scanBytes); len(s.runs) < ready && left > 0; s.turn++ {
+	for left := min(cmp.Or(s.limit, scanBytes), cmp.Or(s.stride, scanBytes), scanBytes); len(s.runs) < ready && left > 0; s.turn++ {
 		s.turn %= len(s.cursors)
 		c := &s.cursors[s.turn]
 		if !c.isReady(view) {

@@ -131,7 +131,7 @@ type loan struct {
 // borrow returns how many of some messages may be loaded, once the socket and the node have room for them.
 func (c *connection) borrow(ctx context.Context, count int, sizeOf func(int) uint32) (allowed int, l loan, err error) {
 	memory, o := c.node.Memory(), &c.out
-	if !c.awaitOutput(ctx, func() bool { return len(o.buf) < deliveryRoom && o.unleased < node.OwnBytes }) {
+	if !c.awaitOutput(ctx, func() bool { return len(o.buf) < deliveryRoom && o.unleased < node.OwnBytes/4 }) {
 		return 0, l, context.Cause(ctx)
 	}
 	if allowed, l.lease = memory.LendBatch(count, sizeOf, deliveryRoom); allowed == 0 {
