@@ -37,10 +37,14 @@ type Memory struct {
 	WritingAhead *room.Room // Full batches of small ones.
 }
 
+// A sender is given longer, since it may not know what it had sent, and TCP can be slow to resume after a long wait.
+const senderPatience, consumerPatience = 8 * time.Second, 3 * time.Second
+
 func newMemory(limit int64) *Memory {
 	m := &Memory{limit: cmp.Or(limit, ampleMemory)}
-	m.Arriving, m.Departing, m.WritingAhead = room.New(m.limit/16), room.New(m.limit/16), room.New(m.limit/16)
-	m.Assembling, m.ReadingAhead, m.Calls = room.New(m.limit/32), room.New(m.limit/32), room.New(m.limit/8)
+	m.Arriving, m.Assembling = room.New(m.limit/16, senderPatience), room.New(m.limit/32, senderPatience)
+	m.Departing = room.New(m.limit/16, consumerPatience)
+	m.ReadingAhead, m.WritingAhead, m.Calls = room.New(m.limit/32, 0), room.New(m.limit/16, 0), room.New(m.limit/8, 0)
 	return m
 }
 

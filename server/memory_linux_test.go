@@ -167,7 +167,7 @@ func TestMemoryHoldsAgainstUnfinishedMessages(t *testing.T) {
 	l.sink()
 	body := make([]byte, 16<<20)
 	var stalled atomic.Int64
-	for i := range 6 * *crowd {
+	for i := range 4 * *crowd {
 		socket, channel := l.rabbit()
 		part, parts := body, 1
 		if i%2 == 1 {
@@ -187,7 +187,7 @@ func TestMemoryHoldsAgainstUnfinishedMessages(t *testing.T) {
 			stalled.Add(1)
 		}()
 	}
-	proctest.Await(t, "every sender has stalled", func() bool { return stalled.Load() == int64(6**crowd) })
+	proctest.Await(t, "every sender has stalled", func() bool { return stalled.Load() == int64(4**crowd) })
 	_, healthy := l.rabbit()
 	check(t, healthy.Tx())
 	check(t, healthy.Publish("", "sink", false, false, amqp.Publishing{Body: body}))

@@ -11,18 +11,17 @@ import (
 )
 
 const (
-	// patience is how long a client may keep memory that others wait for, without making any progress.
-	// It halves with each eviction in a run, down to minPatience, since a whole line of stalled clients may be behind the first.
-	patience    = 3 * time.Second
-	minPatience = 375 * time.Millisecond
-	sweepTick   = 125 * time.Millisecond
+	// Patience halves with each eviction in a run, down to this part of it, since a whole line of stalled clients may be behind the first.
+	leastPatienceDivisor = 8
+	sweepTick            = 125 * time.Millisecond
 )
 
 // A Room has some bytes to lend. One that asks for more than there are gets them all.
 type Room struct {
-	size int64
-	free *semaphore.Weighted
-	used atomic.Int64
+	size     int64
+	patience time.Duration
+	free     *semaphore.Weighted
+	used     atomic.Int64
 
 	mu       sync.Mutex
 	watched  map[*Lease]time.Time // When each that depends on its client last moved.
@@ -30,9 +29,9 @@ type Room struct {
 	sweeping bool
 }
 
-// New returns an empty room.
-func New(bytes int64) *Room {
-	return &Room{size: bytes, free: semaphore.NewWeighted(bytes), watched: map[*Lease]time.Time{}}
+// New returns an empty room. Patience is how long a client may keep what others wait for, without making any progress.
+func New(bytes int64, patience time.Duration) *Room {
+	return &Room{size: bytes, patience: patience, free: semaphore.NewWeighted(bytes), watched: map[*Lease]time.Time{}}
 }
 
 // IsHalfFull reports whether half of the room is lent.
@@ -85,6 +84,7 @@ func (r *Room) countWaiting(more int) {
 // sweep evicts stalled clients for as long as anybody waits.
 func (r *Room) sweep() {
 	var lastEviction, awake time.Time
+	patience, minPatience := r.patience, r.patience/leastPatienceDivisor
 	for limit := patience; ; {
 		before := time.Now()
 		if time.Sleep(sweepTick); time.Since(before) > sweepTick+minPatience {

@@ -7,9 +7,11 @@ import (
 	"time"
 )
 
+const patience = 3 * time.Second
+
 func TestOnlyAStalledClientIsEvictedAndOnlyForOneThatWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, evicted := New(30), make(chan string, 3)
+		r, evicted := New(30, patience), make(chan string, 3)
 		take := func(name string, bytes int) *Lease {
 			l, err := r.Take(t.Context(), bytes, func() { evicted <- name })
 			if err != nil {
@@ -44,7 +46,7 @@ func TestOnlyAStalledClientIsEvictedAndOnlyForOneThatWaits(t *testing.T) {
 func TestALineOfStalledClientsMovesQuickly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const line = 20
-		r := New(1)
+		r := New(1, patience)
 		for range line {
 			go func() {
 				l, _ := r.Take(context.Background(), 1, func() {})
@@ -53,7 +55,7 @@ func TestALineOfStalledClientsMovesQuickly(t *testing.T) {
 		}
 		synctest.Wait()
 		began := time.Now()
-		if _, err := r.Take(t.Context(), 1, nil); err != nil || time.Since(began) > 2*patience+line*(minPatience+sweepTick) {
+		if _, err := r.Take(t.Context(), 1, nil); err != nil || time.Since(began) > 2*patience+line*(patience/leastPatienceDivisor+sweepTick) {
 			t.Errorf("the turn came after %v (%v)", time.Since(began), err)
 		}
 		time.Sleep(patience) // The sweep ends.

@@ -96,7 +96,7 @@ func FuzzProperties(f *testing.F) {
 }
 
 func readFrames(source io.Reader) (frames []frame, err error) {
-	r := frameReader{source: source, beforeWait: func() error { return nil }, maxPayload: handshakeFrameBytes, room: room.New(maxReadBuffer)}
+	r := frameReader{source: source, beforeWait: func() error { return nil }, maxPayload: handshakeFrameBytes, room: room.New(maxReadBuffer, 0)}
 	for {
 		f, err := r.next()
 		if len(r.buf) > maxReadBuffer {
