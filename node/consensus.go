@@ -125,7 +125,7 @@ func (s *storage) end() (logstore.Position, error) {
 func (c *consensus) run() error {
 	config := raftConfig(c.id, c.config.Logger, c.memory)
 	log := &pacedLog{
-		Store: c.storage.log, applied: &c.machine.applied, stopped: c.stopping,
+		Store: c.storage.log, applied: &c.machine.applied, stopped: c.stopping, borrow: c.borrowEntry,
 		limit: c.memory.Scaled(maxUnappliedBytes), group: config.MaxAppendEntries,
 	}
 	r, err := raft.NewRaft(config, c.machine, log, termKeeper{c.config.Folder.StableStore(), c}, c.storage.snapshots, c.config.Link)

@@ -24,6 +24,8 @@ type Link interface {
 	Campaign()
 	// Fetch returns a peer's copies of messages. One that it lacks is empty.
 	Fetch(ctx context.Context, from fsm.NodeID, refs []message.Ref) ([][]byte, error)
+	// FetchEntry reads an entry that a peer knows to be committed.
+	FetchEntry(from fsm.NodeID, index uint64, entry *raft.Log) error
 	// CommitThrough succeeds if the peer leads, and has committed a new entry.
 	CommitThrough(ctx context.Context, leader fsm.NodeID) error
 	// Peer returns what the link has learnt about a node from its replies.

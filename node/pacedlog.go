@@ -19,6 +19,7 @@ type pacedLog struct {
 	*logstore.Store
 	applied *atomic.Uint64
 	stopped <-chan struct{}
+	borrow  func(r *raft.Raft, index uint64, entry *raft.Log)
 	limit   int64
 	group   int                       // How many entries Raft hands over at once.
 	raft    atomic.Pointer[raft.Raft] // Nil while Raft scans the log at its start.
@@ -42,17 +43,27 @@ func (l *pacedLog) GetLog(index uint64, entry *raft.Log) error {
 	for l.isFarAhead(index) && r.State() != raft.Shutdown {
 		select {
 		case <-l.stopped:
-			return l.Store.GetLog(index, entry)
+			return l.getCommitted(r, index, entry)
 		case <-time.After(time.Millisecond):
 		}
 	}
-	err := l.Store.GetLog(index, entry)
+	err := l.getCommitted(r, index, entry)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err == nil && entry.Type == raft.LogCommand && l.isNew(index) {
 		l.read, l.bytes = append(l.read, readEntry{index, int64(len(entry.Data))}), l.bytes+int64(len(entry.Data))
 	}
 	return err
+}
+
+// getCommitted does not fail for an entry that Raft has yet to apply.
+func (l *pacedLog) getCommitted(r *raft.Raft, index uint64, entry *raft.Log) error {
+	err := l.Store.GetLog(index, entry)
+	if err == nil || index <= max(r.AppliedIndex(), l.applied.Load()) {
+		return err
+	}
+	l.borrow(r, index, entry)
+	return nil
 }
 
 func (l *pacedLog) isNew(index uint64) bool {

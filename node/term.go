@@ -18,13 +18,18 @@ func (k termKeeper) SetUint64(key []byte, value uint64) error {
 		return nil // Raft stores the term again as it starts, in its caller's goroutine.
 	}
 	if err := k.StableStore.SetUint64(key, value); err != nil {
-		k.consensus.machine.fail(err)
-		if r := k.consensus.raft.Load(); r != nil {
-			r.Shutdown() // This fails whatever waits for the main loop.
-		}
-		runtime.Goexit()
+		k.consensus.halt(err)
 	}
 	return nil
 }
 
 const currentTermKey = "CurrentTerm"
+
+// halt stops the node, and ends the goroutine of Raft's that calls it.
+func (c *consensus) halt(cause error) {
+	c.machine.fail(cause)
+	if r := c.raft.Load(); r != nil {
+		r.Shutdown() // This fails whatever waits for the main loop.
+	}
+	runtime.Goexit()
+}

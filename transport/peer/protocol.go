@@ -30,6 +30,7 @@ const (
 	kindReport
 	kindFetch
 	kindBarrier
+	kindEntry
 )
 
 // hello opens every connection. Without it, a wiped node at its old address would be taken for its former self.

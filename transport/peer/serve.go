@@ -123,6 +123,8 @@ func (l *Link) answer(f frame) (head, error) {
 		return l.answerStage(f)
 	case kindFetch:
 		return l.answerFetch(f)
+	case kindEntry:
+		return l.answerEntry(f)
 	case kindBarrier:
 		return nil, l.answerBarrier()
 	case kindInstall:
