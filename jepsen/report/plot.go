@@ -138,11 +138,12 @@ func path(filled []bucket, height func(bucket) float64) string {
 	var d strings.Builder
 	for i, joined := 0, false; i < len(filled); i++ {
 		x, y := plotWidth*(float64(i)+0.5)/float64(len(filled)), chartHeight*(1-height(filled[i]))
-		if math.IsNaN(y) {
+		switch {
+		case math.IsNaN(y):
 			joined = false
-		} else if joined {
+		case joined:
 			fmt.Fprintf(&d, "L%.1f %.1f", x, y)
-		} else {
+		default:
 			fmt.Fprintf(&d, "M%.1f %.1fh0", x, y)
 			joined = true
 		}

@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -15,7 +14,7 @@ import (
 )
 
 const (
-	linearProcesses = 3
+	linearProcesses, linearAuditors = 3, 4
 	// turnsPerQueue keeps each history short enough to search.
 	turnsPerQueue = 40
 	maxTurnPause  = 60 * time.Millisecond
@@ -35,17 +34,14 @@ func smallQueue(number uint16) driver.Target {
 func linear(r *Run) {
 	q := &smallQueues{}
 	r.producers = slices.Repeat([]job{q.takeTurns}, linearProcesses)
-	var emptied atomic.Bool
-	r.auditors = []job{func(ctx context.Context, p *process) error {
-		err := q.empty(ctx, p)
-		emptied.Store(err == nil)
-		return err
-	}}
-	r.remaining = append(r.remaining, func(context.Context) (int, error) {
-		if !emptied.Load() {
-			return 0, errors.New("its queues are not empty")
+	for i := range uint16(linearAuditors) {
+		r.auditors = append(r.auditors, func(ctx context.Context, p *process) error { return q.empty(ctx, p, i) })
+	}
+	r.remaining = append(r.remaining, func(context.Context) (queues int, _ error) {
+		for range q.declared.Range {
+			queues++
 		}
-		return 0, nil
+		return queues, nil
 	})
 	r.checkers = append(r.checkers, check.Lost, check.Acked, check.Linearizable)
 }
@@ -90,21 +86,23 @@ func getAndAck(p *process, number uint16) (found bool, err error) {
 	return true, err
 }
 
-// empty gets what is left in every queue, which shows the order of the last publishes too.
-func (q *smallQueues) empty(ctx context.Context, p *process) (err error) {
-	q.declared.Range(func(key, _ any) bool {
-		number := key.(uint16)
-		for left, found := 1, true; err == nil && left > 0; {
-			if found, err = getAndAck(p, number); !found {
-				if left, err = p.left(ctx, smallQueue(number)); left > 0 {
-					sleep(ctx, 10*drainPoll)
-				}
+// empty gets what is left in one auditor's share of the queues, which shows the order of the last publishes too.
+func (q *smallQueues) empty(ctx context.Context, p *process, auditor uint16) error {
+	for key := range q.declared.Range {
+		for number := key.(uint16); number%linearAuditors == auditor; {
+			if found, err := getAndAck(p, number); err != nil {
+				return err
+			} else if found {
+				continue
 			}
+			if left, err := p.left(ctx, smallQueue(number)); err != nil {
+				return err
+			} else if left == 0 {
+				q.declared.Delete(number)
+				break
+			}
+			sleep(ctx, 10*drainPoll)
 		}
-		if err == nil {
-			q.declared.Delete(number)
-		}
-		return err == nil
-	})
-	return err
+	}
+	return nil
 }

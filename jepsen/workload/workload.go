@@ -143,7 +143,7 @@ func (r *Run) Drain(ctx context.Context) error {
 				break
 			}
 			if err == nil {
-				stuck = fmt.Errorf("%d messages are left", count)
+				stuck = fmt.Errorf("%d are left", count)
 			} else if stuck == nil {
 				stuck = err
 			}
