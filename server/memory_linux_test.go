@@ -14,8 +14,12 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/client"
@@ -107,6 +111,14 @@ func (l limited) rabbit() (*stallingSocket, *amqp.Channel) {
 	return socket, must(conn.Channel())(l.t)
 }
 
+// encodedOnce sends the same request in every call. Encoding gigabytes would stall the test's own senders.
+type encodedOnce struct {
+	encoding.CodecV2
+	request mem.SliceBuffer
+}
+
+func (e encodedOnce) Marshal(any) (mem.BufferSlice, error) { return mem.BufferSlice{e.request}, nil }
+
 func TestMemoryHoldsAgainstUnaryCalls(t *testing.T) {
 	l := startLimited(t, *memoryNodes)
 	l.sink()
@@ -115,9 +127,10 @@ func TestMemoryHoldsAgainstUnaryCalls(t *testing.T) {
 		brokers = append(brokers, stub(t, l.GRPCAddress(0)))
 	}
 	request := &api.PublishRequest{Queue: "sink", Message: &api.Message{Body: make([]byte, 3<<20)}}
+	once := grpc.ForceCodecV2(encodedOnce{encoding.GetCodecV2("proto"), must(proto.Marshal(request))(t)})
 	var stored atomic.Int64
 	l.together(150**crowd, func(i int) error {
-		_, err := brokers[i%len(brokers)].Publish(l.ctx, request)
+		_, err := brokers[i%len(brokers)].Publish(l.ctx, request, once)
 		if err == nil {
 			stored.Add(1)
 		} else if status.Code(err) == codes.ResourceExhausted {
