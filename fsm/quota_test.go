@@ -15,7 +15,7 @@ func (a *audit) checkStored() {
 			byQueue[id.queue] += int64(id.ref.Size)
 		}
 	}
-	for _, v := range a.State.vhosts {
+	for _, v := range a.vhosts {
 		if v.stored != byVHost[v.id] {
 			a.Fatalf("virtual host %q counts %d bytes, and stores %d", v.name, v.stored, byVHost[v.id])
 		}

@@ -182,7 +182,8 @@ func TestPublishingStopsBeforeTheDiskFillsAndResumesWhenItDrains(t *testing.T) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for body := make([]byte, 64<<10); queue.FireAndForget(filling, body) == nil; {
+		for body := make([]byte, 64<<10); filling.Err() == nil; {
+			_ = queue.FireAndForget(filling, body) // It fails only once it is stopped.
 		}
 	}()
 	awaitHold(t, conn, "n3 is low on disk")

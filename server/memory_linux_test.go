@@ -60,8 +60,8 @@ func startLimited(t *testing.T, nodes int) limited {
 }
 
 // sink is a queue that keeps almost nothing.
-func (l limited) sink() client.Queue {
-	return must(l.conn.DeclareQueue(l.ctx, "sink", client.MaxLength(1), client.OnOverflow(client.DropHead)))(l.t)
+func (l limited) sink() {
+	must(l.conn.DeclareQueue(l.ctx, "sink", client.MaxLength(1), client.OnOverflow(client.DropHead)))(l.t)
 }
 
 func (l limited) together(clients int, each func(i int) error) {
@@ -287,7 +287,8 @@ func TestMemoryAlarmHoldsPublishersUntilQueuesDrain(t *testing.T) {
 	go func() {
 		defer close(stopped)
 		// Messages that wait for their order key are the dearest to keep.
-		for fanout.FireAndForget(filling, "", nil, client.OrderKey("one")) == nil {
+		for filling.Err() == nil {
+			_ = fanout.FireAndForget(filling, "", nil, client.OrderKey("one")) // It fails only once it is stopped.
 		}
 	}()
 	awaitHold(t, l.conn, "is low on memory")

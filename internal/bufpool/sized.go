@@ -32,7 +32,8 @@ func (s *Sized) Grow(buffer []byte, more int) []byte {
 	if cap(buffer)-len(buffer) >= more {
 		return buffer
 	}
-	grown := append((*s.Get(len(buffer) + max(more, len(buffer)/4)))[:0], buffer...)
+	grown := *s.Get(len(buffer) + max(more, len(buffer)/4))
+	grown = grown[:copy(grown, buffer)]
 	s.Put(new(buffer))
 	return grown
 }
