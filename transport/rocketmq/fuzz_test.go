@@ -9,11 +9,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/ferrymq/ferry/internal/room"
 	"unicode/utf8"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/room"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
 )
