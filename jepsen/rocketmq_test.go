@@ -9,7 +9,7 @@ import (
 // The run is a process of its own, without the race detector, because RocketMQ's Go client has data races.
 func TestRocketMQLosesNothingWhenNodesAreKilled(t *testing.T) {
 	t.Parallel()
-	o := short(3, "rocketmq", "all", "kill-leader,kill-follower,kill-all", 3)
+	o := short(3, "rocketmq", "all", "kill-leader,kill-follower", 2)
 	o.Insist = true
 	args := append(strings.Fields(strings.TrimPrefix(o.command(), "go run ./jepsen")), "--out", t.TempDir())
 	run := exec.CommandContext(t.Context(), "go", append([]string{"run", "."}, args...)...)

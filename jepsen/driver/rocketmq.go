@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"time"
 
 	"github.com/apache/rocketmq-client-go/v2"
 	"github.com/apache/rocketmq-client-go/v2/consumer"
@@ -27,6 +28,8 @@ var rocketMQDriver = Driver{
 const (
 	// firstSendQueues is how many queues the client asks for when its send creates a topic.
 	firstSendQueues = 4
+	// pullPause lets each pull commit all that the last one brought. The client forgets the other offsets that it has when it loses a queue.
+	pullPause = 50 * time.Millisecond
 	// greetings is a topic that no workload reads.
 	greetings = "greetings"
 )
@@ -136,11 +139,11 @@ func (c *rocketMQClient) startProducer(t Target) error {
 }
 
 func (c *rocketMQClient) Consume(ctx context.Context, t Target, handle func(Delivery)) error {
-	// With one goroutine, a queue's messages are handled in order. The pause lets each pull commit all that the last one brought.
+	// With one goroutine, a queue's messages are handled in order.
 	member, err := rocketmq.NewPushConsumer(
 		consumer.WithNsResolver(c.nameServer), consumer.WithGroupName(t.Name), consumer.WithInstance(rand.Text()),
 		consumer.WithConsumeGoroutineNums(1), consumer.WithConsumeMessageBatchMaxSize(prefetch),
-		consumer.WithPullBatchSize(prefetch), consumer.WithPullInterval(commitPause))
+		consumer.WithPullBatchSize(prefetch), consumer.WithPullInterval(pullPause))
 	if err != nil {
 		return err
 	}
