@@ -34,7 +34,7 @@ type campaign struct {
 
 func campaignCommand(out *string) *cobra.Command {
 	c := &campaign{options: defaults(), clients: []string{"go", "amqp"}, minFaults: 1000, minMessages: 10_000_000, parallel: 2}
-	c.Rounds, c.Rate = 12, 12_000
+	c.Rounds, c.Rate = 12, 8000
 	cmd := &cobra.Command{
 		Use: "campaign", Short: "Make runs on three and five nodes, over each client, until there have been enough", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

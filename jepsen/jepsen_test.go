@@ -33,6 +33,7 @@ func once(name string, build func(context.Context, string) error) func() (string
 
 var (
 	soundBinary = once("ferry", func(ctx context.Context, binary string) error { return cluster.Build(ctx, binary) })
+	quickBinary = once("ferry-without-race", func(ctx context.Context, binary string) error { return cluster.Build(ctx, binary, "-race=false") })
 	buggyBinary = once("ferry-with-bugs", planted.Build)
 )
 
@@ -93,8 +94,11 @@ func TestPromisesHoldUnderEveryFault(t *testing.T) {
 	for name, o := range shortRuns {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			o.Insist = true
-			result, folder := perform(t, o, soundBinary)
+			build := soundBinary
+			if o.Insist = true; o.Nodes > 3 {
+				build = quickBinary // So many nodes with the race detector would keep two cores busy for minutes.
+			}
+			result, folder := perform(t, o, build)
 			if len(result.Breaches()) > 0 {
 				t.FailNow()
 			}

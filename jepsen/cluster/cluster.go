@@ -193,7 +193,7 @@ func (c *Cluster) Crashes() []error {
 	return slices.Clone(c.crashes)
 }
 
-const pollPause = 20 * time.Millisecond
+const pollPause = 50 * time.Millisecond
 
 // Poll tries until it succeeds. If ctx ends first, it returns the last failure that was not due to that.
 func Poll(ctx context.Context, try func() error) (failure error) {

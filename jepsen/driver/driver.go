@@ -135,7 +135,7 @@ type Producer interface {
 type SendHalf func(ctx context.Context, body []byte, local func() Decision) error
 
 const (
-	prefetch = 256
+	prefetch = 1000
 	// A commit takes what has come within commitPause, up to the prefetch.
 	commitPause = 10 * time.Millisecond
 )

@@ -16,7 +16,7 @@ type moment struct {
 }
 
 var (
-	inSnapshot   = moment{`^snapshots`, 6}
+	inSnapshot   = moment{`^snapshots/`, 5}
 	inCompaction = moment{`\.(kept|spare)$`, 3}
 	inInstall    = moment{`staging|install-`, 8}
 )

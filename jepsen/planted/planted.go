@@ -75,7 +75,7 @@ func Build(ctx context.Context, binary string) error {
 	if err := os.WriteFile(binary+".json", encoded, 0o600); err != nil {
 		return err
 	}
-	return cluster.Build(ctx, binary, "-overlay", binary+".json")
+	return cluster.Build(ctx, binary, "-race=false", "-overlay", binary+".json")
 }
 
 func (b Bug) patch(source string) (string, error) {

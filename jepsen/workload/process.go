@@ -12,7 +12,7 @@ import (
 
 const (
 	firstDialLimit, lastDialLimit = time.Second, 8 * time.Second
-	redialPause                   = 50 * time.Millisecond
+	redialPause                   = 150 * time.Millisecond
 )
 
 // A job is what a process does with one connection. If it fails, it is run again with another.
