@@ -1,0 +1,213 @@
+package server_test
+
+import (
+	"archive/zip"
+	"context"
+	"errors"
+	"flag"
+	"io"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/apache/rocketmq-client-go/v2"
+	"github.com/apache/rocketmq-client-go/v2/consumer"
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+	"github.com/apache/rocketmq-client-go/v2/producer"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/proctest"
+	"github.com/ferrymq/ferry/server"
+)
+
+var newFixture = flag.String("fixture", "", "a new folder in which to write a fixture of today's format, such as testdata/format-2")
+
+func TestWriteFixture(t *testing.T) {
+	if *newFixture == "" {
+		t.Skip("give -fixture to write one")
+	}
+	f, ctx := fixture(*newFixture), testContext(t)
+	check(t, os.Mkdir(string(f), 0o755))
+	c := proctest.NewCluster(t, 1, func(c *server.Config) { c.SegmentBytes = 64 << 10 })
+	// The cluster's time never goes back. So whenever the fixture is opened, its time stands still, and nothing in it expires.
+	c.Programs[0] = proctest.Variant(t, map[string]func(string) string{"internal/outside/release.go": func(source string) string {
+		return strings.Replace(source, "return moment }", "return moment.AddDate(100, 0, 0) }", 1)
+	}})
+	c.StartAll()
+	admin := dial(t, c.URL()).Admin()
+	check(t, admin.CreateUser(ctx, "shop", "old password", false))
+	check(t, admin.CreateAccessKey(ctx, client.AccessKey{ID: "shop-key", User: "shop"}, "old secret"))
+
+	fillVHost(ctx, t, c, fixtureVHosts[0])
+	churning := must(dial(t, c.URL()).DeclareQueue(ctx, "churn"))(t)
+	proctest.Await(t, "the first messages have been compacted", func() bool {
+		check(t, churning.Publish(ctx, make([]byte, 30_000)))
+		must(churning.Purge(ctx))(t)
+		return len(filesWith(t, c, 0, "messages/log/*.kept", "every property")) > 0
+	})
+	check(t, admin.Backup(ctx, io.Discard)) // This takes a snapshot.
+	fillVHost(ctx, t, c, fixtureVHosts[1])
+
+	if c.Freeze(0); filesWith(t, c, 0, "snapshots/*", "topic-late") != nil {
+		t.Fatal("another snapshot came between, so the fixture would have too few entries; write it again")
+	}
+	file := must(os.Create(f.dataFolder()))(t)
+	archive := zip.NewWriter(file)
+	check(t, errors.Join(archive.AddFS(os.DirFS(c.Nodes[0].DataDir)), archive.Close(), file.Close()))
+	c.Thaw(0)
+	runFerry(t, "backup", f.backup(), "--url", c.URL())
+
+	reopened := proctest.NewCluster(t, 1)
+	f.unpack(t, reopened.Nodes[0].DataDir)
+	reopened.StartAll()
+	check(t, os.WriteFile(f.contents(), contentsOf(ctx, t, reopened), 0o644))
+}
+
+// A filler gives a virtual host every kind of state.
+type filler struct {
+	*client.Conn
+	t   *testing.T
+	ctx context.Context
+}
+
+func fillVHost(ctx context.Context, t *testing.T, c *proctest.Cluster, vhost string) {
+	admin := dial(t, c.URL()).Admin()
+	check(t, admin.CreateVHost(ctx, vhost))
+	check(t, admin.SetQuota(ctx, vhost, 1<<30))
+	check(t, admin.Grant(ctx, "shop", client.Permissions{VHost: vhost, Configure: "^shop", Write: ".*", Read: ".*"}))
+	f := filler{dial(t, c.URL()+url.PathEscape(vhost)), t, ctx}
+	f.routing()
+	f.queues()
+	f.failures()
+	f.pending()
+	f.streams()
+	f.amqp(c.AMQPURL(0) + url.PathEscape(vhost))
+	f.rocketMQ(c, "topic-"+strings.Trim(vhost, "/"))
+}
+
+func (f filler) queue(name string, opts ...client.QueueOption) client.Queue {
+	return must(f.DeclareQueue(f.ctx, name, opts...))(f.t)
+}
+
+func (f filler) publish(q client.Queue, body string, opts ...client.PublishOption) client.Queue {
+	check(f.t, q.Publish(f.ctx, []byte(body), opts...))
+	return q
+}
+
+func (f filler) take(q client.Queue) *client.Delivery { return must(q.Get(f.ctx))(f.t) }
+
+func (f filler) routing() {
+	t, ctx, routed, other := f.t, f.ctx, f.queue("routed"), f.queue("other")
+	must(f.DeclareExchange(ctx, "fanout", client.Fanout, client.Internal()))(t)
+	must(f.DeclareExchange(ctx, "direct", client.Direct, client.AlternateExchange("fanout")))(t)
+	must(f.DeclareExchange(ctx, "hash", client.ConsistentHash))(t)
+	topic := must(f.DeclareExchange(ctx, "topic", client.Topic))(t)
+	check(t, must(f.DeclareExchange(ctx, "headers", client.Headers, client.AutoDelete()))(t).Bind(ctx, "topic", "orders.#"))
+	check(t, errors.Join(
+		routed.Bind(ctx, "headers", "", client.MatchAll(client.Table{"boxes": client.Int(3)})),
+		other.Bind(ctx, "topic", "*.europe", client.Where("boxes > 1")), other.Bind(ctx, "direct", "key", client.Tags("a || b")),
+		other.Bind(ctx, "fanout", ""), other.Bind(ctx, "hash", "10"),
+		topic.Publish(ctx, "orders.europe", []byte("old"), client.Header("boxes", client.Int(3))),
+		topic.Publish(ctx, "nowhere", nil, client.DropIfUnroutable()),
+		f.Admin().SetPolicy(ctx, client.Policy{Name: "bounded", Pattern: "^other$", Priority: 2, Settings: client.Settings{client.MaxLength(100)}}),
+	))
+}
+
+func (f filler) queues() {
+	q := f.queue("settings", client.MessageTTL(time.Hour), client.Expires(time.Hour), client.MaxLengthBytes(1<<20), client.MaxPriority(5),
+		client.OnOverflow(client.RejectPublish), client.SingleActiveConsumer(), client.ConsumerTimeout(time.Hour))
+	f.publish(q, "low", client.TTL(time.Minute))
+	f.publish(q, "every property", client.Priority(4), client.ID("id"), client.ContentType("text/plain"), client.CorrelationID("c"),
+		client.ReplyTo("replies"), client.Tag("a"), client.Header("values", client.List(client.Bool(true), client.Bytes([]byte{0, 255}),
+			client.Float(1.5), client.Int(-7), client.Time(time.Unix(1e9, 0)), client.Nested(client.Table{"text": client.Text("ü")}))))
+	check(f.t, errors.Join(q.Update(f.ctx, client.MaxLength(50)), q.Pause(f.ctx)))
+	f.publish(f.queue("deduplicated", client.DedupeWindow(time.Hour), client.DedupeMaxIDs(1000)), "once", client.ID("seen"))
+	f.publish(f.queue("exclusive", client.Exclusive()), "goes with its connection")
+	check(f.t, f.queue("backlog").PublishBatch(f.ctx, [][]byte{{1}, {2}, {3}, nil}))
+
+	held, handling := f.queue("held"), make(chan struct{})
+	f.publish(f.publish(held, "unacknowledged", client.OrderKey("k")), "waits for its key", client.OrderKey("k"))
+	go held.Consume(f.ctx, func(ctx context.Context, _ *client.Message) error { //nolint:errcheck // It ends with the test.
+		close(handling)
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	<-handling
+}
+
+func (f filler) failures() {
+	t, ctx, dead := f.t, f.ctx, f.queue("dead", client.MaxLength(1), client.OnOverflow(client.RejectPublish))
+	failing := f.queue("failing", client.DeadLetterQueue("dead"), client.RetryDelay(time.Hour), client.RetryMaxDelay(2*time.Hour))
+	check(t, f.take(f.publish(failing, "dead letter")).Reject(ctx))
+	check(t, f.take(f.publish(failing, "waits for room")).Reject(ctx))
+	check(t, f.take(f.publish(failing, "waits for a retry")).Retry(ctx))
+	f.take(f.publish(failing, "leased"))
+	check(t, f.take(f.publish(f.queue("poison", client.DeliveryLimit(0)), "parked")).Retry(ctx))
+	proctest.Await(t, "a dead letter has arrived", func() bool { return must(dead.Info(ctx))(t).Ready == 1 })
+}
+
+func (f filler) pending() {
+	t, ctx, halves := f.t, f.ctx, f.queue("halves")
+	for _, id := range []client.TxID{"committed", "rolled back", "undecided"} {
+		must(halves.Prepare(ctx, "billing", []byte(id), client.TransactionID(id), client.CheckAfter(time.Hour)))(t)
+	}
+	check(t, errors.Join(f.Commit(ctx, "committed"), f.Rollback(ctx, "rolled back")))
+	f.publish(f.publish(f.queue("later"), "delayed", client.Delay(time.Hour)), "scheduled", client.Delay(2*time.Hour), client.ID("reminder"))
+
+	gone := f.queue("gone")
+	id := must(gone.Prepare(ctx, "billing", []byte("has nowhere to go")))(t)
+	must(gone.Delete(ctx))(t)
+	if err := f.Commit(ctx, id); !errors.Is(err, client.ErrParked) {
+		t.Fatalf("the commit gave %v", err)
+	}
+}
+
+func (f filler) streams() {
+	t, ctx := f.t, f.ctx
+	stream := must(f.DeclareStream(ctx, "events", client.Partitions(2), client.MaxAge(time.Hour)))(t)
+	check(t, stream.Bind(ctx, "direct", "event"))
+	for _, key := range []string{"a", "b", "c", "d", "e"} {
+		check(t, stream.Publish(ctx, []byte(key), client.OrderKey(key), client.Tag(key)))
+	}
+	reading, done := context.WithCancel(ctx)
+	check(t, stream.Group("audit").Consume(reading, func(context.Context, *client.Record) error {
+		done()
+		return nil
+	}, client.FromFirst(), client.Tags("a || b")))
+}
+
+func (f filler) amqp(address string) {
+	t := f.t
+	channel := must(must(amqp.Dial(address))(t).Channel())(t)
+	check(t, errors.Join(channel.Confirm(false), channel.Qos(5, 0, true),
+		channel.ExchangeDeclare("delayed", "x-delayed-message", true, false, false, false, amqp.Table{"x-delayed-type": "direct"})))
+	must(channel.QueueDeclare("quorum", true, false, false, false, amqp.Table{"x-queue-type": "quorum", "x-max-length": 9}))(t)
+	must(channel.QueueDeclare("classic", false, false, false, false, nil))(t)
+	must(channel.Consume("classic", "", false, false, false, false, nil))(t)
+	must(channel.PublishWithDeferredConfirm("", "quorum", true, false, amqp.Publishing{
+		Body: []byte("over AMQP"), DeliveryMode: amqp.Persistent, ContentEncoding: "identity", Expiration: "60000", Type: "order", AppId: "shop",
+		UserId: "guest", Timestamp: time.Unix(1e9, 0), Headers: amqp.Table{"CC": []any{"classic"}, "small": int16(1), "price": amqp.Decimal{Scale: 2, Value: 199}},
+	}))(t).Wait()
+}
+
+// rocketMQ leaves a consumer with locks and offsets. Its topics are all in the default virtual host.
+func (f filler) rocketMQ(c *proctest.Cluster, topic string) {
+	t, nodes := f.t, primitive.NewPassthroughResolver([]string{c.RocketMQAddress(0)})
+	sender := must(rocketmq.NewProducer(producer.WithNsResolver(nodes), producer.WithGroupName(topic)))(t)
+	check(t, sender.Start())
+	must(sender.SendSync(f.ctx, primitive.NewMessage(topic, []byte("over RocketMQ")).WithTag("a").WithKeys([]string{"key"})))(t)
+	must(sender.SendSync(f.ctx, primitive.NewMessage(topic, []byte("at a delay level")).WithDelayTimeLevel(18)))(t)
+	member := must(rocketmq.NewPushConsumer(consumer.WithNsResolver(nodes), consumer.WithGroupName(topic), consumer.WithInstance(topic),
+		consumer.WithConsumerOrder(true), consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset)))(t)
+	check(t, errors.Join(member.Subscribe(topic, consumer.MessageSelector{}, func(context.Context, ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
+		return consumer.ConsumeSuccess, nil
+	}), member.Start()))
+	group := dial(t, c.URL()).Stream(topic).Group(topic)
+	proctest.Await(t, "the consumer has stored its offset", func() bool {
+		info, err := group.Info(f.ctx)
+		return err == nil && info.Members == 1 && info.Lag == 0
+	})
+}
