@@ -1165,7 +1165,7 @@ type Parked struct {
 	ParkedAt  *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=parked_at,json=parkedAt,proto3" json:"parked_at,omitempty"`
 	// The queue that gave it up. Empty if it is to be routed again.
 	Queue string `protobuf:"bytes,6,opt,name=queue,proto3" json:"queue,omitempty"`
-	// "unroutable", or why the queue gave it up, as in Death.
+	// "unroutable", "damaged", or why the queue gave it up, as in Death.
 	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -27,7 +27,7 @@ func (a Admin) Backup(ctx context.Context, w io.Writer) error {
 		if errors.Is(err, io.EOF) {
 			err = nil
 		} else if begun && err != nil {
-			interrupted, err = failf(ErrUnavailable, "the backup broke off: %v; take it again", errorFromRPC(err)), nil
+			interrupted, err = failf(ErrUnavailable, "the backup broke off: %v", errorFromRPC(err)), nil
 		}
 		return struct{}{}, err
 	}, &api.BackupRequest{})

@@ -55,8 +55,9 @@ const (
 	ReasonExpired       Reason = "expired"
 	ReasonMaxLength     Reason = "maxlen"
 	ReasonDeliveryLimit Reason = "delivery_limit"
-	// ReasonUnroutable is only for parked messages.
+	// These are only for parked messages.
 	ReasonUnroutable Reason = "unroutable"
+	ReasonDamaged    Reason = "damaged"
 )
 
 // Tag returns what the publisher gave to [Tag], or "".

@@ -135,6 +135,7 @@ var kinds = []kindInfo{
 	command[StartGroup](vhostUsers),
 	command[LockPartitions](vhostUsers),
 	command[LimitUnacked](nodes),
+	command[ParkLost](nodes),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

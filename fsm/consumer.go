@@ -189,16 +189,20 @@ type Unsubscribe struct {
 	alwaysValid
 	Consumer ConsumerID
 	Orderly  bool // It has failed its messages, but they have not made it crash.
+	Unread   bool // Its node could not read one of them, which counts against none.
 }
 
 func (cmd *Unsubscribe) code(c *wire.Coder) {
 	wire.Uint(c, &cmd.Consumer)
 	wire.Bool(c, &cmd.Orderly)
+	wire.Bool(c, &cmd.Unread)
 }
 
 func (cmd *Unsubscribe) apply(c *call) error {
 	switch ended := c.consumers[cmd.Consumer]; {
 	case ended == nil:
+	case cmd.Unread:
+		c.endConsumer(ended, errUnread)
 	case cmd.Orderly:
 		c.endConsumer(ended, errLeft)
 	default:
@@ -209,6 +213,7 @@ func (cmd *Unsubscribe) apply(c *call) error {
 
 var (
 	errUnsubscribed = Refuse(Unavailable, "the consumer has ended; subscribe again")
+	errUnread       = Refuse(Unavailable, "the consumer's node could not read a message; see `ferry cluster status`")
 	errLeft         = Refuse(Unavailable, "the consumer has been closed; subscribe again")
 )
 

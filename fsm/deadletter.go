@@ -200,11 +200,7 @@ func (s *State) forward(d *deadLetters, m *arrival) {
 		return
 	}
 	d.window = min(d.window+1, maxDeadLetterWindow)
-	original := d.backlog.pop()
-	s.store(d.vhost, -sizeOf(original.ref))
-	if d.backlog.len == 0 {
-		s.removeDeadLetters(d)
-	}
+	original := s.takeDeadLetter(d)
 	for _, q := range queues {
 		s.enqueue(q, s.newItem(m), &m.Envelope)
 	}
@@ -220,6 +216,14 @@ func (s *State) forward(d *deadLetters, m *arrival) {
 	default:
 		s.park(d.vhost, nil, item{ref: m.ref, cause: original.cause})
 	}
+}
+
+func (s *State) takeDeadLetter(d *deadLetters) item {
+	first := d.backlog.pop()
+	if s.store(d.vhost, -sizeOf(first.ref)); d.backlog.len == 0 {
+		s.removeDeadLetters(d)
+	}
+	return first
 }
 
 func (a *archive) deadLetters() {

@@ -36,6 +36,7 @@ func TestStoredNumbersStay(t *testing.T) {
 		58: &AskDigests{}, 59: &TellDigest{},
 		60: &DeclareTopic{}, 61: &Append{}, 62: &Enrol{}, 63: &Tell{}, 64: &StoreOffsets{}, 65: &StartGroup{}, 66: &LockPartitions{},
 		67: &LimitUnacked{},
+		68: &ParkLost{},
 	}
 	if len(commands) != len(kinds) {
 		t.Errorf("there are %d kinds of command, and %d are pinned here", len(kinds), len(commands))

@@ -29,6 +29,14 @@ func (s *State) store(v *vhost, bytes int64) {
 	}
 }
 
+// Stored returns the bytes of all messages, counting each once for each place that holds it.
+func (s *State) Stored() (bytes int64) {
+	for _, v := range s.vhosts {
+		bytes += v.stored
+	}
+	return bytes
+}
+
 // storeIn is store for what a queue or a stream has, its consumers' deliveries included.
 func (s *State) storeIn(q *queue, bytes int64) {
 	q.stored += bytes

@@ -17,9 +17,11 @@ const (
 	Expired
 	Overflowed
 	PastDeliveryLimit
+	// Damaged is only for parked messages.
+	Damaged
 )
 
-var causeNames = [...]string{Rejected: "rejected", Expired: "expired", Overflowed: "maxlen", PastDeliveryLimit: "delivery_limit"}
+var causeNames = [...]string{Rejected: "rejected", Expired: "expired", Overflowed: "maxlen", PastDeliveryLimit: "delivery_limit", Damaged: "damaged"}
 
 // String returns RabbitMQ's name for the cause.
 func (c Cause) String() string {

@@ -19,6 +19,7 @@ const busyCheck = 10 * time.Millisecond
 // alarm is what the node lacks, and what it has told the cluster.
 type alarm struct {
 	lowDisk, collecting atomic.Bool
+	began               atomic.Pointer[usage] // At the start of the cluster's alarm. Nil if there is none.
 
 	mu        sync.Mutex
 	told      *Session
@@ -53,6 +54,7 @@ func (n *Node) checkResources() error {
 	if err := n.checkDisk(); err != nil {
 		return err
 	}
+	n.noteAlarm()
 	var reason string
 	if n.checkMemory(); a.lowMemory {
 		reason = fmt.Sprintf("node %s is low on memory; drain queues or raise its limit", folder.Name(n.id))
@@ -70,6 +72,40 @@ func (n *Node) checkResources() error {
 		s.enqueue(fsm.Caller{}, &fsm.SetAlarm{Reason: reason}, &Pending{}) // Failing that, the next session is told.
 	}
 	return nil
+}
+
+// usage is the size of the log, and of the messages in all their places.
+type usage struct{ log, stored int64 }
+
+func (n *Node) noteAlarm() {
+	n.machine.view(func(state *fsm.State) {
+		if state.Alarm() == "" {
+			n.alarm.began.Store(nil)
+		} else if n.alarm.began.Load() == nil {
+			n.alarm.began.Store(&usage{n.storage.log.Size(), state.Stored()})
+		}
+	})
+}
+
+// alarmSlackBytes is how much more the leader may put in queues during an alarm than consumers have taken out.
+const alarmSlackBytes = 8 << 20
+
+// mayRoute keeps delayed messages and dead letters from using up what an alarm has saved. They are not stopped outright,
+// since they may be what has to drain. So they go on as fast as room is made.
+func (n *Node) mayRoute() bool {
+	began := n.alarm.began.Load()
+	if began == nil {
+		return true
+	}
+	var stored int64
+	n.machine.view(func(state *fsm.State) { stored = state.Stored() })
+	return stored < began.stored+alarmSlackBytes
+}
+
+// mayRewrite is mayRoute for dead letters, whose bodies are also written again.
+func (n *Node) mayRewrite() bool {
+	began := n.alarm.began.Load()
+	return began == nil || n.storage.log.Size() < began.log+2*n.config.SegmentBytes && n.mayRoute()
 }
 
 const (
@@ -91,8 +127,9 @@ func (n *Node) checkDisk() error {
 		return fmt.Errorf("measure the free space of %s: %w", n.config.Folder.Dir(), err)
 	}
 	limit, low := n.config.DiskFreeLimit, n.alarm.lowDisk.Load()
-	if limit == 0 && (low || free < defaultDiskFreeLimit(n.config.SegmentBytes, total-free)) { // Else the log's size cannot matter.
-		limit = defaultDiskFreeLimit(n.config.SegmentBytes, n.storage.log.Size())
+	snapshot := n.storage.snapshots.Size()                                                              // The next is written beside it.
+	if limit == 0 && (low || free < snapshot+defaultDiskFreeLimit(n.config.SegmentBytes, total-free)) { // Else the log's size cannot matter.
+		limit = snapshot + defaultDiskFreeLimit(n.config.SegmentBytes, n.storage.log.Size())
 	}
 	switch {
 	case !low && free < limit:

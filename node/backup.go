@@ -29,7 +29,7 @@ func (n *Node) Backup(ctx context.Context, caller fsm.Caller, w io.Writer) error
 	n.logger.Info("writing a backup", "user", caller.User, "index", snapshot.position.Index)
 	stalled := time.AfterFunc(backupPatience, messages.Close)
 	defer stalled.Stop()
-	err = backup.Write(watchedWriter{w, stalled}, backup.Header{Snapshot: snapshot.position, Taken: taken}, snapshot.snapshot.Encode(), messages)
+	err = backup.Write(watchedWriter{w, stalled}, backup.Header{Snapshot: snapshot.position, Taken: taken}, snapshot.snapshot, snapshot.bytes, messages)
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return err

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
@@ -39,10 +40,15 @@ func (n *Node) forwardOnce(ctx context.Context, letters []fsm.DeadLetter, buf []
 	if err != nil {
 		return buf, err
 	}
+	if !n.mayRewrite() {
+		sleep(ctx, heldPause)
+		return buf, nil
+	}
+	refOf := func(l fsm.DeadLetter) message.Ref { return l.Ref }
+	letters, lost := beforeLost(n, letters, refOf)
 	cmd := &fsm.ForwardDeadLetters{Letters: make([]fsm.Forwarded, len(letters))}
-	refs := refsOf(letters, func(l fsm.DeadLetter) message.Ref { return l.Ref })
-	if err = n.ReadAll(refs, func(i int, m *message.Message) { cmd.Letters[i], buf = letters[i].Rewrite(m, buf) }); err == nil {
+	if err = n.ReadAll(refsOf(letters, refOf), func(i int, m *message.Message) { cmd.Letters[i], buf = letters[i].Rewrite(m, buf) }); err == nil {
 		_, err = s.Do(ctx, fsm.Caller{}, cmd)
 	}
-	return buf, err
+	return buf, errors.Join(err, s.parkLost(ctx, lost))
 }

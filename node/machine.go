@@ -149,7 +149,8 @@ func (snapshotWriter) Release() {}
 // and while its main loop waits: the one moment at which the log can be replaced.
 func (m *machine) Restore(source io.ReadCloser) error {
 	m.onRestore()
-	state, position, err := m.load(source)
+	_ = source.Close() // The store's own reading needs no second copy.
+	state, position, err := m.load()
 	if err != nil {
 		m.broken = true
 		m.fail(fmt.Errorf("restore the snapshot: %w", err))
@@ -164,12 +165,12 @@ func (m *machine) Restore(source io.ReadCloser) error {
 	return nil
 }
 
-func (m *machine) load(source io.Reader) (*fsm.State, logstore.Position, error) {
+func (m *machine) load() (*fsm.State, logstore.Position, error) {
 	position, err := m.storage.latestSnapshot()
 	if err != nil {
 		return nil, position, err
 	}
-	encoded, err := io.ReadAll(source)
+	_, encoded, err := m.storage.snapshots.Read()
 	if err != nil {
 		return nil, position, err
 	}

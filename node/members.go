@@ -77,7 +77,7 @@ func (m *manager) dismiss() bool {
 		}
 		staying := slices.DeleteFunc(m.consensus.voters(), func(voter fsm.NodeID) bool { return voter == id })
 		voters := len(staying)
-		if live := slices.DeleteFunc(staying, func(voter fsm.NodeID) bool { return !m.isLive(voter) }); len(live) > voters/2 && m.hasLetGo(m.leadership.ctx, id) {
+		if live := slices.DeleteFunc(staying, func(voter fsm.NodeID) bool { return voter != m.id && !m.hasCaughtUp(voter) }); len(live) > voters/2 && m.hasLetGo(m.leadership.ctx, id) {
 			m.logger.Info("removing a node", "node", id)
 			return m.await(m.Raft().RemoveServer(member.ID, 0, memberChangeTimeout))
 		}

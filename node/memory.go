@@ -96,6 +96,7 @@ func (n *Node) checkMemory() {
 		return
 	}
 	kept, taken := measureMemory()
+	kept += n.storage.snapshots.Size() // Loading it, or sending it to a peer, takes that much again.
 	// Only a collection shows what is kept. None comes by itself while publishers are held, and near the limit it may come late.
 	mayHaveRoom := a.lowMemory && time.Since(a.collected) > recollectAfter
 	mayBeFull := !a.lowMemory && kept > limit/100*watchFromPercent && taken > limit/100*(holdAtPercent+5)

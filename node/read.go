@@ -38,8 +38,18 @@ func (n *Node) ReadEncoded(refs []message.Ref, visit func(i int, encoded message
 	})
 }
 
-// repairWait is how long a read waits for a damaged message to be repaired.
-const repairWait = 5 * time.Second
+// ReadDeliveries is ReadAll for one consumer's deliveries, whose references the caller has listed.
+// If it fails, the consumer ends, and its messages return to their places with no failure counted.
+func (s *Session) ReadDeliveries(deliveries []fsm.Delivery, refs []message.Ref, visit func(i int, m *message.Message)) error {
+	err := s.node.ReadAll(refs, visit)
+	if err != nil {
+		s.enqueue(fsm.Caller{}, &fsm.Unsubscribe{Consumer: deliveries[0].Consumer, Unread: true}, &Pending{})
+	}
+	return err
+}
+
+// repairWait is how long a read waits for a damaged message to be repaired, or to be found lost.
+const repairWait = 10 * time.Second
 
 // read never visits a damaged message, and never goes on past one.
 func (n *Node) read(refs []message.Ref, check func(i int, encoded message.Encoded) error) error {
@@ -61,8 +71,10 @@ func (n *Node) read(refs []message.Ref, check func(i int, encoded message.Encode
 		case err != nil && !errors.Is(err, logstore.ErrDamaged):
 			n.Fail(err)
 			return fsm.ErrSessionEnded
+		case n.IsLost(refs[done]):
+			return fsm.Refuse(fsm.Conflict, "message %v is damaged, and no node has a sound copy; purge its queue, or restore a backup", refs[done])
 		case waited >= repairWait || !sleep(n.ctx, retryPause):
-			return fsm.Refuse(fsm.Unavailable, "message %v is damaged on node %s, which has found no sound copy; see `ferry cluster status`",
+			return fsm.Refuse(fsm.Unavailable, "message %v is damaged on node %s, which has not repaired it yet; see `ferry cluster status`",
 				refs[done], folder.Name(n.id))
 		}
 	}

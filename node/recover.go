@@ -33,7 +33,7 @@ func Examine(config Config) (_ Survivor, err error) {
 	store := &storage{}
 	defer func() { err = errors.Join(err, store.close()) }()
 	if err := store.open(config, func(error) {}, false); err != nil {
-		return Survivor{}, err
+		return Survivor{}, fmt.Errorf("%w; recover from another node, or use `ferry restore` with a backup", err)
 	}
 	end, err := store.end()
 	if err != nil {

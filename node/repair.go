@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
@@ -18,7 +19,7 @@ const (
 	maxRepairPause   = 15 * time.Second
 	// repairPatience is the pause at which the operator is told.
 	repairPatience = 2 * time.Second
-	noCopyRemedy   = "start any node that is down; if none has a sound copy, purge the queue that holds the message, or restore a backup"
+	noCopyRemedy   = "start any node that is down; if none has a sound copy, purge the queue at which `ferry queue peek` fails, discard what is parked as damaged, or restore a backup"
 )
 
 // Damage is what a node knows of the harm to its files.
@@ -31,6 +32,8 @@ type Damage struct {
 type repairs struct {
 	mu sync.Mutex
 	Damage
+
+	lost atomic.Pointer[map[message.Ref]bool]
 }
 
 func (r *repairs) update(unrepaired ...string) {
@@ -60,7 +63,7 @@ func (n *Node) repairDamage(ctx context.Context) error {
 		if waiting := n.reportDamage(); len(waiting) == 0 {
 			pause = firstRepairPause
 		} else {
-			if pause == repairPatience {
+			if pause == repairPatience && err != nil {
 				n.logger.Error("cannot repair a damaged file, and will keep trying", "file", waiting[0].Err, "because", err, "remedy", noCopyRemedy)
 			}
 			again, pause = time.After(pause), min(2*pause, maxRepairPause)
@@ -94,7 +97,8 @@ func (n *Node) repair(ctx context.Context) error {
 		return err
 	}
 	found := n.reportDamage()
-	if len(found) == 0 {
+	if len(found) == 0 || log.IsStaging() { // An install replaces every file.
+		n.repairs.lost.Store(nil)
 		return nil
 	}
 	if n.machine.applied.Load() <= found[len(found)-1].Last {
@@ -107,15 +111,15 @@ func (n *Node) repair(ctx context.Context) error {
 		return err
 	}
 	var failures error
-	fetch := n.fetcher(ctx)
-	for _, d := range found {
-		var live []message.Ref
-		taken.snapshot.VisitRefs(func(ref message.Ref) {
-			if d.First <= ref.Index && ref.Index <= d.Last {
-				live = append(live, ref)
-			}
-		})
-		fetched, err := log.Repair(d, taken.position, live, fetch)
+	var live [][]message.Ref
+	lost := map[message.Ref]bool{}
+	defer n.repairs.lost.Store(&lost)
+	fetch := n.fetcher(ctx, lost)
+	for i, d := range found {
+		if i%filesPerVisit == 0 {
+			live = liveIn(found[i:min(i+filesPerVisit, len(found))], taken.snapshot)
+		}
+		fetched, err := log.Repair(d, taken.position, live[i%filesPerVisit], fetch)
 		if err != nil {
 			failures = errors.Join(failures, err)
 			continue
@@ -124,6 +128,21 @@ func (n *Node) repair(ctx context.Context) error {
 		n.repairs.count()
 	}
 	return failures
+}
+
+// filesPerVisit trades visits of every live message against the memory for those files' references.
+const filesPerVisit = 4
+
+func liveIn(files []logstore.Damage, snapshot *fsm.Snapshot) [][]message.Ref {
+	live := make([][]message.Ref, len(files))
+	snapshot.VisitRefs(func(ref message.Ref) {
+		for i := range files {
+			if files[i].First <= ref.Index && ref.Index <= files[i].Last {
+				live[i] = append(live[i], ref)
+			}
+		}
+	})
+	return live
 }
 
 // catchUp returns once the node has applied an entry that is newer than the call.
@@ -135,9 +154,9 @@ func (n *Node) catchUp(ctx context.Context) error {
 	return err
 }
 
-// fetcher asks each member in turn for what is still lacking, and gives up on one that does not answer.
-func (n *Node) fetcher(ctx context.Context) logstore.Fetch {
-	silent := map[fsm.NodeID]bool{n.id: true}
+// fetcher asks each member in turn for what is still lacking, and gives up on one that does not answer. It notes what is lost.
+func (n *Node) fetcher(ctx context.Context, lost map[message.Ref]bool) logstore.Fetch {
+	silent := map[fsm.NodeID]bool{}
 	return func(refs []message.Ref) [][]byte {
 		found := make([][]byte, len(refs))
 		for _, member := range n.consensus.members() {
@@ -148,7 +167,7 @@ func (n *Node) fetcher(ctx context.Context) logstore.Fetch {
 					lacking = append(lacking, i)
 				}
 			}
-			if silent[id] || len(lacking) == 0 {
+			if id == n.id || silent[id] || len(lacking) == 0 {
 				continue
 			}
 			copies, err := n.config.Link.Fetch(ctx, id, refsOf(lacking, func(i int) message.Ref { return refs[i] }))
@@ -156,6 +175,13 @@ func (n *Node) fetcher(ctx context.Context) logstore.Fetch {
 			for i, body := range copies {
 				if len(body) > 0 {
 					found[lacking[i]] = body
+				}
+			}
+		}
+		if !slices.ContainsFunc(n.consensus.voters(), func(id fsm.NodeID) bool { return silent[id] }) {
+			for i, ref := range refs {
+				if found[i] == nil {
+					lost[ref] = true
 				}
 			}
 		}

@@ -36,7 +36,7 @@ func (n *Node) scrub(ctx context.Context) error {
 }
 
 func (n *Node) scrubSnapshot() {
-	if _, _, err := n.storage.snapshots.Read(); err != nil && !errors.Is(err, snapstore.ErrDamaged) {
+	if err := n.storage.snapshots.Check(); err != nil && !errors.Is(err, snapstore.ErrDamaged) {
 		n.logger.Warn("could not check the snapshot for damage, and will try again", "cause", err)
 	}
 }

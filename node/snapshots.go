@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -29,6 +30,8 @@ const (
 	// One that copies faster than clients write then finds, after a snapshot of any size, the log that came since.
 	graceSegments  = 32
 	graceLiveTimes = 2
+	// absenceGrace does the same for a member that is away, as for a restart, if a snapshot would be larger than those segments.
+	absenceGrace = 15 * time.Minute
 )
 
 // takeSnapshots takes snapshots, and frees the disk space that they show to be dead.
@@ -39,7 +42,8 @@ func (n *Node) takeSnapshots(ctx context.Context) error {
 		defer n.consensus.maintenance.Unlock()
 		hurried := n.alarm.lowDisk.Load()
 		k.taking.hurried, k.collecting.hurried = hurried, hurried
-		if err := k.tend(); err != nil || !hurried {
+		n.storage.log.SetTight(hurried)
+		if err := errors.Join(n.storage.log.MarkEnd(), k.tend()); err != nil || !hurried {
 			return err
 		}
 		return n.storage.log.DropSpares()
@@ -71,7 +75,7 @@ type keeper struct {
 	node               *Node
 	taking, collecting pace
 	marks              []mark // Of earlier snapshots, oldest first.
-	uncollected        bool   // The latest came too soon for a collection, so there has to be another.
+	uncollected        bool   // The latest was not collected in full, so there has to be another.
 	position           logstore.Position
 }
 
@@ -103,7 +107,9 @@ func (k *keeper) tend() error {
 	if k.uncollected = !k.collecting.begin(now, written); k.uncollected {
 		return nil
 	}
-	return k.collect(persisted.snapshot)
+	err = k.collect(persisted.snapshot)
+	k.uncollected = n.storage.log.Deferred()
+	return err
 }
 
 // snapshotNow takes a snapshot out of turn.
@@ -137,23 +143,28 @@ func (k *keeper) collect(snapshot *fsm.Snapshot) error {
 		}
 	})
 	log, grace := k.node.storage.log, graceSegments*k.node.config.SegmentBytes
+	patience := liveWithin
 	if !k.collecting.hurried {
+		if live.Bytes() > grace {
+			patience = absenceGrace
+		}
 		grace = max(grace, graceLiveTimes*live.Bytes())
 	}
 	for len(k.marks) > 1 && log.Written()-k.marks[0].written > grace {
 		k.marks = k.marks[1:]
 	}
-	return log.Collect(k.position, &live, max(k.marks[0].index, k.node.neededByFollowers()))
+	return log.Collect(k.position, &live, max(k.marks[0].index, k.node.neededByFollowers(patience)))
 }
 
-// neededByFollowers returns the first entry that a live follower has yet to get from this node.
-func (n *Node) neededByFollowers() uint64 {
-	needed := uint64(math.MaxUint64)
-	if n.consensus.leading() == nil {
+// neededByFollowers returns the first entry that a follower has yet to get from this node, unless it has been silent for long.
+func (n *Node) neededByFollowers(patience time.Duration) uint64 {
+	needed, l := uint64(math.MaxUint64), n.consensus.leading()
+	if l == nil {
 		return needed
 	}
 	for _, member := range n.consensus.members() {
-		if peer := n.config.Link.Peer(fsm.NodeID(member.ID)); peer.isLive() {
+		id := fsm.NodeID(member.ID)
+		if peer := n.config.Link.Peer(id); id != n.id && min(time.Since(peer.LastHeard), time.Since(l.began)) < patience {
 			needed = min(needed, peer.Matched)
 		}
 	}

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
@@ -16,6 +17,7 @@ const (
 	maxDueCount = 1024
 	// clockRecheck bounds a sleep, because the cluster's time may not move as the local clock does.
 	clockRecheck = time.Second
+	heldPause    = 100 * time.Millisecond
 	retryPause   = 10 * time.Millisecond
 )
 
@@ -51,12 +53,17 @@ func (n *Node) release(ctx context.Context, now fsm.Time) error {
 		return err
 	}
 	var tickets []fsm.Ticket
-	n.machine.view(func(state *fsm.State) { tickets = state.DueBy(now, maxDueCount) })
+	if n.mayRoute() {
+		n.machine.view(func(state *fsm.State) { tickets = state.DueBy(now, maxDueCount) })
+	} else {
+		defer sleep(ctx, heldPause) // An empty release still fires the timers.
+	}
+	tickets, lost := beforeLost(n, tickets, func(t fsm.Ticket) message.Ref { return t.Ref })
 	released, err := n.readEnvelopes(tickets)
 	if err == nil {
 		_, err = s.Do(ctx, fsm.Caller{}, &fsm.Release{Messages: released})
 	}
-	return err
+	return errors.Join(err, s.parkLost(ctx, lost))
 }
 
 // readEnvelopes reads as many of the first tickets' messages as go in one command.

@@ -37,6 +37,21 @@ func transfer(ctx context.Context, conn *client.Conn, left, right client.Queue) 
 	return moved
 }
 
+func TestARestoredNodeOutlastsAnOldOneThatComesBack(t *testing.T) {
+	t.Parallel()
+	c := proctest.StartCluster(t, 3)
+	file := filepath.Join(t.TempDir(), "backup")
+	runFerry(t, "backup", file, "--url", c.URL())
+	c.KillAll()
+	check(t, os.RemoveAll(c.Nodes[0].DataDir))
+	runFerry(t, "restore", file, "--name", c.Nodes[0].Name, "--data", c.Nodes[0].DataDir)
+	c.Start(1)
+	c.Start(0)
+	awaitLog(t, c, 0, "belongs to another cluster")
+	c.Restart(0)
+	c.AwaitReady(0)
+}
+
 func TestABackupUnderLoadIsOfOneMomentAndStartsANewCluster(t *testing.T) {
 	t.Parallel()
 	old, ctx := proctest.StartCluster(t, 3, smallSegments), testContext(t)

@@ -3,15 +3,15 @@ package server_test
 import (
 	"bytes"
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -129,19 +129,56 @@ func TestAMessageWithNoSoundCopyIsNeitherDeliveredNorSkipped(t *testing.T) {
 	c, kept := withColdMessages(ctx, t, 1)
 	harm(flipped).inflict(t, c, 0, "messages/log/*", kept[0])
 	c.StartAll()
-	got, err := stub(t, c.GRPCAddress(0)).Get(ctx, &api.GetRequest{Queue: "kept", AutoAck: true, Lease: durationpb.New(time.Second)})
-	if err == nil || !strings.Contains(err.Error(), "is damaged on node n1") {
-		t.Fatalf("got %.40v, %v", got, err)
+	conn := dial(t, c.URL())
+	check(t, conn.Queue("kept").Update(ctx, client.DeliveryLimit(0)))
+	for range 2 {
+		err := conn.Queue("kept").Consume(ctx, func(_ context.Context, m *client.Message) error {
+			t.Errorf("got %.20q", m.Body)
+			return nil
+		}, client.Prefetch(1))
+		if err == nil || !strings.Contains(err.Error(), "no node has a sound copy") {
+			t.Fatalf("consuming gave: %v", err)
+		}
 	}
 	awaitLog(t, c, 0, "purge the queue")
 	if !strings.Contains(c.Log(0), c.Nodes[0].DataDir) {
 		t.Error("the log names no file")
 	}
 
-	conn := dial(t, c.URL())
 	proctest.Await(t, "the message is back", func() bool { return must(conn.Queue("kept").Info(ctx))(t).Ready == len(kept) })
 	must(conn.Queue("kept").Purge(ctx))(t)
 	awaitLog(t, c, 0, repaired)
+}
+
+func TestALostMessageThatTheLeaderMustReadIsParkedAndHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	ctx := testContext(t)
+	c := proctest.StartCluster(t, 1)
+	conn := dial(t, c.URL())
+	arrivals := must(conn.DeclareQueue(ctx, "arrivals"))(t)
+	failing := must(conn.DeclareQueue(ctx, "failing", client.DeadLetterQueue("arrivals")))(t)
+	for _, body := range []string{"lost and delayed", "sound and delayed"} {
+		check(t, arrivals.Publish(ctx, []byte(body), client.Delay(3*time.Second)))
+	}
+	check(t, failing.PublishBatch(ctx, [][]byte{[]byte("lost and dead"), []byte("sound and dead")}))
+	check(t, conn.Admin().Backup(ctx, io.Discard)) // For its snapshot.
+	c.Stop(0)
+	harm(flipped).inflict(t, c, 0, "messages/log/*", "lost and delayed")
+	harm(flipped).inflict(t, c, 0, "messages/log/*", "lost and dead")
+	c.StartAll()
+	check(t, failing.Update(ctx, client.MessageTTL(time.Millisecond)))
+	proctest.Await(t, "the sound messages arrive", func() bool { return must(arrivals.Info(ctx))(t).Ready == 2 })
+
+	check(t, conn.Close())
+	c.Restart(0)
+	admin := dial(t, c.URL()).Admin()
+	parked := must(admin.Parked(ctx))(t)
+	if len(parked) != 2 || parked[0].Reason != client.ReasonDamaged || parked[1].Reason != client.ReasonDamaged || parked[1].Queue != "failing" {
+		t.Fatalf("parked: %+v", parked)
+	}
+	must(admin.DiscardParked(ctx, parked[0].ID, parked[1].ID))(t)
+	awaitLog(t, c, 0, repaired)
+	check(t, admin.Backup(ctx, io.Discard))
 }
 
 func TestANodeKeepsItsDamagedLogUntilTheOthersCanDoWithoutIt(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -213,4 +214,53 @@ func TestAnAlarmOutlastsARestartButNotItsNode(t *testing.T) {
 	}
 	c.Kill(low)
 	check(t, held.Wait(ctx))
+}
+
+func TestDuringAnAlarmTheLeaderRoutesNoFasterThanRoomIsMade(t *testing.T) {
+	t.Parallel()
+	const queues, messages, size = 20, 3000, 1000
+	c, ctx := proctest.StartCluster(t, 1, smallSegments), testContext(t)
+	conn := dial(t, c.URL())
+	all := must(conn.DeclareExchange(ctx, "all", client.Fanout))(t)
+	for i := range queues {
+		check(t, must(conn.DeclareQueue(ctx, fmt.Sprint(i)))(t).Bind(ctx, "all", ""))
+	}
+	dead := must(conn.DeclareQueue(ctx, "dead"))(t)
+	dying := must(conn.DeclareQueue(ctx, "dying", client.DeadLetterQueue("dead")))(t)
+	bodies := slices.Repeat([][]byte{make([]byte, size)}, messages)
+	check(t, all.PublishBatch(ctx, "", bodies, client.Delay(time.Hour), client.ID("due")))
+	check(t, errors.Join(must(conn.DeclareQueue(ctx, "twin"))(t).Bind(ctx, "amq.fanout", ""), dying.Bind(ctx, "amq.fanout", "")))
+	check(t, conn.Exchange("amq.fanout").PublishBatch(ctx, "", slices.Repeat([][]byte{make([]byte, 4*size)}, messages))) // Several commands' worth.
+	c.Nodes[0].DiskFreeLimit = 1 << 60
+	c.Restart(0)
+	awaitHold(t, conn, "low on disk")
+
+	settled := func(count func() int) (last int) {
+		steady := 0
+		proctest.Await(t, "the count stands still", func() bool {
+			if now := count(); now != last || now == 0 {
+				last, steady = now, 0
+			}
+			steady++
+			return steady > 30
+		})
+		return last
+	}
+	check(t, dying.Update(ctx, client.MessageTTL(time.Millisecond)))
+	if got := settled(func() int { return must(dead.Info(ctx))(t).Ready }); got == messages {
+		t.Error("every dead letter was written again")
+	}
+	must(conn.Reschedule(ctx, client.Delay(time.Millisecond), "due"))(t)
+	if got := settled(func() int { return must(conn.Queue("0").Info(ctx))(t).Ready }); got == messages {
+		t.Error("every delayed message was released")
+	}
+	must(conn.Queue("twin").Purge(ctx))(t)
+	proctest.Await(t, "all have gone on, as room was made", func() bool {
+		for i := range queues {
+			must(conn.Queue(fmt.Sprint(i)).Purge(ctx))(t)
+		}
+		must(dead.Purge(ctx))(t)
+		vhost := must(conn.Admin().VHosts(ctx))(t)[0]
+		return vhost.Delayed == 0 && vhost.DeadLetters == 0
+	})
 }

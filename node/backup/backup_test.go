@@ -39,7 +39,8 @@ func sample(t testing.TB) []byte {
 	messages, err := log.Export(header.Snapshot, &live)
 	must(t, err)
 	var out bytes.Buffer
-	must(t, Write(&out, header, fsm.New().Snapshot().Encode(), messages))
+	snapshot := fsm.New().Snapshot()
+	must(t, Write(&out, header, snapshot, int64(len(snapshot.Encode())), messages))
 	return out.Bytes()
 }
 

@@ -45,13 +45,13 @@ func (h *Header) code(c *wire.Coder, format *uint32) {
 	wire.Int(c, &h.Taken)
 }
 
-// Write writes a backup of an encoded snapshot and of the messages that it refers to.
-func Write(w io.Writer, header Header, snapshot []byte, messages *logstore.Export) error {
+// Write writes a backup of a snapshot, which has so many bytes, and of the messages that it refers to.
+func Write(w io.Writer, header Header, snapshot io.WriterTo, snapshotBytes int64, messages *logstore.Export) error {
 	c := wire.Writer(nil)
 	header.code(&c, new(uint32(formatVersion)))
 	out := bufio.NewWriter(w) // It keeps the first error.
 	_, _ = out.WriteString(magic)
-	err := errors.Join(writeFrame(out, c.Written()), writeFrame(out, snapshot))
+	err := errors.Join(writeFrame(out, c.Written()), streamFrame(out, snapshot, snapshotBytes))
 	for after := uint64(0); err == nil; {
 		var chunk []byte
 		if chunk, after, err = messages.Next(after); errors.Is(err, io.EOF) {
@@ -64,12 +64,21 @@ func Write(w io.Writer, header Header, snapshot []byte, messages *logstore.Expor
 	return err
 }
 
-// writeFrame writes a size, the data, and a checksum of both.
 func writeFrame(out *bufio.Writer, data []byte) error {
-	size := le.AppendUint64(nil, uint64(len(data)))
-	_, _ = out.Write(size)
-	_, _ = out.Write(data)
-	_, err := out.Write(frameChecksum(size, data))
+	return streamFrame(out, bytes.NewReader(data), int64(len(data)))
+}
+
+// streamFrame writes a size, the data, and a checksum of both.
+func streamFrame(out *bufio.Writer, data io.WriterTo, size int64) error {
+	sum := crc32.New(castagnoli)
+	both := io.MultiWriter(out, sum)
+	_, _ = both.Write(le.AppendUint64(nil, uint64(size)))
+	if n, err := data.WriteTo(both); err != nil {
+		return err
+	} else if n != size {
+		return fmt.Errorf("a part of the backup has %d bytes, not %d", n, size)
+	}
+	_, err := out.Write(le.AppendUint32(nil, sum.Sum32()))
 	return err
 }
 
@@ -77,8 +86,8 @@ func frameChecksum(size, data []byte) []byte {
 	return le.AppendUint32(nil, crc32.Update(crc32.Checksum(size, castagnoli), castagnoli, data))
 }
 
-// maxFrameBytes is the most that the link between nodes takes too.
-const maxFrameBytes = 1 << 30
+// maxFrameBytes is far above any snapshot.
+const maxFrameBytes = 1 << 36
 
 type reader struct {
 	in  io.Reader

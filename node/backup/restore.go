@@ -34,7 +34,7 @@ func Open(in io.Reader) (_ *Backup, err error) {
 	if b.snapshot, err = b.reader.frame(); err != nil {
 		return nil, err
 	}
-	b.snapshot = bytes.Clone(b.snapshot)
+	b.reader.buf = bytes.Buffer{} // The snapshot keeps that memory.
 	state, err := fsm.Restore(b.snapshot)
 	if err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func (b *Backup) Restore(f *folder.Folder) error {
 		return err
 	}
 	return f.Update(func(r *folder.Record) {
-		r.Restoring, r.Cluster, r.Term, r.HasLog = false, rand.Text(), b.Snapshot.Term, true
+		r.Restoring, r.Restored, r.Cluster, r.Term, r.HasLog = false, true, rand.Text(), b.Snapshot.Term, true
 	})
 }
 

@@ -47,8 +47,8 @@ type Record struct {
 	Vote Vote
 	// Abstains is set from when the node drops damaged entries, which it may have acknowledged, until it has caught up.
 	Abstains bool
-	// Restoring is set while the folder is filled from a backup.
-	Restoring bool
+	// Restoring is set while the folder is filled from a backup, and Restored from then on.
+	Restoring, Restored bool
 }
 
 // History is what has been decided about a cluster for good. Nodes tell each other, so that one which was away learns it without the log.

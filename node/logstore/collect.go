@@ -27,14 +27,20 @@ func (s *Store) Collect(snapshot Position, live *Live, keepFrom uint64) error {
 	s.mu.Lock()
 	s.snapshot = snapshot
 	candidates := collectable(s.segments, min(snapshot.Index, keepFrom))
+	s.deferred.Store(len(candidates) < len(collectable(s.segments, snapshot.Index)))
 	s.mu.Unlock()
 	if s.exports.Load() > 0 {
+		s.deferred.Store(true)
 		return nil
 	}
 	s.collected = snapshot.Index
 
 	spans := live.sorted()
 	dead, groups := s.plan(candidates, spans)
+	if s.tight.Load() && len(groups) > maxTightRewrites {
+		groups = groups[:maxTightRewrites]
+		s.deferred.Store(true)
+	}
 	// The dead go first, to make room for rewriting.
 	err := s.replace(dead)
 	for _, group := range groups {
@@ -47,6 +53,12 @@ func (s *Store) Collect(snapshot Position, live *Live, keepFrom uint64) error {
 	}
 	return nil
 }
+
+// maxTightRewrites keeps each collection short while nearly every file is worth rewriting.
+const maxTightRewrites = 8
+
+// Deferred reports whether the last collection left work that another could do with no new entry.
+func (s *Store) Deferred() bool { return s.deferred.Load() }
 
 // collectable returns the segments below limit, up to the newest one of whole entries.
 func collectable(segments []segment, limit uint64) []segment {
@@ -76,7 +88,7 @@ func (s *Store) plan(candidates []segment, spans []message.Ref) (dead []segment,
 	}
 	for _, seg := range candidates {
 		size := keptSize(between(spans, seg.first, seg.last))
-		sparse := fileHeaderBytes+size+recordHeaderBytes < seg.size/2
+		sparse := fileHeaderBytes+size+recordHeaderBytes < seg.size/2 || s.tight.Load() && size+2*recordHeaderBytes < seg.size/8*7
 		switch {
 		case size == 0:
 			dead = append(dead, seg)

@@ -74,14 +74,19 @@ func (s *Store) Verify(live *Live) {
 		at, found := slices.BinarySearchFunc(s.segments, first, segment.compare)
 		last := s.segments[at].last
 		if !found {
-			// An empty segment stands in for the missing ones, about a file's worth at a time.
+			// About a file's worth at a time.
 			last = lastFitting(between(spans, first, s.segments[at].first-1), s.segmentBytes)
-			standIn := s.newSegment(fileName{first, last, 0, keptFile}, 0, nil)
-			_ = s.noteDamage(standIn.reader, damaged(s.logFolder(), "the file with entries %d to %d is missing", first, last))
-			s.setSegments(slices.Insert(s.segments, at, standIn))
+			s.setSegments(slices.Insert(s.segments, at, s.standIn(first, last)))
 		}
 		spans = spans[len(between(spans, first, min(last, s.last))):]
 	}
+}
+
+// standIn returns an empty, damaged segment in place of files that are missing.
+func (s *Store) standIn(first, last uint64) segment {
+	seg := s.newSegment(fileName{first, last, 0, keptFile}, 0, nil)
+	_ = s.noteDamage(seg.reader, damaged(s.logFolder(), "the file with entries %d to %d is missing", first, last))
+	return seg
 }
 
 // lastFitting returns the entry in which spans reach some bytes, or their last.

@@ -65,6 +65,11 @@ func (s *Store) Stage(after uint64, chunk []byte) error {
 	if err != nil {
 		return err
 	}
+	if s.IsStaging() {
+		if err := s.makeRoomToStage(); err != nil {
+			return err
+		}
+	}
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	if err := s.checkStaging(header.snapshot, header.after); err != nil {
@@ -75,6 +80,13 @@ func (s *Store) Stage(after uint64, chunk []byte) error {
 	}
 	s.staging.after = header.last
 	return s.fail(s.stage(fragments))
+}
+
+// IsStaging reports whether an install has begun, and has not been sealed or discarded.
+func (s *Store) IsStaging() bool {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	return s.staging != nil
 }
 
 // checkStaging returns an error unless staging is under way for snapshot, and stands at after.

@@ -97,6 +97,22 @@ func TestOnlyAWriteThatWasNeverSyncedCanBeTorn(t *testing.T) {
 	}
 }
 
+func TestLosingTheLastBlockIsDamage(t *testing.T) {
+	for name, mark := range map[string]func(*Store) error{"running": (*Store).MarkEnd, "stopped": (*Store).Close} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorkload(t, 1)
+			must(t, errors.Join(w.store.StoreLog(sized(1, 600)), w.store.StoreLog(sized(2, 8)), mark(w.store)))
+			sound, tail := w.files.Clone(), w.paths(tailFile)[0]
+			overwrite(t, w.files, tail, 512, make([]byte, 512))
+			_, err := openStore(w.files, Position{})
+			wantDamage(t, err, tail)
+			s, err := openStore(sound, Position{})
+			must(t, err)
+			must(t, model{entries: []*raft.Log{sized(1, 600), sized(2, 8)}}.check(s))
+		})
+	}
+}
+
 func TestDroppedEntriesDoNotRevive(t *testing.T) {
 	for name, drop := range map[string]func(*testing.T, *workload){
 		"torn": func(t *testing.T, w *workload) {

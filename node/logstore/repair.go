@@ -1,6 +1,7 @@
 package logstore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -60,11 +61,10 @@ func (s *Store) Repair(d Damage, snapshot Position, live []message.Ref, fetch Fe
 		return 0, s.fail(err)
 	}
 	slices.SortFunc(live, message.Ref.Compare)
-	for live = slices.Compact(live); len(live) > 0 && err == nil; {
+	for live = slices.Compact(live); len(live) > 0 && (err == nil || errors.Is(err, ErrNoCopy)); { // So fetch hears of all that lack.
 		refs := between(live, 0, lastFitting(live, chunkBytes))
-		var count int
-		count, err = s.gather(refs, fetch, w)
-		fetched, live = fetched+count, live[len(refs):]
+		count, failure := s.gather(refs, fetch, w)
+		fetched, live, err = fetched+count, live[len(refs):], cmp.Or(failure, err)
 	}
 
 	s.collectMu.Lock()

@@ -72,6 +72,8 @@ type Store struct {
 	collectMu sync.Mutex // Held throughout a collection.
 	collected uint64     // What only earlier snapshots refer to may be gone.
 	exports   atomic.Int64
+	deferred  atomic.Bool
+	tight     atomic.Bool
 
 	writeMu  sync.Mutex // Held throughout an append, a truncation or a step of an install.
 	tail     tail
@@ -128,7 +130,7 @@ func (s *Store) Close() error {
 	s.abandonStaging()
 	var err error
 	if healthy {
-		err = s.tail.file.Sync() // The end mark.
+		err = errors.Join(s.markEnd(), s.tail.file.Sync())
 	}
 	return errors.Join(err, s.tail.close())
 }

@@ -70,6 +70,7 @@ func (d *draft) close() error {
 type tail struct {
 	draft
 	reader    *reader
+	marked    int64  // The store's count of bytes at the last MarkEnd.
 	buf, mark []byte // These are reused by each append.
 	added     []location
 }
@@ -85,6 +86,27 @@ func (t *tail) write(buf []byte) error {
 	}
 	t.mark = appendEndMark(t.mark[:0], t.salt, t.end)
 	_, err := t.file.WriteAt(t.mark, t.end)
+	return err
+}
+
+// MarkEnd repeats the end mark at the far end of the newest file, if it has moved. The first is usually in
+// the same block of the disk as the last entries, and would be lost with them. This one gets no sync either.
+func (s *Store) MarkEnd() error {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	if s.failed() != nil {
+		return nil
+	}
+	return s.writeInTime(s.markEnd)
+}
+
+func (s *Store) markEnd() error {
+	t, far := &s.tail, s.segmentBytes-recordHeaderBytes
+	if t.end == fileHeaderBytes || t.marked == s.Written() || far < t.end+recordHeaderBytes {
+		return nil
+	}
+	t.marked = s.Written()
+	_, err := t.file.WriteAt(appendEndMark(nil, t.salt, t.end), far)
 	return err
 }
 

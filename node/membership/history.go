@@ -125,10 +125,10 @@ func (g *Gossip) Dismissal(leaderless bool) error {
 	return checkHistory(record)
 }
 
-// isAloneBeside reports whether this node is a cluster of one, and the other's is neither that nor the one that it was recovered from.
+// isAloneBeside reports whether this node is a cluster of one that no backup was restored to, and the other's is neither that nor the one that it was recovered from.
 func (g *Gossip) isAloneBeside(other introduction) bool {
 	record := g.folder.Record()
-	return g.isForeign(other.Cluster) && len(record.Peers) == 0 && record.HasLog && !slices.Contains(record.History.Former, other.Cluster)
+	return g.isForeign(other.Cluster) && len(record.Peers) == 0 && record.HasLog && !record.Restored && !slices.Contains(record.History.Former, other.Cluster)
 }
 
 func errAlone(other introduction) error {

@@ -70,5 +70,6 @@ func (k *sink) Close() error {
 		return err
 	}
 	s.latest = &k.meta
+	s.size.Store(k.meta.Size)
 	return s.moveOn(number)
 }

@@ -3,13 +3,14 @@ package snapstore
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -34,6 +35,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type Store struct {
 	files disk.FS
 	dir   string
+	size  atomic.Int64
 
 	mu     sync.Mutex // Held while the file is read or replaced.
 	number uint64
@@ -105,7 +107,47 @@ func (s *Store) List() ([]*raft.SnapshotMeta, error) {
 // Open implements raft.SnapshotStore. It gives the latest snapshot, whichever was asked for.
 func (s *Store) Open(string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	meta, state, err := s.Read()
-	return meta, io.NopCloser(bytes.NewReader(state)), err
+	return meta, source{bytes.NewReader(state)}, err
+}
+
+// A source lets go of its bytes when it is closed.
+type source struct{ *bytes.Reader }
+
+func (s source) Close() error {
+	s.Reset(nil)
+	return nil
+}
+
+// Size returns how many bytes the latest snapshot's state has.
+func (s *Store) Size() int64 { return s.size.Load() }
+
+// Check reads the latest snapshot from the disk itself, a little at a time.
+func (s *Store) Check() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.latest == nil {
+		return nil
+	}
+	sum := crc32.New(castagnoli)
+	file, err := s.files.Open(s.path(s.number))
+	if err == nil {
+		file.Evict(0, 0)
+		_, err = io.Copy(sum, io.NewSectionReader(file, 0, math.MaxInt64))
+		_ = file.Close()
+	}
+	return s.judge(sum.Sum32(), err)
+}
+
+// soundResidue is the checksum of any bytes that end in their own.
+const soundResidue = 0x48674bc7
+
+// judge takes the checksum of the whole file, and any failure to read it.
+func (s *Store) judge(checksum uint32, err error) error {
+	if disk.IsDamage(err) || err == nil && checksum != soundResidue {
+		s.damage = fmt.Errorf("%w: %s is unreadable or fails its checksum", ErrDamaged, s.path(s.number))
+		return s.damage
+	}
+	return err
 }
 
 // Read returns the latest snapshot, from the disk. Its description is nil if there is none.
@@ -121,13 +163,12 @@ func (s *Store) Read() (*raft.SnapshotMeta, []byte, error) {
 func (s *Store) read() (*raft.SnapshotMeta, []byte, error) {
 	path := s.path(s.number)
 	data, err := disk.ReadFile(s.files, path)
-	if err != nil && !disk.IsDamage(err) {
+	if err := s.judge(crc32.Checksum(data, castagnoli), err); err != nil {
 		return nil, nil, err
 	}
 	end := len(data) - crc32.Size
-	if err != nil || end < len(magic) || binary.LittleEndian.Uint32(data[end:]) != crc32.Checksum(data[:end], castagnoli) {
-		s.damage = fmt.Errorf("%w: %s is unreadable or fails its checksum", ErrDamaged, path)
-		return nil, nil, s.damage
+	if end < len(magic) {
+		return nil, nil, s.judge(0, nil)
 	}
 	c := wire.Reader(data[len(magic):end])
 	var h header
@@ -137,6 +178,7 @@ func (s *Store) read() (*raft.SnapshotMeta, []byte, error) {
 	}
 	state := data[len(magic)+c.Offset() : end]
 	h.meta.Version, h.meta.ID, h.meta.Size = raft.SnapshotVersionMax, path, int64(len(state))
+	s.size.Store(h.meta.Size)
 	return &h.meta, state, nil
 }
 

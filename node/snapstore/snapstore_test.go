@@ -69,12 +69,13 @@ func TestEveryChangedByteIsDamage(t *testing.T) {
 	store(t, s, 1)
 	sound, err := disk.ReadFile(files, s.latest.ID)
 	must(t, err)
+	must(t, s.Check())
 	for i := range sound {
 		changed := []byte(string(sound))
 		changed[i] ^= 1
 		for _, data := range [][]byte{changed, sound[:i]} {
 			must(t, disk.WriteFile(files, s.latest.ID, data))
-			if _, err := Open(files, dir); !errors.Is(err, ErrDamaged) {
+			if _, err := Open(files, dir); !errors.Is(err, ErrDamaged) || !errors.Is(s.Check(), ErrDamaged) {
 				t.Fatalf("at byte %d, got %v", i, err)
 			}
 		}

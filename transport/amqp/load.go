@@ -26,7 +26,7 @@ func (c *connection) load(deliveries []fsm.Delivery, flavor fsm.Flavor) (*loaded
 	for i := range deliveries {
 		l.refs = append(l.refs, deliveries[i].Ref)
 	}
-	return l, c.node.ReadAll(l.refs, func(i int, m *message.Message) {
+	return l, c.session.ReadDeliveries(deliveries, l.refs, func(i int, m *message.Message) {
 		if showHandling(m); flavor == fsm.Quorum && deliveries[i].Redeliveries > 0 {
 			setHeader(m, integer(deliveryCountHeader, uint64(deliveries[i].Redeliveries)))
 		}

@@ -157,7 +157,7 @@ func (c call) load(deliveries []fsm.Delivery) ([]*api.Delivery, error) {
 		message  api.Message
 	}, len(deliveries))
 	refs := mapped(deliveries, func(d fsm.Delivery) message.Ref { return d.Ref })
-	return loaded, c.node.ReadAll(refs, func(i int, m *message.Message) {
+	return loaded, c.session.ReadDeliveries(deliveries, refs, func(i int, m *message.Message) {
 		out := &parts[i].delivery
 		out.Tag, out.Redeliveries = uint64(deliveries[i].Tag), deliveries[i].Redeliveries
 		out.Exchange, out.Key, out.Message = m.Exchange, m.Key, toMessage(m, &parts[i].message)

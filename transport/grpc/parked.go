@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
 )
 
 func parseParkedIDs(texts ...string) (parsed fsm.ParkedIDs, err error) {
@@ -29,8 +30,12 @@ func (a *admin) ListParked(ctx context.Context, req *api.ListParkedRequest) (*ap
 	})
 	response := &api.ListParkedResponse{}
 	for _, parked := range page {
-		m, err := a.node.Read(parked.Ref)
-		if err != nil {
+		var m message.Message
+		var err error
+		if !a.node.IsLost(parked.Ref) {
+			m, err = a.node.Read(parked.Ref)
+		}
+		if err != nil && !a.node.IsLost(parked.Ref) {
 			return nil, err
 		}
 		// Cloned, or the page would keep every body in memory.
