@@ -18,8 +18,8 @@ const busyCheck = 10 * time.Millisecond
 
 // alarm is what the node lacks, and what it has told the cluster.
 type alarm struct {
-	lowDisk, collecting atomic.Bool
-	began               atomic.Pointer[usage] // At the start of the cluster's alarm. Nil if there is none.
+	lowDisk, crowded, collecting atomic.Bool
+	began                        atomic.Pointer[usage] // At the start of the cluster's alarm. Nil if there is none.
 
 	mu        sync.Mutex
 	told      *Session

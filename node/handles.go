@@ -106,6 +106,9 @@ func (h *handles) locked(register func(fsm.Result)) func(fsm.Result) {
 // Subscribe starts a consumer on the caller's connection.
 func (s *Session) Subscribe(caller fsm.Caller, cmd *fsm.Subscribe) (*Mailbox[fsm.Delivery], error) {
 	m := &Mailbox[fsm.Delivery]{session: s, wake: wake.New()}
+	if err := s.admitConsumer(); err != nil {
+		return m, err
+	}
 	return m, s.acquire(caller, cmd, s.handles.addConsumer(m))
 }
 

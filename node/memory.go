@@ -7,6 +7,7 @@ import (
 	"runtime/metrics"
 	"time"
 
+	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/room"
 )
 
@@ -85,6 +86,8 @@ const (
 	// Publishers are held while what survives a collection is above the first percentage of the limit, and until it is below the second.
 	holdAtPercent, resumeAtPercent = 55, 50
 	watchFromPercent               = 30
+	// Above this, a node takes no more consumers, unless it has so few that they may be what it needs to drain.
+	crowdedAtPercent, fewConsumers = 60, 256
 	// recollectAfter paces the collections that show a node with no publishers that it has room again.
 	recollectAfter = time.Second
 )
@@ -97,6 +100,7 @@ func (n *Node) checkMemory() {
 	}
 	kept, taken := measureMemory()
 	kept += n.storage.snapshots.Size() // Loading it, or sending it to a peer, takes that much again.
+	a.crowded.Store(kept > limit/100*crowdedAtPercent)
 	// Only a collection shows what is kept. None comes by itself while publishers are held, and near the limit it may come late.
 	mayHaveRoom := a.lowMemory && time.Since(a.collected) > recollectAfter
 	mayBeFull := !a.lowMemory && kept > limit/100*watchFromPercent && taken > limit/100*(holdAtPercent+5)
@@ -119,6 +123,23 @@ func (n *Node) checkMemory() {
 		a.lowMemory = false
 		n.logger.Info("memory has room again", "kept_bytes", kept)
 	}
+}
+
+// admitConsumer refuses one more consumer or reader if its own buffers, which nothing takes back, might not fit.
+func (s *Session) admitConsumer() error {
+	if !s.node.alarm.crowded.Load() {
+		return nil
+	}
+	s.handles.mu.Lock()
+	defer s.handles.mu.Unlock()
+	count := len(s.handles.consumers)
+	for _, all := range s.handles.readers {
+		count += len(all)
+	}
+	if count < fewConsumers {
+		return nil
+	}
+	return fsm.Refuse(fsm.Unavailable, "this node is low on memory, and has %d consumers; use another node, close those that have stalled, or raise its limit", count)
 }
 
 // measureMemory returns what the last collection could not free, and that with all that has been allocated since.

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"math"
 
@@ -72,7 +73,7 @@ func (s *Session) Read(ctx context.Context, caller fsm.Caller, request ReadReque
 
 func (s *Session) newReader(caller fsm.Caller, stream string, selector routing.Selector) (*Reader, error) {
 	filter, err := fsm.CompileSelector(selector)
-	if err != nil {
+	if err = cmp.Or(err, s.admitConsumer()); err != nil {
 		return nil, err
 	}
 	s.handles.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -232,6 +233,23 @@ func TestMemoryHoldsAgainstStalledConsumers(t *testing.T) {
 			t.Logf("the healthy consumer took %v", time.Since(began))
 		})
 	}
+}
+
+func TestMemoryHoldsByRefusingFurtherConsumers(t *testing.T) {
+	l := startLimited(t, *memoryNodes)
+	stream := must(l.conn.DeclareStream(l.ctx, "stream"))(t)
+	check(t, stream.PublishBatch(l.ctx, slices.Repeat([][]byte{make([]byte, 1000)}, 2000)))
+	for stalled := 0; stalled < 20*int(*memoryMiB); stalled++ {
+		reader := must(api.NewStreamsClient(plainConn(t, l.GRPCAddress(0))).ReadStream(l.ctx,
+			&api.ReadStreamRequest{Stream: "stream", Start: &api.Start{From: &api.Start_Offset{}}}))(t)
+		if _, err := reader.Recv(); err != nil {
+			if t.Logf("it took %d stalled readers", stalled); !strings.Contains(err.Error(), "low on memory") {
+				t.Fatal(err)
+			}
+			return
+		}
+	}
+	t.Fatal("none was refused")
 }
 
 // stallEveryKind starts five clients that read nothing.
