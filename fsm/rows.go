@@ -79,7 +79,10 @@ func (c *cursor) next() bool {
 // seek stands on the first row that is not before like.
 func (r run) seek(like row) cursor {
 	c := cursor{coded: r.coded}
-	for c.next() && c.at.before(like) {
+	for c.next() {
+		if !c.at.before(like) {
+			break
+		}
 	}
 	return c
 }

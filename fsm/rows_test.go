@@ -23,13 +23,13 @@ func TestRowsAreASortedSet(t *testing.T) {
 		var want, wantShared []row
 		for step := range 12_000 {
 			r := row{random.Int64N(spread) - spread/2, random.Int64N(spread), random.Int64N(2000), random.Int64()}
-			switch growing := step < 5000; {
+			switch growing, way := step < 5000, random.IntN(8); {
 			case len(want) == 0:
-			case random.IntN(8) == 0:
+			case way == 0:
 				r.key = min(want[len(want)-1].key, math.MaxInt64-1) + 1
-			case random.IntN(8) == 0:
+			case way == 1:
 				r = want[0]
-			case random.IntN(8) == 0 || !growing && random.IntN(8) > 0:
+			case way == 2 || !growing && way < 7:
 				r = want[random.IntN(len(want))]
 			}
 			i, has := slices.BinarySearchFunc(want, r, compareRows)
