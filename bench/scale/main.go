@@ -13,6 +13,7 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"syscall"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -121,6 +122,7 @@ func (t trial) onNewCluster(ctx context.Context, o options, r *report) (err erro
 		return err
 	}
 	defer func() { err = errors.Join(err, c.close()) }()
+	syscall.Sync() // Or freeing the last cluster's files would hold up this one's disk.
 	if err := c.start(ctx, o.program); err != nil {
 		return err
 	}
