@@ -45,7 +45,7 @@ func (j jvm) options(name, heap string) []string {
 	}
 }
 
-// brokerSettings follow RocketMQ's own sample for DLedger, with the changes that bench/README.md explains.
+// brokerSettings turn on DLedger, and make the changes that bench/README.md explains.
 var brokerSettings = []string{
 	"brokerName=dledger", "brokerIP1=127.0.0.1", "brokerIP2=127.0.0.1", "enableDLegerCommitLog=true", "dLegerGroup=dledger",
 	"enableBatchPush=true", "brokerFastFailureEnable=false", "timerWheelEnable=false", "messageIndexEnable=false",

@@ -46,7 +46,7 @@ type settings struct {
 }
 
 func main() {
-	s := settings{rounds: lab.Rounds{Count: 5, WarmUp: 30 * time.Second}}
+	s := settings{rounds: lab.Rounds{Count: 5, WarmUp: time.Minute}}
 	s.rounds.AddFlags()
 	pflag.IntVar(&s.size, "size", 1024, "the bytes in each body")
 	pflag.DurationVar(&s.duration, "duration", 5*time.Second, "how long to send in each round")
