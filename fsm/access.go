@@ -114,10 +114,10 @@ func (id identity) mayAttend(e Enrolment) error {
 	return err
 }
 
-// ownsFailures reports whether a stream has the failed messages of a group that the caller may attend. It may then create and write it.
+// ownsFailures reports whether a stream has the failed messages of a group whose retries the caller may write. It may then create and write it.
 func (id identity) ownsFailures(stream string) bool {
 	group, found := groupOfFailures(stream)
-	return found && id.grant.allows(read, RetryPrefix+group)
+	return found && id.grant.allows(write, RetryPrefix+group)
 }
 
 // mayAppend takes the write permission on a stream itself, or on the default exchange, which leads to every stream.

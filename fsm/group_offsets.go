@@ -30,7 +30,7 @@ func (q *queue) checkNoClients(group string) error {
 // openGroup returns a group for its clients, and creates it if need be, once the positions are found to be in its stream.
 func (c *call) openGroup(name GroupName, positions ...Position) (*group, error) {
 	q, err := c.readStream(name.Stream)
-	if err != nil {
+	if err = cmp.Or(err, c.mayAttend(Enrolment{Group: name.Group})); err != nil {
 		return nil, err
 	}
 	for _, position := range positions {

@@ -300,14 +300,22 @@ func (s *State) Roster(caller Caller, group string) (clients []string, err error
 	return slices.Compact(clients), nil
 }
 
-// Subscription returns the latest that any of a group's clients has to its stream.
-func (s *State) Subscription(caller Caller, name GroupName) (Subscription, error) {
+// Selector returns what a group's clients pick from a stream by their subscriptions of one version, or with zero, of any.
+// They must agree, since a client that read by another's selector would skip messages.
+func (s *State) Selector(caller Caller, name GroupName, version uint64) (routing.Selector, error) {
 	r, err := s.lookUpRoster(caller, name.Group)
-	latest, found := r.latest(name.Stream)
-	if err == nil && !found {
-		err = Refuse(NotFound, "no client of group %q subscribes to %q; one does with its next heartbeat", name.Group, name.Stream)
+	selectors := map[routing.Selector]bool{}
+	var only routing.Selector
+	for _, sub := range r.readers(name.Stream) {
+		if version == 0 || sub.Version == version {
+			only, selectors[sub.Selector] = sub.Selector, true
+		}
 	}
-	return latest, err
+	if len(selectors) != 1 {
+		return routing.Selector{}, cmp.Or(err, Refuse(NotFound, "what this client of group %q picks from %q is not known; it is after its next heartbeat",
+			name.Group, name.Stream))
+	}
+	return only, nil
 }
 
 // Tell passes a message to one client, which is not kept for it.
@@ -323,9 +331,13 @@ func (cmd *Tell) code(c *wire.Coder) {
 }
 
 // apply prefers a connection on the sender's node, which is evidently alive, and otherwise takes the newest.
+// The client belongs to the user of its oldest connection, so that nobody takes its messages by claiming its id.
 func (cmd *Tell) apply(c *call) error {
 	var chosen *connection
 	for _, a := range inOrder(c.vhost.attendees[cmd.Client]) {
+		if chosen != nil && a.connection.user != chosen.user {
+			continue
+		}
 		if chosen = a.connection; chosen.session == c.session {
 			break
 		}

@@ -105,9 +105,9 @@ func (s *script) showTopic(what string, l *line, caller Caller) error {
 		}
 		return err
 	case "subscription":
-		sub, err := s.state.Subscription(caller, GroupName{l.word(), l.word()})
+		selector, err := s.state.Selector(caller, GroupName{l.word(), l.word()}, l.number(l.option("version")))
 		if err == nil {
-			s.printf("subscription tags=%s version=%d", sub.Selector.Tags, sub.Version)
+			s.printf("subscription tags=%s", selector.Tags)
 		}
 		return err
 	case "offset":

@@ -73,7 +73,7 @@ func (cmd *DeclareTopic) code(c *wire.Coder) {
 func (cmd *DeclareTopic) apply(c *call) error {
 	count := int(min(max(cmd.Partitions, 1), MaxPartitions))
 	q, err := c.vhost.findStream(cmd.Name)
-	if (err != nil || cmd.Exact) && !c.ownsFailures(cmd.Name) {
+	if (err != nil || cmd.Exact) && (count > 1 || !c.ownsFailures(cmd.Name)) {
 		if err := c.need(configure, "stream", cmd.Name); err != nil {
 			return err
 		}

@@ -110,7 +110,7 @@ func lookAgain[T any](ctx context.Context, n *Node, look func(*fsm.State) (T, er
 	if err != nil {
 		return found, err
 	}
-	if found, err = Query(ctx, s, look); fsm.CodeOf(err) == fsm.OutcomeUnknown {
+	if found, err = SharedQuery(ctx, s, look); fsm.CodeOf(err) == fsm.OutcomeUnknown {
 		err = fsm.ErrSessionEnded
 	}
 	return found, err

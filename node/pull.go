@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/wake"
@@ -52,7 +53,10 @@ func (s *Session) Pull(caller fsm.Caller, pull Pull) (Pulled, error) {
 			got.Next, scanned, full = round[i].Offset+1, scanned+cost(round[i].Ref), len(got.Records) >= pull.Count
 		})
 		// A message that has left the disk has left the stream too, as the next round will show.
-		if err != nil && (fsm.CodeOf(err) != fsm.Unavailable || s.ctx.Err() != nil) {
+		if err != nil && (!errors.Is(err, errGone) || s.ctx.Err() != nil) {
+			if got.Next > pull.Offset { // The next pull starts with the message that could not be read.
+				return got, nil
+			}
 			return got, err
 		}
 		full = full || err == nil && (pull.Filter == nil || got.Next == got.Kept.Next)

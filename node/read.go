@@ -67,7 +67,7 @@ func (n *Node) read(refs []message.Ref, check func(i int, encoded message.Encode
 		}
 		switch {
 		case errors.Is(err, logstore.ErrGone):
-			return fsm.Refuse(fsm.Unavailable, "a message is no longer on this node; try again")
+			return errGone
 		case err != nil && !errors.Is(err, logstore.ErrDamaged):
 			n.Fail(err)
 			return fsm.ErrSessionEnded
@@ -87,3 +87,5 @@ func refsOf[T any](list []T, refOf func(T) message.Ref) []message.Ref {
 	}
 	return refs
 }
+
+var errGone = fsm.Refuse(fsm.Unavailable, "a message is no longer on this node; try again")

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -57,7 +58,7 @@ func (s *Session) Search(ctx context.Context, caller fsm.Caller, search Search) 
 			return id, found, err
 		}
 		runs, err := scan.load(s.node)
-		if err != nil && fsm.CodeOf(err) != fsm.Unavailable {
+		if err != nil && !errors.Is(err, errGone) {
 			return 0, nil, err
 		}
 		for _, run := range runs {

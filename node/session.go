@@ -24,6 +24,7 @@ type Session struct {
 	outbox    outbox
 	budget    *semaphore.Weighted
 	searching *semaphore.Weighted
+	catchUps  catchUps
 	handles   *handles
 	opened    atomic.Bool
 	drained   atomic.Bool // It is for the node's own duties alone.
@@ -40,7 +41,8 @@ func newSession(n *Node, epoch uint64) *Session {
 	id := fsm.SessionID{Node: n.id, Epoch: epoch}
 	s := &Session{
 		node: n, id: id, outbox: outbox{session: id, added: wake.New(), maxSpare: int(n.memory.Scaled(maxSpareBuffers))},
-		budget: semaphore.NewWeighted(n.memory.Scaled(publishBudget)), searching: semaphore.NewWeighted(1), handles: newHandles(),
+		budget: semaphore.NewWeighted(n.memory.Scaled(publishBudget)), searching: semaphore.NewWeighted(1), catchUps: catchUps{turn: semaphore.NewWeighted(1)},
+		handles: newHandles(),
 	}
 	s.ctx, s.cancel = context.WithCancel(n.ctx)
 	s.serving, s.closeDoors = context.WithCancel(s.ctx)

@@ -17,7 +17,7 @@ func TestOnlyRoutesAreOpenToOtherNetworks(t *testing.T) {
 	ctx, admin := t.Context(), dial(t, cluster.URL()).Admin()
 	check(t, errors.Join(
 		admin.CreateUser(ctx, "shop", "password", false),
-		admin.Grant(ctx, "shop", client.Permissions{VHost: "/", Configure: "^orders$", Write: "^orders$", Read: "^(orders|%RETRY%consumers)$"}),
+		admin.Grant(ctx, "shop", client.Permissions{VHost: "/", Configure: "^orders$", Write: "^(orders|%RETRY%consumers)$", Read: "^(orders|%RETRY%consumers)$"}),
 		admin.CreateAccessKey(ctx, client.AccessKey{ID: "shop-key", User: "shop"}, "shop's secret"),
 		admin.CreateAccessKey(ctx, client.AccessKey{ID: "guest-key", User: "guest"}, "guest's secret")))
 

@@ -289,5 +289,5 @@ func find[T any](c *connection, look func(*fsm.State) (T, error)) (T, error) {
 	if found, err := node.Glance(c.session, look); err == nil {
 		return found, nil
 	}
-	return node.Query(c.served, c.session, look)
+	return node.SharedQuery(c.served, c.session, look)
 }

@@ -89,26 +89,29 @@ func (f *filters) compile(selector routing.Selector) (*routing.Filter, error) {
 	return filter, nil
 }
 
-// filterFor takes the pull's own subscription, or else its client's, or else the latest in its group. A client that has
-// just come to this node has sent it no heartbeat yet. Guessing would skip messages, so with none the pull is refused.
+// filterFor takes the pull's own subscription, or else the one from its client's heartbeat, which may have gone only to
+// other nodes. Guessing would skip messages, so with none the pull is refused.
 func (c *connection) filterFor(p *pull) (*routing.Filter, error) {
+	if p.own != nil && !p.fromGo {
+		return c.filters.compile(p.own.selector())
+	}
 	name := fsm.GroupName{Stream: p.Stream, Group: p.group}
 	for deadline := time.Now().Add(subscriptionWait); ; time.Sleep(subscriptionPoll) {
 		known, found := c.filters.subscription(name)
-		isCurrent := func() bool { return found && int64(known.Version) >= p.version }
 		var err error
-		if p.own == nil && !isCurrent() || p.own != nil && p.fromGo && !found {
-			known, err = node.Glance(c.session, func(state *fsm.State) (fsm.Subscription, error) { return state.Subscription(c.caller, name) })
-			found = err == nil
+		if !found || int64(known.Version) < p.version {
+			known.Selector, err = node.Glance(c.session, func(state *fsm.State) (routing.Selector, error) {
+				return state.Selector(c.caller, name, uint64(p.version))
+			})
 		}
 		switch {
-		case p.own != nil && p.fromGo && known.Selector.SQL == p.own.Expression: // Its push consumer calls its SQL a tag list.
+		case p.own != nil && known.Selector.SQL == p.own.Expression: // Go's push consumer calls its SQL a tag list.
 			return c.filters.compile(routing.Selector{SQL: p.own.Expression})
 		case p.own != nil:
 			return c.filters.compile(p.own.selector())
-		case isCurrent():
+		case err == nil:
 			return c.filters.compile(known.Selector)
-		case err != nil && fsm.CodeOf(err) != fsm.NotFound:
+		case fsm.CodeOf(err) != fsm.NotFound:
 			return nil, err
 		case time.Now().Before(deadline) && c.ctx.Err() == nil:
 		case found:

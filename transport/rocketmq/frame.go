@@ -31,19 +31,20 @@ var buffers bufpool.Pool
 
 // A frameReader holds only what has arrived, whatever size a frame announces.
 type frameReader struct {
-	source *bufio.Reader
-	large  *[]byte     // The last frame, if it did not fit the source's buffer.
-	lease  *room.Lease // For that.
-	borrow func(size int) (*room.Lease, error)
+	source   *bufio.Reader
+	large    *[]byte     // The last frame, if it did not fit the source's buffer.
+	lease    *room.Lease // For that, or for its inflated body.
+	unproven bool        // It was taken before the client was let in.
+	borrow   func(size int) (*room.Lease, error)
 }
 
 // next returns a frame without its length. It is valid, and may be changed, until the next call.
 func (r *frameReader) next() ([]byte, error) {
 	if r.large != nil {
 		buffers.Put(r.large)
-		r.lease.Release()
-		r.large, r.lease = nil, nil
 	}
+	r.lease.Release()
+	r.large, r.lease = nil, nil
 	prefix, err := r.source.Peek(4)
 	if err != nil {
 		return nil, err

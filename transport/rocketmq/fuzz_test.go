@@ -3,6 +3,7 @@ package rocketmq
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
 	"net/netip"
@@ -73,7 +74,7 @@ func FuzzBatch(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte, sysFlag int32) {
 		var c connection
 		var b batch
-		if inflate(&request{body: body}, sysFlag, func(plain []byte) error { return c.addMembers(&b, draft{topic: "t"}, plain) }) != nil {
+		if inflate(&request{body: body}, sysFlag, func() error { return nil }, func(plain []byte) error { return c.addMembers(&b, draft{topic: "t"}, plain) }) != nil {
 			return
 		}
 		for _, p := range b.publishings {
@@ -86,7 +87,7 @@ func FuzzBatch(f *testing.F) {
 			d := decoder{rest: out.buf[84:]}
 			gotBody, _ := d.take(d.long()), d.take(uint32(d.octet()))
 			headers, err := decodeProperties(nil, view(d.take(uint32(d.short()))))
-			if err != nil || d.failed || len(d.rest) > 0 || !bytes.Equal(gotBody, m.Body) {
+			if err != nil || d.failed || len(d.rest) > 0 || string(gotBody) != cmp.Or(string(m.Body), compressedNothing) {
 				t.Fatalf("%+v has the record %q (%v)", m, out.buf, err)
 			}
 			if got := usersOwn(headers); got[omittedProperty] == "" && !maps.Equal(got, usersOwn(m.Headers)) {
@@ -106,10 +107,10 @@ func usersOwn(headers message.Table) map[string]string {
 
 func TestARecordHasRoomForIPv6(t *testing.T) {
 	host := netip.MustParseAddrPort("[2001:db8::1]:9876")
-	m := message.Message{Details: message.Details{Birth: string((&birth{host: host}).append(nil))}}
+	m := message.Message{Body: []byte("b"), Details: message.Details{Birth: string((&birth{host: host}).append(nil))}}
 	var out frames
 	out.record(&record{topic: "t", Record: node.Record{Message: m.Append(nil)}}, host)
-	if flags := out.buf[39]; len(out.buf) != 91+1+2*12 || flags != bornHostV6Flag|storeHostV6Flag {
+	if flags := out.buf[39]; len(out.buf) != 91+2+2*12 || flags != bornHostV6Flag|storeHostV6Flag {
 		t.Errorf("the record has %d bytes and the flags %x", len(out.buf), flags)
 	}
 	if id := string(appendOffsetID(nil, host, fsm.Locator(0xAB))); id != "20010DB80000000000000000000000010000269400000000000000AB" {

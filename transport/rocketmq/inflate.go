@@ -26,21 +26,30 @@ type inflater struct {
 
 var inflaters = sync.Pool{New: func() any { return new(inflater) }}
 
-// inflate lends use the plain form of a request's body.
-func inflate(r *request, sysFlag int32, use func(body []byte) error) error {
+// ownPlainBytes is how far a body is inflated before that needs a lease.
+const ownPlainBytes = 4 * readBuffer
+
+// inflate lends use the plain form of a request's body. It calls borrow before it goes on with a large one.
+func inflate(r *request, sysFlag int32, borrow func() error, use func(body []byte) error) error {
 	if sysFlag&compressedFlag == 0 {
 		return use(r.body)
 	}
 	in := inflaters.Get().(*inflater)
 	defer inflaters.Put(in)
-	defer in.source.Reset(nil)
+	defer in.forget()
 	in.plain.Reset()
 	decoder, err := in.open(r.body, sysFlag&codecMask)
 	if err != nil && r.fromGo { // It marks a large reply as compressed, and sends it plain.
 		return use(r.body)
 	}
 	if err == nil {
-		_, err = in.plain.ReadFrom(io.LimitReader(decoder, maxBodyBytes+1))
+		_, err = in.plain.ReadFrom(io.LimitReader(decoder, ownPlainBytes))
+	}
+	if err == nil && in.plain.Len() == ownPlainBytes {
+		if err := borrow(); err != nil {
+			return err
+		}
+		_, err = in.plain.ReadFrom(io.LimitReader(decoder, maxBodyBytes+1-ownPlainBytes))
 	}
 	switch {
 	case in.plain.Len() > maxBodyBytes:
@@ -49,6 +58,12 @@ func inflate(r *request, sysFlag int32, use func(body []byte) error) error {
 		return fsm.Refuse(fsm.Invalid, "the body is marked as compressed and does not inflate (%v); check the client's compression", err)
 	}
 	return use(in.plain.Bytes())
+}
+
+func (in *inflater) forget() {
+	if in.source.Reset(nil); in.plain.Len() >= ownPlainBytes {
+		in.plain = bytes.Buffer{}
+	}
 }
 
 func (in *inflater) open(body []byte, codec int32) (_ io.Reader, err error) {

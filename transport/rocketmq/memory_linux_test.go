@@ -15,20 +15,22 @@ func TestMemoryHoldsAgainstLargeSendsAndUnreadPulls(t *testing.T) {
 	const limit, clients = 256 << 20, 40
 	cluster := proctest.StartCluster(t, 1, func(c *server.Config) { c.MemoryLimit = limit })
 	large := send("orders", strings.Repeat("x", 3<<20))
+	packed := send("orders", compress(t, "zlib", string(large.body))).with("f", "1")
 	var peers []*peer
 	for range clients {
 		p := connect(t, cluster.RocketMQAddress(0))
 		p.expect(0, send("small", "hello"))
 		peers = append(peers, p)
 	}
-	answers := make(chan (<-chan frame), 2*clients)
+	answers := make(chan (<-chan frame), 3*clients)
 	for _, p := range peers {
 		go func() {
+			answers <- p.start(packed)
 			answers <- p.start(large)
 			answers <- p.start(large)
 		}()
 	}
-	for range 2 * clients {
+	for range 3 * clients {
 		peers[0].await(0, <-answers)
 	}
 	for range 3 {

@@ -34,12 +34,14 @@ const (
 
 	afterName, afterValue = "\x01", "\x02"
 	maxPropertiesBytes    = math.MaxInt16
+	// maxSentPropertiesBytes leaves room in a record for those that a retry or a check adds.
+	maxSentPropertiesBytes = 31 << 10
 )
 
 // decodeProperties appends headers that share memory with the text.
 func decodeProperties(headers message.Table, text string) (message.Table, error) {
-	if len(text) > maxPropertiesBytes {
-		return nil, fsm.Refuse(fsm.TooLarge, "the properties have %d bytes and the limit is %d; move data into the body", len(text), maxPropertiesBytes)
+	if len(text) > maxSentPropertiesBytes {
+		return nil, fsm.Refuse(fsm.TooLarge, "the properties have %d bytes and the limit is %d; move data into the body", len(text), maxSentPropertiesBytes)
 	}
 	for pair := range strings.SplitSeq(text, afterValue) {
 		if name, value, found := strings.Cut(pair, afterName); found && name != "" && name != waitProperty {

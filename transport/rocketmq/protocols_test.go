@@ -78,8 +78,13 @@ func TestRocketMQReadsWhatOtherProtocolsWrite(t *testing.T) {
 	got = p.expect(0, pull("orders", 1).with("subscription", "n = 7", "expressionType", "SQL92")).records(t)[0]
 	equal(t, "from AMQP", fmt.Sprintln(got.body, got.properties), "amqp map[FERRY_OMITTED_HEADERS:2 n:7 ok:true price:1.5]\n")
 
+	check(t, stream.Publish(ctx, nil))
+	got = p.expect(0, pull("orders", 2)).records(t)[0]
+	plain := must(io.ReadAll(must(zlib.NewReader(strings.NewReader(got.body)))(t)))(t)
+	equal(t, "an empty body's sysFlag, and its size once inflated", fmt.Sprint(got.fixed.SysFlag, len(plain)), "1 0")
+
 	check(t, stream.Publish(ctx, make([]byte, 16<<20)))
-	if remark := p.expect(1, pull("orders", 2)).Remark; !strings.Contains(remark, "offset 2") {
+	if remark := p.expect(1, pull("orders", 3)).Remark; !strings.Contains(remark, "offset 3") {
 		t.Errorf("a message that fits in no frame gives %q", remark)
 	}
 }

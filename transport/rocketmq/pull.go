@@ -96,7 +96,7 @@ func (c *connection) servePull(p *pull) error {
 			c.session.AwaitMessage(ctx, c.caller, got.Stream, p.Pull)
 			cancel()
 			waited = true
-		case caughtUp:
+		case caughtUp || fsm.CodeOf(err) == fsm.Unavailable:
 			return err
 		default:
 			if _, err := c.session.Do(c.served, fsm.Caller{}, &fsm.Barrier{}); err != nil {

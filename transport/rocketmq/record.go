@@ -13,6 +13,8 @@ import (
 
 const (
 	recordMagic = 0xDAA320A7
+	// compressedNothing stands for an empty body, which Java reads as null. Version 4.8 then drops all of that pull's messages.
+	compressedNothing = "\x78\x9c\x03\x00\x00\x00\x00\x01"
 	// maxBodyBytes is the most that a record can have and still fit in a frame.
 	maxBodyBytes = maxFrameBytes - 64<<10
 )
@@ -48,6 +50,10 @@ func (f *frames) record(r *record, storeHost netip.AddrPort, properties ...field
 	if !born.host.IsValid() {
 		born.host = storeHost
 	}
+	sysFlag := r.sysFlag(&born, storeHost)
+	if len(body) == 0 {
+		body, sysFlag = bytesOf(compressedNothing), sysFlag|compressedFlag
+	}
 	f.long(0)
 	f.buf = binary.BigEndian.AppendUint32(f.buf, recordMagic)
 	f.long(int32(crc32.ChecksumIEEE(body) & math.MaxInt32))
@@ -55,7 +61,7 @@ func (f *frames) record(r *record, storeHost netip.AddrPort, properties ...field
 	f.long(born.flag)
 	f.huge(r.Offset)
 	f.huge(uint64(r.locator))
-	f.long(r.sysFlag(&born, storeHost))
+	f.long(sysFlag)
 	f.huge(uint64(cmp.Or(born.time, int64(r.Time))))
 	f.buf = appendHost(f.buf, born.host)
 	f.huge(uint64(r.Time))

@@ -14,7 +14,7 @@ func (c *connection) reply(r *request) error {
 	if r.err != nil {
 		return r.err
 	}
-	return inflate(r, sysFlag, func(body []byte) error {
+	return inflate(r, sysFlag, c.borrowForInflating, func(body []byte) error {
 		m, _, err := c.compose(&d, body)
 		if err != nil {
 			return err

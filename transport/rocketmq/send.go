@@ -75,7 +75,7 @@ func (c *connection) send(r *request) error {
 		queue = rand.Int32()
 	}
 	d.queue = uint32(queue) % queues // Until it has the topic's route, a producer may count more.
-	return inflate(r, sysFlag, func(body []byte) error {
+	return inflate(r, sysFlag, c.borrowForInflating, func(body []byte) error {
 		if r.code == sendBatch || r.peek(names.batch) == "true" {
 			return c.addSend(r.asker, d.queue, func(b *batch) error { return c.addMembers(b, d, body) })
 		}
