@@ -161,6 +161,14 @@ func (g generator) fill(cmd Command) {
 		*cmd = ForgetNode{Node: "gone", Term: g.term}
 	case *Finalize:
 		cmd.Version = NewestVersion
+	case *ParkLost:
+		for _, ticket := range g.state.DueBy(math.MaxInt64, 2) {
+			cmd.Refs = append(cmd.Refs, ticket.Ref)
+		}
+		for _, d := range inOrder(g.state.deadLetters) {
+			cmd.Refs = append(cmd.Refs, d.backlog.head.ref)
+		}
+		cmd.Refs = disordered(g, cmd.Refs)
 	case *SetAlarm:
 		cmd.Reason = g.key()
 	case *Reminded:

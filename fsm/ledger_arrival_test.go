@@ -36,6 +36,8 @@ func (l *ledger) noteCommand(node NodeID, caller Caller, result Result, repeats 
 		l.noteDecision(v, cmd)
 	case *Release:
 		l.noteRelease(cmd)
+	case *ParkLost:
+		l.noteLost(cmd, flowing)
 	case *Reschedule:
 		l.noteReschedule(v, cmd)
 	case *ForwardDeadLetters:
@@ -209,6 +211,19 @@ func (l *ledger) noteRelease(cmd *Release) {
 		if r := l.firstDelayed(); r != nil && m.Ticket == (Ticket{r.due, r.ref}) && r.due <= l.state.now {
 			r.due = 0
 			l.route(r, confirmed, nil)
+		}
+	}
+}
+
+func (l *ledger) noteLost(cmd *ParkLost, flowing map[uint64]*deadLetters) {
+	for _, ref := range cmd.Refs {
+		if r := l.firstDelayed(); r != nil && r.ref == ref && r.due <= l.state.now {
+			r.due, r.standing, r.cause = 0, isParked, message.Damaged
+		}
+		for source, d := range flowing {
+			if dead := l.byPlace(source, isDead); len(dead) > 0 && dead[0].ref == ref {
+				dead[0].standing, dead[0].place, dead[0].cause, dead[0].home = isParked, 0, message.Damaged, d.queueName
+			}
 		}
 	}
 }

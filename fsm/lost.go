@@ -15,10 +15,13 @@ type ParkLost struct {
 func (cmd *ParkLost) code(c *wire.Coder) { wire.List(c, &cmd.Refs, codeRef) }
 
 func (cmd *ParkLost) apply(c *call) error {
-	flowing := inOrder(c.flowing)
+	flowing, undelayed := inOrder(c.flowing), map[*vhost]map[Ticket]bool{}
 	for _, ref := range cmd.Refs {
 		if first, ok := c.firstDelayed.first(); ok && first.Ref == ref && first.Due <= c.now {
-			c.undelay(first.vhost, first.delayed, "") // Its id cannot be read, so that stays in the index, and leads nowhere.
+			c.undelay(first.vhost, first.delayed, "")
+			tickets := undelayed[first.vhost]
+			put(&tickets, Ticket{first.Due, message.Ref{Index: ref.Index, Offset: ref.Offset}}, true)
+			undelayed[first.vhost] = tickets
 			c.park(first.vhost, nil, item{ref: ref, cause: message.Damaged})
 		}
 		for _, d := range flowing {
@@ -29,5 +32,21 @@ func (cmd *ParkLost) apply(c *call) error {
 			}
 		}
 	}
+	for v, tickets := range undelayed {
+		v.delayed.forgetIDs(tickets)
+	}
 	return nil
+}
+
+// forgetIDs searches the whole index, since these messages' ids cannot be read. The tickets have no sizes.
+func (all *delayedMessages) forgetIDs(tickets map[Ticket]bool) {
+	var found []row
+	for named := range all.byID.all() {
+		if tickets[Ticket{Time(named.value), message.Ref{Index: uint64(named.index), Offset: uint32(named.offset)}}] {
+			found = append(found, named)
+		}
+	}
+	for _, named := range found {
+		all.byID.remove(named)
+	}
 }
