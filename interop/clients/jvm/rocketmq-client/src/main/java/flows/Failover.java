@@ -32,7 +32,12 @@ final class Failover {
                 var consumer = flow.consumer("survivors" + group);
                 consumer.setNamesrvAddr(node);
                 new Inbox(consumer, (batch, context) -> {
-                    batch.forEach(message -> received.add(Flow.text(message)));
+                    String body = Flow.text(batch.get(0));
+                    if (body.startsWith("retried") && batch.get(0).getReconsumeTimes() == 0) {
+                        context.setDelayLevelWhenNextConsume(1);
+                        return ConsumeConcurrentlyStatus.RECONSUME_LATER;
+                    }
+                    received.add(body);
                     return ConsumeConcurrentlyStatus.CONSUME_SUCCESS;
                 });
                 widen(consumer.getDefaultMQPushConsumerImpl().getmQClientFactory());
@@ -64,7 +69,7 @@ final class Failover {
 
     private static void sendUntilEnded(Flow flow, TransactionMQProducer producer) {
         for (int number = 0; !ended; number++) {
-            String kind = List.of("plain", "delayed", "committed", "undecided", "rolled back").get(number % 5);
+            String kind = List.of("plain", "delayed", "retried", "committed", "undecided", "rolled back").get(number % 6);
             String body = kind + " " + producer.getInstanceName() + " " + number;
             try {
                 Thread.sleep(5);
