@@ -159,6 +159,7 @@ func (l *ledger) hasCrashed(h *holderRecord) bool {
 func (l *ledger) noteCrash(q *queueRecord, held []*record) {
 	suspects := slices.DeleteFunc(slices.Clone(held), func(r *record) bool { return !r.isSuspect() })
 	limit, limited := q.rules.number(DeliveryLimit)
+	singleActive, _ := q.rules.number(SingleActiveConsumer)
 	crashes := 1
 	_, forfeited := l.cmd.(*Publish)
 	if cmd, _ := l.cmd.(*Unsubscribe); forfeited || cmd != nil && cmd.Orderly {
@@ -171,7 +172,7 @@ func (l *ledger) noteCrash(q *queueRecord, held []*record) {
 	for _, r := range held {
 		switch {
 		case len(suspects) == 1 && r == suspects[0]:
-			l.noteFailure(q, r, backOffOf(q, r, true))
+			l.noteFailure(q, r, backOffOf(q, r, q.rules.has(RetryDelay) || singleActive == 0))
 			l.reach(suspectBlamed)
 		case len(suspects) == 1:
 			q.takeBack(r)

@@ -92,7 +92,9 @@ func (s *State) takeBack(q *queue, held []heldItem, ending ending) {
 		switch it := &held[i].item; {
 		case ending == blameless || suspects == 1 && !it.isSuspect():
 			q.redeliver(it)
-		case suspects == 1: // It always waits, so that the others are handled between its crashes.
+		case suspects == 1 && q.hasSingleActiveConsumer(): // Such a queue is chosen for its order, which lost connections must not upset.
+			s.fail(q, it, q.requeueDelay(it))
+		case suspects == 1: // It waits, so that the others are handled between its crashes.
 			s.fail(q, it, q.backOff(it))
 		case len(held) == 1:
 			it.crashes += crashes
