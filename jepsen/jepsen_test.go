@@ -121,7 +121,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		wedges  bool // The cluster never recovers, or never drains.
 	}{
 		"no-fsync":      {short(3, "amqp", "backlog", "power-all", 1), "lost", true},
-		"early-confirm": {short(3, "amqp", "backlog", "slow-links,kill-all", 1), "lost", false},
+		"early-confirm": {short(3, "amqp", "backlog", "pause-some,kill-all", 2), "lost", false},
 		"no-dedupe":     {short(3, "amqp", "queue,order,acks", "slow-links,kill-leader", 2), "duplicates", false},
 		"collect-live":  {short(3, "amqp", "queue,backlog", "reset-clients", 4), "lost", true},
 	}
