@@ -74,6 +74,16 @@ func (r *run) perform(ctx context.Context) (err error) {
 		return err
 	}
 	whole := r.injectFaults(ctx)
+	if whole {
+		resuming, cancel := context.WithTimeout(ctx, r.Patience)
+		defer cancel()
+		if err := r.awaitConfirms(resuming, time.Since(r.result.Began), "since the last healing"); err != nil {
+			r.failures = append(r.failures, err)
+		}
+	}
+	if len(r.result.Faults()) == 0 && len(r.chosenFaults) > 0 {
+		r.failures = append(r.failures, errors.New("every fault missed its moment; give more --rounds, or --insist"))
+	}
 	r.drain(ctx, whole)
 	if whole {
 		r.recover(ctx)
@@ -93,9 +103,14 @@ func (r *run) startWorkloads(ctx, starting context.Context) error {
 		}
 		r.workloads = append(r.workloads, running)
 	}
-	return cluster.Poll(starting, func() error {
-		if i := slices.IndexFunc(r.workloads, func(w *workload.Run) bool { return !w.UnderWay() }); i >= 0 {
-			return fmt.Errorf("workload %s has had nothing confirmed before the first fault", r.workloads[i].Name)
+	return r.awaitConfirms(starting, 0, "before the first fault")
+}
+
+// awaitConfirms keeps a run from passing because its own clients have stopped working.
+func (r *run) awaitConfirms(ctx context.Context, since time.Duration, when string) error {
+	return cluster.Poll(ctx, func() error {
+		if i := slices.IndexFunc(r.workloads, func(w *workload.Run) bool { return !w.ConfirmedSince(since) }); i >= 0 {
+			return fmt.Errorf("workload %s has had nothing confirmed %s", r.workloads[i].Name, when)
 		}
 		return nil
 	})

@@ -23,13 +23,12 @@ type process struct {
 	logStart int64
 	exited   chan struct{}
 
-	orders []byte // The last that it was sent.
-	paused bool
-	ended  syscall.Signal // The last that it was sent to end it.
-	// mayFail and mayDie say that it has had a disk that fails, or an order to crash.
-	mayFail, mayDie bool
-	retiring        bool
-	down, crashed   bool
+	orders        []byte // The last that it was sent.
+	paused        bool
+	ended         syscall.Signal // The last that it was sent to end it.
+	hung          bool           // It has had a disk that hangs.
+	retiring      bool
+	down, crashed bool
 }
 
 func (c *Cluster) enforce(n Node, s State) {
@@ -49,7 +48,7 @@ func (c *Cluster) enforce(n Node, s State) {
 	p.retiring = p.retiring || c.isRetiring(n)
 	if orders, _ := json.Marshal(s.Orders); !bytes.Equal(orders, p.orders) {
 		p.orders = orders
-		p.mayFail, p.mayDie = p.mayFail || s.Disk.Full || s.Disk.FailSync || s.Disk.HangSync, p.mayDie || s.Disk.Crash != nil
+		p.hung = p.hung || s.Disk.HangSync
 		_, _ = p.stdin.Write(orders) // Here and below, it may have just exited.
 	}
 	if s.End != 0 && p.ended != s.End && p.ended != syscall.SIGKILL {
@@ -109,8 +108,11 @@ func (p *process) judgeExit() error {
 			return fmt.Errorf("node %s: %s%.600s", p.name, sign, rest)
 		}
 	}
+	says := func(text string) bool { return bytes.Contains(output, []byte(text)) }
+	struck := says("the power fails") || says("the process is killed")
+	diskFailed := says(" fails: ") || p.hung && says("has taken over")
 	switch code := p.cmd.ProcessState.ExitCode(); {
-	case code == -1 && (p.ended != 0 || p.mayDie), code == 0 && (p.ended != 0 || p.retiring), code == 1 && (p.mayFail || p.retiring):
+	case code == -1 && (p.ended != 0 || struck), code == 0 && (p.ended != 0 || p.retiring), code == 1 && (diskFailed || p.retiring):
 		return nil
 	}
 	output = bytes.TrimSpace(output)

@@ -4,6 +4,7 @@ package workload
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -118,10 +119,12 @@ func (r *Run) checkIf(promised bool, c check.Checker) {
 	}
 }
 
-// UnderWay reports whether the workload has had a message confirmed.
-func (r *Run) UnderWay() bool {
-	for _, e := range r.History.Events() {
-		if e.Kind == history.Confirm || e.Kind == history.Commit {
+// ConfirmedSince reports whether the workload has had a message confirmed since a time into the run.
+func (r *Run) ConfirmedSince(since time.Duration) bool {
+	for _, e := range slices.Backward(r.History.Events()) {
+		if e.Time < since {
+			break
+		} else if e.Kind == history.Confirm || e.Kind == history.Commit {
 			return true
 		}
 	}
