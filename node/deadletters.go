@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/message"
 )
 
@@ -41,7 +42,7 @@ func (n *Node) forwardOnce(ctx context.Context, letters []fsm.DeadLetter, buf []
 		return buf, err
 	}
 	if !n.mayRewrite() {
-		sleep(ctx, heldPause)
+		wake.Sleep(ctx, heldPause)
 		return buf, nil
 	}
 	refOf := func(l fsm.DeadLetter) message.Ref { return l.Ref }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node/folder"
 	"github.com/ferrymq/ferry/node/logstore"
@@ -73,7 +74,7 @@ func (n *Node) read(refs []message.Ref, check func(i int, encoded message.Encode
 			return fsm.ErrSessionEnded
 		case n.IsLost(refs[done]):
 			return fsm.Refuse(fsm.Conflict, "message %v is damaged, and no node has a sound copy; purge its queue, or restore a backup", refs[done])
-		case waited >= repairWait || !sleep(n.ctx, retryPause):
+		case waited >= repairWait || !wake.Sleep(n.ctx, retryPause):
 			return fsm.Refuse(fsm.Unavailable, "message %v is damaged on node %s, which has not repaired it yet; see `ferry cluster status`",
 				refs[done], folder.Name(n.id))
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/node/folder"
 	"github.com/ferrymq/ferry/node/logstore"
 	"github.com/ferrymq/ferry/node/snapstore"
@@ -44,7 +45,7 @@ func (n *Node) awaitSoundStorage(ctx context.Context) error {
 			n.logger.Error("cannot repair a damaged file, and will keep trying", "file", damage,
 				"because", "the other nodes have no leader", "remedy", noMajorityRemedy)
 		}
-		if !sleep(ctx, vouchPause) {
+		if !wake.Sleep(ctx, vouchPause) {
 			return ctx.Err()
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/node/snapstore"
 )
 
@@ -18,13 +19,13 @@ const (
 
 // scrub reads all that the node stores, over and over, so that damage is repaired before another copy is lost.
 func (n *Node) scrub(ctx context.Context) error {
-	for rest := firstScrubAfter; sleep(ctx, rest); {
+	for rest := firstScrubAfter; wake.Sleep(ctx, rest); {
 		began := time.Now()
 		n.scrubSnapshot()
 		var owed time.Duration
 		if err := n.storage.log.Scrub(ctx, func(bytes int) {
 			if owed += time.Duration(bytes) * time.Second / scrubRate; owed > 10*time.Millisecond {
-				sleep(ctx, owed)
+				wake.Sleep(ctx, owed)
 				owed = 0
 			}
 		}); err != nil {
@@ -54,14 +55,4 @@ func (n *Node) replaceDamagedSnapshots(ctx context.Context) error {
 		}
 		return nil
 	})
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

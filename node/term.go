@@ -4,6 +4,8 @@ import (
 	"runtime"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/ferrymq/ferry/node/folder"
 )
 
 // termKeeper is Raft's stable store, but for a term that cannot be stored. Raft would panic at that.
@@ -14,7 +16,7 @@ type termKeeper struct {
 
 // SetUint64 stops the node with the cause, and ends Raft's main loop before it can act in a term that it might forget.
 func (k termKeeper) SetUint64(key []byte, value uint64) error {
-	if stored, _ := k.GetUint64(key); string(key) == currentTermKey && stored == value {
+	if stored, _ := k.GetUint64(key); string(key) == folder.CurrentTermKey && stored == value {
 		return nil // Raft stores the term again as it starts, in its caller's goroutine.
 	}
 	if err := k.StableStore.SetUint64(key, value); err != nil {
@@ -22,8 +24,6 @@ func (k termKeeper) SetUint64(key []byte, value uint64) error {
 	}
 	return nil
 }
-
-const currentTermKey = "CurrentTerm"
 
 // halt stops the node, and ends the goroutine of Raft's that calls it.
 func (c *consensus) halt(cause error) {

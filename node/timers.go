@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/message"
 )
 
@@ -56,7 +57,7 @@ func (n *Node) release(ctx context.Context, now fsm.Time) error {
 	if n.mayRoute() {
 		n.machine.view(func(state *fsm.State) { tickets = state.DueBy(now, maxDueCount) })
 	} else {
-		defer sleep(ctx, heldPause) // An empty release still fires the timers.
+		defer wake.Sleep(ctx, heldPause) // An empty release still fires the timers.
 	}
 	tickets, lost := beforeLost(n, tickets, func(t fsm.Ticket) message.Ref { return t.Ref })
 	released, err := n.readEnvelopes(tickets)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/jepsen/check"
 	"github.com/ferrymq/ferry/jepsen/driver"
 	"github.com/ferrymq/ferry/jepsen/history"
@@ -64,7 +65,7 @@ func (db *database) join(ctx context.Context, p *process) (driver.SendHalf, erro
 // produce rolls back a third of its transactions, and leaves a quarter to the check-back.
 func (db *database) produce(ctx context.Context, p *process) error {
 	send, err := db.join(ctx, p)
-	for pause := time.Duration(float64(time.Second) / p.publisherRate()); err == nil && ctx.Err() == nil; sleep(ctx, pause) {
+	for pause := time.Duration(float64(time.Second) / p.publisherRate()); err == nil && ctx.Err() == nil; wake.Sleep(ctx, pause) {
 		id, proposed, silent := p.nextID(), driver.Commit, p.random.IntN(4) == 0
 		if p.random.IntN(3) == 0 {
 			proposed = driver.Rollback

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/jepsen/check"
 	"github.com/ferrymq/ferry/jepsen/driver"
 	"github.com/ferrymq/ferry/jepsen/history"
@@ -47,7 +48,7 @@ func linear(r *Run) {
 }
 
 func (q *smallQueues) takeTurns(ctx context.Context, p *process) (err error) {
-	for ; err == nil && ctx.Err() == nil; sleep(ctx, p.between(0, maxTurnPause)) {
+	for ; err == nil && ctx.Err() == nil; wake.Sleep(ctx, p.between(0, maxTurnPause)) {
 		number := uint16(q.turns.Add(1) / turnsPerQueue)
 		if _, declared := q.declared.Load(number); !declared {
 			if err := p.client.Declare(ctx, smallQueue(number)); err != nil {
@@ -101,7 +102,7 @@ func (q *smallQueues) empty(ctx context.Context, p *process, auditor uint16) err
 				q.declared.Delete(number)
 				break
 			}
-			sleep(ctx, 10*drainPoll)
+			wake.Sleep(ctx, 10*drainPoll)
 		}
 	}
 	return nil

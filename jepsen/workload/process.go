@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/jepsen/driver"
 	"github.com/ferrymq/ferry/jepsen/history"
 )
@@ -37,7 +38,7 @@ func (r *Run) newProcess() *process {
 
 // run does a job until it succeeds, or else returns its last error once ctx has ended.
 func (p *process) run(ctx context.Context, do job) (err error) {
-	for limit := firstDialLimit; ctx.Err() == nil; sleep(ctx, redialPause) {
+	for limit := firstDialLimit; ctx.Err() == nil; wake.Sleep(ctx, redialPause) {
 		dialing, cancel := context.WithTimeout(ctx, limit)
 		p.client, err = p.env.Driver.Dial(dialing, p.pickNode())
 		if dialing.Err() != nil {

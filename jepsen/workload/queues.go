@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/jepsen/check"
 	"github.com/ferrymq/ferry/jepsen/driver"
 	"github.com/ferrymq/ferry/jepsen/history"
@@ -61,7 +62,7 @@ func refusals(r *Run) {
 	t := r.use(driver.Target{Name: r.Name, MaxLength: 10})
 	r.publish(flow{to: t})
 	r.consumers = []job{func(ctx context.Context, p *process) error {
-		sleep(ctx, time.Second)
+		wake.Sleep(ctx, time.Second)
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		return briefly(consume(t))(ctx, p)

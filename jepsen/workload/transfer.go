@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/jepsen/check"
 	"github.com/ferrymq/ferry/jepsen/driver"
 	"github.com/ferrymq/ferry/jepsen/history"
@@ -55,7 +56,7 @@ func pay(p *process, taken []history.Event) (paid []driver.Addressed) {
 	for _, note := range taken {
 		sum += note.Value
 	}
-	sleep(p.ctx, time.Duration(notes*float64(time.Second)/max(p.rate(), 2*notes)))
+	wake.Sleep(p.ctx, time.Duration(notes*float64(time.Second)/max(p.rate(), 2*notes)))
 	for left := len(taken); left > 0; left-- {
 		id, amount := p.nextID(), sum
 		if left > 1 {

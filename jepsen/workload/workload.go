@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/jepsen/check"
 	"github.com/ferrymq/ferry/jepsen/driver"
 	"github.com/ferrymq/ferry/jepsen/history"
@@ -140,7 +141,7 @@ func (r *Run) Drain(ctx context.Context) error {
 	r.producing.Wait()
 	r.spawn(r.ctx, &r.consuming, r.auditors)
 	for _, remaining := range r.remaining {
-		for stuck := error(nil); ; sleep(ctx, drainPoll) {
+		for stuck := error(nil); ; wake.Sleep(ctx, drainPoll) {
 			count, err := remaining(ctx)
 			if err == nil && count == 0 {
 				break
@@ -189,10 +190,3 @@ func (r *Run) left(ctx context.Context, t driver.Target) (int, error) {
 }
 
 func held(q client.QueueInfo) int { return q.Ready + q.Unacked + q.Retrying + q.DeadLetters }
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}

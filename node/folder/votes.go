@@ -8,7 +8,7 @@ import (
 
 // The keys under which hashicorp/raft keeps its numbers. It stores bytes only for a vote's candidate.
 const (
-	currentTermKey = "CurrentTerm"
+	CurrentTermKey = "CurrentTerm"
 	voteTermKey    = "LastVoteTerm"
 )
 
@@ -39,7 +39,7 @@ func (v *votes) SetUint64(key []byte, value uint64) error {
 }
 
 func (v *votes) GetUint64(key []byte) (uint64, error) {
-	if string(key) == currentTermKey {
+	if string(key) == CurrentTermKey {
 		return v.folder.Record().Term, nil
 	}
 	return v.folder.Record().Vote.Term, nil

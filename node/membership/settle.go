@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/node/folder"
 )
 
@@ -48,8 +49,8 @@ func (g *Gossip) Settle(ctx context.Context) (founders []fsm.NodeID, err error) 
 			logged = step.waiting
 			g.config.Logger.Warn("waiting to form or join a cluster", "because", logged)
 		}
-		if err := pause(ctx, settlePoll); err != nil {
-			return nil, err
+		if !wake.Sleep(ctx, settlePoll) {
+			return nil, ctx.Err()
 		}
 	}
 }
