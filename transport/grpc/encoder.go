@@ -9,13 +9,15 @@ import (
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/outside"
+	"github.com/ferrymq/ferry/message"
 )
 
 // An encoder turns requests into stored messages. They are valid until it is released.
 type encoder struct {
-	buf  []byte
-	now  fsm.Time
-	user string
+	buf   []byte
+	now   fsm.Time
+	user  string
+	trace message.Trace
 }
 
 // encodingBytes is about the most by which a stored message is larger than its request.
@@ -23,7 +25,7 @@ const encodingBytes = 24
 
 // newEncoder has room for the last request, so that its buffer need not grow.
 func (in *intake) newEncoder(messages int) *encoder {
-	return &encoder{buf: buffers.Grow(nil, in.size+messages*encodingBytes), now: fsm.Ceil(outside.Now()), user: in.caller.User}
+	return &encoder{buf: buffers.Grow(nil, in.size+messages*encodingBytes), now: fsm.Ceil(outside.Now()), user: in.caller.User, trace: in.trace}
 }
 
 func (e *encoder) release() { buffers.Put(&e.buf) }
@@ -63,6 +65,7 @@ func (e *encoder) encodeAll(requests []*api.PublishRequest) (publishings []fsm.P
 
 func (e *encoder) encodeMessage(req *api.PublishRequest) (fsm.Publishing, error) {
 	m := fromMessage(req.GetMessage())
+	m.Inherit(e.trace)
 	switch m.Exchange, m.Key = req.GetExchange(), req.GetKey(); {
 	case req.GetQueue() != "" && m.Exchange == "" && m.Key == "":
 		m.Key = req.GetQueue()

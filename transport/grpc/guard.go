@@ -31,7 +31,7 @@ func guard(service grpc.ServiceDesc, n *node.Node) *grpc.ServiceDesc {
 				return nil, toStatus(err)
 			}
 			if carriesMessages {
-				in := &intake{unary: true}
+				in := &intake{unary: true, trace: traceOf(ctx)}
 				if in.call, err = begin(ctx, n); err != nil {
 					return nil, toStatus(err)
 				}

@@ -17,6 +17,7 @@ import (
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/room"
+	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -39,9 +40,14 @@ type rawStream interface {
 type intake struct {
 	call
 	unary   bool
-	place   *room.Lease // A unary call's, among those of the node.
+	trace   message.Trace // The call's own.
+	place   *room.Lease   // A unary call's, among those of the node.
 	arrival *node.Arrival
 	size    int // Of the last request.
+}
+
+func traceOf(ctx context.Context) message.Trace {
+	return message.TraceOf(func(name string) []string { return metadata.ValueFromIncomingContext(ctx, name) })
 }
 
 type intakeKey struct{}

@@ -109,7 +109,7 @@ func (b *broker) PublishStream(stream api.Broker_PublishStreamServer) error {
 		return err
 	}
 	defer release()
-	in := &intake{call: c}
+	in := &intake{call: c, trace: traceOf(ctx)}
 	holding := in.context(ctx)
 	submitted := pipeline(ctx, func() (submittedBatch, error) {
 		defer in.close()
