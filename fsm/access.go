@@ -177,6 +177,44 @@ func (id identity) mayAim(q *queue, after configuration) error {
 	return id.mayDivert(q.name, q.scope(), Settings{DeadLetterExchange: exchange}, after)
 }
 
+// A Sight is which connections, channels and consumers a user may see.
+type Sight struct {
+	All    bool
+	User   string
+	VHosts map[string]bool
+}
+
+// Sight returns the caller's.
+func (s *State) Sight(caller Caller) (Sight, error) {
+	id, err := s.identify(caller, users)
+	if err != nil {
+		return Sight{}, err
+	}
+	return id.sight(), nil
+}
+
+func (id identity) sight() Sight {
+	sight := Sight{All: id.user.administrator, User: id.user.name}
+	for vhost := range id.user.grants {
+		put(&sight.VHosts, vhost, true)
+	}
+	return sight
+}
+
+// SeesConnectionsOf also answers for their channels.
+func (s Sight) SeesConnectionsOf(user string) bool { return s.All || user == s.User }
+
+// SeesConsumersOf answers for any user's.
+func (s Sight) SeesConsumersOf(vhost string) bool { return s.All || s.VHosts[vhost] }
+
+// mayDisconnect lets administrators close anyone's connections, and others their own.
+func (id identity) mayDisconnect(user string) error {
+	if user == id.user.name {
+		return nil
+	}
+	return id.needAdministrator()
+}
+
 // Permissions are regular expressions on names. An empty one allows nothing.
 type Permissions struct {
 	VHost                  string

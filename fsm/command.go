@@ -136,6 +136,7 @@ var kinds = []kindInfo{
 	command[LockPartitions](vhostUsers),
 	command[LimitUnacked](nodes),
 	command[ParkLost](nodes),
+	command[CloseConnections](users),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

@@ -2,7 +2,9 @@ package fsm
 
 import (
 	"cmp"
+	"fmt"
 
+	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
 
@@ -14,6 +16,7 @@ type connection struct {
 	id        ConnectionID
 	session   *session
 	user      *user
+	name      string
 	resumeKey string
 	vhost     string // Empty if it may use any.
 
@@ -32,22 +35,29 @@ type Connect struct {
 	ResumeKey string
 	// VHost, if given, is one whose deletion ends the connection.
 	VHost string
+	// Name gets the connection's id after it if it is taken, as when a socket carries several.
+	Name string
 }
 
 // Validate implements Command.
 func (cmd *Connect) Validate() error {
-	return cmp.Or(checkLength("resume key", cmd.ResumeKey, maxKeyBytes), checkLength("virtual host name", cmd.VHost, maxKeyBytes))
+	return cmp.Or(checkLength("resume key", cmd.ResumeKey, maxKeyBytes), checkLength("virtual host name", cmd.VHost, maxKeyBytes),
+		checkLength("connection name", cmd.Name, message.MaxNameBytes))
 }
 
 func (cmd *Connect) code(c *wire.Coder) {
 	wire.String(c, &cmd.ResumeKey)
 	wire.String(c, &cmd.VHost)
+	wire.String(c, &cmd.Name)
 }
 
 func (cmd *Connect) apply(c *call) error {
 	conn := &connection{id: ConnectionID(c.newID()), session: c.session, user: c.user, resumeKey: cmd.ResumeKey, vhost: cmd.VHost}
 	if earlier := c.resumable[conn.resumeName()]; earlier != nil {
 		c.replaceConnection(earlier, conn)
+	}
+	for conn.name = cmd.Name; c.named[conn.name] != nil; {
+		conn.name = fmt.Sprintf("%s #%d", conn.name, conn.id)
 	}
 	c.addConnection(conn)
 	c.Connection = conn.id
@@ -75,6 +85,9 @@ func (conn *connection) resumeName() ownedName { return ownedName{conn.user.name
 
 func (s *State) addConnection(conn *connection) {
 	s.connections[conn.id] = conn
+	if conn.name != "" {
+		put(&s.named, conn.name, conn)
+	}
 	if conn.resumeKey != "" {
 		s.resumable[conn.resumeName()] = conn
 	}
@@ -112,6 +125,7 @@ func (s *State) endConnection(conn *connection, reason error) {
 		s.deleteQueue(q)
 	}
 	delete(s.connections, conn.id)
+	delete(s.named, conn.name)
 	delete(s.resumable, conn.resumeName())
 	s.effects.Disconnects = append(s.effects.Disconnects, Disconnected{conn.id, reason})
 }
@@ -142,5 +156,6 @@ func (a *archive) connections() {
 		link(a, &conn.session, a.state.sessions, wire.String, func(s *session) NodeID { return s.id.Node })
 		a.linkUser(&conn.user)
 		a.shares(conn)
+		wire.String(a.Coder, &conn.name)
 	}, a.state.addConnection)
 }

@@ -37,6 +37,7 @@ func TestStoredNumbersStay(t *testing.T) {
 		60: &DeclareTopic{}, 61: &Append{}, 62: &Enrol{}, 63: &Tell{}, 64: &StoreOffsets{}, 65: &StartGroup{}, 66: &LockPartitions{},
 		67: &LimitUnacked{},
 		68: &ParkLost{},
+		69: &CloseConnections{},
 	}
 	if len(commands) != len(kinds) {
 		t.Errorf("there are %d kinds of command, and %d are pinned here", len(kinds), len(commands))

@@ -36,6 +36,7 @@ var hostile = &temper{
 		reflect.TypeFor[*DeleteQueue](): 12, reflect.TypeFor[*Prepare](): 20, reflect.TypeFor[*Decide](): 12,
 		reflect.TypeFor[*ForwardDeadLetters](): 15, reflect.TypeFor[*DeleteVHost](): 1, reflect.TypeFor[*DeleteUser](): 1,
 		reflect.TypeFor[*Revoke](): 1, reflect.TypeFor[*EndSession](): 2, reflect.TypeFor[*Initialize](): 2,
+		reflect.TypeFor[*CloseConnections](): 2,
 	},
 }
 
@@ -127,7 +128,9 @@ func (g generator) fill(cmd Command) {
 			cmd.Watcher = w.id
 		}
 	case *Connect:
-		*cmd = Connect{pick(g, "", "k", "l"), pick(g, "", DefaultVHost)}
+		*cmd = Connect{pick(g, "", "k", "l"), pick(g, "", DefaultVHost), pick(g, "", "a", "b")}
+	case *CloseConnections:
+		*cmd = CloseConnections{Name: pick(g, "", "a", "b"), User: g.user()}
 	case *UpdateUser:
 		*cmd = UpdateUser{g.user(), PasswordHash(g.key()), g.oneIn(2), g.oneIn(2)}
 	case *CreateVHost:

@@ -73,7 +73,9 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 		return &Unbind{l.binding()}, nil
 
 	case "connect":
-		return &Connect{ResumeKey: l.option("resume")}, s.nameConnection(l.word(), from)
+		return &Connect{ResumeKey: l.option("resume"), Name: l.option("name")}, s.nameConnection(l.word(), from)
+	case "close":
+		return &CloseConnections{Name: l.option("name"), User: l.option("user")}, count
 	case "publish":
 		return s.publish(l)
 	case "subscribe":

@@ -258,6 +258,10 @@ func (s *script) show(l *line, caller Caller) error {
 			s.printf("session %s/%d open=%v%s%s", info.ID.Node, info.ID.Epoch, info.Open,
 				unlessZero("address", info.ClientAddress), unlessZero("resumable", s.state.Resumable(info.ID)))
 		}
+	case "connections":
+		for _, conn := range inOrder(s.state.named) {
+			s.printf("connection %s name=%q", s.names[uint64(conn.id)], conn.name)
+		}
 	case "stored":
 		s.printf("stored %v", slices.Compact(s.liveNames()))
 	case "deadline":

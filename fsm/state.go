@@ -26,6 +26,7 @@ type State struct {
 	sessions    map[NodeID]*session
 	connections map[ConnectionID]*connection
 	resumable   map[ownedName]*connection
+	named       map[string]*connection
 	consumers   map[ConsumerID]*consumer
 	watchers    map[ConsumerID]*watcher
 	members     map[MemberID]*member

@@ -4,8 +4,10 @@ import (
 	"context"
 	"math"
 	"sync"
+	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
@@ -146,11 +148,25 @@ type Connection struct {
 	end     context.CancelCauseFunc
 	notices *Mailbox[fsm.Notice]
 	held    wake.Signal
+
+	caller      fsm.Caller
+	client      Client
+	peer, local string
+	began       time.Time
+
+	// The handles' mutex guards these.
+	labels  []*Label
+	waiting int // Its publishes that are held.
 }
 
 // Connect opens a connection for the caller.
-func (s *Session) Connect(caller fsm.Caller, cmd *fsm.Connect) (*Connection, error) {
-	conn := &Connection{session: s, held: wake.New()}
+func (s *Session) Connect(caller fsm.Caller, cmd *fsm.Connect, client Client) (*Connection, error) {
+	client.Name = boundName(client.Name)
+	conn := &Connection{
+		session: s, held: wake.New(), caller: caller, client: client, began: outside.Now(),
+		peer: client.Socket.RemoteAddr().String(), local: client.Socket.LocalAddr().String(),
+	}
+	cmd.Name = conn.peer + " -> " + conn.local // As in RabbitMQ.
 	return conn, s.acquire(caller, cmd, func(result fsm.Result) {
 		conn.ID = result.Connection
 		conn.ctx, conn.end = context.WithCancelCause(s.serving)
@@ -161,11 +177,14 @@ func (s *Session) Connect(caller fsm.Caller, cmd *fsm.Connect) (*Connection, err
 // Held is signalled when one of the connection's publishes has begun to be held.
 func (conn *Connection) Held() <-chan struct{} { return conn.held }
 
-func (h *handles) noticeHold(id fsm.ConnectionID) {
+// countHeld follows the start of a publish's hold with 1, and its end with -1.
+func (h *handles) countHeld(id fsm.ConnectionID, change int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if conn := h.connections[id]; conn != nil {
-		conn.held.Raise()
+		if conn.waiting += change; change > 0 {
+			conn.held.Raise()
+		}
 	}
 }
 

@@ -179,6 +179,8 @@ func (s *Session) waitAtGate(ctx context.Context, caller fsm.Caller, through <-c
 		case <-through:
 			return nil
 		case <-noticed:
+			s.handles.countHeld(caller.Connection, 1)
+			defer s.handles.countHeld(caller.Connection, -1) // This comes only once.
 			if err := s.noticeHold(ctx, caller); err != nil {
 				return err
 			}
@@ -195,7 +197,6 @@ func (s *Session) waitAtGate(ctx context.Context, caller fsm.Caller, through <-c
 }
 
 func (s *Session) noticeHold(ctx context.Context, caller fsm.Caller) error {
-	s.handles.noticeHold(caller.Connection)
 	if notice, wanted := ctx.Value(noticeKey{}).(func(string) error); wanted {
 		if reason := s.node.Held(caller); reason != "" {
 			return notice(reason)

@@ -32,6 +32,8 @@ type Link interface {
 	Peer(id fsm.NodeID) PeerState
 	// Report asks a node for its report.
 	Report(id fsm.NodeID, timeout time.Duration) (Report, error)
+	// Census asks a node about its clients.
+	Census(id fsm.NodeID, request CensusRequest, timeout time.Duration) (Census, error)
 	// Staged returns how much this node has of a snapshot that is being sent to it.
 	Staged() Progress
 }

@@ -66,8 +66,7 @@ func (b *batch) dropMessages() {
 func (ch *channel) addToBatch(m *message.Message, schedule fsm.Schedule) error {
 	from := origin{channel: ch, mandatory: ch.incoming.mandatory}
 	if ch.confirming {
-		ch.published++
-		from.number = ch.published
+		from.number = ch.published.Add(1)
 	}
 	if err := ch.openBatch(); err != nil {
 		return err
@@ -174,6 +173,7 @@ func (from origin) refused(encoded message.Encoded, err error) {
 
 func (from origin) confirm(verdict method, multiple bool) {
 	if from.number != 0 {
+		from.channel.confirmed.Store(from.number)
 		from.channel.sendMethod(verdict, func(e *encoder) {
 			e.longLong(from.number)
 			e.bit(multiple)

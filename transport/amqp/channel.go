@@ -12,16 +12,18 @@ type channel struct {
 	number uint16
 	share  fsm.ShareID // Its consumers'. The next is its gets', which no prefetch limits.
 
-	undecided atomic.Bool // Its last command may yet be refused.
+	undecided            atomic.Bool   // Its last command may yet be refused.
+	published, confirmed atomic.Uint64 // Since confirm.select.
 
 	// These are the reader's.
-	incoming    incoming
-	lastQueue   string
+	incoming  incoming
+	lastQueue string
+	receives  bool // It has consumed or got.
+
+	// So are these, which it changes through shown.
 	prefetch    uint16 // For consumers that start from now on.
-	limited     bool   // It has a prefetch of its own.
-	receives    bool   // It has consumed or got.
+	limit       uint16 // Its own prefetch.
 	confirming  bool
-	published   uint64 // Since confirm.select.
 	transaction *transaction
 
 	// The connection's mutex guards these.
@@ -46,7 +48,7 @@ func (c *connection) openChannel(f frame) error {
 	}
 	c.lastShare += 2
 	ch := &channel{connection: c, number: f.channel, share: c.lastShare, consumers: map[string]*consumer{}, holders: map[*holder]struct{}{}}
-	c.channels[f.channel] = ch
+	c.shown(func() { c.channels[f.channel] = ch })
 	return ch.reply(channelOpenOK, func(e *encoder) { e.longString("") })
 }
 
@@ -263,7 +265,7 @@ func (ch *channel) handleClose() error {
 	}
 	ch.forgetIncoming()
 	ch.forgetTransaction()
-	delete(ch.channels, ch.number)
+	ch.shown(func() { delete(ch.channels, ch.number) })
 	// This follows the release through the log, so what the channel held is back by the time that the client hears.
 	return ch.afterFlush(&fsm.LimitShare{Share: ch.share}, func(method, fsm.Result) {
 		if asked {

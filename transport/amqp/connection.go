@@ -34,6 +34,7 @@ type connection struct {
 
 	// The handshake sets these.
 	caller                    fsm.Caller
+	client                    node.Client
 	handle                    *node.Connection
 	channelMax                uint16
 	frameMax                  int
@@ -42,8 +43,8 @@ type connection struct {
 
 	// These are the reader's.
 	in         frameReader
-	current    method // The one in hand, to blame.
-	channels   map[uint16]*channel
+	current    method              // The one in hand, to blame.
+	channels   map[uint16]*channel // It changes this through shown.
 	lastShare  fsm.ShareID
 	assembling int // The bytes that channels hold of unfinished messages and transactions.
 	intake     intake
@@ -198,6 +199,9 @@ func (c *connection) sayGoodbye(written <-chan struct{}) {
 	cause := context.Cause(c.ctx)
 	if errors.Is(cause, context.Canceled) {
 		cause = fsm.ErrSessionEnded
+	}
+	if fsm.CodeOf(cause) == fsm.Unavailable && c.handle != nil && fsm.WasClosed(c.handle.Err()) {
+		cause = c.handle.Err() // A command that was on its way may have been refused first.
 	}
 	why := toException(cause)
 	_ = c.socket.SetDeadline(time.Now().Add(closeWait))

@@ -121,6 +121,7 @@ func (ch *channel) fitToQueue(name string, wantsExclusive bool, given *arguments
 func (ch *channel) start(c *consumer, inbox string, noWait bool, run func(context.Context) error) {
 	ctx, quit := context.WithCancel(ch.ctx)
 	c.quit = quit
+	hide := c.show()
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
 	if ch.closed {
@@ -140,7 +141,7 @@ func (ch *channel) start(c *consumer, inbox string, noWait bool, run func(contex
 		defer close(c.done)
 		defer quit()
 		err := run(ctx)
-		if ctx.Err() != nil {
+		if hide(); ctx.Err() != nil {
 			err = nil
 		}
 		if err = c.leave(inbox != "", err); err != nil {

@@ -103,6 +103,7 @@ func (c *connection) logIn(d *decoder) error {
 	c.wantsCancels, c.wantsBlocks = has("consumer_cancel_notify"), has("connection.blocked")
 	name, _ := properties.Get("connection_name")
 	c.logger = c.logger.With("name", name.Text)
+	c.client = node.Client{Name: name.Text, Properties: node.BoundProperties(properties), Tuning: node.Tuning{Mechanism: mechanism}}
 
 	user, password, err := credentials(mechanism, response)
 	if err != nil {
@@ -156,7 +157,7 @@ func (c *connection) open(d *decoder) (err error) {
 	if c.caller.VHost = d.shortString(); d.err != nil {
 		return d.err
 	}
-	if c.handle, err = c.session.Connect(c.caller, &fsm.Connect{VHost: c.caller.VHost}); err != nil {
+	if c.handle, err = c.session.Connect(c.caller, &fsm.Connect{VHost: c.caller.VHost}, c.describe()); err != nil {
 		c.handle = nil
 		return err
 	}

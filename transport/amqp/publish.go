@@ -194,6 +194,6 @@ func (ch *channel) selectConfirms(d *decoder) error {
 	if ch.transaction != nil {
 		return fault(preconditionFailed, "cannot switch from tx to confirm mode; open another channel")
 	}
-	ch.confirming = true
+	ch.shown(func() { ch.confirming = true })
 	return ch.call(nil, noWait, confirmSelectOK, nil)
 }

@@ -136,11 +136,12 @@ func (ch *channel) qos(d *decoder) error {
 	case size != 0:
 		return fault(notImplemented, "prefetch_size is not supported; give 0, and a prefetch_count")
 	case !global:
-		ch.prefetch, count = count, 0 // As in RabbitMQ, this lifts the channel's own limit.
+		ch.shown(func() { ch.prefetch = count })
+		count = 0 // As in RabbitMQ, this lifts the channel's own limit.
 	}
-	if count == 0 && !ch.limited {
+	if count == 0 && ch.limit == 0 {
 		return ch.reply(basicQosOK, nil)
 	}
-	ch.limited = count != 0
+	ch.shown(func() { ch.limit = count })
 	return ch.call(&fsm.LimitShare{Share: ch.share, Prefetch: uint32(count)}, false, basicQosOK, nil)
 }

@@ -30,7 +30,7 @@ func (ch *channel) selectTransactions() error {
 		return fault(preconditionFailed, "cannot switch from confirm to tx mode; open another channel")
 	}
 	if ch.transaction == nil {
-		ch.transaction = &transaction{}
+		ch.shown(func() { ch.transaction = &transaction{} })
 	}
 	return ch.reply(txSelectOK, nil)
 }

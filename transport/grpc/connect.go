@@ -54,7 +54,7 @@ func (b *broker) Connect(req *api.ConnectRequest, stream api.Broker_ConnectServe
 		return err
 	}
 	c.caller.Connection = 0
-	conn, err := c.session.Connect(c.caller, &fsm.Connect{ResumeKey: req.GetResumeKey()})
+	conn, err := c.session.Connect(c.caller, &fsm.Connect{ResumeKey: req.GetResumeKey()}, describe(stream.Context(), "", nil))
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package grpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -54,6 +55,9 @@ func (b *broker) Consume(stream api.Broker_ConsumeServer) error {
 	}); err != nil {
 		return err
 	}
+	defer s.session.Show(s.caller, &node.Label{
+		Consumer: s.mailbox.ID, Prefetch: cmp.Or(subscribe.GetPrefetch(), fsm.DefaultPrefetch), Acknowledges: !s.autoAck,
+	})()
 	if subscribe.GetInbox() != "" {
 		s.address = fsm.InboxAddress(subscribe.GetInbox())
 	}

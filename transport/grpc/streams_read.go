@@ -31,6 +31,7 @@ func (s *streams) ReadStream(req *api.ReadStreamRequest, stream api.Streams_Read
 		return err
 	}
 	defer reader.Close()
+	defer c.session.Show(c.caller, &node.Label{Stream: req.GetStream()})()
 	out := newOutlet(ctx, s.node)
 	defer out.close()
 	reader.Pace(out.pace)
@@ -80,6 +81,7 @@ func (s *streams) JoinGroup(stream api.Streams_JoinGroupServer) error {
 	if err != nil {
 		return err
 	}
+	defer c.session.Show(c.caller, &node.Label{Member: member.ID, Stream: join.GetStream(), Group: join.GetGroup(), Acknowledges: true})()
 
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)

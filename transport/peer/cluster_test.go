@@ -283,7 +283,9 @@ func live(refs []message.Ref) *logstore.Live {
 
 func (m *member) Missed(fsm.NodeID)   {}
 func (m *member) Report() node.Report { return node.Report{} }
-func (m *member) ClusterID() string   { return testCluster }
+
+func (m *member) Census(node.CensusRequest) (node.Census, error) { return node.Census{}, nil }
+func (m *member) ClusterID() string                              { return testCluster }
 
 func (m *member) LinkAddress(id fsm.NodeID) string {
 	if c := m.cluster.cables[[2]fsm.NodeID{m.id, id}]; c != nil {

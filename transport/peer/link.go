@@ -29,6 +29,7 @@ type Host interface {
 	Export(snapshot logstore.Position) (*logstore.Export, error)
 	Install(handOver func() (installed bool)) error
 	Report() node.Report
+	Census(node.CensusRequest) (node.Census, error)
 }
 
 // A Directory knows the node's cluster and where its peers are.

@@ -31,6 +31,7 @@ const (
 	kindFetch
 	kindBarrier
 	kindEntry
+	kindCensus
 )
 
 // hello opens every connection. Without it, a wiped node at its old address would be taken for its former self.

@@ -131,6 +131,8 @@ func (l *Link) answer(f frame) (head, error) {
 		return l.answerInstall(f)
 	case kindReport:
 		return l.answerReport()
+	case kindCensus:
+		return l.answerCensus(f)
 	}
 	return nil, fmt.Errorf("this node does not know requests of kind %d", f.kind)
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -24,7 +25,7 @@ func (c *connection) admit(r *request) error {
 		}
 		return err
 	case c.handle == nil:
-		return c.connect(user)
+		return c.connect(user, r)
 	case user != c.caller.User:
 		return fsm.Refuse(fsm.Forbidden, "the request is from user %q, and its connection from %q; give each user's clients an instance name of their own",
 			user, c.caller.User)
@@ -32,9 +33,12 @@ func (c *connection) admit(r *request) error {
 	return nil
 }
 
-func (c *connection) connect(user string) error {
+func (c *connection) connect(user string, first *request) error {
 	caller := fsm.Caller{User: user, VHost: fsm.DefaultVHost}
-	handle, err := c.session.Connect(caller, &fsm.Connect{VHost: caller.VHost})
+	handle, err := c.session.Connect(caller, &fsm.Connect{VHost: caller.VHost}, node.Client{
+		Protocol: node.RocketMQ, Socket: c.socket,
+		Properties: node.BoundProperties(message.Table{{Name: "version_code", Value: message.Int(int64(first.version))}}),
+	})
 	if err != nil {
 		return err
 	}
