@@ -8,11 +8,13 @@ import (
 	"net"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/secure"
 	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/node/disk"
 )
@@ -34,10 +36,13 @@ type Config struct {
 
 	AdminUser, AdminPassword string // A new cluster's administrator, instead of guest.
 
+	TLS secure.Config
+
 	RocketMQUnsignedFrom []netip.Prefix // Where RocketMQ's clients need no access key.
 	RocketMQUnsignedUser string         // Whose permissions those have, if not the first administrator's.
 
 	GRPCPort, AMQPPort, RocketMQPort, HTTPPort, PeerPort, GossipPort int
+	AMQPSPort                                                        int // A second for AMQP, where its clients look for TLS. It is open only with a certificate.
 
 	SegmentBytes  int64
 	DiskFreeLimit int64 // Publishers are held while less is free. Zero for the default.
@@ -56,17 +61,26 @@ const (
 
 // Defaults returns the settings of a single node on loopback.
 func Defaults() Config {
+	loopback := []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
 	return Config{
 		DataDir: "ferry-data", FS: disk.OS{}, Bind: "127.0.0.1",
 		GRPCPort: api.DefaultPort, AMQPPort: 5672, RocketMQPort: 9876, HTTPPort: 15672, PeerPort: 7673, GossipPort: defaultGossipPort,
-		RocketMQUnsignedFrom: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")},
-		SegmentBytes:         64 << 20, Logger: slog.Default(),
+		AMQPSPort: 5671, TLS: secure.Config{PlaintextFrom: loopback}, RocketMQUnsignedFrom: slices.Clone(loopback),
+		SegmentBytes: 64 << 20, Logger: slog.Default(),
 	}
 }
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,62}$`)
 
 func (c *Config) validate() error {
+	for flag, addresses := range map[string]string{
+		"--bind": c.Bind, "--advertise": c.Advertise, "--client-advertise": c.ClientAdvertise, "--rocketmq-advertise": c.RocketMQAdvertise,
+		"--join": strings.Join(c.Join, ","),
+	} {
+		if strings.ContainsAny(addresses, "@/") { // Errors and the log quote addresses, and this may have a password.
+			return fmt.Errorf("%s looks like a URL; give the address alone, with no scheme, login or path", flag)
+		}
+	}
 	clustered := len(c.Join) > 0 || c.Expect > 1
 	switch {
 	case c.DataDir == "":
@@ -90,7 +104,7 @@ func (c *Config) validate() error {
 			c.MemoryLimit, minMemoryLimit>>20)
 	}
 	for flag, port := range map[string]int{
-		"--grpc-port": c.GRPCPort, "--amqp-port": c.AMQPPort, "--rocketmq-port": c.RocketMQPort,
+		"--grpc-port": c.GRPCPort, "--amqp-port": c.AMQPPort, "--amqps-port": c.AMQPSPort, "--rocketmq-port": c.RocketMQPort,
 		"--http-port": c.HTTPPort, "--peer-port": c.PeerPort, "--gossip-port": c.GossipPort,
 	} {
 		if port < 0 || port > 65535 {
@@ -102,7 +116,7 @@ func (c *Config) validate() error {
 			return fmt.Errorf("the first administrator: %w", err)
 		}
 	}
-	return nil
+	return checkTLS(c.TLS)
 }
 
 // expect makes a node that has nobody to join found a cluster of one.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/internal/outside"
+	"github.com/ferrymq/ferry/internal/secure"
 	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/node/folder"
 	"github.com/ferrymq/ferry/node/membership"
@@ -34,8 +35,10 @@ type Server struct {
 	config Config
 	node   *node.Node
 	gossip *membership.Gossip
+	gate   *secure.Gate // Nil without TLS.
 
 	grpcListener, amqpListener, rocketMQListener, httpListener net.Listener
+	amqpsListener                                              net.Listener // Nil without TLS.
 
 	ready, failed chan struct{}
 	undo          []func() error // Run last to first, to stop.
@@ -61,6 +64,9 @@ func (s *Server) assemble() (err error) {
 	if c.Bind, err = resolve("--bind", cmp.Or(c.Bind, Defaults().Bind)); err != nil {
 		return err
 	}
+	if err = s.openGate(); err != nil {
+		return err
+	}
 	data, err := folder.Open(c.FS, c.DataDir, c.Name, defaultName)
 	if err != nil {
 		return err
@@ -71,6 +77,11 @@ func (s *Server) assemble() (err error) {
 	}
 	if s.amqpListener, err = s.listen("--amqp-port", c.AMQPPort); err != nil {
 		return err
+	}
+	if s.gate != nil && (c.AMQPSPort == 0 || c.AMQPSPort != c.AMQPPort) {
+		if s.amqpsListener, err = s.listen("--amqps-port", c.AMQPSPort); err != nil {
+			return err
+		}
 	}
 	if s.rocketMQListener, err = s.listen("--rocketmq-port", c.RocketMQPort); err != nil {
 		return err
@@ -129,15 +140,19 @@ func (s *Server) openLink(data *folder.Folder) (*peer.Link, error) {
 }
 
 func (s *Server) openDoors() {
-	grpcServer, httpServer := grpc.New(s.node), http.New(s.node, s.config.Logger)
+	grpcServer, httpServer := grpc.New(s.node, s.gate), http.New(s.node, s.config.Logger)
 	go s.serve(grpcServer.Serve, s.grpcListener)
 	amqpServer := amqp.New(s.node, s.config.Logger)
-	go s.serve(amqpServer.Serve, s.amqpListener)
+	go s.serve(amqpServer.Serve, s.gate.Listener(s.amqpListener))
+	if s.amqpsListener != nil {
+		go s.serve(amqpServer.Serve, s.gate.Listener(s.amqpsListener))
+	}
 	rocketMQServer := rocketmq.New(s.node, rocketmq.Config{
 		UnsignedFrom: s.config.RocketMQUnsignedFrom, UnsignedUser: cmp.Or(s.config.RocketMQUnsignedUser, s.config.AdminUser, "guest"),
 	}, s.config.Logger)
-	go s.serve(rocketMQServer.Serve, s.rocketMQListener)
-	go s.serve(httpServer.Serve, s.httpListener)
+	go s.serve(rocketMQServer.Serve, s.gate.Listener(s.rocketMQListener))
+	httpServer.Handler = s.refusePlaintext(httpServer.Handler)
+	go s.serve(httpServer.Serve, s.gate.Listener(s.httpListener, "http/1.1"))
 	s.onStop(func() error {
 		s.node.Drain()
 		amqpServer.Stop()
@@ -225,6 +240,14 @@ func (s *Server) GRPCAddress() string { return s.grpcListener.Addr().String() }
 
 // AMQPAddress returns the host:port of the AMQP listener.
 func (s *Server) AMQPAddress() string { return s.amqpListener.Addr().String() }
+
+// AMQPSAddress returns the host:port at which AMQP's clients find TLS, or "" if the node has none.
+func (s *Server) AMQPSAddress() string {
+	if s.gate == nil {
+		return ""
+	}
+	return cmp.Or(s.amqpsListener, s.amqpListener).Addr().String()
+}
 
 // RocketMQAddress returns the host:port of the listener for RocketMQ's clients.
 func (s *Server) RocketMQAddress() string { return s.rocketMQListener.Addr().String() }

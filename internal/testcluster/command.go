@@ -16,6 +16,10 @@ func (p *Plan) Command(binary string, i int) *exec.Cmd {
 		"--peer-port", fmt.Sprint(n.PeerPort), "--gossip-port", fmt.Sprint(n.GossipPort), "--disk-free-limit", fmt.Sprint(n.DiskFreeLimit),
 		"--memory-limit", fmt.Sprint(n.MemoryLimit),
 		"--segment-bytes", fmt.Sprint(n.SegmentBytes), "--expect", fmt.Sprint(n.Expect), "--join", strings.Join(n.Join, ","))
+	if n.TLS.Certificate != "" {
+		cmd.Args = append(cmd.Args, "--tls-cert", n.TLS.Certificate, "--tls-key", n.TLS.Key, "--tls-client-ca", n.TLS.ClientCA,
+			"--plaintext-from", strings.Trim(fmt.Sprint(n.TLS.PlaintextFrom), "[]"), "--amqps-port", fmt.Sprint(n.AMQPSPort))
+	}
 	cmd.Env = []string{
 		"FERRY_CLUSTER_SECRET=" + n.ClusterSecret, "FERRY_ADMIN_USER=" + n.AdminUser, "FERRY_ADMIN_PASSWORD=" + n.AdminPassword,
 		"GORACE=atexit_sleep_ms=0",

@@ -43,7 +43,7 @@ func New(nodes int) (*Plan, error) {
 		c.Name = fmt.Sprint("n", i+1)
 		c.DataDir = filepath.Join(dir, c.Name)
 		c.GRPCPort, c.HTTPPort, c.PeerPort, c.GossipPort = ports.take(), ports.take(), ports.take(), ports.take()
-		c.AMQPPort, c.RocketMQPort = ports.take(), ports.take()
+		c.AMQPPort, c.RocketMQPort, c.AMQPSPort = ports.take(), ports.take(), ports.take()
 		c.SegmentBytes, c.DiskFreeLimit = 4<<20, 16<<20
 		c.Logger = slog.New(slog.DiscardHandler)
 		p.Nodes, join = append(p.Nodes, c), append(join, address(c.GossipPort))
@@ -73,6 +73,9 @@ func (p *Plan) GRPCAddress(i int) string { return p.address(i, p.Nodes[i].GRPCPo
 
 // AMQPAddress returns the host:port at which a node serves AMQP.
 func (p *Plan) AMQPAddress(i int) string { return p.address(i, p.Nodes[i].AMQPPort) }
+
+// AMQPSAddress returns the second such host:port, of a node with TLS.
+func (p *Plan) AMQPSAddress(i int) string { return p.address(i, p.Nodes[i].AMQPSPort) }
 
 // AMQPURL returns a guest's AMQP URL for one node.
 func (p *Plan) AMQPURL(i int) string { return "amqp://guest:guest@" + p.AMQPAddress(i) + "/" }

@@ -3,7 +3,6 @@ package amqp
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/door"
+	"github.com/ferrymq/ferry/internal/secure"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -193,8 +193,7 @@ func (b blamed) Unwrap() error { return b.error }
 
 func (c *connection) blame(err error) error { return blamed{err, c.current} }
 
-// sayGoodbye writes the last frames and closes the socket. It reads until the client hangs up,
-// because closing with unread data would reset the connection, and lose those frames.
+// sayGoodbye writes the last frames and closes the socket.
 func (c *connection) sayGoodbye(written <-chan struct{}) {
 	cause := context.Cause(c.ctx)
 	if errors.Is(cause, context.Canceled) {
@@ -219,10 +218,7 @@ func (c *connection) sayGoodbye(written <-chan struct{}) {
 	if why != nil {
 		c.awaitCloseOK()
 	}
-	if socket, ok := c.socket.(*net.TCPConn); ok && socket.CloseWrite() == nil {
-		_, _ = io.Copy(io.Discard, socket)
-	}
-	_ = c.socket.Close()
+	secure.Finish(c.socket)
 }
 
 func (c *connection) awaitCloseOK() {

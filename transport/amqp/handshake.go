@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/secure"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
 )
@@ -51,10 +52,17 @@ func (c *connection) handshake() error {
 		c.write(func(e *encoder) { e.buf = append(e.buf, protocolHeader...) })
 		return errWrongProtocol
 	}
+	if err := secure.Refusal(c.socket); err != nil { // Before the client sends its password.
+		return fault(accessRefused, "%v", err)
+	}
+	mechanisms := "PLAIN AMQPLAIN ANONYMOUS"
+	if node.HasCertificate(secure.State(c.socket)) {
+		mechanisms += " EXTERNAL"
+	}
 	c.send(0, connectionStart, func(e *encoder) {
 		e.short(9) // Version 0-9.
 		e.table(serverProperties())
-		e.longString("PLAIN AMQPLAIN ANONYMOUS")
+		e.longString(mechanisms)
 		e.longString("en_US")
 	})
 	if err := c.expect(connectionStartOK, c.logIn); err != nil {
@@ -105,16 +113,24 @@ func (c *connection) logIn(d *decoder) error {
 	c.logger = c.logger.With("name", name.Text)
 	c.client = node.Client{Name: name.Text, Properties: node.BoundProperties(properties), Tuning: node.Tuning{Mechanism: mechanism}}
 
-	user, password, err := credentials(mechanism, response)
-	if err != nil {
-		return err
-	}
-	from, _ := c.socket.RemoteAddr().(*net.TCPAddr)
-	if err = c.node.Login(c.ctx, user, password, from.AddrPort().Addr()); fsm.CodeOf(err) == fsm.Unauthenticated {
+	user, err := c.identify(mechanism, response)
+	if fsm.CodeOf(err) == fsm.Unauthenticated {
 		return fault(accessRefused, "%v", err)
 	}
 	c.caller.User = user
 	return err
+}
+
+func (c *connection) identify(mechanism, response string) (user string, err error) {
+	if mechanism == "EXTERNAL" { // As in RabbitMQ, the response does not count.
+		return c.node.LoginByCertificate(c.ctx, secure.State(c.socket))
+	}
+	user, password, err := credentials(mechanism, response)
+	if err != nil {
+		return "", err
+	}
+	from, _ := c.socket.RemoteAddr().(*net.TCPAddr)
+	return user, c.node.Login(c.ctx, user, password, from.AddrPort().Addr())
 }
 
 func credentials(mechanism, response string) (user, password string, err error) {
@@ -133,7 +149,7 @@ func credentials(mechanism, response string) (user, password string, err error) 
 	case "ANONYMOUS":
 		return "guest", "guest", nil
 	default:
-		return "", "", fault(commandInvalid, "the login mechanism %.32q is unknown; use PLAIN or AMQPLAIN", mechanism)
+		return "", "", fault(commandInvalid, "the login mechanism %.32q is unknown; use PLAIN, AMQPLAIN or EXTERNAL", mechanism)
 	}
 	return "", "", fault(syntaxError, "the %s response is malformed; give a user name and a password", mechanism)
 }

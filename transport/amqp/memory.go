@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrymq/ferry/internal/bufpool"
 	"github.com/ferrymq/ferry/internal/room"
+	"github.com/ferrymq/ferry/internal/secure"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -18,7 +19,7 @@ var errEvicted = errors.New("the client has stalled with memory that others wait
 func (c *connection) evict() {
 	c.node.NoteEviction(c.socket.RemoteAddr())
 	c.end(errEvicted)
-	_ = c.socket.Close()
+	_ = secure.Socket(c.socket).Close()
 }
 
 // intake is the memory that the reader has for messages that are not yet submitted.

@@ -78,18 +78,31 @@ type callerKey struct{}
 
 func callerOf(ctx context.Context) fsm.Caller { return ctx.Value(callerKey{}).(fsm.Caller) }
 
-func logIn(ctx context.Context, n *node.Node) (context.Context, error) {
-	login := http.Request{Header: http.Header{"Authorization": metadata.ValueFromIncomingContext(ctx, api.AuthorizationKey)}}
+// identify takes the user from the call's password or, if it has none, from the client's certificate.
+func identify(ctx context.Context, n *node.Node) (user string, err error) {
+	socket, authorization := socketOf(ctx), metadata.ValueFromIncomingContext(ctx, api.AuthorizationKey)
+	if socket.refusal != nil {
+		return "", socket.refusal
+	}
+	if len(authorization) == 0 && node.HasCertificate(socket.tls) {
+		return n.LoginByCertificate(ctx, socket.tls)
+	}
+	login := http.Request{Header: http.Header{"Authorization": authorization}}
 	user, password, given := login.BasicAuth()
 	if !given {
-		return nil, fsm.Refuse(fsm.Unauthenticated, `the call has no login; send the metadata "authorization: Basic " and the base64 of user:password`)
+		return "", fsm.Refuse(fsm.Unauthenticated, `the call has no login; send the metadata "authorization: Basic " and the base64 of user:password, `+
+			"or use a client certificate on a node with --tls-client-ca")
 	}
-	if err := n.Login(ctx, user, password, clientOf(ctx).Addr()); err != nil {
+	return user, n.Login(ctx, user, password, clientOf(ctx).Addr())
+}
+
+func logIn(ctx context.Context, n *node.Node) (context.Context, error) {
+	user, err := identify(ctx, n)
+	if err != nil {
 		return nil, err
 	}
 	caller := fsm.Caller{User: user, VHost: fsm.DefaultVHost}
 	if values := metadata.ValueFromIncomingContext(ctx, api.VHostKey); len(values) > 0 && values[0] != "" {
-		var err error
 		if caller.VHost, err = url.PathUnescape(values[0]); err != nil || len(caller.VHost) > message.MaxNameBytes {
 			return nil, fsm.Refuse(fsm.Invalid, "the %s metadata must be a percent-encoded name of at most %d bytes", api.VHostKey, message.MaxNameBytes)
 		}

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/secure"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -58,9 +59,9 @@ type (
 )
 
 // New returns a server that is not yet listening.
-func New(n *node.Node) *Server {
+func New(n *node.Node, gate *secure.Gate) *Server {
 	s := &Server{node: n, health: health.NewServer(), grpc: grpc.NewServer(
-		grpc.Creds(withSockets{insecure.NewCredentials()}),
+		grpc.Creds(withSockets{insecure.NewCredentials(), gate}),
 		grpc.ForceServerCodecV2(codec{}),
 		grpc.MaxRecvMsgSize(api.MaxRequestBytes),
 		grpc.MaxHeaderListSize(maxMetadataBytes),

@@ -50,6 +50,12 @@ func (c *connection) connect(user string, first *request) error {
 
 func (c *connection) identify(r *request) (user string, err error) {
 	key := r.peek("AccessKey")
+	if key == "" && node.HasCertificate(c.tls) {
+		if c.certified == "" { // Deleting the user ends the connection.
+			c.certified, err = c.node.LoginByCertificate(c.served, c.tls)
+		}
+		return c.certified, err
+	}
 	if key == "" {
 		if !slices.ContainsFunc(c.config.UnsignedFrom, func(p netip.Prefix) bool { return p.Contains(c.peer.Addr()) }) {
 			return "", fsm.Refuse(fsm.Unauthenticated, "a request from %s needs a signature; give the client an access key from `ferry user key add`, "+

@@ -3,6 +3,7 @@ package rocketmq
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/door"
+	"github.com/ferrymq/ferry/internal/secure"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -39,6 +41,7 @@ type connection struct {
 	session *node.Session
 	logger  *slog.Logger
 	socket  net.Conn
+	tls     *tls.ConnectionState // Nil for plaintext.
 	config  Config
 
 	peer, local netip.AddrPort
@@ -56,6 +59,7 @@ type connection struct {
 	// These are the reader's.
 	in        frameReader
 	signer    signer
+	certified string // The user whom the client's certificate has logged in.
 	sender    sender
 	enrolment enrolment
 	watches   map[string]*watch // By producer group.
@@ -73,7 +77,7 @@ func newConnection(entry door.Entry, config Config) *connection {
 	c := &connection{
 		node: entry.Node, session: entry.Session, logger: entry.Logger, socket: entry.Socket, config: config, served: entry.Context,
 		peer: addressOf(entry.Socket.RemoteAddr()), local: addressOf(entry.Socket.LocalAddr()),
-		watches: map[string]*watch{}, warned: map[warning]bool{},
+		tls: secure.State(entry.Socket), watches: map[string]*watch{}, warned: map[warning]bool{},
 		asked: semaphore.NewWeighted(maxAskedBytes), pulling: semaphore.NewWeighted(maxPullingBytes),
 		loading: semaphore.NewWeighted(maxLoading), searching: semaphore.NewWeighted(1),
 	}
@@ -108,11 +112,14 @@ func (c *connection) serve() {
 	}
 	c.sender.stop()
 	c.workers.Wait()
-	_ = c.socket.Close()
+	c.hangUp()
 }
 
+// hangUp skips TLS's goodbye, which would make a reset look like an orderly close.
+func (c *connection) hangUp() { _ = secure.Socket(c.socket).Close() }
+
 func (c *connection) linger(seconds int) {
-	if socket, ok := c.socket.(*net.TCPConn); ok {
+	if socket, ok := secure.Socket(c.socket).(*net.TCPConn); ok {
 		_ = socket.SetLinger(seconds)
 	}
 }
@@ -123,7 +130,7 @@ func (c *connection) followSession(stop context.CancelFunc) {
 		stop()
 	case <-c.served.Done():
 	}
-	time.AfterFunc(closeWait, func() { _ = c.socket.Close() })
+	time.AfterFunc(closeWait, c.hangUp)
 }
 
 func (c *connection) readAll() error {
@@ -187,6 +194,9 @@ var rareHandlers = map[requestCode]handler{
 }
 
 func (c *connection) dispatch(r *request) error {
+	if err := secure.Refusal(c.socket); err != nil {
+		return err
+	}
 	handle := handlerFor(r.code)
 	if handle == nil {
 		return refuse(unsupported, "Ferry does not support request code %d; its guide to RocketMQ lists the differences", r.code)
@@ -213,7 +223,7 @@ func (c *connection) write(add func(*frames)) {
 	_ = c.socket.SetWriteDeadline(time.Now().Add(writeTimeout))
 	// After any other failure the reader may have messages left, which the client sent before it hung up.
 	if _, err := c.socket.Write(out.buf); errors.Is(err, os.ErrDeadlineExceeded) {
-		_ = c.socket.Close()
+		c.hangUp()
 	}
 }
 

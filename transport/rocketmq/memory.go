@@ -12,7 +12,7 @@ const loadBytes = 4 << 20
 
 func (c *connection) evict() {
 	c.node.NoteEviction(c.socket.RemoteAddr())
-	_ = c.socket.Close()
+	c.hangUp()
 }
 
 // borrowForFrame keeps a client that has proved nothing out of the line in which publishers wait.
