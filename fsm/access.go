@@ -82,6 +82,11 @@ func errNoAccess(u *user, vhost string) error {
 		u.name, vhost)
 }
 
+// oversees reports whether a user may see the names and figures of every virtual host.
+func (u *user) oversees() bool { return u.administrator }
+
+func (u *user) maySurvey(v *vhost) bool { return u.oversees() || u.grants[v.name] != nil }
+
 // A right is one of the three permissions, with RabbitMQ's meanings.
 type right uint8
 
@@ -194,7 +199,7 @@ func (s *State) Sight(caller Caller) (Sight, error) {
 }
 
 func (id identity) sight() Sight {
-	sight := Sight{All: id.user.administrator, User: id.user.name}
+	sight := Sight{All: id.user.oversees(), User: id.user.name}
 	for vhost := range id.user.grants {
 		put(&sight.VHosts, vhost, true)
 	}

@@ -73,9 +73,7 @@ func (b *binding) before(other *binding) bool {
 	if b.to == other.to {
 		return b.rule.Compare(other.rule) < 0
 	}
-	queue, exchange := b.to.names()
-	otherQueue, otherExchange := other.to.names()
-	return cmp.Or(cmp.Compare(queue, otherQueue), cmp.Compare(exchange, otherExchange)) < 0
+	return b.to.compare(other.to) < 0
 }
 
 func (b *binding) describe() Binding {
@@ -109,6 +107,12 @@ func (t target) names() (queue, exchange string) {
 		return t.queue.name, ""
 	}
 	return "", t.exchange.name
+}
+
+func (t target) compare(other target) int {
+	queue, exchange := t.names()
+	otherQueue, otherExchange := other.names()
+	return cmp.Or(cmp.Compare(queue, otherQueue), cmp.Compare(exchange, otherExchange))
 }
 
 // uniqueName tells a queue from an exchange of the same name. Consistent hashing goes by it, so it must not change.
@@ -204,24 +208,6 @@ func (v *vhost) removeInbound(to *destination) {
 	for len(to.inbound) > 0 {
 		v.removeBinding(to.inbound[0])
 	}
-}
-
-// ListBindings lists a virtual host's bindings by exchange.
-func (s *State) ListBindings(caller Caller) ([]Binding, error) {
-	id, err := s.identify(caller, vhostUsers)
-	if err != nil {
-		return nil, err
-	}
-	return id.vhost.bindings(), nil
-}
-
-func (v *vhost) bindings() (list []Binding) {
-	for _, x := range inOrder(v.exchanges) {
-		for b := range x.outbound.all() {
-			list = append(list, b.describe())
-		}
-	}
-	return list
 }
 
 // bindings puts an exchange's among a snapshot's parts. They are stored by name, and names never change.

@@ -29,7 +29,7 @@ func TestBindStopsAtTheExchangesLimit(t *testing.T) {
 		if CodeOf(err) != TooLarge || !strings.Contains(err.Error(), `"amq.fanout"`) {
 			t.Fatalf("with snapshot=%v, a binding past the limit gives %v", throughSnapshot, err)
 		}
-		if list, _ := c.state.ListBindings(guest); len(list) != 10 {
+		if list, _ := listed(surveyOf(c.state).Bindings(guest, BindingSearch{})); len(list) != 10 {
 			t.Errorf("with snapshot=%v, there are %d bindings, want 10", throughSnapshot, len(list))
 		}
 		c.must(guest, &Bind{costly("amq.fanout", 0)})
@@ -54,7 +54,7 @@ func TestSnapshotPastTheLimitIsRestored(t *testing.T) {
 		}
 		b.add()
 	}
-	if list, _ := restored(t, c.state).ListBindings(guest); len(list) != 12 {
+	if list, _ := listed(surveyOf(restored(t, c.state)).Bindings(guest, BindingSearch{})); len(list) != 12 {
 		t.Errorf("%d bindings were restored, want 12", len(list))
 	}
 }

@@ -24,6 +24,7 @@ func (s *State) dispatch() {
 	for _, q := range s.touched {
 		if !q.deleted {
 			s.tend(q)
+			s.recountReady(q)
 		}
 		q.touched = false
 	}
@@ -105,6 +106,11 @@ func (s *State) takeFront(q *queue) (it item, found bool) {
 
 func (s *State) hand(to *consumer, it *item) Delivery {
 	s.countUnacked(to.queue, 1)
+	if s.count(to.queue, delivered, 1); it.redeliveries > 0 {
+		s.count(to.queue, redelivered, 1)
+	} else {
+		to.queue.moved = s.now
+	}
 	tag := to.held.add(it, s.latest)
 	if to.connection != nil {
 		s.startClocks(to, it, tag)

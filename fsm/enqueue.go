@@ -26,6 +26,7 @@ func (s *State) enqueue(q *queue, it item, e *message.Envelope) {
 		q.waiting.add(&it)
 	}
 	s.storeIn(q, sizeOf(it.ref))
+	s.count(q, published, 1)
 	s.copies++
 	s.chores++ // It may have to make room.
 	s.touch(q)

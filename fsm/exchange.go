@@ -65,6 +65,8 @@ type exchange struct {
 	outbound tree[*binding]
 }
 
+func (x *exchange) before(other *exchange) bool { return x.name < other.name }
+
 func (v *vhost) addExchange(x *exchange) {
 	if x.Type == routing.ConsistentHash {
 		x.router = routing.NewHashed(x.HashOn, target.uniqueName)
@@ -73,6 +75,7 @@ func (v *vhost) addExchange(x *exchange) {
 	}
 	x.resolve(v, x.name, Exchanges)
 	put(&v.exchanges, x.name, x)
+	v.listedExchanges.add(x)
 }
 
 // useExchange finds an exchange on which the caller has a right.
@@ -199,6 +202,7 @@ func (v *vhost) deleteExchange(x *exchange) {
 		return // Removing its bindings has led back to it.
 	}
 	delete(v.exchanges, x.name)
+	v.listedExchanges.remove(x)
 	for b, found := x.outbound.first(); found; b, found = x.outbound.first() {
 		v.removeBinding(b)
 	}
@@ -207,9 +211,14 @@ func (v *vhost) deleteExchange(x *exchange) {
 
 // ExchangeInfo describes an exchange.
 type ExchangeInfo struct {
-	Name string
+	VHost, Name string
 	ExchangeKind
 	Configuration Configuration
+	Bindings      uint64 // Those that lead from it.
+}
+
+func (v *vhost) exchangeInfo(x *exchange) ExchangeInfo {
+	return ExchangeInfo{v.name, x.name, x.ExchangeKind, x.describe(), uint64(x.outbound.len())}
 }
 
 // KindOfExchange describes one exchange.
@@ -225,17 +234,17 @@ func (s *State) KindOfExchange(caller Caller, name string) (ExchangeKind, error)
 	return x.ExchangeKind, nil
 }
 
-// ListExchanges lists a virtual host's exchanges by name.
-func (s *State) ListExchanges(caller Caller) ([]ExchangeInfo, error) {
-	id, err := s.identify(caller, vhostUsers)
+// DescribeExchange describes one exchange, to anyone who may list it.
+func (s *State) DescribeExchange(caller Caller, name string) (ExchangeInfo, error) {
+	surveyed, err := s.surveyed(caller, false)
 	if err != nil {
-		return nil, err
+		return ExchangeInfo{}, err
 	}
-	var list []ExchangeInfo
-	for _, x := range inOrder(id.vhost.exchanges) {
-		list = append(list, ExchangeInfo{x.name, x.ExchangeKind, x.describe()})
+	x, err := surveyed[0].findExchange(name)
+	if err != nil {
+		return ExchangeInfo{}, err
 	}
-	return list, nil
+	return surveyed[0].exchangeInfo(x), nil
 }
 
 func (a *archive) exchanges(v *vhost) {

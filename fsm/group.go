@@ -131,6 +131,7 @@ func (s *State) endGroup(g *group) {
 
 // GroupInfo describes a group.
 type GroupInfo struct {
+	VHost string
 	GroupName
 	Selector   routing.Selector
 	Members    uint32
@@ -146,15 +147,21 @@ type GroupPartition struct {
 }
 
 func (g *group) summary() GroupInfo {
-	info := GroupInfo{GroupName: GroupName{g.queue.name, g.name}, Selector: g.selector, Members: uint32(len(g.members))}
+	info := GroupInfo{
+		VHost: g.queue.vhost.name, GroupName: GroupName{g.queue.name, g.name}, Selector: g.selector, Members: uint32(len(g.members)), Lag: g.totalLag(),
+	}
 	r := g.queue.vhost.rosters[g.name]
 	if latest, found := r.latest(g.queue.name); found {
 		info.Members, info.Selector = uint32(r.countReaders(g.queue.name)), latest.Selector
 	}
-	for i := range g.claims {
-		info.Lag += g.lag(i)
-	}
 	return info
+}
+
+func (g *group) totalLag() (lag uint64) {
+	for i := range g.claims {
+		lag += g.lag(i)
+	}
+	return lag
 }
 
 func (g *group) lag(partition int) uint64 {

@@ -160,6 +160,7 @@ func (cmd *CommitOffsets) apply(c *call) error {
 			c.Count++
 			continue
 		}
+		c.countCommitted(g, commit.Position)
 		if held.offset = max(held.offset, commit.Offset); commit.Release {
 			held.owner = 0
 			c.unbalance(g)

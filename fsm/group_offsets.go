@@ -78,6 +78,9 @@ func (cmd *StoreOffsets) apply(c *call) error {
 		return err
 	}
 	for _, position := range cmd.Positions {
+		if g.claims[position.Partition].isSet() {
+			c.countCommitted(g, position)
+		}
 		g.store(position)
 	}
 	return nil

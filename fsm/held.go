@@ -36,10 +36,17 @@ func (h *held) has(tag Tag) bool {
 	return found && !h.items[i].settled
 }
 
-// oldest returns when the oldest delivery was made. It needs there to be one.
-func (h *held) oldest() Time {
-	return h.items[slices.IndexFunc(h.items, func(it heldItem) bool { return !it.settled })].since
+// first returns the oldest delivery. It needs there to be one.
+func (h *held) first() *heldItem {
+	for i := 0; ; i++ {
+		if !h.items[i].settled {
+			return &h.items[i]
+		}
+	}
 }
+
+// oldest returns when that was made.
+func (h *held) oldest() Time { return h.first().since }
 
 // take settles a delivery, unless it is settled already.
 func (h *held) take(tag Tag) (item, bool) {

@@ -79,6 +79,7 @@ func checkInvariants(tb testing.TB, s *State) census {
 	a.checkRefs()
 	a.checkStored()
 	a.checkSections()
+	a.checkListed()
 	return a.found
 }
 

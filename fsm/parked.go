@@ -40,6 +40,13 @@ func (q *queue) parked() uint64 {
 	return 0
 }
 
+func (v *vhost) parked() (count uint64) {
+	for _, l := range v.lots {
+		count += uint64(l.items.len())
+	}
+	return count
+}
+
 // park keeps a message for the queue that gave it up, or with nil, for routing again.
 func (s *State) park(v *vhost, q *queue, it item) {
 	var home lot

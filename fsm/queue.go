@@ -53,6 +53,10 @@ type queue struct {
 	monopolised bool      // Its subscriber is exclusive.
 	paused      bool
 
+	tally        tally
+	moved        Time   // When a message was last delivered for the first time, acknowledged or rejected.
+	countedReady uint64 // Its part of State.ready.
+
 	lastUsed Time
 	wakeAt   Time // Its timer, which may be sooner than it needs.
 	touched  bool
@@ -62,6 +66,8 @@ type queue struct {
 }
 
 func (q *queue) compareNames(other *queue) int { return cmp.Compare(q.name, other.name) }
+
+func (q *queue) before(other *queue) bool { return q.name < other.name }
 
 func (q *queue) scope() Scope {
 	if q.stream != nil {
@@ -73,7 +79,11 @@ func (q *queue) scope() Scope {
 func (s *State) addQueue(v *vhost, q *queue) {
 	q.vhost, s.queues[q.id] = v, q
 	put(&v.queues, q.name, q)
+	if !isInbox(q.name) {
+		v.listed.add(q)
+	}
 	if q.stream != nil {
+		v.streams.add(q)
 		put(&s.streams, q.id, q)
 		put(&s.labelled, StreamID(q.id).label(), q)
 	}
@@ -344,6 +354,9 @@ func (s *State) deleteQueue(q *queue) (discarded uint64) {
 	delete(s.queues, q.id)
 	delete(s.streams, q.id)
 	delete(q.vhost.queues, q.name)
+	q.vhost.listed.remove(q)
+	q.vhost.streams.remove(q)
+	s.recountReady(q)
 	q.vhost.removeInbound(&q.destination)
 	s.retryDeadLetters(q.vhost) // Their route may have gone with it, even if they waited for another queue.
 	return discarded
@@ -370,4 +383,6 @@ func (a *archive) queue(q *queue) {
 		a.stream(q)
 	}
 	wire.Int(a.Coder, &q.stored)
+	q.tally.counts.code(a.Coder)
+	wire.Int(a.Coder, &q.moved)
 }

@@ -1,27 +1,58 @@
 package fsm
 
-// QueueInfo describes a queue.
+import (
+	"cmp"
+	"time"
+)
+
+// QueueInfo describes a queue or a stream.
 type QueueInfo struct {
-	Name string
+	VHost, Name string
 	Lifetime
 	Dialect       Dialect
 	Configuration Configuration
 	Paused        bool
 
-	Ready, Retrying, Unacked uint64
+	Ready, Retrying, Unacked uint64 // A stream's messages are all ready.
 	Parked, DeadLetters      uint64
 	Bytes                    uint64 // In the bodies of the ready and retrying messages.
-	Consumers                uint32
+	Consumers                uint32 // For a stream, the members of its groups.
+	Totals                   Totals
+
+	Stream             bool
+	Partitions, Groups uint32
+
+	// A command's answer leaves out the rest.
+	Rates  Rates
+	Oldest time.Duration // The age of the oldest message, whether it waits or is unacknowledged.
+	Stuck  Stuck
+}
+
+func (q *queue) ready() uint64 {
+	if q.stream != nil {
+		return q.stream.len()
+	}
+	return q.waiting.ready()
+}
+
+func (q *queue) consumers() (count uint32) {
+	if q.stream == nil {
+		return q.subscribers
+	}
+	for _, g := range q.stream.groups {
+		count += uint32(len(g.members) + q.vhost.rosters[g.name].countReaders(q.name))
+	}
+	return count
 }
 
 func (s *State) queueInfo(q *queue) QueueInfo {
 	info := QueueInfo{
-		Name: q.name, Lifetime: q.Lifetime, Dialect: q.dialect, Configuration: q.describe(), Paused: q.paused,
-		Ready: q.waiting.ready(), Retrying: q.waiting.retrying, Unacked: q.unacked,
-		Parked: q.parked(), Bytes: q.waiting.bytes, Consumers: q.subscribers,
+		VHost: q.vhost.name, Name: q.name, Lifetime: q.Lifetime, Dialect: q.dialect, Configuration: q.describe(), Paused: q.paused,
+		Ready: q.ready(), Retrying: q.waiting.retrying, Unacked: q.unacked,
+		Parked: q.parked(), Bytes: q.waiting.bytes, Consumers: q.subscribers, Totals: q.tally.counts.totals(),
 	}
-	if q.stream != nil {
-		info.Ready = q.stream.len()
+	if st := q.stream; st != nil {
+		info.Stream, info.Partitions, info.Groups, info.Bytes = true, uint32(len(st.partitions)), uint32(len(st.groups)), st.bytes
 	}
 	if d := s.deadLetters[q.id]; d != nil {
 		info.DeadLetters = d.backlog.len
@@ -29,38 +60,34 @@ func (s *State) queueInfo(q *queue) QueueInfo {
 	return info
 }
 
-// DescribeQueue describes one queue.
-func (s *State) DescribeQueue(caller Caller, name string) (QueueInfo, error) {
-	id, err := s.identify(caller, vhostUsers)
-	if err != nil {
-		return QueueInfo{}, err
-	}
-	if err := checkName("queue name", name); err != nil {
-		return QueueInfo{}, err
-	}
-	q, err := id.vhost.findQueue(name)
-	if err != nil {
-		return QueueInfo{}, err
-	}
-	if q.stream != nil {
-		return QueueInfo{}, errIsStream(name)
-	}
-	return s.queueInfo(q), nil
+// observe is queueInfo with what only a query works out.
+func (s *State) observe(q *queue, now Time) QueueInfo {
+	info, reason := s.queueInfo(q), s.stuckReason(q, now)
+	info.Consumers, info.Rates, info.Oldest = q.consumers(), q.tally.rates(now), now.since(q.oldest())
+	info.Stuck = Stuck{reason, s.explain(q, reason, now)}
+	return info
 }
 
-// ListQueues lists a virtual host's queues by name.
-func (s *State) ListQueues(caller Caller) ([]QueueInfo, error) {
-	id, err := s.identify(caller, vhostUsers)
+// DescribeQueueOrStream describes one, to anyone who may list it.
+func (s *State) DescribeQueueOrStream(caller Caller, name string) (QueueInfo, error) {
+	surveyed, err := s.surveyed(caller, false)
+	if err = cmp.Or(err, checkName("queue name", name)); err != nil {
+		return QueueInfo{}, err
+	}
+	q, err := surveyed[0].findQueue(name)
 	if err != nil {
-		return nil, err
+		return QueueInfo{}, err
 	}
-	var list []QueueInfo
-	for _, q := range inOrder(id.vhost.queues) {
-		if q.stream == nil && !isInbox(q.name) {
-			list = append(list, s.queueInfo(q))
-		}
+	return s.observe(q, s.now), nil
+}
+
+// DescribeQueue describes one queue.
+func (s *State) DescribeQueue(caller Caller, name string) (QueueInfo, error) {
+	info, err := s.DescribeQueueOrStream(caller, name)
+	if info.Stream {
+		return QueueInfo{}, errIsStream(name)
 	}
-	return list, nil
+	return info, err
 }
 
 // A QueueKind says what a name stands for.

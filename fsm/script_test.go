@@ -215,18 +215,18 @@ func (s *script) show(l *line, caller Caller) error {
 		}
 		return err
 	case "queues":
-		return each(s.printQueue)(s.state.ListQueues(caller))
+		return each(s.printQueue)(listed(surveyOf(s.state).Queues(caller, QueueSearch{Only: Queues})))
 	case "exchanges":
 		all := l.flag("all")
 		return each(func(x ExchangeInfo) {
 			if _, builtIn := builtInExchanges[x.Name]; all || !builtIn {
 				s.printf("exchange %q %v", x.Name, x.Type)
 			}
-		})(s.state.ListExchanges(caller))
+		})(listed(surveyOf(s.state).Exchanges(caller, Search{})))
 	case "bindings":
-		return each(func(b Binding) {
+		return each(func(b BindingInfo) {
 			s.printf("binding %s%s%s%s", b.Exchange, unlessZero("queue", b.Queue), unlessZero("exchange", b.ToExchange), unlessZero("key", b.Key))
-		})(s.state.ListBindings(caller))
+		})(listed(surveyOf(s.state).Bindings(caller, BindingSearch{})))
 	case "vhosts":
 		return each(func(v VHostInfo) {
 			counts := unlessZero("delayed", v.Delayed) + unlessZero("undecided", v.Undecided) + unlessZero("parked", v.Parked) +

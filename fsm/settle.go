@@ -128,6 +128,10 @@ func (s *State) settle(holder *consumer, cmd *Settle) {
 			s.storeIn(q, -sizeOf(it.ref))
 		}
 	}
+	if acks := before - holder.held.len(); acks > 0 {
+		s.count(q, acknowledged, uint64(acks))
+		q.moved = s.now
+	}
 	for _, tag := range cmd.Requeue {
 		if it, held := take(tag); held {
 			it.crashes = 0 // Its consumer survived it.
@@ -145,6 +149,7 @@ func (s *State) settle(holder *consumer, cmd *Settle) {
 			it.redeliveries++ // It may be parked, and come back.
 			q.waiting.finish(it.key)
 			s.giveUp(q, it, message.Rejected)
+			q.moved = s.now
 		}
 	}
 	for _, tag := range cmd.Release {

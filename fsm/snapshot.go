@@ -81,6 +81,7 @@ func Restore(data []byte) (*State, error) {
 	}
 	for _, q := range a.state.queues {
 		q.waiting.reindex(q.holders)
+		a.state.recountReady(q)
 	}
 	return a.state, nil
 }
@@ -119,4 +120,5 @@ func (a *archive) core() {
 	a.accessKeys()
 	a.standings()
 	a.rationing()
+	a.history()
 }

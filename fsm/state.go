@@ -53,6 +53,11 @@ type State struct {
 	unacked, maxUnacked uint64
 	rationing           bool
 
+	counts      counts
+	ready       uint64 // In queues.
+	history     []mark
+	meterChecks []meterCheck // One for each meter, soonest first.
+
 	// The rest lasts for one Apply.
 	copies   int // How often messages have entered queues.
 	chores   int

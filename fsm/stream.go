@@ -202,13 +202,7 @@ func (s *State) allStreams(caller Caller) (streams []*queue, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, q := range s.streams {
-		if q.vhost == id.vhost {
-			streams = append(streams, q)
-		}
-	}
-	slices.SortFunc(streams, (*queue).compareNames)
-	return streams, nil
+	return slices.Collect(id.vhost.streams.all()), nil
 }
 
 // DescribeStream describes one stream.

@@ -59,7 +59,10 @@ func (s *State) NextDeadline() Time {
 }
 
 func (s *State) advance(stamp Stamp) {
-	s.now = max(s.now, stamp.Reached)
+	before := s.now
+	if s.now = max(s.now, stamp.Reached); s.now.second() != before.second() {
+		s.beginSecond()
+	}
 	// Jitter must not move latest back, or equal delays would end out of order. But a leader that has yet to hear
 	// from a majority stamps its own clock, and if that is wrong, it must not make every later deadline late.
 	latest := max(stamp.NotPassed, s.now)
@@ -79,5 +82,6 @@ func (s *State) fireTimers() {
 	}
 	s.publishers.forgetIdle(s.now)
 	s.outcomes.forgetOld(s.now)
+	s.dropQuietMeters()
 	s.dispatch()
 }

@@ -27,6 +27,10 @@ type vhost struct {
 	attendees    map[string]map[ConnectionID]*attendee // By client.
 	rosters      map[string]*roster
 
+	listed, streams tree[*queue] // By name: queues and streams but for inboxes, and streams alone.
+	listedExchanges tree[*exchange]
+	tally           tally
+
 	stored, quota int64
 	reported      int // Where Effects.Usage has it, if that has it.
 
@@ -57,6 +61,14 @@ const (
 var discardReasonNames = [discardReasons]string{
 	"unroutable", "rejected", "purged", "queue_deleted", "rolled_back", "parked",
 	"expired", "maxlen", "cycle", "duplicate", "cancelled", "retention",
+}
+
+func (v *vhost) discardedByName() map[string]uint64 {
+	discarded := map[string]uint64{}
+	for reason, count := range v.discarded {
+		discarded[discardReasonNames[reason]] = count
+	}
+	return discarded
 }
 
 // builtInExchanges are those that AMQP promises in every virtual host.
@@ -159,15 +171,8 @@ func (s *State) ListVHosts(caller Caller) ([]VHostInfo, error) {
 	}
 	var list []VHostInfo
 	for _, v := range inOrder(s.vhosts) {
-		discarded := map[string]uint64{}
-		for reason, count := range v.discarded {
-			discarded[discardReasonNames[reason]] = count
-		}
-		info := VHostInfo{Name: v.name, Queues: uint64(len(v.queues)), Delayed: v.delayed.len, Undecided: v.undecided.messages, Discarded: discarded}
-		info.Stored, info.Quota = v.stored, v.quota
-		for _, l := range v.lots {
-			info.Parked += uint64(l.items.len())
-		}
+		info := VHostInfo{Name: v.name, Queues: uint64(len(v.queues)), Delayed: v.delayed.len, Undecided: v.undecided.messages, Discarded: v.discardedByName()}
+		info.Stored, info.Quota, info.Parked = v.stored, v.quota, v.parked()
 		for _, d := range s.deadLetters {
 			if d.vhost == v {
 				info.DeadLetters += d.backlog.len
@@ -196,5 +201,6 @@ func (a *archive) vhosts() {
 		wire.Int(a.Coder, &v.stored)
 		wire.Int(a.Coder, &v.quota)
 		a.attendees(v)
+		v.tally.counts.code(a.Coder)
 	}, a.state.addVHost)
 }

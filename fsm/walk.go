@@ -14,6 +14,7 @@ type walk struct {
 	targets  []target
 	queues   []*queue
 	envelope message.Envelope // The routers' copy, so that the caller's need not be on the heap.
+	trail    *Trail           // Nil unless the walk is traced.
 }
 
 // queuesFor returns each queue that the envelope leads to, once, whatever the paths and cycles.
@@ -58,8 +59,12 @@ func (w *walk) follow(v *vhost, x *exchange, e *message.Envelope) {
 		}
 	}
 	w.envelope = message.Envelope{}
-	if name, set := x.rules.text(AlternateExchange); set && len(w.targets) == before && v.exchanges[name] != nil {
+	unmatched := len(w.targets) == before
+	if name, set := x.rules.text(AlternateExchange); set && unmatched && v.exchanges[name] != nil {
 		w.targets = append(w.targets, target{exchange: v.exchanges[name]})
+	}
+	if w.trail != nil {
+		w.trail.pass(x, w.targets[before:], unmatched)
 	}
 }
 

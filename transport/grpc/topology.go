@@ -46,8 +46,8 @@ func (b *broker) DeleteExchange(ctx context.Context, req *api.DeleteExchangeRequ
 }
 
 func (b *broker) ListExchanges(ctx context.Context, _ *api.ListExchangesRequest) (*api.ListExchangesResponse, error) {
-	exchanges, err := query(ctx, b.node, (*fsm.State).ListExchanges)
-	return &api.ListExchangesResponse{Exchanges: mapped(exchanges, func(x fsm.ExchangeInfo) *api.Exchange {
+	exchanges, err := survey(ctx, b.node, fsm.Survey.Exchanges, fsm.Search{})
+	return &api.ListExchangesResponse{Exchanges: mapped(exchanges.Items, func(x fsm.ExchangeInfo) *api.Exchange {
 		return &api.Exchange{
 			Name: x.Name, Type: exchangeTypes[x.Type], AutoDelete: x.AutoDelete, Internal: x.Internal, Configuration: toConfiguration(x.Configuration),
 			HashHeader: x.HashOn.Header, HashProperty: api.HashProperty(x.HashOn.Property), Transient: x.Transient, Delaying: x.Delaying,
@@ -93,8 +93,8 @@ func (b *broker) GetQueue(ctx context.Context, req *api.GetQueueRequest) (*api.G
 }
 
 func (b *broker) ListQueues(ctx context.Context, _ *api.ListQueuesRequest) (*api.ListQueuesResponse, error) {
-	queues, err := query(ctx, b.node, (*fsm.State).ListQueues)
-	return &api.ListQueuesResponse{Queues: mapped(queues, toQueue)}, err
+	queues, err := survey(ctx, b.node, fsm.Survey.Queues, fsm.QueueSearch{Only: fsm.Queues})
+	return &api.ListQueuesResponse{Queues: mapped(queues.Items, toQueue)}, err
 }
 
 func (b *broker) PauseQueue(ctx context.Context, req *api.PauseQueueRequest) (*api.PauseQueueResponse, error) {
@@ -132,8 +132,8 @@ func (b *broker) Unbind(ctx context.Context, req *api.UnbindRequest) (*api.Unbin
 }
 
 func (b *broker) ListBindings(ctx context.Context, _ *api.ListBindingsRequest) (*api.ListBindingsResponse, error) {
-	bindings, err := query(ctx, b.node, (*fsm.State).ListBindings)
-	return &api.ListBindingsResponse{Bindings: mapped(bindings, func(b fsm.Binding) *api.Binding {
+	bindings, err := survey(ctx, b.node, fsm.Survey.Bindings, fsm.BindingSearch{})
+	return &api.ListBindingsResponse{Bindings: mapped(bindings.Items, func(b fsm.BindingInfo) *api.Binding {
 		return &api.Binding{
 			Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, Headers: toTable(b.Headers), Selector: toSelector(b.Selector),
 		}

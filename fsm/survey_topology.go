@@ -1,0 +1,69 @@
+package fsm
+
+import "cmp"
+
+// Exchanges lists exchanges by virtual host and name.
+func (sv Survey) Exchanges(caller Caller, search Search) (Listing[ExchangeInfo], error) {
+	f, err := sv.begin(caller, search)
+	if err != nil {
+		return Listing[ExchangeInfo]{}, err
+	}
+	var list []ExchangeInfo
+	for _, v := range f.vhosts {
+		err = cmp.Or(err, inRuns(sv, &v.listedExchanges, func(run []*exchange) error {
+			var page []*exchange
+			for _, x := range run {
+				if f.passes(x.name) && f.onPage() {
+					page = append(page, x)
+				}
+			}
+			return inSteps(sv, page, func(_ *State, _ Time, x *exchange) int {
+				list = append(list, v.exchangeInfo(x))
+				return describeCost
+			})
+		}))
+	}
+	return Listing[ExchangeInfo]{list, f.matched, f.total}, err
+}
+
+// A BindingSearch finds bindings by their source, destination or key. The names that it gives must match exactly.
+type BindingSearch struct {
+	Search
+	Exchange, Queue, ToExchange string
+}
+
+// BindingInfo describes a binding.
+type BindingInfo struct {
+	VHost string
+	Binding
+}
+
+// Bindings lists bindings by virtual host, source and destination.
+func (sv Survey) Bindings(caller Caller, search BindingSearch) (Listing[BindingInfo], error) {
+	f, err := sv.begin(caller, search.Search)
+	if err != nil {
+		return Listing[BindingInfo]{}, err
+	}
+	fits := func(asked, name string) bool { return asked == "" || asked == name }
+	var list []BindingInfo
+	for _, v := range f.vhosts {
+		visit := func(run []*binding) error {
+			for _, b := range run {
+				queue, exchange := b.to.names()
+				if fits(search.Queue, queue) && fits(search.ToExchange, exchange) && f.passes(b.from.name, cmp.Or(queue, exchange), b.rule.Key) && f.onPage() {
+					list = append(list, BindingInfo{v.name, b.describe()})
+				}
+			}
+			return nil
+		}
+		err = cmp.Or(err, inRuns(sv, &v.listedExchanges, func(run []*exchange) (err error) {
+			for _, x := range run {
+				if err == nil && fits(search.Exchange, x.name) {
+					err = inRuns(sv, &x.outbound, visit)
+				}
+			}
+			return err
+		}))
+	}
+	return Listing[BindingInfo]{list, f.matched, f.total}, err
+}
