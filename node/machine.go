@@ -3,7 +3,6 @@ package node
 import (
 	"fmt"
 	"io"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -115,9 +114,9 @@ func (m *machine) prepareSnapshot() {
 		defer m.mu.Unlock()
 		return m.state.PrepareSnapshot(prepareStep)
 	}
-	left := step()
+	work, left := newStint(), step()
 	for steps := 4 * left / prepareStep; steps > 0 && left > prepareStep; steps-- {
-		runtime.Gosched()
+		work.restIfDue()
 		left = step()
 	}
 }
@@ -138,12 +137,22 @@ type snapshotWriter struct {
 }
 
 func (w snapshotWriter) Persist(sink raft.SnapshotSink) error {
-	n, err := w.snapshot.WriteTo(sink)
+	n, err := w.snapshot.WriteTo(restingWriter{sink, newStint()})
 	w.machine.persisted.Store(&persistedSnapshot{snapshot: w.snapshot, bytes: n})
 	return err
 }
 
 func (snapshotWriter) Release() {}
+
+type restingWriter struct {
+	to   io.Writer
+	work *stint
+}
+
+func (w restingWriter) Write(data []byte) (int, error) {
+	w.work.restIfDue()
+	return w.to.Write(data)
+}
 
 // Restore implements raft.FSM. Raft calls it at start-up, and during an install once the new snapshot is durable
 // and while its main loop waits: the one moment at which the log can be replaced.

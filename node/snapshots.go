@@ -24,8 +24,7 @@ const (
 	// Collecting visits every live message, so it waits for this much log for each, or for snapshotInterval.
 	// That keeps its cost for each new message level, however long the backlog.
 	logBytesPerVisit = 512
-	// visitsBetweenRests is about a millisecond's work. The rests leave a small machine's cores to clients.
-	visitsBetweenRests = 1 << 16
+	visitsAtOnce     = 1 << 12
 	// For a live follower that lags, the leader keeps this many segments of log, or this many times the live bytes.
 	// One that copies faster than clients write then finds, after a snapshot of any size, the log that came since.
 	graceSegments  = 32
@@ -135,11 +134,12 @@ func (n *Node) takeSnapshot() (*persistedSnapshot, error) {
 
 func (k *keeper) collect(snapshot *fsm.Snapshot) error {
 	var live logstore.Live
+	work := newStint()
 	k.collecting.bytes = 0
 	snapshot.VisitRefs(func(ref message.Ref) {
 		live.Add(ref)
-		if k.collecting.bytes += logBytesPerVisit; k.collecting.bytes%(visitsBetweenRests*logBytesPerVisit) == 0 {
-			time.Sleep(time.Millisecond)
+		if k.collecting.bytes += logBytesPerVisit; k.collecting.bytes%(visitsAtOnce*logBytesPerVisit) == 0 {
+			work.restIfDue()
 		}
 	})
 	log, grace := k.node.storage.log, graceSegments*k.node.config.SegmentBytes
