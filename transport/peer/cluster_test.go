@@ -140,6 +140,8 @@ func (c *cluster) agree(members ...*member) {
 
 // A member is a Host, a Directory, and a state machine that keeps a reference to every entry.
 type member struct {
+	padding int // Spaces at the front of its snapshots.
+
 	cluster *cluster
 	id      fsm.NodeID
 	dir     string
@@ -331,7 +333,9 @@ func (m *member) Apply(entry *raft.Log) any {
 
 func (m *member) StoreConfiguration(uint64, raft.Configuration) {}
 
-func (m *member) Snapshot() (raft.FSMSnapshot, error) { return refsSnapshot(m.applied()), nil }
+func (m *member) Snapshot() (raft.FSMSnapshot, error) {
+	return refsSnapshot{m.applied(), m.padding}, nil
+}
 
 func (m *member) Restore(source io.ReadCloser) error {
 	var refs []message.Ref
@@ -344,10 +348,17 @@ func (m *member) Restore(source io.ReadCloser) error {
 	return nil
 }
 
-type refsSnapshot []message.Ref
+type refsSnapshot struct {
+	refs    []message.Ref
+	padding int
+}
 
-func (s refsSnapshot) Persist(sink raft.SnapshotSink) error { return json.NewEncoder(sink).Encode(s) }
-func (refsSnapshot) Release()                               {}
+func (s refsSnapshot) Persist(sink raft.SnapshotSink) error {
+	_, err := sink.Write(bytes.Repeat([]byte(" "), s.padding))
+	return errors.Join(err, json.NewEncoder(sink).Encode(s.refs))
+}
+
+func (refsSnapshot) Release() {}
 
 // A slowDisk is the real one, with syncs that a test can hold up.
 type slowDisk struct {

@@ -18,7 +18,7 @@ import (
 const (
 	frameHeaderBytes = 9
 	maxHeadBytes     = 64 << 20 // The largest has an entry's messages, for a repair.
-	maxTailBytes     = 1 << 30  // The largest is a snapshot's metadata.
+	maxTailBytes     = 1 << 30  // Far above the largest entries.
 	socketBuffer     = 256 << 10
 )
 

@@ -83,11 +83,11 @@ func (r *remote) install(req *raft.InstallSnapshotRequest, resp *raft.InstallSna
 	for r.link.leads(req.Term) {
 		chunk, last, err := export.Next(staged)
 		if errors.Is(err, io.EOF) {
-			metadata := make([]byte, req.Size)
-			if _, err := io.ReadFull(data, metadata); err != nil {
+			rest, err := r.sendState(req, data)
+			if err != nil {
 				return err
 			}
-			return r.call(request{kindInstall, installRequest(req), [][]byte{metadata}, installCall}, verdict(&resp.Term, &resp.Success))
+			return r.call(request{kindInstall, installRequest(req), [][]byte{rest}, installCall}, verdict(&resp.Term, &resp.Success))
 		} else if err != nil {
 			return err
 		}
@@ -142,6 +142,10 @@ func (l *Link) answerInstall(f frame) (head, error) {
 	}
 	l.appending.Lock()
 	defer l.appending.Unlock()
+	state, err := l.arriving.finish(req, f.tail)
+	if err != nil {
+		return nil, err
+	}
 	if plan := l.plan(req); !plan.needed {
 		has := plan.term <= req.Term
 		return verdict(&plan.term, &has), nil
@@ -151,8 +155,8 @@ func (l *Link) answerInstall(f frame) (head, error) {
 	}
 	var resp *raft.InstallSnapshotResponse
 	var refused error
-	err := l.host.Install(func() bool {
-		resp, refused = askRaft[raft.InstallSnapshotResponse](l, raft.RPC{Command: req, Reader: bytes.NewReader(f.tail)})
+	err = l.host.Install(func() bool {
+		resp, refused = askRaft[raft.InstallSnapshotResponse](l, raft.RPC{Command: req, Reader: bytes.NewReader(state)})
 		return refused == nil && resp.Success
 	})
 	if err = errors.Join(err, refused); err != nil {

@@ -92,6 +92,24 @@ func TestABrokenInstallResumes(t *testing.T) {
 	c.agree(leader, behind)
 }
 
+func TestALargeStateArrivesInParts(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, timing{commit: testWait / 500})
+	leader, behind := c.members[0], c.members[2]
+	leader.mu.Lock()
+	leader.padding = 5 * statePartBytes / 2
+	leader.mu.Unlock()
+	c.cable(leader, behind).cut()
+	leader.outrun()
+	req, state := leader.offer()
+	if _, err := finishInstall(c.members[1], behind, req, state[2*statePartBytes:]); err == nil || !strings.Contains(err.Error(), "out of turn") {
+		t.Errorf("the last part alone gave %v", err)
+	}
+	c.cable(leader, behind).mend()
+	c.agree(leader, behind)
+	behind.wantInstalls(1)
+}
+
 func TestRaftSeesNoSnapshotBeforeItsBodiesAreStaged(t *testing.T) {
 	t.Parallel()
 	c, leader, behind := leftBehind(t)

@@ -61,6 +61,7 @@ type Link struct {
 
 	// appending is held from when an append or install is handed to Raft until it is finished.
 	appending sync.Mutex
+	arriving  arrivingState
 	staged    atomic.Pointer[node.Progress] // Nil between installs.
 
 	remotesMu sync.Mutex // Held to add a remote, by replacing the map.

@@ -32,6 +32,7 @@ const (
 	kindBarrier
 	kindEntry
 	kindCensus
+	kindStatePart
 )
 
 // hello opens every connection. Without it, a wiped node at its old address would be taken for its former self.

@@ -121,6 +121,8 @@ func (l *Link) answer(f frame) (head, error) {
 		return l.answerBeginInstall(f)
 	case kindStage:
 		return l.answerStage(f)
+	case kindStatePart:
+		return l.answerStatePart(f)
 	case kindFetch:
 		return l.answerFetch(f)
 	case kindEntry:
