@@ -50,3 +50,25 @@ func (all *delayedMessages) forgetIDs(tickets map[Ticket]bool) {
 		all.byID.remove(named)
 	}
 }
+
+// QueuesWith finds the first few queues and streams that had any of some messages. It visits every message,
+// and returns a quick look-up of those that a state still has.
+func (snap *Snapshot) QueuesWith(refs map[message.Ref]bool) func(*State) []QueueSize {
+	var ids []uint64
+	for q := range snap.queues.all() {
+		has := false
+		if q.visitRefs(func(ref message.Ref) { has = has || refs[ref] }); has && len(ids) < lostQueuesNamed {
+			ids = append(ids, q.id)
+		}
+	}
+	return func(s *State) (found []QueueSize) {
+		for _, id := range ids {
+			if q := s.queues[id]; q != nil {
+				found = append(found, QueueSize{q.vhost.name, q.name, q.stored})
+			}
+		}
+		return found
+	}
+}
+
+const lostQueuesNamed = 20

@@ -21,10 +21,14 @@ import (
 type Snapshot struct {
 	version Version
 	whole   *section
+	queues  tree[queueSection] // They are in the whole too.
 }
 
 // Snapshot captures the state. With many queues, call PrepareSnapshot first.
-func (s *State) Snapshot() *Snapshot { return &Snapshot{s.version, s.capture((*archive).core)} }
+func (s *State) Snapshot() *Snapshot {
+	whole := s.capture((*archive).core)
+	return &Snapshot{s.version, whole, s.sections.share()}
+}
 
 // WriteTo writes the snapshot's stored form, holding little of it at once. Equal states give equal bytes.
 func (snap *Snapshot) WriteTo(w io.Writer) (int64, error) {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/ferrymq/ferry/fsm"
@@ -14,6 +15,18 @@ import (
 func (n *Node) IsLost(ref message.Ref) bool {
 	lost := n.repairs.lost.Load()
 	return lost != nil && (*lost)[ref]
+}
+
+// reportLost names the queues that an operator has to purge, whenever the lost messages are others than before.
+func (n *Node) reportLost(lost map[message.Ref]bool, snapshot *fsm.Snapshot) {
+	if before := n.repairs.lost.Swap(&lost); len(lost) == 0 || before != nil && maps.Equal(*before, lost) {
+		return
+	}
+	var queues []fsm.QueueSize
+	find := snapshot.QueuesWith(lost)
+	n.machine.view(func(state *fsm.State) { queues = find(state) })
+	n.logger.Error("no node has a sound copy of some messages", "messages", len(lost), "queues", nameQueues("", queues, true),
+		"remedy", "purge those queues and discard what is parked as damaged, or restore a backup")
 }
 
 // beforeLost returns the items up to the first whose message is lost, and all the lost messages.

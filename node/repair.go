@@ -19,7 +19,7 @@ const (
 	maxRepairPause   = 15 * time.Second
 	// repairPatience is the pause at which the operator is told.
 	repairPatience = 2 * time.Second
-	noCopyRemedy   = "start any node that is down; if none has a sound copy, purge the queue at which `ferry queue peek` fails, discard what is parked as damaged, or restore a backup"
+	noCopyRemedy   = "start any node that is down; if all answer, the log names the queues whose messages are lost"
 )
 
 // Damage is what a node knows of the harm to its files.
@@ -113,7 +113,7 @@ func (n *Node) repair(ctx context.Context) error {
 	var failures error
 	var live [][]message.Ref
 	lost := map[message.Ref]bool{}
-	defer n.repairs.lost.Store(&lost)
+	defer n.reportLost(lost, taken.snapshot)
 	fetch := n.fetcher(ctx, lost)
 	for i, d := range found {
 		if i%filesPerVisit == 0 {

@@ -140,7 +140,8 @@ func TestAMessageWithNoSoundCopyIsNeitherDeliveredNorSkipped(t *testing.T) {
 			t.Fatalf("consuming gave: %v", err)
 		}
 	}
-	awaitLog(t, c, 0, "purge the queue")
+	awaitLog(t, c, 0, `messages=1 queues="\"kept\" in \"/\"`)
+	awaitLog(t, c, 0, "cannot repair a damaged file")
 	if !strings.Contains(c.Log(0), c.Nodes[0].DataDir) {
 		t.Error("the log names no file")
 	}
