@@ -68,3 +68,30 @@ func TestANodeThatWasAwayCatchesUpFromASnapshotWithItsBodies(t *testing.T) {
 		t.Errorf("got %+v, want one delayed message", vhosts)
 	}
 }
+
+func TestALeaderWithABacklogKeepsItsLogForANodeThatIsAway(t *testing.T) {
+	t.Parallel()
+	c, ctx := proctest.StartCluster(t, 3, smallSegments), testContext(t)
+	leader := c.Leader()
+	away, other := (leader+1)%3, (leader+2)%3
+	conn := dial(t, c.NodeURL(leader))
+	backlog := must(conn.DeclareQueue(ctx, "backlog"))(t)
+	for range 100 {
+		check(t, backlog.Publish(ctx, make([]byte, 100_000)))
+	}
+	c.Kill(away)
+	awaitLog(t, c, leader, "a node is silent")
+	var kept []string
+	for range 60 {
+		churn(ctx, t, conn, &kept)
+	}
+	proctest.Await(t, "only the follower has collected the dead messages", func() bool {
+		return folderBytes(c.Nodes[other].DataDir) < folderBytes(c.Nodes[leader].DataDir)-3<<20
+	})
+
+	c.Restart(away)
+	if strings.Contains(c.Log(away), "the leader's snapshot") {
+		t.Error("the node had to copy the backlog")
+	}
+	sameMessages(t, drain(ctx, t, stub(t, c.GRPCAddress(away)), "kept"), kept)
+}
