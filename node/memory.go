@@ -25,7 +25,7 @@ const OwnBytes = 16 << 10
 
 // Memory has the shares for what passes through the front doors.
 //
-// A client waits only for Arriving, Assembling and Departing, which a large message cannot do without, and
+// A client waits only for Arriving, Assembling, Departing and Returning, which some messages cannot do without, and
 // from which one that stalls is evicted. The others only make things faster, so a client that finds them full goes on without.
 type Memory struct {
 	limit int64
@@ -36,6 +36,7 @@ type Memory struct {
 	Calls        *room.Room // Publishing calls, of which one connection can make thousands.
 	Departing    *room.Room // Large messages, until the socket has them.
 	WritingAhead *room.Room // Full batches of small ones.
+	Returning    *room.Room // Messages that may have to go back to their publishers, until the socket has them.
 }
 
 // A sender is given longer, since it may not know what it had sent, and TCP can be slow to resume after a long wait.
@@ -44,7 +45,7 @@ const senderPatience, consumerPatience = 8 * time.Second, 3 * time.Second
 func newMemory(limit int64) *Memory {
 	m := &Memory{limit: cmp.Or(limit, ampleMemory)}
 	m.Arriving, m.Assembling = room.New(m.limit/16, senderPatience), room.New(m.limit/32, senderPatience)
-	m.Departing = room.New(m.limit/16, consumerPatience)
+	m.Departing, m.Returning = room.New(m.limit/16, consumerPatience), room.New(m.limit/32, consumerPatience)
 	m.ReadingAhead, m.WritingAhead, m.Calls = room.New(m.limit/32, 0), room.New(m.limit/16, 0), room.New(m.limit/8, 0)
 	return m
 }

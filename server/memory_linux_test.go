@@ -235,6 +235,30 @@ func TestMemoryHoldsAgainstStalledConsumers(t *testing.T) {
 	}
 }
 
+func TestMemoryHoldsAgainstPublishersThatNeverReadTheirReturns(t *testing.T) {
+	t.Parallel()
+	l := startLimited(t, *memoryNodes)
+	var sent atomic.Int64
+	for range 40 * *crowd {
+		socket, channel := l.rabbit()
+		socket.toRead.Store(0)
+		go func() {
+			for body := make([]byte, 200_000); channel.Publish("", "nowhere", true, false, amqp.Publishing{Body: body}) == nil; {
+				sent.Add(int64(len(body)))
+			}
+		}()
+	}
+	proctest.Await(t, "they have sent more than the node has", func() bool { return sent.Load() > *memoryMiB<<20 })
+	_, healthy := l.rabbit()
+	returns := healthy.NotifyReturn(make(chan amqp.Return, 1))
+	check(t, healthy.Publish("", "nowhere", true, false, amqp.Publishing{Body: make([]byte, 1<<20)}))
+	select {
+	case <-returns:
+	case <-l.ctx.Done():
+		t.Error("a publisher that reads got no return")
+	}
+}
+
 func TestMemoryHoldsByRefusingFurtherConsumers(t *testing.T) {
 	l := startLimited(t, *memoryNodes)
 	stream := must(l.conn.DeclareStream(l.ctx, "stream"))(t)

@@ -2,10 +2,12 @@ package amqp
 
 import (
 	"context"
+	"slices"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/room"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -19,6 +21,7 @@ const (
 type answers struct {
 	waiting chan answer
 	kept    *semaphore.Weighted
+	leases  []*room.Lease // For what is kept, oldest first. The connection's mutex guards them.
 }
 
 type answer struct {
@@ -27,7 +30,7 @@ type answer struct {
 }
 
 func newAnswers() answers {
-	return answers{make(chan answer, maxAnswers), semaphore.NewWeighted(maxKeptBytes)}
+	return answers{waiting: make(chan answer, maxAnswers), kept: semaphore.NewWeighted(maxKeptBytes)}
 }
 
 // later calls then once the command is answered, and all before it.
@@ -77,11 +80,48 @@ func (c *connection) answerAll() {
 		if next.pending != nil {
 			result, _ = next.pending.Wait(c.ctx)
 		}
-		c.mu.Lock()
-		open := c.await(func() bool { return c.out.replyBytes < replyRoom })
-		if c.mu.Unlock(); !open {
+		if !c.awaitReplyRoom() {
 			return
 		}
 		next.then(result)
+	}
+}
+
+// awaitReplyRoom reports false if the connection ends first. Meanwhile the client is to blame for what is kept.
+func (c *connection) awaitReplyRoom() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	hasRoom := func() bool { return c.out.replyBytes < replyRoom }
+	if !hasRoom() {
+		c.answers.eachLease((*room.Lease).AwaitClient)
+		defer c.answers.eachLease((*room.Lease).AwaitNode)
+	}
+	return c.await(hasRoom)
+}
+
+func (a *answers) eachLease(do func(*room.Lease)) {
+	for _, lease := range a.leases {
+		do(lease)
+	}
+}
+
+// coverKept waits until the node has memory for a batch that is kept until its answer.
+func (c *connection) coverKept(bytes int) error {
+	lease, err := c.node.Memory().Returning.Take(c.ctx, bytes, c.evict)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.answers.leases = append(c.answers.leases, lease)
+	return err
+}
+
+// uncoverKept follows the oldest such batch's answer. If that returned messages, the lease lasts until they are written.
+func (c *connection) uncoverKept(returned bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	lease := c.answers.leases[0]
+	if c.answers.leases = slices.Delete(c.answers.leases, 0, 1); returned {
+		c.out.keep(loan{lease: lease})
+	} else {
+		lease.Release()
 	}
 }

@@ -127,10 +127,14 @@ func (c *connection) submitMessages(b *batch, cmd *fsm.Publish, then func(fsm.Re
 	pending, err := c.session.SubmitArrival(c.submitting(), c.caller, cmd, b.arrival)
 	if !keep {
 		b.dropMessages()
+	} else if err == nil { // Not before, or a publisher that is held would hold up others.
+		err = c.coverKept(len(b.buf))
 	}
 	if err == nil {
 		err = c.later(pending, func(result fsm.Result) {
-			then(result)
+			if then(result); keep {
+				c.uncoverKept(len(result.Refusals) > 0)
+			}
 			b.recycle()
 			c.answers.kept.Release(kept)
 		})

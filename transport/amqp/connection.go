@@ -13,6 +13,7 @@ import (
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/door"
+	"github.com/ferrymq/ferry/internal/room"
 	"github.com/ferrymq/ferry/internal/secure"
 	"github.com/ferrymq/ferry/node"
 )
@@ -100,6 +101,7 @@ func (c *connection) serve() {
 	}
 	c.intake.arrival.Close()
 	c.intake.release()
+	c.answers.eachLease((*room.Lease).Release)
 	c.sayGoodbye(written)
 	c.in.lease.Release()
 }
