@@ -91,6 +91,12 @@ const (
 	PolicyScope_POLICY_SCOPE_STREAMS PolicyScope = 2
 	// Exchanges only.
 	PolicyScope_POLICY_SCOPE_EXCHANGES PolicyScope = 3
+	// All queues but the quorum ones.
+	PolicyScope_POLICY_SCOPE_CLASSIC_QUEUES PolicyScope = 4
+	// Queues that a RabbitMQ client declared as quorum queues.
+	PolicyScope_POLICY_SCOPE_QUORUM_QUEUES PolicyScope = 5
+	// What RabbitMQ's tools mean by "queues".
+	PolicyScope_POLICY_SCOPE_QUEUES_AND_STREAMS PolicyScope = 6
 )
 
 // Enum value maps for PolicyScope.
@@ -100,12 +106,18 @@ var (
 		1: "POLICY_SCOPE_QUEUES",
 		2: "POLICY_SCOPE_STREAMS",
 		3: "POLICY_SCOPE_EXCHANGES",
+		4: "POLICY_SCOPE_CLASSIC_QUEUES",
+		5: "POLICY_SCOPE_QUORUM_QUEUES",
+		6: "POLICY_SCOPE_QUEUES_AND_STREAMS",
 	}
 	PolicyScope_value = map[string]int32{
-		"POLICY_SCOPE_UNSPECIFIED": 0,
-		"POLICY_SCOPE_QUEUES":      1,
-		"POLICY_SCOPE_STREAMS":     2,
-		"POLICY_SCOPE_EXCHANGES":   3,
+		"POLICY_SCOPE_UNSPECIFIED":        0,
+		"POLICY_SCOPE_QUEUES":             1,
+		"POLICY_SCOPE_STREAMS":            2,
+		"POLICY_SCOPE_EXCHANGES":          3,
+		"POLICY_SCOPE_CLASSIC_QUEUES":     4,
+		"POLICY_SCOPE_QUORUM_QUEUES":      5,
+		"POLICY_SCOPE_QUEUES_AND_STREAMS": 6,
 	}
 )
 
@@ -140,7 +152,7 @@ func (PolicyScope) EnumDescriptor() ([]byte, []int) {
 //
 // They come from three places. A live change outranks the other two. Between a declaration and a policy,
 // the lower limit wins for message_ttl, expires, max_length, max_length_bytes, max_age, delivery_limit and
-// consumer_timeout, and the declaration for the rest.
+// consumer_timeout, and the declaration for the rest. An operator policy then caps whatever those three come to.
 type Settings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How long a message may wait. With 0, it goes only to a consumer that has room when it arrives.
@@ -341,7 +353,11 @@ type Configuration struct {
 	// The policy that applies, or empty.
 	Policy string `protobuf:"bytes,3,opt,name=policy,proto3" json:"policy,omitempty"`
 	// The names of the settings that were changed live.
-	Changed       []string `protobuf:"bytes,4,rep,name=changed,proto3" json:"changed,omitempty"`
+	Changed []string `protobuf:"bytes,4,rep,name=changed,proto3" json:"changed,omitempty"`
+	// The operator policy that applies, or empty.
+	OperatorPolicy string `protobuf:"bytes,5,opt,name=operator_policy,json=operatorPolicy,proto3" json:"operator_policy,omitempty"`
+	// The names of the settings that have the operator policy's values.
+	Capped        []string `protobuf:"bytes,6,rep,name=capped,proto3" json:"capped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -400,6 +416,20 @@ func (x *Configuration) GetPolicy() string {
 func (x *Configuration) GetChanged() []string {
 	if x != nil {
 		return x.Changed
+	}
+	return nil
+}
+
+func (x *Configuration) GetOperatorPolicy() string {
+	if x != nil {
+		return x.OperatorPolicy
+	}
+	return ""
+}
+
+func (x *Configuration) GetCapped() []string {
+	if x != nil {
+		return x.Capped
 	}
 	return nil
 }
@@ -533,7 +563,10 @@ type Policy struct {
 	ApplyTo  PolicyScope `protobuf:"varint,3,opt,name=apply_to,json=applyTo,proto3,enum=ferry.v1.PolicyScope" json:"apply_to,omitempty"`
 	Priority int32       `protobuf:"zigzag32,4,opt,name=priority,proto3" json:"priority,omitempty"`
 	// Each queue, stream and exchange takes those that are for its kind.
-	Settings      *Settings `protobuf:"bytes,5,opt,name=settings,proto3" json:"settings,omitempty"`
+	Settings *Settings `protobuf:"bytes,5,opt,name=settings,proto3" json:"settings,omitempty"`
+	// Operator policies have names of their own, and one of them applies beside the ordinary policy.
+	// They give only limits, which nothing else can lift, and overflow. Only administrators set them.
+	Operator      bool `protobuf:"varint,6,opt,name=operator,proto3" json:"operator,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -601,6 +634,13 @@ func (x *Policy) GetSettings() *Settings {
 		return x.Settings
 	}
 	return nil
+}
+
+func (x *Policy) GetOperator() bool {
+	if x != nil {
+		return x.Operator
+	}
+	return false
 }
 
 // Creates or replaces a policy of the virtual host.
@@ -687,8 +727,10 @@ func (*SetPolicyResponse) Descriptor() ([]byte, []int) {
 
 // Names the policy to delete.
 type DeletePolicyRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Whether it is an operator policy.
+	Operator      bool `protobuf:"varint,2,opt,name=operator,proto3" json:"operator,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -728,6 +770,13 @@ func (x *DeletePolicyRequest) GetName() string {
 		return x.Name
 	}
 	return ""
+}
+
+func (x *DeletePolicyRequest) GetOperator() bool {
+	if x != nil {
+		return x.Operator
+	}
+	return false
 }
 
 // The policy is gone.
@@ -804,7 +853,7 @@ func (*ListPoliciesRequest) Descriptor() ([]byte, []int) {
 	return file_ferry_v1_settings_proto_rawDescGZIP(), []int{9}
 }
 
-// Sorted by name.
+// Sorted by name, operator policies last.
 type ListPoliciesResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Policies      []*Policy              `protobuf:"bytes,1,rep,name=policies,proto3" json:"policies,omitempty"`
@@ -885,30 +934,34 @@ const file_ferry_v1_settings_proto_rawDesc = "" +
 	"\x17_single_active_consumerB\x11\n" +
 	"\x0f_delivery_limitB\x11\n" +
 	"\x0f_dedupe_max_idsB\x15\n" +
-	"\x13_alternate_exchange\"\xa3\x01\n" +
+	"\x13_alternate_exchange\"\xe4\x01\n" +
 	"\rConfiguration\x120\n" +
 	"\teffective\x18\x01 \x01(\v2\x12.ferry.v1.SettingsR\teffective\x12.\n" +
 	"\bdeclared\x18\x02 \x01(\v2\x12.ferry.v1.SettingsR\bdeclared\x12\x16\n" +
 	"\x06policy\x18\x03 \x01(\tR\x06policy\x12\x18\n" +
-	"\achanged\x18\x04 \x03(\tR\achanged\"\x9a\x01\n" +
+	"\achanged\x18\x04 \x03(\tR\achanged\x12'\n" +
+	"\x0foperator_policy\x18\x05 \x01(\tR\x0eoperatorPolicy\x12\x16\n" +
+	"\x06capped\x18\x06 \x03(\tR\x06capped\"\x9a\x01\n" +
 	"\x12UpdateQueueRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x03set\x18\x02 \x01(\v2\x12.ferry.v1.SettingsR\x03set\x12\x18\n" +
 	"\adisable\x18\x03 \x03(\tR\adisable\x12\x18\n" +
 	"\arestore\x18\x04 \x03(\tR\arestore\x12\x16\n" +
 	"\x06stream\x18\x05 \x01(\bR\x06stream\"\x15\n" +
-	"\x13UpdateQueueResponse\"\xb4\x01\n" +
+	"\x13UpdateQueueResponse\"\xd0\x01\n" +
 	"\x06Policy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\apattern\x18\x02 \x01(\tR\apattern\x120\n" +
 	"\bapply_to\x18\x03 \x01(\x0e2\x15.ferry.v1.PolicyScopeR\aapplyTo\x12\x1a\n" +
 	"\bpriority\x18\x04 \x01(\x11R\bpriority\x12.\n" +
-	"\bsettings\x18\x05 \x01(\v2\x12.ferry.v1.SettingsR\bsettings\"<\n" +
+	"\bsettings\x18\x05 \x01(\v2\x12.ferry.v1.SettingsR\bsettings\x12\x1a\n" +
+	"\boperator\x18\x06 \x01(\bR\boperator\"<\n" +
 	"\x10SetPolicyRequest\x12(\n" +
 	"\x06policy\x18\x01 \x01(\v2\x10.ferry.v1.PolicyR\x06policy\"\x13\n" +
-	"\x11SetPolicyResponse\")\n" +
+	"\x11SetPolicyResponse\"E\n" +
 	"\x13DeletePolicyRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\x16\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\boperator\x18\x02 \x01(\bR\boperator\"\x16\n" +
 	"\x14DeletePolicyResponse\"\x15\n" +
 	"\x13ListPoliciesRequest\"D\n" +
 	"\x14ListPoliciesResponse\x12,\n" +
@@ -917,12 +970,15 @@ const file_ferry_v1_settings_proto_rawDesc = "" +
 	"\x14OVERFLOW_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12OVERFLOW_DROP_HEAD\x10\x01\x12\x1b\n" +
 	"\x17OVERFLOW_REJECT_PUBLISH\x10\x02\x12\x1f\n" +
-	"\x1bOVERFLOW_REJECT_PUBLISH_DLX\x10\x03*z\n" +
+	"\x1bOVERFLOW_REJECT_PUBLISH_DLX\x10\x03*\xe0\x01\n" +
 	"\vPolicyScope\x12\x1c\n" +
 	"\x18POLICY_SCOPE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13POLICY_SCOPE_QUEUES\x10\x01\x12\x18\n" +
 	"\x14POLICY_SCOPE_STREAMS\x10\x02\x12\x1a\n" +
-	"\x16POLICY_SCOPE_EXCHANGES\x10\x03B\x1eZ\x1cgithub.com/ferrymq/ferry/apib\x06proto3"
+	"\x16POLICY_SCOPE_EXCHANGES\x10\x03\x12\x1f\n" +
+	"\x1bPOLICY_SCOPE_CLASSIC_QUEUES\x10\x04\x12\x1e\n" +
+	"\x1aPOLICY_SCOPE_QUORUM_QUEUES\x10\x05\x12#\n" +
+	"\x1fPOLICY_SCOPE_QUEUES_AND_STREAMS\x10\x06B\x1eZ\x1cgithub.com/ferrymq/ferry/apib\x06proto3"
 
 var (
 	file_ferry_v1_settings_proto_rawDescOnce sync.Once

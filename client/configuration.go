@@ -29,13 +29,16 @@ func (s Settings) Get(name SettingName) (Setting, bool) {
 // A Configuration is the settings that are in force, and where they come from.
 //
 // A live change outranks the declaration and the policy. Between those two, the lower limit wins for the TTL, expiry,
-// lengths, age, delivery limit and consumer timeout, and the declaration for the rest.
+// lengths, age, delivery limit and consumer timeout, and the declaration for the rest. An operator policy caps all three.
 type Configuration struct {
 	Effective Settings `json:"effective"`
 	// Declared is what declarations are compared with.
 	Declared Settings `json:"declared"`
 	// Policy names the policy that applies, if any does.
 	Policy string `json:"policy,omitempty"`
+	// OperatorPolicy names the operator policy that applies, if any does, and Capped the settings that have its values.
+	OperatorPolicy string        `json:"operator_policy,omitempty"`
+	Capped         []SettingName `json:"capped,omitempty"`
 	// Changed names the settings that were changed or disabled live.
 	Changed []SettingName `json:"changed,omitempty"`
 }
@@ -45,16 +48,19 @@ type Source string
 
 // The sources.
 const (
-	SourceDefault     Source = "default"
-	SourceDeclaration Source = "declaration"
-	SourcePolicy      Source = "policy"
-	SourceUpdate      Source = "update"
+	SourceDefault        Source = "default"
+	SourceDeclaration    Source = "declaration"
+	SourcePolicy         Source = "policy"
+	SourceUpdate         Source = "update"
+	SourceOperatorPolicy Source = "operator policy"
 )
 
 // Source says where a setting's value comes from.
 func (c Configuration) Source(name SettingName) Source {
 	effective, set := c.Effective.Get(name)
 	switch {
+	case slices.Contains(c.Capped, name):
+		return SourceOperatorPolicy
 	case slices.Contains(c.Changed, name):
 		return SourceUpdate
 	case set && slices.Contains(c.Declared, effective):
@@ -135,6 +141,10 @@ func settingsFromAPI(settings *api.Settings) (list Settings) {
 
 func configurationFromAPI(c *api.Configuration) Configuration {
 	configuration := Configuration{Effective: settingsFromAPI(c.GetEffective()), Declared: settingsFromAPI(c.GetDeclared()), Policy: c.GetPolicy()}
+	configuration.OperatorPolicy = c.GetOperatorPolicy()
+	for _, name := range c.GetCapped() {
+		configuration.Capped = append(configuration.Capped, SettingName(name))
+	}
 	for _, name := range c.GetChanged() {
 		configuration.Changed = append(configuration.Changed, SettingName(name))
 	}

@@ -16,6 +16,9 @@ type Policy struct {
 	Priority int32       `json:"priority"`
 	// Each queue, stream and exchange takes those of the Settings that are for its kind.
 	Settings Settings `json:"settings"`
+	// Operator policies have names of their own, and one of them applies beside the ordinary policy.
+	// They give only limits, which nothing else can lift, and overflow. Only administrators set them.
+	Operator bool `json:"operator,omitempty"`
 }
 
 // A PolicyScope says what a policy may match.
@@ -27,11 +30,19 @@ const (
 	ScopeQueues    = PolicyScope(api.PolicyScope_POLICY_SCOPE_QUEUES)
 	ScopeStreams   = PolicyScope(api.PolicyScope_POLICY_SCOPE_STREAMS)
 	ScopeExchanges = PolicyScope(api.PolicyScope_POLICY_SCOPE_EXCHANGES)
+	// ScopeQuorumQueues is for those that a RabbitMQ client declared as such, and ScopeClassicQueues for all other queues.
+	ScopeQuorumQueues  = PolicyScope(api.PolicyScope_POLICY_SCOPE_QUORUM_QUEUES)
+	ScopeClassicQueues = PolicyScope(api.PolicyScope_POLICY_SCOPE_CLASSIC_QUEUES)
+	// ScopeQueuesAndStreams is what RabbitMQ's tools mean by "queues".
+	ScopeQueuesAndStreams = PolicyScope(api.PolicyScope_POLICY_SCOPE_QUEUES_AND_STREAMS)
 )
 
-var scopeNames = enum[PolicyScope]{ScopeAll: "all", ScopeQueues: "queues", ScopeStreams: "streams", ScopeExchanges: "exchanges"}
+var scopeNames = enum[PolicyScope]{
+	ScopeAll: "all", ScopeQueues: "queues", ScopeStreams: "streams", ScopeExchanges: "exchanges",
+	ScopeClassicQueues: "classic_queues", ScopeQuorumQueues: "quorum_queues", ScopeQueuesAndStreams: "queues_and_streams",
+}
 
-// String gives "all", "queues", "streams" or "exchanges".
+// String gives the scope's name, such as "all" or "quorum_queues".
 func (s PolicyScope) String() string { return scopeNames.name(s) }
 
 // MarshalText gives the scope's name.
@@ -50,7 +61,7 @@ func (a Admin) SetPolicy(ctx context.Context, p Policy) error {
 		return err
 	}
 	_, err = call(ctx, a.conn, idempotent, (*link).SetPolicy, &api.SetPolicyRequest{Policy: &api.Policy{
-		Name: p.Name, Pattern: p.Pattern, ApplyTo: api.PolicyScope(p.ApplyTo), Priority: p.Priority, Settings: settings,
+		Name: p.Name, Pattern: p.Pattern, ApplyTo: api.PolicyScope(p.ApplyTo), Priority: p.Priority, Settings: settings, Operator: p.Operator,
 	}})
 	return err
 }
@@ -61,7 +72,13 @@ func (a Admin) DeletePolicy(ctx context.Context, name string) error {
 	return err
 }
 
-// Policies lists the policies of the Conn's virtual host by name.
+// DeleteOperatorPolicy deletes an operator policy. Deleting a missing one succeeds.
+func (a Admin) DeleteOperatorPolicy(ctx context.Context, name string) error {
+	_, err := call(ctx, a.conn, idempotent, (*link).DeletePolicy, &api.DeletePolicyRequest{Name: name, Operator: true})
+	return err
+}
+
+// Policies lists the policies of the Conn's virtual host by name, operator policies last.
 func (a Admin) Policies(ctx context.Context) ([]Policy, error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).ListPolicies, &api.ListPoliciesRequest{})
 	return convert(response.GetPolicies(), func(p *api.Policy) Policy {
@@ -71,6 +88,7 @@ func (a Admin) Policies(ctx context.Context) ([]Policy, error) {
 			ApplyTo:  PolicyScope(p.GetApplyTo()),
 			Priority: p.GetPriority(),
 			Settings: settingsFromAPI(p.GetSettings()),
+			Operator: p.GetOperator(),
 		}
 	}), err
 }

@@ -13,9 +13,12 @@ import (
 type configuration struct {
 	defaults Settings
 	declared Settings
-	changed  Settings // Live, outranking the rest.
-	policy   *policy
-	rules    *rules // Nil if nothing is set.
+	changed  Settings      // Live, outranking the rest.
+	wording  sharedWording // Of the declaration.
+	flavor   Flavor
+
+	policy, operatorPolicy *policy
+	rules                  *rules // Nil if nothing is set.
 }
 
 // rules are the settings in force, in a form that is small and quick to read.
@@ -50,25 +53,31 @@ func (r *rules) text(setting Setting) (_ string, set bool) {
 	return r.value(setting).Text, r.has(setting)
 }
 
-// resolve works out the rules again.
+// resolve finds the policies, and works out the rules again.
 func (c *configuration) resolve(v *vhost, name string, scope Scope) {
-	c.policy, c.rules = v.policyFor(name, scope), nil
-	if c.policy == nil && len(c.defaults)+len(c.declared)+len(c.changed) == 0 {
+	c.policy, c.operatorPolicy = v.policyFor(false, name, scope, c.flavor), v.policyFor(true, name, scope, c.flavor)
+	c.combine(scope)
+}
+
+func (c *configuration) combine(scope Scope) {
+	if c.rules = nil; c.policy == nil && c.operatorPolicy == nil && len(c.defaults)+len(c.declared)+len(c.changed) == 0 {
 		return
 	}
 	c.rules = new(rules)
 	for setting := range settingCount {
-		info, value := &settingInfos[setting], c.declared.get(setting)
-		if c.policy != nil && info.scope&scope != 0 {
-			if given := c.policy.Settings.get(setting); value.Off || !given.Off && info.lowerWins && given.Number < value.Number {
+		lowerWins := settingInfos[setting].lowerWins
+		value, live := c.changed[setting]
+		if !live {
+			value = c.declared.get(setting)
+			if given := c.policy.setting(setting, scope); value.Off || !given.Off && lowerWins && given.Number < value.Number {
 				value = given
 			}
 		}
-		if value.Off {
-			value = c.defaults.get(setting)
+		if limit := c.operatorPolicy.setting(setting, scope); !limit.Off && (value.Off || !lowerWins || limit.Number < value.Number) {
+			value = limit
 		}
-		if changed, given := c.changed[setting]; given {
-			value = changed
+		if value.Off && !live {
+			value = c.defaults.get(setting)
 		}
 		if !value.Off {
 			c.rules.set, c.rules.values = c.rules.set|1<<setting, append(c.rules.values, value)
@@ -90,19 +99,27 @@ func (c *configuration) differences(asked Settings) (found []comparison) {
 
 // Configuration describes the settings in force, and where they come from.
 type Configuration struct {
-	Effective, Declared Settings
-	Policy              string
-	Changed             []Setting
+	Effective, Declared    Settings
+	Wording                Wording // Of the declaration.
+	Policy, OperatorPolicy string
+	Capped                 []Setting // These have the operator policy's values.
+	Changed                []Setting
 }
 
 func (c *configuration) describe() Configuration {
-	described := Configuration{Declared: c.declared, Changed: c.changed.inOrder()}
+	described := Configuration{Declared: c.declared, Wording: c.wording.get(), Changed: c.changed.inOrder()}
 	if c.policy != nil {
 		described.Policy = c.policy.Name
+	}
+	if c.operatorPolicy != nil {
+		described.OperatorPolicy = c.operatorPolicy.Name
 	}
 	for setting := range settingCount {
 		if c.rules.has(setting) {
 			put((*map[Setting]Value)(&described.Effective), setting, c.rules.value(setting))
+			if c.operatorPolicy.setting(setting, Everything) == c.rules.value(setting) {
+				described.Capped = append(described.Capped, setting)
+			}
 		}
 	}
 	return described
@@ -150,19 +167,20 @@ func (cmd *UpdateQueue) apply(c *call) error {
 	for _, setting := range cmd.Restore {
 		delete(changed, setting)
 	}
-	after := configuration{declared: q.declared, changed: changed}
+	after := configuration{declared: q.declared, changed: changed, flavor: q.flavor}
 	if err := cmp.Or(cmd.Set.checkScope(q.scope()), c.mayDivert(q.name, q.scope(), cmd.Set, after), c.mayAim(q, after)); err != nil {
 		return err
 	}
 	q.changed = changed
-	c.reconfigure(q)
+	before := q.rules
+	q.combine(q.scope())
+	c.followRules(q, before)
+	c.retryDeadLetters(q.vhost)
 	return nil
 }
 
-// reconfigure brings a running queue in line with its settings. The clocks of those that changed start again.
-func (s *State) reconfigure(q *queue) {
-	before := q.rules
-	q.resolve(q.vhost, q.name, q.scope())
+// followRules brings a running queue in line with its settings. The clocks of those that changed start again.
+func (s *State) followRules(q *queue, before *rules) {
 	if q.rules.value(Expires) != before.value(Expires) {
 		q.lastUsed = s.latest
 	}
@@ -178,7 +196,7 @@ func (s *State) reconfigure(q *queue) {
 	}
 	if d := s.deadLetters[q.id]; d != nil {
 		d.aimBy(q.rules)
+		d.mayDrop = d.mayDrop && q.dropsDeadLetters()
 	}
-	s.retryDeadLetters(q.vhost)
 	s.touch(q)
 }

@@ -24,7 +24,7 @@ func (s *State) giveUp(q *queue, it item, cause message.Cause) {
 	case q.rules.has(DeadLetterExchange):
 		d := s.deadLetters[q.id]
 		if d == nil {
-			d = &deadLetters{source: q.id, queueName: q.name, mayDrop: q.dialect.dropsDeadLetters(), window: maxDeadLetterWindow}
+			d = &deadLetters{source: q.id, queueName: q.name, mayDrop: q.dropsDeadLetters(), window: maxDeadLetterWindow}
 			d.aimBy(q.rules)
 			s.addDeadLetters(q.vhost, d)
 		}

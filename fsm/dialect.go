@@ -62,7 +62,9 @@ func (d Dialect) toCompare(asked, declared Settings) Settings {
 	return same
 }
 
-func (d Dialect) dropsDeadLetters() bool { return d.Flavor != Native && !d.AtLeastOnce }
+func (q *queue) dropsDeadLetters() bool {
+	return q.dialect.Flavor != Native && !q.dialect.AtLeastOnce && (q.policy == nil || !q.policy.AtLeastOnce)
+}
 
 var (
 	quorumDefaults = Settings{DeliveryLimit: {Number: 20}}

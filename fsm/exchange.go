@@ -125,6 +125,7 @@ type DeclareExchange struct {
 	Name string
 	ExchangeKind
 	Settings Settings
+	Wording  Wording
 }
 
 // Validate implements Command.
@@ -135,17 +136,18 @@ func (cmd *DeclareExchange) Validate() error {
 	if err := cmd.HashOn.Check(cmd.Type); err != nil {
 		return Refuse(Invalid, "%v", err)
 	}
-	return cmp.Or(checkName("exchange name", cmd.Name), cmd.Settings.validate(Exchanges))
+	return cmp.Or(checkName("exchange name", cmd.Name), cmd.Settings.validate(Exchanges), cmd.Wording.validate())
 }
 
 func (cmd *DeclareExchange) code(c *wire.Coder) {
 	wire.String(c, &cmd.Name)
 	cmd.ExchangeKind.code(c)
 	cmd.Settings.code(c)
+	wire.String(c, &cmd.Wording)
 }
 
 func (cmd *DeclareExchange) apply(c *call) error {
-	asked := configuration{declared: cmd.Settings}
+	asked := configuration{declared: cmd.Settings, wording: cmd.Wording.shared()}
 	if err := cmp.Or(c.need(configure, "exchange", cmd.Name), c.mayDivert(cmd.Name, Exchanges, cmd.Settings, asked)); err != nil {
 		return err
 	}
@@ -253,5 +255,6 @@ func (a *archive) exchanges(v *vhost) {
 		x.ExchangeKind.code(a.Coder)
 		x.configuration.code(a.Coder)
 		a.bindings(v, x)
+		x.wording.code(a.Coder)
 	}, v.addExchange)
 }

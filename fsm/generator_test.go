@@ -185,11 +185,11 @@ func (g generator) fill(cmd Command) {
 	case *DiscardParked:
 		cmd.ParkedIDs = g.parkedIDs()
 	case *DeclareExchange:
-		*cmd = DeclareExchange{g.exchange(), g.exchangeKind(), g.settings(Exchanges, 2)}
+		*cmd = DeclareExchange{g.exchange(), g.exchangeKind(), g.settings(Exchanges, 2), g.wording()}
 	case *DeleteExchange:
 		*cmd = DeleteExchange{g.exchange(), g.oneIn(2)}
 	case *DeclareQueue:
-		*cmd = DeclareQueue{g.queue(), Lifetime{g.oneIn(2 * g.oneShortLivedQueueIn), g.oneIn(g.oneShortLivedQueueIn)}, g.declared(), g.dialect()}
+		*cmd = DeclareQueue{g.queue(), Lifetime{g.oneIn(2 * g.oneShortLivedQueueIn), g.oneIn(g.oneShortLivedQueueIn)}, g.declared(), g.dialect(), g.wording()}
 	case *PurgeQueue:
 		cmd.Name = g.queue()
 	case *DeleteQueue:
@@ -231,9 +231,10 @@ func (g generator) fill(cmd Command) {
 	case *ForwardDeadLetters:
 		cmd.Letters = disordered(g, g.forward().Letters)
 	case *SetPolicy:
-		cmd.Policy = Policy{g.group(), mostly(g, pick(g, ".", "^a", "b|c", "x|fanout"), "("), pick(g, Everything, Queues, Exchanges), g.IntN(2), g.settings(Everything, 4)}
+		cmd.Policy = Policy{g.group(), mostly(g, pick(g, ".", "^a", "b|c", "x|fanout"), "("), pick(g, Everything, Queues, Exchanges), g.IntN(2), g.settings(Everything, 4),
+			g.oneIn(3), pick(g, Native, Native, Classic, Quorum), false, g.wording()}
 	case *DeletePolicy:
-		cmd.Name = g.group()
+		*cmd = DeletePolicy{g.group(), g.oneIn(3)}
 	case *UpdateQueue:
 		*cmd = UpdateQueue{g.queue(), g.settings(Queues, 6), some(g, 3, func() Setting { return pick(g, g.inPlay...) }), Queues}
 		if g.oneIn(2) {

@@ -264,3 +264,7 @@ func (g generator) redrive() Redrive {
 	cmd.Moves = disordered(g, cmd.Moves)
 	return cmd
 }
+
+func (g generator) wording() Wording {
+	return pick(g, "", NewWording(nil), NewWording(message.Table{{Name: "x-queue-mode", Value: message.Text("lazy")}}))
+}

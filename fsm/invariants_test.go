@@ -257,14 +257,16 @@ var lowerLimitWins = []Setting{MessageTTL, Expires, MaxLength, MaxLengthBytes, M
 
 // checkRules works out the settings in force as the API describes them.
 func (a *audit) checkRules(v *vhost, name string, scope Scope, c *configuration, defaults Settings) {
-	var best Policy
+	winners := map[bool]Policy{}
 	for _, p := range v.policies {
+		best := winners[p.Operator]
 		outranks := best.Scope == 0 || p.Priority > best.Priority || p.Priority == best.Priority && p.Name < best.Name
-		if outranks && name != "" && !isInbox(name) && p.matches(name, scope) {
-			best = p.Policy
+		if outranks && p.matches(name, scope, c.flavor) {
+			winners[p.Operator] = p.Policy
 		}
 	}
-	if c.rules == nil && len(defaults)+len(best.Settings)+len(c.declared)+len(c.changed) == 0 {
+	best, operator := winners[false], winners[true]
+	if c.rules == nil && len(defaults)+len(winners)+len(c.declared)+len(c.changed) == 0 {
 		return
 	}
 	for setting := range settingCount {
@@ -273,11 +275,16 @@ func (a *audit) checkRules(v *vhost, name string, scope Scope, c *configuration,
 		if !given.Off && settingInfos[setting].scope&scope != 0 && (want.Off || lower) {
 			want = given
 		}
-		if want.Off {
+		limit := operator.Settings.get(setting)
+		limited := !limit.Off && setting.IsFor(scope)
+		if want.Off && !limited {
 			want = defaults.get(setting)
 		}
 		if changed, live := c.changed[setting]; live {
 			want = changed
+		}
+		if limited && (want.Off || !slices.Contains(lowerLimitWins, setting) || limit.Number < want.Number) {
+			want = limit
 		}
 		if got := c.rules.value(setting); got != want && (!got.Off || !want.Off) {
 			a.Fatalf("the %s of %q is %+v, want %+v", setting, name, got, want)

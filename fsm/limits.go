@@ -89,6 +89,7 @@ const (
 
 	maxKeyBytes     = 64   // A publisher's name, a resume key or an inbox's secret.
 	maxSecretBytes  = 1024 // An access key's.
+	maxWordingBytes = 16 << 10
 	maxPatternBytes = 4096 // A permission's or a policy's regular expression.
 )
 

@@ -88,7 +88,7 @@ func (s *State) addQueue(v *vhost, q *queue) {
 		put(&s.labelled, StreamID(q.id).label(), q)
 	}
 	s.setOwner(q, q.owner)
-	q.defaults = q.dialect.defaults()
+	q.defaults, q.flavor = q.dialect.defaults(), q.dialect.Flavor
 	q.resolve(v, q.name, q.scope())
 	s.setTimer(&q.wakeAt, q.wakeAt, q.id, q)
 }
@@ -162,11 +162,12 @@ type DeclareQueue struct {
 	Lifetime
 	Settings Settings
 	Dialect  Dialect
+	Wording  Wording
 }
 
 // Validate implements Command.
 func (cmd *DeclareQueue) Validate() error {
-	return cmp.Or(checkName("queue name", cmd.Name), cmd.Settings.validate(Queues))
+	return cmp.Or(checkName("queue name", cmd.Name), cmd.Settings.validate(Queues), cmd.Wording.validate())
 }
 
 func (cmd *DeclareQueue) code(c *wire.Coder) {
@@ -174,10 +175,12 @@ func (cmd *DeclareQueue) code(c *wire.Coder) {
 	cmd.Lifetime.code(c)
 	cmd.Settings.code(c)
 	cmd.Dialect.code(c)
+	wire.String(c, &cmd.Wording)
 }
 
 func (cmd *DeclareQueue) apply(c *call) error {
-	q, err := c.declareQueue(&queue{name: cmd.Name, Lifetime: cmd.Lifetime, dialect: cmd.Dialect, configuration: configuration{declared: cmd.Settings}})
+	asked := configuration{declared: cmd.Settings, wording: cmd.Wording.shared(), flavor: cmd.Dialect.Flavor}
+	q, err := c.declareQueue(&queue{name: cmd.Name, Lifetime: cmd.Lifetime, dialect: cmd.Dialect, configuration: asked})
 	if err == nil {
 		c.Queue = new(c.queueInfo(q))
 	}
@@ -385,4 +388,5 @@ func (a *archive) queue(q *queue) {
 	wire.Int(a.Coder, &q.stored)
 	q.tally.counts.code(a.Coder)
 	wire.Int(a.Coder, &q.moved)
+	q.wording.code(a.Coder)
 }

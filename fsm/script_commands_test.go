@@ -54,13 +54,13 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 			Type: exchangeType, AutoDelete: l.flag("auto-delete"), Internal: l.flag("internal"),
 			Transient: l.flag("transient"), Delaying: l.flag("delaying"), Native: l.flag("native"),
 			HashOn: routing.HashInput{Header: l.option("hash-header"), Property: map[string]routing.Property{"message_id": routing.MessageID}[l.option("hash-property")]},
-		}, l.settings()}, nil
+		}, l.settings(), ""}, nil
 	case "delete-exchange":
 		return &DeleteExchange{l.word(), l.flag("if-unused")}, nil
 	case "declare-queue":
 		return &DeclareQueue{l.word(), Lifetime{l.flag("exclusive"), l.flag("auto-delete")}, l.settings(), Dialect{
 			map[string]Flavor{"classic": Classic, "quorum": Quorum}[l.option("type")], l.flag("transient"), l.flag("at-least-once"), false,
-		}}, nil
+		}, ""}, nil
 	case "check-queue":
 		return &CheckQueue{l.word()}, func(r Result) { s.printQueue(*r.Queue) }
 	case "purge":

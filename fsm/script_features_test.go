@@ -20,9 +20,12 @@ func (s *script) featureCommand(verb string, l *line, from *client) (Command, fu
 		return cmd, nil
 	case "set-policy":
 		scope := map[string]Scope{"": Everything, "queues": Queues, "streams": Streams, "exchanges": Exchanges}[l.option("apply-to")]
-		return &SetPolicy{Policy{l.word(), l.word(), scope, int(l.number(l.option("priority"))), l.settings()}}, nil
+		p := Policy{Scope: scope, Operator: l.flag("operator"), AtLeastOnce: l.flag("at-least-once")}
+		p.Flavor = map[string]Flavor{"classic": Classic, "quorum": Quorum}[l.option("type")]
+		p.Name, p.Pattern, p.Priority, p.Settings = l.word(), l.word(), int(l.number(l.option("priority"))), l.settings()
+		return &SetPolicy{p}, nil
 	case "delete-policy":
-		return &DeletePolicy{l.word()}, nil
+		return &DeletePolicy{Operator: l.flag("operator"), Name: l.word()}, nil
 	case "pause", "resume":
 		return &PauseQueue{l.word(), verb == "pause"}, nil
 	case "extend":
@@ -108,7 +111,7 @@ func (s *script) showFeature(what string, l *line, caller Caller) error {
 	case "settings":
 		q, err := s.state.DescribeQueue(caller, l.word())
 		if c := q.Configuration; err == nil {
-			s.printf("settings %s%s%s", q.Name, formatSettings(c.Effective), unlessZero("policy", c.Policy))
+			s.printf("settings %s%s%s%s", q.Name, formatSettings(c.Effective), unlessZero("policy", c.Policy), unlessZero("operator-policy", c.OperatorPolicy))
 		}
 		return err
 	case "policies":

@@ -55,7 +55,7 @@ func (l *line) partitions() (numbers []uint32) {
 func (s *script) streamCommand(verb string, l *line, from *client) (Command, func(Result)) {
 	switch verb {
 	case "declare-stream":
-		return &DeclareStream{l.word(), uint32(l.number(l.option("partitions"))), l.settings()}, nil
+		return &DeclareStream{l.word(), uint32(l.number(l.option("partitions"))), l.settings(), ""}, nil
 	case "tail": // Prints from now on when the stream's readers are woken.
 		name := l.word()
 		put(&s.streams.watched, StreamID(s.state.vhosts[from.VHost].queues[name].id), name)

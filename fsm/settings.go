@@ -110,6 +110,9 @@ func ParseSetting(name string) (Setting, error) {
 
 func (s Setting) String() string { return settingInfos[s].name }
 
+// IsFor reports whether anything in the scope has the setting.
+func (s Setting) IsFor(scope Scope) bool { return settingInfos[s].scope&scope != 0 }
+
 // A Value is a setting's value.
 type Value struct {
 	Number int64  // A count, a time.Duration, or a choice.
@@ -175,7 +178,7 @@ func (s Settings) validate(scope Scope) error {
 
 func (s Settings) checkScope(scope Scope) error {
 	for _, setting := range s.inOrder() {
-		if settingInfos[setting].scope&scope == 0 {
+		if !setting.IsFor(scope) {
 			return Refuse(Invalid, "no %s has the setting %s; leave it out", cmp.Or(scopeNames[scope], "queue or stream"), setting)
 		}
 	}

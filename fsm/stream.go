@@ -132,11 +132,12 @@ type DeclareStream struct {
 	Name       string
 	Partitions uint32 // Zero for one.
 	Settings   Settings
+	Wording    Wording
 }
 
 // Validate implements Command.
 func (cmd *DeclareStream) Validate() error {
-	return cmp.Or(checkName("stream name", cmd.Name), cmd.checkPartitions(), cmd.Settings.validate(Streams))
+	return cmp.Or(checkName("stream name", cmd.Name), cmd.checkPartitions(), cmd.Settings.validate(Streams), cmd.Wording.validate())
 }
 
 func (cmd *DeclareStream) checkPartitions() error {
@@ -147,6 +148,7 @@ func (cmd *DeclareStream) code(c *wire.Coder) {
 	wire.String(c, &cmd.Name)
 	wire.Uint(c, &cmd.Partitions)
 	cmd.Settings.code(c)
+	wire.String(c, &cmd.Wording)
 }
 
 func (cmd *DeclareStream) apply(c *call) error {
@@ -160,7 +162,8 @@ func (cmd *DeclareStream) apply(c *call) error {
 		}
 	}
 	q, err := c.declareQueue(&queue{
-		name: cmd.Name, configuration: configuration{declared: cmd.Settings}, stream: &stream{partitions: make([]partition, count)},
+		name: cmd.Name, configuration: configuration{declared: cmd.Settings, wording: cmd.Wording.shared()},
+		stream: &stream{partitions: make([]partition, count)},
 	})
 	if err == nil {
 		c.Queue = new(c.queueInfo(q))

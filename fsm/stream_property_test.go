@@ -29,7 +29,7 @@ func (g generator) fillStream(cmd Command) {
 	m := mostly(g, pick(g, inOrder(g.state.members)...), nil)
 	switch cmd := cmd.(type) {
 	case *DeclareStream:
-		*cmd = DeclareStream{g.queue(), mostly(g, g.Uint32N(4), math.MaxUint32), pick(g, nil, Settings{MaxAge: {Number: int64(time.Second)}})}
+		*cmd = DeclareStream{g.queue(), mostly(g, g.Uint32N(4), math.MaxUint32), pick(g, nil, Settings{MaxAge: {Number: int64(time.Second)}}), g.wording()}
 	case *JoinGroup:
 		*cmd = JoinGroup{g.groupName(), g.start(), mostly(g, routing.Selector{}, routing.Selector{Tags: "a"}), g.duration()}
 	case *LeaveGroup:

@@ -21,19 +21,27 @@ func (c *cli) policyCommand() *cobra.Command {
 					return err
 				}
 				return printList(c, policies, "NAME,PATTERN,APPLY-TO,PRIORITY,SETTINGS", func(p client.Policy) []string {
+					if p.Operator {
+						p.Name += " (operator)"
+					}
 					return []string{p.Name, p.Pattern, p.ApplyTo.String(), fmt.Sprint(p.Priority), formatSettings(p.Settings)}
 				})
 			}),
 		},
-		&cobra.Command{
-			Use:               "delete POLICY",
-			Short:             "Delete a policy",
-			ValidArgsFunction: c.completeArgs(policyNames),
-			RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
-				return conn.Admin().DeletePolicy(ctx, args[0])
-			}),
-		},
+		c.policyDeleteCommand(),
 	)
+}
+
+func (c *cli) policyDeleteCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "delete POLICY", Short: "Delete a policy", ValidArgsFunction: c.completeArgs(policyNames)}
+	operator := cmd.Flags().Bool("operator", false, "delete the operator policy of that name")
+	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+		if *operator {
+			return conn.Admin().DeleteOperatorPolicy(ctx, args[0])
+		}
+		return conn.Admin().DeletePolicy(ctx, args[0])
+	})
+	return cmd
 }
 
 func (c *cli) policySetCommand() *cobra.Command {
@@ -47,7 +55,8 @@ Of several policies that match, only the one with the highest priority applies.`
 	}
 	var policy client.Policy
 	settings := addSettingFlags(cmd, forQueues|forStreams|forExchanges)
-	cmd.Flags().TextVar(&policy.ApplyTo, "apply-to", client.ScopeAll, "the `kind` to match: all, queues, streams or exchanges")
+	cmd.Flags().TextVar(&policy.ApplyTo, "apply-to", client.ScopeAll, "the `kind` to match: all, queues, classic_queues, quorum_queues, streams, queues_and_streams or exchanges")
+	cmd.Flags().BoolVar(&policy.Operator, "operator", false, "set an operator policy, which applies beside the ordinary one, and whose limits nothing lifts")
 	numberVar(cmd.Flags(), &policy.Priority, "priority", 0, "the policy's rank among those that match")
 	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
 		policy.Name, policy.Pattern, policy.Settings = args[0], args[1], *settings

@@ -27,6 +27,8 @@ func (c *cli) printConfiguration(configuration client.Configuration) error {
 		}
 		if source == string(client.SourcePolicy) {
 			source += " " + configuration.Policy
+		} else if source == string(client.SourceOperatorPolicy) {
+			source += " " + configuration.OperatorPolicy
 		}
 		return []string{hyphenated(name), value, source}
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
+	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
 // batchBytes is where a batch stops growing even though more has been read.
@@ -187,7 +188,7 @@ func (from origin) confirm(verdict method, multiple bool) {
 
 func (ch *channel) sendReturn(encoded message.Encoded) {
 	m, _ := encoded.Decode() // It has not left this process.
-	showHandling(&m)
+	rabbitmq.ShowHandling(&m)
 	ch.sendFrames(func(e *encoder) {
 		e.method(ch.number, basicReturn, func(e *encoder) {
 			e.short(uint16(noRoute))

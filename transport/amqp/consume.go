@@ -10,6 +10,7 @@ import (
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
+	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
 // window is how far deliveries run ahead of the socket for a consumer that has set no limit of its own.
@@ -41,7 +42,7 @@ func (ch *channel) consume(d *decoder) error {
 	name, c := d.shortString(), &consumer{holder: holder{channel: ch, subscribed: true}, tag: d.shortString(), done: make(chan struct{})}
 	var exclusive, noWait bool
 	d.bits(nil, &c.autoAck, &exclusive, &noWait)
-	given := &arguments{table: d.table(), of: "arg"}
+	given := rabbitmq.NewArguments(d.table())
 	if d.err != nil {
 		return d.err
 	}
@@ -72,11 +73,11 @@ func (ch *channel) consume(d *decoder) error {
 	return err
 }
 
-func (ch *channel) subscription(c *consumer, name string, given *arguments) (cmd *fsm.Subscribe, err error) {
+func (ch *channel) subscription(c *consumer, name string, given *rabbitmq.Arguments) (cmd *fsm.Subscribe, err error) {
 	ch.mu.Lock()
 	taken, hasInbox, consuming := ch.consumers[c.tag] != nil, ch.replyTo != "", ch.consuming
 	ch.mu.Unlock()
-	priority, _ := given.integer("x-priority")
+	priority, _ := given.Integer("x-priority")
 	cmd = &fsm.Subscribe{Prefetch: uint32(ch.prefetch), Priority: int(priority), Share: ch.share}
 	if c.autoAck {
 		cmd.Prefetch, cmd.Share = window, 0
@@ -88,8 +89,8 @@ func (ch *channel) subscription(c *consumer, name string, given *arguments) (cmd
 		return nil, fault(notAllowed, "attempt to reuse consumer tag %q; choose another, or give none", c.tag)
 	case consuming >= maxConsumers:
 		return nil, fault(preconditionFailed, "the connection has %d consumers, which is the limit; cancel some, or open another", maxConsumers)
-	case given.err != nil:
-		return nil, given.err
+	case given.Err() != nil:
+		return nil, given.Err()
 	case name != fsm.ReplyQueue:
 		cmd.Queue, err = ch.queueNamed(name)
 	case !c.autoAck:
@@ -102,19 +103,19 @@ func (ch *channel) subscription(c *consumer, name string, given *arguments) (cmd
 	return cmd, err
 }
 
-var streamConsumerArguments = []string{streamOffsetHeader, "x-stream-filter", "x-stream-match-unfiltered", sqlArgument, tagsArgument}
+var streamConsumerArguments = []string{rabbitmq.StreamOffsetHeader, "x-stream-filter", "x-stream-match-unfiltered", rabbitmq.SQLArgument, rabbitmq.TagsArgument}
 
 // fitToQueue refuses the arguments that are for streams alone. As in RabbitMQ, a quorum queue has no exclusive consumers.
-func (ch *channel) fitToQueue(name string, wantsExclusive bool, given *arguments) (exclusive bool, _ error) {
-	forStreams := slices.IndexFunc(streamConsumerArguments, given.has)
+func (ch *channel) fitToQueue(name string, wantsExclusive bool, given *rabbitmq.Arguments) (exclusive bool, _ error) {
+	forStreams := slices.IndexFunc(streamConsumerArguments, given.Has)
 	if !wantsExclusive && forStreams < 0 {
 		return false, nil
 	}
 	kind, err := ch.kindOfQueue(name)
 	if err == nil && !kind.Stream && forStreams >= 0 {
-		given.refuse(streamConsumerArguments[forStreams], "it is for streams, so leave it out")
+		given.Refuse(streamConsumerArguments[forStreams], "it is for streams, so leave it out")
 	}
-	return wantsExclusive && kind.Flavor != fsm.Quorum, given.err
+	return wantsExclusive && kind.Flavor != fsm.Quorum, given.Err()
 }
 
 // start answers the client before the first delivery.

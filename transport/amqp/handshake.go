@@ -12,6 +12,7 @@ import (
 	"github.com/ferrymq/ferry/internal/secure"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
+	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
 // What the server proposes is RabbitMQ's defaults.
@@ -36,8 +37,8 @@ func serverProperties() message.Table {
 	}
 	return message.Table{
 		{Name: "capabilities", Value: capabilities},
-		text("product", "RabbitMQ"), text("version", "3.13.0"), text("broker", "Ferry"), text("cluster_name", "ferry"), text("platform", "Go"),
-		text("copyright", "The Ferry authors"), text("information", "This is Ferry, which speaks RabbitMQ's dialect of AMQP 0-9-1"),
+		rabbitmq.TextField("product", "RabbitMQ"), rabbitmq.TextField("version", "3.13.0"), rabbitmq.TextField("broker", "Ferry"), rabbitmq.TextField("cluster_name", "ferry"), rabbitmq.TextField("platform", "Go"),
+		rabbitmq.TextField("copyright", "The Ferry authors"), rabbitmq.TextField("information", "This is Ferry, which speaks RabbitMQ's dialect of AMQP 0-9-1"),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
 // loaded is messages as they are to be sent. They share memory with the log.
@@ -27,9 +28,7 @@ func (c *connection) load(deliveries []fsm.Delivery, flavor fsm.Flavor) (*loaded
 		l.refs = append(l.refs, deliveries[i].Ref)
 	}
 	return l, c.session.ReadDeliveries(deliveries, l.refs, func(i int, m *message.Message) {
-		if showHandling(m); flavor == fsm.Quorum && deliveries[i].Redeliveries > 0 {
-			setHeader(m, integer(deliveryCountHeader, uint64(deliveries[i].Redeliveries)))
-		}
+		rabbitmq.ShowDelivery(m, flavor, deliveries[i].Redeliveries)
 		l.messages = append(l.messages, *m)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
+	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
 // maxAssemblingBytes bounds what one connection's unfinished messages and transactions hold between them.
@@ -139,8 +140,8 @@ func (ch *channel) forgetIncoming() {
 func (ch *channel) finishPublish() error {
 	defer ch.forgetIncoming()
 	m := &ch.incoming.message
-	if (m.UserID != "" || m.Blank&hasUserID != 0) && m.UserID != ch.caller.User {
-		return fault(preconditionFailed, "user_id property set to %q but the login is %q; give that, or leave it out", m.UserID, ch.caller.User)
+	if err := rabbitmq.CheckUserID(m, ch.caller.User); err != nil {
+		return err
 	}
 	if m.ReplyTo == fsm.ReplyQueue {
 		if m.ReplyTo = ch.inboxAddress(); m.ReplyTo == "" {
@@ -151,7 +152,7 @@ func (ch *channel) finishPublish() error {
 	if err != nil {
 		return err
 	}
-	schedule, err := takeInstructions(m, exchange)
+	schedule, err := rabbitmq.TakeInstructions(m, exchange)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
 // stripLineEnds is what RabbitMQ does to names that were read from a file with their line endings.
@@ -22,10 +23,10 @@ func (ch *channel) queueNamed(name string) (string, error) {
 func (ch *channel) declareQueue(d *decoder) (err error) {
 	d.short()
 	name := stripLineEnds(d.shortString())
-	var passive, durable, noWait bool
-	var lifetime fsm.Lifetime
-	d.bits(&passive, &durable, &lifetime.Exclusive, &lifetime.AutoDelete, &noWait)
-	given := &arguments{table: d.table(), of: "arg"}
+	var q rabbitmq.Queue
+	var passive, noWait bool
+	d.bits(&passive, (*bool)(&q.Durable), &q.Exclusive, (*bool)(&q.AutoDelete), &noWait)
+	q.Arguments = rabbitmq.Table(d.table())
 	var cmd fsm.Command
 	switch {
 	case d.err != nil:
@@ -37,7 +38,8 @@ func (ch *channel) declareQueue(d *decoder) (err error) {
 		return fault(accessRefused, "queue name %q has a reserved prefix; give no name to have a new one made", name)
 	default:
 		name = cmp.Or(name, fsm.GeneratedPrefix+rand.Text())
-		cmd, err = ch.queueDeclaration(name, durable, lifetime, given)
+		q.Name = name
+		cmd, err = q.Command("", ch.kindOfQueue)
 	}
 	if err != nil {
 		return err

@@ -8,13 +8,14 @@ import (
 	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
+	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
 // aheadPerDelivery is how many bytes a stream's consumer reads ahead for each delivery of its prefetch.
 const aheadPerDelivery = 8 << 10
 
 // readStream makes a consumer a reader of a stream. Its acknowledgements only make room for more.
-func (c *consumer) readStream(name string, given *arguments) (run func(context.Context) error, err error) {
+func (c *consumer) readStream(name string, given *rabbitmq.Arguments) (run func(context.Context) error, err error) {
 	ch := c.channel
 	if c.autoAck {
 		return nil, fault(notImplemented, "automatic acknowledgement is not supported by stream %q; acknowledge each delivery", name)
@@ -22,23 +23,23 @@ func (c *consumer) readStream(name string, given *arguments) (run func(context.C
 	if ch.prefetch == 0 {
 		return nil, fault(preconditionFailed, "consumer prefetch count is not set for stream %q; call basic.qos first", name)
 	}
-	if given.has("x-priority") {
-		given.refuse("x-priority", "every reader of a stream gets every message, so leave it out")
+	if given.Has("x-priority") {
+		given.Refuse("x-priority", "every reader of a stream gets every message, so leave it out")
 	}
 	info, err := node.Glance(ch.session, func(state *fsm.State) (fsm.StreamInfo, error) { return state.DescribeStream(ch.caller, name) })
 	if err != nil {
 		return nil, err
 	}
-	request := node.ReadRequest{Stream: name, Start: streamStart(given, info.Partitions), Selector: given.selector(), Ahead: int(ch.prefetch) * aheadPerDelivery}
-	if given.err != nil {
-		return nil, given.err
+	request := node.ReadRequest{Stream: name, Start: streamStart(given, info.Partitions), Selector: given.Selector(), Ahead: int(ch.prefetch) * aheadPerDelivery}
+	if given.Err() != nil {
+		return nil, given.Err()
 	}
 	reader, err := ch.session.Read(ch.ctx, ch.caller, request)
 	if err != nil {
 		return nil, err
 	}
 	prefetch, first := int(ch.prefetch), uint64(0)
-	if v, _ := given.table.Get(streamOffsetHeader); v.Kind == message.KindInt {
+	if v, _ := given.Get(rabbitmq.StreamOffsetHeader); v.Kind == message.KindInt {
 		first = uint64(max(v.Number, 0))
 	}
 	return func(ctx context.Context) error {
@@ -120,23 +121,23 @@ func (f *streamFeed) sendRecord(record node.Record, partition uint32) error {
 	if err != nil {
 		return err
 	}
-	showHandling(&m)
-	if setHeader(&m, integer(streamOffsetHeader, record.Offset)); f.partitioned {
-		setHeader(&m, integer(partitionHeader, uint64(partition)))
+	rabbitmq.ShowHandling(&m)
+	if rabbitmq.SetHeader(&m, rabbitmq.IntegerField(rabbitmq.StreamOffsetHeader, record.Offset)); f.partitioned {
+		rabbitmq.SetHeader(&m, rabbitmq.IntegerField(rabbitmq.PartitionHeader, uint64(partition)))
 	}
 	f.send(&m, 0, false)
 	return nil
 }
 
 // streamStart reads x-stream-offset. With an offset past the end, it is for the reader to skip what comes before.
-func streamStart(given *arguments, partitions []fsm.PartitionInfo) fsm.Start {
+func streamStart(given *rabbitmq.Arguments, partitions []fsm.PartitionInfo) fsm.Start {
 	at := func(offset func(fsm.PartitionInfo) uint64) (start fsm.Start) {
 		for i, p := range partitions {
 			start.Positions = append(start.Positions, fsm.Position{Partition: uint32(i), Offset: offset(p)})
 		}
 		return start
 	}
-	switch v, found := given.table.Get(streamOffsetHeader); {
+	switch v, found := given.Get(rabbitmq.StreamOffsetHeader); {
 	case !found || v.Text == "next":
 		return at(func(p fsm.PartitionInfo) uint64 { return p.Next })
 	case v.Text == "first":
@@ -148,6 +149,6 @@ func streamStart(given *arguments, partitions []fsm.PartitionInfo) fsm.Start {
 	case v.Kind == message.KindTime:
 		return fsm.Start{From: fsm.FromTime, Time: fsm.Time(v.Number)}
 	}
-	age, _ := given.age(streamOffsetHeader)
+	age, _ := given.Age(rabbitmq.StreamOffsetHeader)
 	return fsm.Start{From: fsm.FromTime, Time: fsm.Floor(outside.Now().Add(-age))}
 }

@@ -138,11 +138,3 @@ func (e *encoder) value(v *message.Value) {
 		e.fields(v.Fields, letter == 'F')
 	}
 }
-
-func text(name, value string) message.Field {
-	return message.Field{Name: name, Value: message.Text(value)}
-}
-
-func integer(name string, n uint64) message.Field {
-	return message.Field{Name: name, Value: message.Int(int64(n))}
-}

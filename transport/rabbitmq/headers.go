@@ -1,4 +1,4 @@
-package amqp
+package rabbitmq
 
 import (
 	"cmp"
@@ -19,19 +19,23 @@ const (
 	deliverAtHeader     = "x-deliver-at"
 	orderKeyHeader      = "x-order-key"
 	deliveryCountHeader = "x-delivery-count"
-	streamOffsetHeader  = "x-stream-offset"
-	partitionHeader     = "x-stream-partition"
 )
 
-// takeInstructions acts on a published message's headers, and takes off those that consumers must not see or send again.
-func takeInstructions(m *message.Message, exchange fsm.ExchangeKind) (schedule fsm.Schedule, err error) {
+// The headers that say where in a stream a message is. The first is also a consumer's argument.
+const (
+	StreamOffsetHeader = "x-stream-offset"
+	PartitionHeader    = "x-stream-partition"
+)
+
+// TakeInstructions acts on a published message's headers, and takes off those that consumers must not see or send again.
+func TakeInstructions(m *message.Message, exchange fsm.ExchangeKind) (schedule fsm.Schedule, err error) {
 	if len(m.Headers) == 0 {
 		return schedule, nil
 	}
-	given := arguments{table: m.Headers, of: "header"}
+	given := Arguments{table: m.Headers, of: "header"}
 	copies := append(given.texts(message.CopiesHeader), given.texts(blindCopiesHeader)...)
 	if len(copies) > message.MaxCopies || slices.ContainsFunc(copies, func(key string) bool { return len(key) > message.MaxNameBytes }) {
-		return schedule, fault(preconditionFailed, "CC and BCC may have %d keys of %d bytes; use a fanout or topic exchange for more",
+		return schedule, fsm.Refuse(fsm.Invalid, "CC and BCC may have %d keys of %d bytes; use a fanout or topic exchange for more",
 			message.MaxCopies, message.MaxNameBytes)
 	}
 	m.Copies = message.NewCopies(copies)
@@ -45,7 +49,7 @@ func takeInstructions(m *message.Message, exchange fsm.ExchangeKind) (schedule f
 		return f.Name == blindCopiesHeader || f.Name == orderKeyHeader || f.Name == delayHeader || f.Name == deliverAtHeader
 	})
 	if len(m.Headers) == 0 {
-		m.Blank |= hasHeaders
+		m.Blank |= HasHeaders
 	}
 	if exchange.Delaying {
 		schedule.Delay = cmp.Or(takePluginDelay(m), schedule.Delay)
@@ -74,10 +78,10 @@ func takePluginDelay(m *message.Message) time.Duration {
 	return milliseconds(ms)
 }
 
-// showHandling adds the headers in which RabbitMQ's clients find what Ferry keeps beside them.
-func showHandling(m *message.Message) {
+// ShowHandling adds the headers in which RabbitMQ's clients find what Ferry keeps beside them.
+func ShowHandling(m *message.Message) {
 	if m.OrderKey != "" {
-		setHeader(m, text(orderKeyHeader, m.OrderKey))
+		SetHeader(m, TextField(orderKeyHeader, m.OrderKey))
 	}
 	if len(m.Deaths) == 0 {
 		return
@@ -90,28 +94,46 @@ func showHandling(m *message.Message) {
 		}
 	}
 	showDeath(m, "x-last-death-", m.Deaths[0])
-	setHeader(m, message.Field{Name: "x-death", Value: history})
+	SetHeader(m, message.Field{Name: "x-death", Value: history})
+}
+
+// ShowDelivery is ShowHandling for a message from a queue.
+func ShowDelivery(m *message.Message, flavor fsm.Flavor, redeliveries uint32) {
+	if ShowHandling(m); flavor == fsm.Quorum && redeliveries > 0 {
+		SetHeader(m, IntegerField(deliveryCountHeader, uint64(redeliveries)))
+	}
 }
 
 func showDeath(m *message.Message, prefix string, death message.Death) {
-	setHeader(m, text(prefix+"queue", death.Queue))
-	setHeader(m, text(prefix+"reason", death.Cause.String()))
-	setHeader(m, text(prefix+"exchange", death.Exchange))
+	SetHeader(m, TextField(prefix+"queue", death.Queue))
+	SetHeader(m, TextField(prefix+"reason", death.Cause.String()))
+	SetHeader(m, TextField(prefix+"exchange", death.Exchange))
 }
 
 func describeDeath(m *message.Message, death message.Death) message.Value {
 	copies, _ := m.Headers.Get(message.CopiesHeader)
 	fields := message.Table{
-		integer("count", death.Count), text("reason", death.Cause.String()), text("queue", death.Queue),
-		{Name: "time", Value: message.Value{Kind: message.KindTime, Number: death.Time}}, text("exchange", death.Exchange),
-		{Name: "routing-keys", Value: message.Value{Kind: message.KindList, Fields: append(message.Table{text("", death.Key)}, copies.Fields...)}},
+		IntegerField("count", death.Count), TextField("reason", death.Cause.String()), TextField("queue", death.Queue),
+		{Name: "time", Value: message.Value{Kind: message.KindTime, Number: death.Time}}, TextField("exchange", death.Exchange),
+		{Name: "routing-keys", Value: message.Value{Kind: message.KindList, Fields: append(message.Table{TextField("", death.Key)}, copies.Fields...)}},
 	}
 	if death.Expires {
-		fields = append(fields, text("original-expiration", formatTTL(death.TTL)))
+		fields = append(fields, TextField("original-expiration", FormatTTL(death.TTL)))
 	}
 	return message.Value{Kind: message.KindTable, Fields: fields}
 }
 
-func setHeader(m *message.Message, field message.Field) {
+// SetHeader adds a header, or replaces it.
+func SetHeader(m *message.Message, field message.Field) {
 	m.Headers = append(m.Headers.Without(field.Name), field)
+}
+
+// TextField returns a field of a table.
+func TextField(name, value string) message.Field {
+	return message.Field{Name: name, Value: message.Text(value)}
+}
+
+// IntegerField returns a field of a table.
+func IntegerField(name string, n uint64) message.Field {
+	return message.Field{Name: name, Value: message.Int(int64(n))}
 }
