@@ -77,8 +77,8 @@ func (a Admin) Cluster(ctx context.Context) (Cluster, error) {
 
 // ClusterStatus asks any node at a URL to describe the cluster. It opens no connection, so it works without a majority.
 // It tries for as long as [Dial] does.
-func ClusterStatus(ctx context.Context, url string) (Cluster, error) {
-	response, err := callAnyNode(ctx, url, (*link).GetCluster, &api.GetClusterRequest{})
+func ClusterStatus(ctx context.Context, url string, options ...DialOption) (Cluster, error) {
+	response, err := callAnyNode(ctx, url, options, (*link).GetCluster, &api.GetClusterRequest{})
 	if err != nil {
 		return Cluster{}, err
 	}
@@ -101,8 +101,8 @@ func (a Admin) DrainNode(ctx context.Context, name string) error {
 
 // UndrainNode lets a drained member serve again, and calls off a removal that is still waiting. It needs an administrator.
 // It opens no connection, so the URL may name the drained node alone.
-func UndrainNode(ctx context.Context, url, name string) error {
-	_, err := callAnyNode(ctx, url, (*link).UndrainNode, &api.UndrainNodeRequest{Name: name})
+func UndrainNode(ctx context.Context, url, name string, options ...DialOption) error {
+	_, err := callAnyNode(ctx, url, options, (*link).UndrainNode, &api.UndrainNodeRequest{Name: name})
 	return err
 }
 
@@ -115,16 +115,16 @@ func (a Admin) FinalizeCluster(ctx context.Context) (version int, err error) {
 
 // callAnyNode makes a call that is safe to repeat, without a connection.
 func callAnyNode[Request proto.Message, Response any](
-	ctx context.Context, url string, method rpc[Request, Response], request Request,
+	ctx context.Context, url string, options []DialOption, method rpc[Request, Response], request Request,
 ) (response Response, err error) {
-	t, err := parseURL(url)
+	t, err := parseURL(url, options...)
 	if err == nil {
 		err = checkRequest(request)
 	}
 	if err != nil {
 		return response, err
 	}
-	d := dialer{given: t.addresses}
+	d := dialer{given: t.addresses, tls: t.tls}
 	l, err := d.searchBriefly(ctx, context.Background(), func(l *link, patience time.Duration) error {
 		return within(patience, l, func() (err error) {
 			callCtx, cancel := l.callContext(l.ctx, t.login)

@@ -47,19 +47,22 @@ type Conn struct {
 // Dial connects to the cluster at a URL such as ferry://user:password@host1,host2:7682/vhost, and learns the other
 // nodes' addresses from it. An empty URL means [DefaultURL].
 //
-// A wrong login fails at once. An unreachable cluster is tried for 10 seconds, or until ctx ends. Once Dial has
+// A ferrys:// URL uses TLS. Its query may name PEM files, as in ?cacertfile=ca.pem&certfile=shop.pem&keyfile=shop.key, and
+// the name to expect, as server_name_indication. With a client certificate and no user, the certificate is the login.
+//
+// A wrong login or certificate fails at once. An unreachable cluster is tried for 10 seconds, or until ctx ends. Once Dial has
 // returned, ctx no longer matters.
-func Dial(ctx context.Context, url string) (*Conn, error) {
-	return dial(ctx, url, answerLimit)
+func Dial(ctx context.Context, url string, options ...DialOption) (*Conn, error) {
+	return dial(ctx, url, answerLimit, options...)
 }
 
-func dial(ctx context.Context, url string, answerLimit time.Duration) (*Conn, error) {
-	t, err := parseURL(url)
+func dial(ctx context.Context, url string, answerLimit time.Duration, options ...DialOption) (*Conn, error) {
+	t, err := parseURL(url, options...)
 	if err != nil {
 		return nil, err
 	}
 	c := &Conn{
-		dialer:    dialer{given: t.addresses},
+		dialer:    dialer{given: t.addresses, tls: t.tls},
 		resumeKey: rand.Text(),
 		temporary: newTemporaries(),
 		login:     t.login,
@@ -104,8 +107,9 @@ func (c *Conn) greet(l *link, patience time.Duration) error {
 		}
 		return err
 	})
-	if errors.Is(err, ErrUnauthenticated) && who.user == guest && !slices.Contains(c.dialer.given, l.address) && !isLoopback(l.address) {
-		return failf(ErrUnavailable, "%v", err) // Guest works from loopback only, and may still work there.
+	if errors.Is(err, ErrUnauthenticated) && !slices.Contains(c.dialer.given, l.address) && !isLoopback(l.address) &&
+		(who.user == guest || l.tls == nil && slices.ContainsFunc(c.dialer.given, isLoopback)) {
+		return failf(ErrUnavailable, "%v", err) // Guest and plaintext may work from loopback only, and still work there.
 	}
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -25,6 +26,10 @@ const (
 // A dialer knows a cluster's addresses, and finds a node that serves.
 type dialer struct {
 	given []string
+	tls   tlsSettings
+	// These are the searcher's.
+	loaded  *tls.Config // What the files last held that was usable.
+	reached bool        // Whether any node has ever served.
 
 	mu      sync.Mutex
 	learned []string
@@ -81,19 +86,32 @@ func (d *dialer) unavailable() error {
 func (d *dialer) search(ctx, lifetime context.Context, greet func(l *link, patience time.Duration) error) (*link, error) {
 	handshake, pause := firstHandshakeLimit, firstRoundPause
 	for ctx.Err() == nil {
-		for _, address := range d.candidates() {
-			l, err := newLink(lifetime, address, handshake)
+		if config, err := d.tls.load(); err == nil { // Each time, since certificates are renewed.
+			d.loaded = config
+		} else if !d.reached {
+			return nil, err
+		}
+		candidates, refusals := d.candidates(), 0
+		for _, address := range candidates {
+			l, err := newLink(lifetime, address, d.handshaker(address), handshake)
 			if err == nil {
 				stop := context.AfterFunc(ctx, l.close)
 				if err = greet(l, handshake+silenceLimit); stop() && err == nil {
+					d.reached = true
 					return l, nil
 				}
 				l.close()
+				err = l.tls.explain(err)
 			}
 			if ctx.Err() != nil {
 				break
 			}
-			if !nodeFailed(err) {
+			final := !nodeFailed(err)
+			if errors.Is(err, ErrTLS) { // Another node's certificate may be right, and an operator may put this one's right.
+				refusals++
+				final = !d.reached && refusals == len(candidates)
+			}
+			if final {
 				return nil, fmt.Errorf("connect to %s: %w", address, err)
 			}
 			d.noteFailure(address, err)
@@ -102,6 +120,13 @@ func (d *dialer) search(ctx, lifetime context.Context, greet func(l *link, patie
 		handshake, pause = min(2*handshake, lastHandshakeLimit), min(2*pause, lastRoundPause)
 	}
 	return nil, fmt.Errorf("%w: %w", ctx.Err(), d.unavailable())
+}
+
+func (d *dialer) handshaker(address string) *handshaker {
+	if !d.tls.on {
+		return nil
+	}
+	return newHandshaker(d.loaded, address, d.given)
 }
 
 // searchBriefly is search for a cluster that was never reached, where waiting long would only hide a wrong URL.

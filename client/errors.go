@@ -18,6 +18,8 @@ var (
 	ErrTooLarge = errors.New("too large")
 	// ErrUnauthenticated means that the login is wrong, or is no longer valid.
 	ErrUnauthenticated = errors.New("login refused")
+	// ErrTLS means that a certificate or its file was refused, by either side, or that the node has no TLS.
+	ErrTLS = errors.New("TLS failed")
 	// ErrForbidden means that the user lacks a permission.
 	ErrForbidden = errors.New("not permitted")
 	// ErrNotFound means that something which the request names does not exist.

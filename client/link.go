@@ -32,6 +32,7 @@ type link struct {
 	api.StreamsClient
 	address string
 	channel *grpc.ClientConn
+	tls     *handshaker // Nil for plaintext.
 
 	// ctx ends, with the reason, when the link is given up. Its Connect call lasts until close.
 	ctx    context.Context
@@ -42,11 +43,15 @@ type link struct {
 }
 
 // newLink does no I/O. The first call fails if the node does not shake hands in time.
-func newLink(ctx context.Context, address string, handshake time.Duration) (*link, error) {
+func newLink(ctx context.Context, address string, tls *handshaker, handshake time.Duration) (*link, error) {
+	security := insecure.NewCredentials()
+	if tls != nil {
+		security = tls
+	}
 	pace := backoff.DefaultConfig
 	pace.BaseDelay = handshake
 	channel, err := grpc.NewClient("passthrough:///"+url.PathEscape(address),
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithTransportCredentials(security),
 		grpc.WithNoProxy(), // HTTPS_PROXY is meant for the web, and must not see the login.
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: pace, MinConnectTimeout: handshake}),
 		grpc.WithStaticStreamWindowSize(streamWindowBytes),
@@ -64,6 +69,7 @@ func newLink(ctx context.Context, address string, handshake time.Duration) (*lin
 		StreamsClient: api.NewStreamsClient(channel),
 		address:       address,
 		channel:       channel,
+		tls:           tls,
 	}
 	l.ctx, l.giveUp = context.WithCancelCause(ctx)
 	return l, nil

@@ -17,8 +17,9 @@ import (
 const DefaultURL = "ferry://guest:guest@localhost/"
 
 const (
-	scheme = "ferry://"
-	guest  = "guest"
+	scheme    = "ferry://"
+	tlsScheme = "ferrys://"
+	guest     = "guest"
 )
 
 // hostForm is a name or an IPv4 address, or an IPv6 address and perhaps its zone.
@@ -28,17 +29,20 @@ var hostForm = regexp.MustCompile(`^([\w.-]+|[[:xdigit:].]*:[[:xdigit:].:]+(%[\w
 type target struct {
 	login
 	addresses []string // Each is host:port.
+	tls       tlsSettings
 }
 
+// A login without a user is by certificate.
 type login struct {
 	user, password, vhost string
 }
 
 func (l login) metadata() metadata.MD {
-	return metadata.Pairs(
-		api.AuthorizationKey, "Basic "+base64.StdEncoding.EncodeToString([]byte(l.user+":"+l.password)),
-		api.VHostKey, url.PathEscape(l.vhost),
-	)
+	md := metadata.Pairs(api.VHostKey, url.PathEscape(l.vhost))
+	if l.user != "" {
+		md.Set(api.AuthorizationKey, "Basic "+base64.StdEncoding.EncodeToString([]byte(l.user+":"+l.password)))
+	}
+	return md
 }
 
 // badURL quotes no part of the URL, because in a malformed one any part may be the password.
@@ -47,16 +51,18 @@ func badURL(problem string) error {
 }
 
 // parseURL stands in for net/url, which takes only one host, and whose errors quote the password.
-func parseURL(raw string) (target, error) {
+func parseURL(raw string, options ...DialOption) (target, error) {
 	if raw = strings.TrimSpace(raw); raw == "" {
 		raw = DefaultURL
 	}
-	if len(raw) < len(scheme) || !strings.EqualFold(raw[:len(scheme)], scheme) {
-		return target{}, badURL("it must begin with " + scheme)
+	start, rest, _ := strings.Cut(raw, "://")
+	t := target{tls: tlsSettings{on: strings.EqualFold(start+"://", tlsScheme)}}
+	if !t.tls.on && !strings.EqualFold(start+"://", scheme) {
+		return target{}, badURL("it must begin with " + scheme + " or " + tlsScheme)
 	}
-	rest := raw[len(scheme):]
-
-	t := target{login: login{user: guest, password: guest}}
+	for _, option := range options {
+		option(&t)
+	}
 	var err error
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 {
 		if t.user, t.password, err = parseLogin(rest[:at]); err != nil {
@@ -64,8 +70,18 @@ func parseURL(raw string) (target, error) {
 		}
 		rest = rest[at+1:]
 	}
-	if strings.ContainsAny(rest, "?#") {
-		return target{}, badURL("it takes no query or fragment, so write ? as %3F and # as %23")
+	if strings.Contains(rest, "#") {
+		return target{}, badURL("it takes no fragment, so write # as %23")
+	}
+	rest, query, hasQuery := strings.Cut(rest, "?")
+	if !t.tls.on && (hasQuery || t.tls.base != nil) {
+		return target{}, badURL("a query, like any setting of TLS, is for " + tlsScheme + ", so begin with that, or write ? as %3F")
+	}
+	if err := t.tls.parseQuery(query); err != nil {
+		return target{}, err
+	}
+	if t.user == "" && !t.tls.hasCertificate() {
+		t.user, t.password = guest, guest
 	}
 	hosts, path, _ := strings.Cut(rest, "/")
 	for host := range strings.SplitSeq(hosts, ",") {
@@ -81,9 +97,27 @@ func parseURL(raw string) (target, error) {
 	return t, nil
 }
 
+// parseQuery takes the names that RabbitMQ's URLs have.
+func (s *tlsSettings) parseQuery(query string) (err error) {
+	settings := map[string]*string{"cacertfile": &s.caFile, "certfile": &s.certFile, "keyfile": &s.keyFile, "server_name_indication": &s.serverName}
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
+		name, value, _ := strings.Cut(pair, "=")
+		if settings[name] == nil || *settings[name] != "" || value == "" {
+			return badURL("the query takes cacertfile, certfile, keyfile and server_name_indication, each once and with a value")
+		}
+		if *settings[name], err = unescape(value); err != nil {
+			return err
+		}
+	}
+	if (s.certFile == "") != (s.keyFile == "") {
+		return badURL("a client certificate needs both certfile and keyfile, which may name one file")
+	}
+	return nil
+}
+
 func parseLogin(raw string) (user, password string, err error) {
 	if strings.Contains(raw, "/") {
-		return "", "", badURL("write / in a login as %2F, and @ in a virtual host as %40")
+		return "", "", badURL("write / in a login as %2F, and @ in a virtual host or a query as %40")
 	}
 	user, password, _ = strings.Cut(raw, ":")
 	if user, err = unescape(user); err != nil {
@@ -138,6 +172,6 @@ func unescape(part string) (string, error) {
 }
 
 func isLoopback(address string) bool {
-	host, _, _ := net.SplitHostPort(address)
+	host := hostOf(address)
 	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }

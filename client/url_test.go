@@ -9,13 +9,19 @@ import (
 )
 
 var goodURLs = map[string]target{
-	"":                                   {login{"guest", "guest", "/"}, []string{"localhost:7672"}},
-	"ferry://a":                          {login{"guest", "guest", "/"}, []string{"a:7672"}},
-	" FERRY://a/\r\n":                    {login{"guest", "guest", "/"}, []string{"a:7672"}},
-	"ferry://u:p@a, b:7682/shop":         {login{"u", "p", "shop"}, []string{"a:7672", "b:7682"}},
-	"ferry://u%40x:p%2F%25+@a/%2F":       {login{"u@x", "p/%+", "/"}, []string{"a:7672"}},
-	"ferry://u:p@:#?,@a/caf%C3%A9%40":    {login{"u", "p@:#?,", "café@"}, []string{"a:7672"}},
-	"ferry://[::1],[fe80::1%25eth0]:1/v": {login{"guest", "guest", "v"}, []string{"[::1]:7672", "[fe80::1%eth0]:1"}},
+	"":                                   {login{"guest", "guest", "/"}, []string{"localhost:7672"}, tlsSettings{}},
+	"ferry://a":                          {login{"guest", "guest", "/"}, []string{"a:7672"}, tlsSettings{}},
+	" FERRY://a/\r\n":                    {login{"guest", "guest", "/"}, []string{"a:7672"}, tlsSettings{}},
+	"ferry://u:p@a, b:7682/shop":         {login{"u", "p", "shop"}, []string{"a:7672", "b:7682"}, tlsSettings{}},
+	"ferry://u%40x:p%2F%25+@a/%2F":       {login{"u@x", "p/%+", "/"}, []string{"a:7672"}, tlsSettings{}},
+	"ferry://u:p@:#?,@a/caf%C3%A9%40":    {login{"u", "p@:#?,", "café@"}, []string{"a:7672"}, tlsSettings{}},
+	"ferry://[::1],[fe80::1%25eth0]:1/v": {login{"guest", "guest", "v"}, []string{"[::1]:7672", "[fe80::1%eth0]:1"}, tlsSettings{}},
+	"FERRYS://a":                         {login{"guest", "guest", "/"}, []string{"a:7672"}, tlsSettings{on: true}},
+
+	"ferrys://u:p?@a?cacertfile=/c+a%40.pem&server_name_indication=b": {
+		login{"u", "p?", "/"}, []string{"a:7672"}, tlsSettings{on: true, caFile: "/c+a@.pem", serverName: "b"},
+	},
+	"ferrys://a/v?certfile=c&keyfile=k": {login{"", "", "v"}, []string{"a:7672"}, tlsSettings{on: true, certFile: "c", keyFile: "k"}},
 }
 
 var badURLs = map[string]string{
@@ -34,6 +40,12 @@ var badURLs = map[string]string{
 	"ferry://u%3Ax:secret@a":  "no colon",
 	"ferry://u:secret@a/v/":   "extra /",
 	"ferry://u:secret@a/?x=1": "query",
+
+	"ferry://a?cacertfile=secret":          "is for ferrys://",
+	"ferrys://a?password=secret":           "takes cacertfile",
+	"ferrys://a?cacertfile=":               "with a value",
+	"ferrys://a?cacertfile=a&cacertfile=b": "once",
+	"ferrys://a?keyfile=secret":            "both certfile and keyfile",
 }
 
 func TestURLForms(t *testing.T) {
@@ -71,7 +83,20 @@ func FuzzParseURL(f *testing.F) {
 			return
 		}
 		hosts := strings.ReplaceAll(strings.Join(parsed.addresses, ","), "%", "%25")
-		written := scheme + escape(parsed.user) + ":" + escape(parsed.password) + "@" + hosts + "/" + escape(parsed.vhost)
+		written := hosts + "/" + escape(parsed.vhost)
+		if parsed.user != "" {
+			written = escape(parsed.user) + ":" + escape(parsed.password) + "@" + written
+		}
+		if s := parsed.tls; s.on {
+			written = tlsScheme + written + "?"
+			for name, value := range map[string]string{"cacertfile": s.caFile, "certfile": s.certFile, "keyfile": s.keyFile, "server_name_indication": s.serverName} {
+				if value != "" {
+					written += name + "=" + escape(value) + "&"
+				}
+			}
+		} else {
+			written = scheme + written
+		}
 		if again, err := parseURL(written); err != nil || !reflect.DeepEqual(again, parsed) {
 			t.Fatalf("%q gave %v, but %q gave %v, %v", raw, parsed, written, again, err)
 		}

@@ -31,6 +31,9 @@ It holds password hashes and access keys, so keep it private.`,
 			}
 			return c.connect(cmd.Context(), nil, func(ctx context.Context, conn *client.Conn, _ []string) error {
 				if args[0] == "-" {
+					if err := makePrivate(os.Stdout); err != nil {
+						return fmt.Errorf("keep the backup private: %w; give a file of this user's own", err)
+					}
 					_, err := c.backup(ctx, conn, os.Stdout)
 					return err
 				}
@@ -38,6 +41,15 @@ It holds password hashes and access keys, so keep it private.`,
 			})
 		},
 	}
+}
+
+// makePrivate is for a file that the shell has made, under its own umask.
+func makePrivate(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Mode()&0o077 == 0 {
+		return err
+	}
+	return file.Chmod(0o600)
 }
 
 // backupToFile names the file only once it is whole and durable.

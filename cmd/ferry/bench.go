@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -77,8 +79,14 @@ func (c *cli) nodeURLs(ctx context.Context) ([]string, error) {
 	for _, node := range cluster.Nodes {
 		if node.Alive && node.Voter && !node.Drained && node.Address != "" {
 			probe, cancel := context.WithTimeout(ctx, probeLimit)
-			if _, err := client.ClusterStatus(probe, c.target(node.Address)); err == nil {
-				urls = append(urls, c.target(node.Address))
+			url := c.target(node.Address)
+			_, err := client.ClusterStatus(probe, url)
+			if errors.Is(err, client.ErrTLS) { // The nodes may share a certificate for the name in the user's URL.
+				url = c.underOwnName(url)
+				_, err = client.ClusterStatus(probe, url)
+			}
+			if err == nil {
+				urls = append(urls, url)
 			}
 			cancel()
 		}
@@ -87,6 +95,19 @@ func (c *cli) nodeURLs(ctx context.Context) ([]string, error) {
 		return []string{c.target()}, nil
 	}
 	return urls, nil
+}
+
+// underOwnName has a URL expect a certificate for the first host of the user's.
+func (c *cli) underOwnName(url string) string {
+	parts := urlParts.FindStringSubmatch(c.target())
+	name, _, _ := strings.Cut(parts[2], ",")
+	if host, _, err := net.SplitHostPort(name); err == nil {
+		name = host
+	}
+	if parts[4] == "" {
+		url += "?"
+	}
+	return url + "&server_name_indication=" + name
 }
 
 func formatLatency(l load.Latency) string {

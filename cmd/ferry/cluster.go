@@ -25,7 +25,7 @@ func (c *cli) clusterCommand() *cobra.Command {
 			Short:             "Let a drained node serve again",
 			ValidArgsFunction: c.completeArgs(nodeNames),
 			RunE: func(cmd *cobra.Command, args []string) error {
-				return c.within(cmd.Context(), func(ctx context.Context) error { return client.UndrainNode(ctx, c.target(), args[0]) })
+				return c.unconnected(cmd.Context(), func(ctx context.Context, url string) error { return client.UndrainNode(ctx, url, args[0]) })
 			},
 		},
 		&cobra.Command{

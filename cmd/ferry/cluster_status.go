@@ -32,8 +32,8 @@ func (c *cli) clusterStatusCommand() *cobra.Command {
 }
 
 func (c *cli) clusterStatus(ctx context.Context) (cluster client.Cluster, err error) {
-	err = c.within(ctx, func(ctx context.Context) error {
-		cluster, err = client.ClusterStatus(ctx, c.target())
+	err = c.unconnected(ctx, func(ctx context.Context, url string) error {
+		cluster, err = client.ClusterStatus(ctx, url)
 		return err
 	})
 	return cluster, err

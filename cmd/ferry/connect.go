@@ -16,8 +16,8 @@ import (
 	"github.com/ferrymq/ferry/client"
 )
 
-// urlParts splits a URL into scheme with login, hosts, and path. Judging them is the client's job.
-var urlParts = regexp.MustCompile(`(?s)^(.*?://(?:.*@)?|)([^/]*)(.*)$`)
+// urlParts splits a URL into scheme with login, hosts, path, and query. Judging them is the client's job.
+var urlParts = regexp.MustCompile(`(?s)^(.*?://(?:.*@)?|)([^/?]*)([^?]*)(.*)$`)
 
 // target is the URL to dial: the user's, with --vhost in its path, and with hosts in place of its own if any are given.
 func (c *cli) target(hosts ...string) string {
@@ -92,6 +92,9 @@ type action func(ctx context.Context, conn *client.Conn, args []string) error
 
 // connect runs an action that may go on for any length of time.
 func (c *cli) connect(ctx context.Context, args []string, act action) error {
+	if err := c.findPassword(ctx); err != nil {
+		return err
+	}
 	var conn *client.Conn
 	err := c.within(ctx, func(ctx context.Context) (err error) {
 		conn, err = client.Dial(ctx, c.target())
@@ -111,6 +114,14 @@ func (c *cli) request(ctx context.Context, args []string, act action) error {
 	return c.connect(ctx, args, func(ctx context.Context, conn *client.Conn, args []string) error {
 		return c.within(ctx, func(ctx context.Context) error { return act(ctx, conn, args) })
 	})
+}
+
+// unconnected gives --timeout to a call that needs only the URL.
+func (c *cli) unconnected(ctx context.Context, call func(ctx context.Context, url string) error) error {
+	if err := c.findPassword(ctx); err != nil {
+		return err
+	}
+	return c.within(ctx, func(ctx context.Context) error { return call(ctx, c.target()) })
 }
 
 // run makes a command's RunE of a request.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"regexp"
 	"strings"
 	"syscall"
 
@@ -46,17 +45,8 @@ func untilInterrupted() context.Context {
 
 const errorPrefix = "ferry: "
 
-var urlLogin = regexp.MustCompile(`(://[^:/]*):.*@`)
-
-// oneLine also hides the password of a URL that was typed in the wrong place, and so is quoted in the error.
 func oneLine(err error) string {
-	text := err.Error()
-	for _, arg := range os.Args {
-		if login := urlLogin.FindStringSubmatch(arg); login != nil {
-			text = strings.ReplaceAll(text, login[0], login[1]+":***@")
-		}
-	}
-	return printable(strings.ReplaceAll(text, "\n", "; "))
+	return printable(strings.ReplaceAll(hidePasswords(err.Error()), "\n", "; "))
 }
 
 // hint puts the broker's remedy in the command line's terms.

@@ -40,15 +40,18 @@ func rootCommand() *cobra.Command {
 			if c.timeout <= 0 {
 				return fmt.Errorf("--timeout (or FERRY_TIMEOUT) is %s; give a positive one, such as 10s", c.timeout)
 			}
+			if flags.Changed("url") {
+				return checkURLArgument(c.url)
+			}
 			return nil
 		},
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&c.url, "url", "", "the cluster, as ferry://USER:PASSWORD@HOST,HOST/VHOST (FERRY_URL; default: guest on localhost)")
+	flags.StringVar(&c.url, "url", "", "the cluster, as ferry://USER@HOST,HOST/VHOST or ferrys:// for TLS, with the password in FERRY_PASSWORD (FERRY_URL; default: guest on localhost)")
 	flags.StringVar(&c.vhost, "vhost", "", "the virtual host, in place of the URL's (FERRY_VHOST)")
 	durationVar(flags, &c.timeout, "timeout", 10*time.Second, "how long to wait for the cluster to answer (FERRY_TIMEOUT)")
 	flags.BoolVar(&c.json, "json", false, "print JSON, for scripts")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%w", err) })
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%w", withoutSecret(err)) })
 
 	section := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})

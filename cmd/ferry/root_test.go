@@ -38,7 +38,7 @@ func TestPasswordsAreNeverPrinted(t *testing.T) {
 		s.ok("--help"),
 		s.ok("queue", "list", "--help"),
 		s.fails("no answer within 200ms.*127.0.0.1", "queue", "list", "--timeout", "200ms"),
-		s.fails("bad URL", "queue", "list", "--url", "ferry://alice:hunter2@127.0.0.1:port"),
+		s.with("FERRY_URL=ferry://alice:hunter2@127.0.0.1:port").fails("bad URL", "queue", "list"),
 		s.fails("unknown command", s.url),
 		s.fails("too many arguments", "user", "add", "alice", "hunter2"),
 	} {

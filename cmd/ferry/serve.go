@@ -149,23 +149,6 @@ func (f *serveFlags) start() (*server.Server, error) {
 	return server.Start(f.config)
 }
 
-// secret comes from the file, if one is named, and otherwise from the variable.
-func secret(path, variable string) (string, error) {
-	if path == "" {
-		return os.Getenv(variable), nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close() //nolint:errcheck // It is only read.
-	secret, err := readSecret(file)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	return secret, nil
-}
-
 // serve waits until the node fails or is asked to stop, and stops it.
 func (f *serveFlags) serve(ctx context.Context, node *server.Server) error {
 	ctx, stop := context.WithCancel(ctx)
