@@ -54,14 +54,14 @@ Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_P
 	flags.StringVar(&config.TLS.Certificate, "tls-cert", "", "a PEM `file` with the node's certificate and its chain, which turns on TLS for all clients' ports")
 	flags.StringVar(&config.TLS.Key, "tls-key", "", "a PEM `file` with that certificate's key")
 	flags.StringVar(&config.TLS.ClientCA, "tls-client-ca", "", "a PEM `file` of authorities; a client certificate from one logs in the user of its common name")
-	flags.Func("plaintext-from", "with --tls-cert, the `networks` whose clients need no TLS, such as 127.0.0.1,10.0.0.0/8, or none (default: this machine)",
+	flags.Func("plaintext-from", "with TLS, the `networks` whose clients need no TLS, such as 127.0.0.1,10.0.0.0/8, or none (default: this machine)",
 		func(text string) (err error) {
 			config.TLS.PlaintextFrom, err = parseNetworks(text)
 			return err
 		})
 	flags.IntVar(&config.GRPCPort, "grpc-port", config.GRPCPort, "the port for Ferry's own clients")
 	flags.IntVar(&config.AMQPPort, "amqp-port", config.AMQPPort, "the port for RabbitMQ's clients")
-	flags.IntVar(&config.AMQPSPort, "amqps-port", config.AMQPSPort, "with --tls-cert, a second port for those, where amqps:// leads")
+	flags.IntVar(&config.AMQPSPort, "amqps-port", config.AMQPSPort, "with TLS, a second port for those, where amqps:// leads")
 	flags.IntVar(&config.RocketMQPort, "rocketmq-port", config.RocketMQPort, "the port for RocketMQ's clients, as both name server and broker")
 	flags.StringVar(&config.RocketMQAdvertise, "rocketmq-advertise", "", "the host or host:port that RocketMQ's clients dial (default: the host of --client-advertise)")
 	flags.Func("rocketmq-unsigned-from", "the `networks` whose RocketMQ clients need no access key, such as 127.0.0.1,10.0.0.0/8, or none (default: loopback)",

@@ -52,7 +52,7 @@ func TestServeNamesWhatIsWrong(t *testing.T) {
 	}
 	s.fails("unknown flag", "serve", "--cluster-secret", "on-show")
 	s.fails("--admin-password-file.*empty", "serve", "--admin-password-file", writeFile(t, "\n"))
-	s.with("FERRY_CLUSTER_SECRET_FILE=missing").fails("missing.*FERRY_CLUSTER_SECRET_FILE", "serve")
+	s.with("FERRY_CLUSTER_SECRET_FILE=missing").fails("no such file.*FERRY_CLUSTER_SECRET_FILE", "serve")
 }
 
 func TestTheManualHasEveryServerFlag(t *testing.T) {
