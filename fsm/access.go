@@ -21,14 +21,30 @@ const (
 	administrators                      // Users who are administrators.
 	vhostAdministrators                 // Administrators, about a virtual host that exists.
 	vhostUsers                          // Users with permissions on the virtual host.
+	monitors                            // Users with the tag Monitoring.
+	vhostObservers                      // vhostUsers, and monitors about a virtual host that exists. For queries that show no message.
+	policymakers                        // vhostUsers with the tag Policymaker, and vhostAdministrators.
 )
+
+// audiences has the tag that each needs, and for those that concern a virtual host, any that stands in for permissions on it.
+var audiences = [...]struct {
+	needs, anywhere UserTag
+	inVHost         bool
+}{
+	administrators:      {needs: Administrator},
+	vhostAdministrators: {needs: Administrator, anywhere: Administrator, inVHost: true},
+	vhostUsers:          {inVHost: true},
+	monitors:            {needs: Monitoring},
+	vhostObservers:      {anywhere: Monitoring, inVHost: true},
+	policymakers:        {needs: Policymaker, anywhere: Administrator, inVHost: true},
+}
 
 // An identity is a Caller whose names have been looked up.
 type identity struct {
 	user       *user
 	connection *connection // Nil if the call stands alone.
 	vhost      *vhost      // Nil unless the audience concerns one.
-	grant      *grant      // Set for vhostUsers.
+	grant      *grant      // Nil if the user has no permissions there.
 }
 
 func (s *State) identify(caller Caller, audience audience) (identity, error) {
@@ -47,18 +63,20 @@ func (s *State) identify(caller Caller, audience audience) (identity, error) {
 			return id, Refuse(Unavailable, "connection %d has ended; connect again", caller.Connection)
 		}
 	}
-	if audience == administrators || audience == vhostAdministrators {
-		if err := id.needAdministrator(); err != nil {
+	rule := &audiences[audience]
+	if rule.needs != "" {
+		if err := id.needTag(rule.needs); err != nil {
 			return id, err
 		}
 	}
-	if audience == users || audience == administrators {
+	if !rule.inVHost {
 		return id, nil
 	}
-	if id.vhost = s.vhosts[caller.VHost]; id.vhost == nil && id.user.administrator {
+	id.vhost, id.grant = s.vhosts[caller.VHost], id.user.grants[caller.VHost]
+	switch {
+	case id.vhost == nil && id.user.is(Monitoring): // Others must not learn which exist.
 		return id, errNoVHost(caller.VHost)
-	}
-	if id.grant = id.user.grants[caller.VHost]; id.grant == nil && audience == vhostUsers {
+	case id.grant == nil && (rule.anywhere == "" || !id.user.is(rule.anywhere)):
 		return id, errNoAccess(id.user, caller.VHost)
 	}
 	return id, nil
@@ -70,20 +88,13 @@ func (s *State) CheckAccess(caller Caller) error {
 	return err
 }
 
-func (id identity) needAdministrator() error {
-	if !id.user.administrator {
-		return Refuse(Forbidden, "user %q is not an administrator; log in as one", id.user.name)
-	}
-	return nil
-}
-
 func errNoAccess(u *user, vhost string) error {
 	return Refuse(Forbidden, "user %q has no access to virtual host %q, or it does not exist; an administrator can give it with `ferry user grant`",
 		u.name, vhost)
 }
 
 // oversees reports whether a user may see the names and figures of every virtual host.
-func (u *user) oversees() bool { return u.administrator }
+func (u *user) oversees() bool { return u.is(Monitoring) }
 
 func (u *user) maySurvey(v *vhost) bool { return u.oversees() || u.grants[v.name] != nil }
 
@@ -145,7 +156,9 @@ func (id identity) mayEnter(m *arrival) error {
 func (u *user) mayHandle(v *vhost, e *message.Envelope) bool {
 	g := u.grants[v.name]
 	readFrom := cmp.Or(e.Exchange, e.Key) // The default exchange takes no bindings, so only the queue can be read.
-	return g != nil && (u.administrator || g.allows(write, e.Exchange) && g.allows(read, readFrom))
+	topic := u.topicGrant(v, e.Exchange)
+	return g != nil && (u.is(Administrator) ||
+		g.allows(write, e.Exchange) && g.allows(read, readFrom) && topic.needKeys(u, write, e) == nil && topic.needKeys(u, read, e) == nil)
 }
 
 // mayDecide lets a transaction's own user see and decide it, and anyone who may handle all of its messages.
@@ -169,7 +182,10 @@ func (id identity) mayDivert(name string, scope Scope, given Settings, after con
 			err = cmp.Or(err, id.need(write, "exchange", exchange))
 		}
 	}
-	return err
+	if scope == Exchanges && id.vhost.exchanges[name] != nil || scope != Exchanges && id.vhost.queues[name] != nil {
+		return err // Declaring it again leads nothing anywhere new.
+	}
+	return cmp.Or(err, id.mayFeedBy(&after))
 }
 
 // mayAim is mayDivert for a live change, which can also lead dead letters elsewhere by disabling or restoring a setting.
@@ -179,7 +195,7 @@ func (id identity) mayAim(q *queue, after configuration) error {
 	if exchange == q.rules.value(DeadLetterExchange) && after.rules.value(DeadLetterKey) == q.rules.value(DeadLetterKey) {
 		return nil
 	}
-	return id.mayDivert(q.name, q.scope(), Settings{DeadLetterExchange: exchange}, after)
+	return cmp.Or(id.mayDivert(q.name, q.scope(), Settings{DeadLetterExchange: exchange}, after), id.mayFeedBy(&after))
 }
 
 // A Sight is which connections, channels and consumers a user may see.
@@ -217,7 +233,7 @@ func (id identity) mayDisconnect(user string) error {
 	if user == id.user.name {
 		return nil
 	}
-	return id.needAdministrator()
+	return id.needTag(Administrator)
 }
 
 // Permissions are regular expressions on names. An empty one allows nothing.
@@ -246,26 +262,36 @@ func (p *Permissions) code(c *wire.Coder) {
 	wire.String(c, &p.Read)
 }
 
+// patterns has one for each right. An empty one is nil, and so is one that got past Validate and does not compile.
+type patterns [3]*regexp.Regexp
+
+func compilePatterns(texts [3]string) (compiled patterns) {
+	for right, text := range texts {
+		if text != "" {
+			compiled[right], _ = regexp.Compile(text)
+		}
+	}
+	return compiled
+}
+
+func (p *patterns) match(right right, text string) bool {
+	return p[right] != nil && p[right].MatchString(text)
+}
+
 // A grant is Permissions, compiled.
 type grant struct {
 	Permissions
-	compiled [3]*regexp.Regexp
+	compiled patterns
 }
 
 func (u *user) setGrant(p Permissions) {
-	g := &grant{Permissions: p}
-	for right, pattern := range p.patterns() {
-		if pattern != "" {
-			g.compiled[right], _ = regexp.Compile(pattern) // One that got past Validate and fails here allows nothing.
-		}
-	}
-	put(&u.grants, p.VHost, g)
+	put(&u.grants, p.VHost, &grant{p, compilePatterns(p.patterns())})
 }
 
 func everything(vhost string) Permissions { return Permissions{vhost, ".*", ".*", ".*"} }
 
 func (g *grant) allows(right right, name string) bool {
-	return g != nil && g.compiled[right] != nil && g.compiled[right].MatchString(cmp.Or(name, defaultExchangeName))
+	return g != nil && g.compiled.match(right, cmp.Or(name, defaultExchangeName))
 }
 
 // Grant replaces a user's permissions on one virtual host.
@@ -283,12 +309,9 @@ func (cmd *Grant) code(c *wire.Coder) {
 }
 
 func (cmd *Grant) apply(c *call) error {
-	u, err := c.findUser(cmd.User)
+	u, err := c.findUserAndVHost(cmd.User, cmd.VHost)
 	if err != nil {
 		return err
-	}
-	if c.vhosts[cmd.VHost] == nil {
-		return errNoVHost(cmd.VHost)
 	}
 	u.setGrant(cmd.Permissions)
 	c.usersFixed = true
@@ -296,7 +319,7 @@ func (cmd *Grant) apply(c *call) error {
 	return nil
 }
 
-// Revoke takes away a user's access to one virtual host.
+// Revoke takes away a user's access to one virtual host, and ends their connections to it.
 type Revoke struct{ User, VHost string }
 
 // Validate implements Command.
@@ -310,17 +333,29 @@ func (cmd *Revoke) code(c *wire.Coder) {
 }
 
 func (cmd *Revoke) apply(c *call) error {
-	u, err := c.findUser(cmd.User)
+	u, err := c.findUserAndVHost(cmd.User, cmd.VHost)
 	if err != nil {
 		return err
 	}
-	if c.vhosts[cmd.VHost] == nil {
-		return errNoVHost(cmd.VHost)
+	if c.usersFixed = true; u.grants[cmd.VHost] == nil {
+		return nil
 	}
 	delete(u.grants, cmd.VHost)
-	c.usersFixed = true
 	c.enforceGrants(u)
+	for _, conn := range inOrder(c.connections) {
+		if conn.user == u && conn.vhost == cmd.VHost {
+			c.endConnection(conn, Refuse(Unavailable, "user %q has lost access to virtual host %q; connect to another", u.name, cmd.VHost))
+		}
+	}
 	return nil
+}
+
+func (s *State) findUserAndVHost(user, vhost string) (*user, error) {
+	u, err := s.findUser(user)
+	if err == nil && s.vhosts[vhost] == nil {
+		err = errNoVHost(vhost)
+	}
+	return u, err
 }
 
 // enforceGrants ends the consumers and watchers that a user may no longer have.

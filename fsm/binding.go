@@ -128,6 +128,9 @@ func (id identity) resolve(b *Binding) (resolved *binding, err error) {
 	if resolved.from, err = id.useExchange(b.Exchange, read); err != nil {
 		return resolved, err
 	}
+	if err := id.user.topicGrant(id.vhost, b.Exchange).need(id.user, read, b.Key); err != nil {
+		return resolved, err
+	}
 	if b.Queue != "" {
 		resolved.to.queue, err = id.useQueueOrStream(b.Queue, write)
 	} else {
@@ -148,6 +151,9 @@ func (cmd *Bind) apply(c *call) error {
 		return Refuse(Invalid, "exchange %q cannot take this binding: %v", cmd.Exchange, err)
 	}
 	if !b.exists() {
+		if err := c.mayFeed(cmd.ToExchange); err != nil {
+			return err
+		}
 		if err := b.from.router.Admit(b.rule, b.to); err != nil {
 			return Refuse(TooLarge, "exchange %q cannot take this binding: %v", cmd.Exchange, err)
 		}

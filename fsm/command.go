@@ -101,8 +101,8 @@ var kinds = []kindInfo{
 	command[Watch](vhostUsers),
 
 	command[ForwardDeadLetters](nodes),
-	command[SetPolicy](vhostAdministrators),
-	command[DeletePolicy](vhostAdministrators),
+	command[SetPolicy](policymakers),
+	command[DeletePolicy](policymakers),
 	command[UpdateQueue](vhostUsers),
 	command[PauseQueue](vhostUsers),
 	command[Extend](vhostUsers),
@@ -137,6 +137,12 @@ var kinds = []kindInfo{
 	command[LimitUnacked](nodes),
 	command[ParkLost](nodes),
 	command[CloseConnections](users),
+	command[PutUser](administrators),
+	command[PutVHost](administrators),
+	command[GrantTopic](administrators),
+	command[RevokeTopic](administrators),
+	command[SetLimit](administrators),
+	command[CountChannels](users),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
@@ -18,7 +19,7 @@ type connection struct {
 	user      *user
 	name      string
 	resumeKey string
-	vhost     string // Empty if it may use any.
+	vhost     string // The one that it was opened in. Losing that ends it.
 
 	consumers map[ConsumerID]*consumer
 	watchers  map[ConsumerID]*watcher
@@ -33,7 +34,7 @@ type Connect struct {
 	// ResumeKey lets a client that has lost its node carry on at once, without waiting for that node's session to
 	// expire. An earlier connection with the same key ends, and its queues are kept for the new one.
 	ResumeKey string
-	// VHost, if given, is one whose deletion ends the connection.
+	// VHost, if given, is one to which the user must have access. Otherwise the connection counts as in the caller's.
 	VHost string
 	// Name gets the connection's id after it if it is taken, as when a socket carries several.
 	Name string
@@ -52,7 +53,10 @@ func (cmd *Connect) code(c *wire.Coder) {
 }
 
 func (cmd *Connect) apply(c *call) error {
-	conn := &connection{id: ConnectionID(c.newID()), session: c.session, user: c.user, resumeKey: cmd.ResumeKey, vhost: cmd.VHost}
+	conn := &connection{id: ConnectionID(c.newID()), session: c.session, user: c.user, resumeKey: cmd.ResumeKey, vhost: cmp.Or(cmd.VHost, strings.Clone(c.caller.VHost))}
+	if err := c.admitConnection(conn, cmd.VHost != ""); err != nil {
+		return err
+	}
 	if earlier := c.resumable[conn.resumeName()]; earlier != nil {
 		c.replaceConnection(earlier, conn)
 	}
@@ -88,6 +92,7 @@ func (s *State) addConnection(conn *connection) {
 	if conn.name != "" {
 		put(&s.named, conn.name, conn)
 	}
+	conn.count()
 	if conn.resumeKey != "" {
 		s.resumable[conn.resumeName()] = conn
 	}
@@ -124,6 +129,7 @@ func (s *State) endConnection(conn *connection, reason error) {
 	for _, q := range inOrder(conn.queues) {
 		s.deleteQueue(q)
 	}
+	conn.uncount()
 	delete(s.connections, conn.id)
 	delete(s.named, conn.name)
 	delete(s.resumable, conn.resumeName())

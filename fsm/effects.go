@@ -45,6 +45,8 @@ type Result struct {
 	Flavor     Flavor // Of the queue, for Subscribe and Get.
 	Unrouted   []int  // The messages of an Atomic that went to no queue.
 	Parked     bool
+	Created    bool
+	Routine    bool // An administrative command changed nothing, or only what is temporary, so it is not logged.
 	Queue      *QueueInfo
 	Refusals   []Refusal
 	Placed     []Placement

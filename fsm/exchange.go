@@ -177,7 +177,7 @@ func (cmd *DeleteExchange) code(c *wire.Coder) {
 
 func (cmd *DeleteExchange) apply(c *call) error {
 	x, err := c.useExchange(cmd.Name, configure)
-	if err != nil {
+	if c.Routine = err != nil || x.AutoDelete || x.Transient; err != nil {
 		return unlessMissing(err)
 	}
 	if _, builtIn := builtInExchanges[x.name]; builtIn {
@@ -225,7 +225,7 @@ func (v *vhost) exchangeInfo(x *exchange) ExchangeInfo {
 
 // KindOfExchange describes one exchange.
 func (s *State) KindOfExchange(caller Caller, name string) (ExchangeKind, error) {
-	id, err := s.identify(caller, vhostUsers)
+	id, err := s.identify(caller, vhostObservers)
 	if err != nil {
 		return ExchangeKind{}, err
 	}

@@ -132,13 +132,25 @@ func (g generator) fill(cmd Command) {
 	case *CloseConnections:
 		*cmd = CloseConnections{Name: pick(g, "", "a", "b"), User: g.user()}
 	case *UpdateUser:
-		*cmd = UpdateUser{g.user(), PasswordHash(g.key()), g.oneIn(2), g.oneIn(2)}
+		*cmd = UpdateUser{g.user(), PasswordHash(g.key()), g.oneIn(2), g.userTags()}
 	case *CreateVHost:
 		cmd.Name = pick(g, DefaultVHost, "other")
 	case *DeleteVHost:
 		cmd.Name = mostly(g, "other", DefaultVHost)
 	case *CreateUser:
-		*cmd = CreateUser{g.user(), "hash", g.oneIn(4)}
+		*cmd = CreateUser{g.user(), "hash", g.userTags()}
+	case *PutUser:
+		*cmd = PutUser{g.user(), PasswordHash(g.key()), g.userTags()}
+	case *PutVHost:
+		*cmd = PutVHost{g.vhost(), VHostMetadata{g.key(), some(g, 2, g.key), pick(g, "", "quorum")}}
+	case *GrantTopic:
+		*cmd = GrantTopic{g.user(), TopicPermissions{g.vhost(), g.exchange(), pick(g, ".*", "^a", "{username}", "("), pick(g, ".*", "")}}
+	case *RevokeTopic:
+		*cmd = RevokeTopic{g.user(), g.vhost(), pick(g, "", g.exchange())}
+	case *SetLimit:
+		*cmd = SetLimit{pick(g, "", g.user()), g.vhost(), pick(g, MaxConnections, MaxQueues, MaxChannels), pick[int64](g, -1, -1, 3, 10)}
+	case *CountChannels:
+		*cmd = CountChannels{Count: uint16(g.IntN(4)), Opening: g.oneIn(2)}
 	case *DeleteUser:
 		cmd.Name = g.user()
 	case *CreateAccessKey:
@@ -255,6 +267,10 @@ func (g generator) fill(cmd Command) {
 	default:
 		g.fillStream(cmd)
 	}
+}
+
+func (g generator) userTags() UserTags {
+	return some(g, 2, func() UserTag { return pick(g, Administrator, Monitoring, Policymaker, "other") })
 }
 
 // disturb lets time pass, or stamps it wrongly, and now and then changes the leader or restarts a node.

@@ -87,6 +87,9 @@ const (
 	// PageSize is the most items in one page of a list, and the most ids in one command.
 	PageSize = 1000
 
+	maxTags             = 64 // Of a user or a virtual host.
+	maxDescriptionBytes = 4096
+
 	maxKeyBytes     = 64   // A publisher's name, a resume key or an inbox's secret.
 	maxSecretBytes  = 1024 // An access key's.
 	maxWordingBytes = 16 << 10

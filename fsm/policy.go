@@ -172,7 +172,7 @@ func (cmd *SetPolicy) apply(c *call) error {
 
 func (id identity) mayChangePolicy(operator bool) error {
 	if operator {
-		return id.needAdministrator()
+		return id.needTag(Administrator)
 	}
 	return nil
 }
@@ -203,7 +203,7 @@ func (cmd *DeletePolicy) apply(c *call) error {
 
 // ListPolicies lists a virtual host's policies by name, operator policies last.
 func (s *State) ListPolicies(caller Caller) ([]Policy, error) {
-	id, err := s.identify(caller, vhostAdministrators)
+	id, err := s.identify(caller, vhostObservers)
 	if err != nil {
 		return nil, err
 	}

@@ -182,6 +182,11 @@ func (g *gate) admit(m *arrival, mayDrop bool) ([]*queue, error) {
 		}
 		g.checked = x
 	}
+	if len(g.user.topics) > 0 {
+		if err := g.user.topicGrant(g.vhost, m.Exchange).needKeys(g.user, write, &m.Envelope); err != nil {
+			return nil, err
+		}
+	}
 	queues := g.walk.queuesFor(g.vhost, &m.Envelope)
 	switch {
 	case len(queues) > 0 || mayDrop || isReply(&m.Envelope):

@@ -220,6 +220,9 @@ func (c *call) createQueue(q *queue) (err error) {
 	if q.Exclusive && c.connection == nil {
 		return Refuse(Invalid, "an exclusive queue belongs to a connection, and this call names none; connect first")
 	}
+	if err := c.vhost.admitQueue(q.name); err != nil {
+		return err
+	}
 	if q.stream == nil {
 		q.id = c.newID()
 	} else if q.id, err = c.newStreamID(); err != nil {
@@ -293,6 +296,7 @@ func (cmd *PurgeQueue) apply(c *call) error {
 		c.forgetWaiting(q)
 		c.Count = q.waiting.clear(q.holders)
 		q.vhost.discarded[discardPurged] += c.Count
+		c.Routine = c.Count == 0 || q.isTemporary()
 		c.touch(q)
 	}
 	return err
@@ -318,7 +322,7 @@ func (cmd *DeleteQueue) code(c *wire.Coder) {
 
 func (cmd *DeleteQueue) apply(c *call) error {
 	q, err := c.useOnly(cmd.Only, cmd.Name, configure)
-	if err != nil {
+	if c.Routine = err != nil || q.isTemporary(); err != nil {
 		return unlessMissing(err)
 	}
 	messages := q.waiting.len + q.parked()

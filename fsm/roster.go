@@ -318,6 +318,9 @@ func (s *State) Selector(caller Caller, name GroupName, version uint64) (routing
 	return only, nil
 }
 
+// ReplyTopic is where RocketMQ's clients address their replies. It is no stream, but permissions go by its name.
+const ReplyTopic = "DefaultCluster_REPLY_TOPIC"
+
 // Tell passes a message to one client, which is not kept for it.
 type Tell struct {
 	alwaysValid
@@ -333,6 +336,9 @@ func (cmd *Tell) code(c *wire.Coder) {
 // apply prefers a connection on the sender's node, which is evidently alive, and otherwise takes the newest.
 // The client belongs to the user of its oldest connection, so that nobody takes its messages by claiming its id.
 func (cmd *Tell) apply(c *call) error {
+	if err := c.mayAppend(ReplyTopic); err != nil {
+		return err
+	}
 	var chosen *connection
 	for _, a := range inOrder(c.vhost.attendees[cmd.Client]) {
 		if chosen != nil && a.connection.user != chosen.user {

@@ -25,10 +25,26 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 	case "delete-vhost":
 		return &DeleteVHost{l.word()}, nil
 	case "create-user":
-		return &CreateUser{l.word(), "first", l.flag("administrator")}, nil
+		return &CreateUser{l.word(), "first", l.userTags()}, nil
+	case "put-user":
+		return &PutUser{l.word(), PasswordHash(l.option("hash")), l.userTags()}, func(r Result) { s.printf("created=%t", r.Created) }
 	case "update-user":
-		role := l.option("administrator")
-		return &UpdateUser{l.word(), PasswordHash(l.option("hash")), role != "", role == "true"}, nil
+		_, setTags := l.options["tags"]
+		return &UpdateUser{l.word(), PasswordHash(l.option("hash")), setTags, l.userTags()}, nil
+	case "put-vhost":
+		return &PutVHost{l.word(), VHostMetadata{l.option("description"), strings.Fields(l.option("tag")), l.option("type")}}, nil
+	case "grant-topic":
+		return &GrantTopic{l.word(), TopicPermissions{l.word(), l.word(), l.option("write"), l.option("read")}}, nil
+	case "revoke-topic":
+		return &RevokeTopic{l.word(), l.word(), l.word()}, nil
+	case "limit":
+		cmd := &SetLimit{User: l.option("user"), VHost: l.option("of"), Limit: Limit(l.word()), Value: -1}
+		if !l.flag("off") {
+			cmd.Value = int64(l.number(l.word()))
+		}
+		return cmd, nil
+	case "channels":
+		return &CountChannels{Opening: l.flag("opening"), Count: uint16(l.number(l.word()))}, nil
 	case "delete-user":
 		return &DeleteUser{l.word()}, nil
 	case "create-key":
@@ -73,7 +89,7 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 		return &Unbind{l.binding()}, nil
 
 	case "connect":
-		return &Connect{ResumeKey: l.option("resume"), Name: l.option("name")}, s.nameConnection(l.word(), from)
+		return &Connect{ResumeKey: l.option("resume"), VHost: l.option("confined"), Name: l.option("name")}, s.nameConnection(l.word(), from)
 	case "close":
 		return &CloseConnections{Name: l.option("name"), User: l.option("user")}, count
 	case "publish":
@@ -144,6 +160,13 @@ func (s *script) nodeCommand(verb string, l *line) Command {
 	default:
 		return &Unwatch{Watcher: s.consumers[l.word()]}
 	}
+}
+
+func (l *line) userTags() (tags UserTags) {
+	for tag := range strings.FieldsFuncSeq(l.option("tags"), func(r rune) bool { return r == ',' }) {
+		tags = append(tags, UserTag(tag))
+	}
+	return tags
 }
 
 func (l *line) binding() Binding {

@@ -197,6 +197,13 @@ func unlessZero[T comparable](name string, value T) string {
 	return fmt.Sprintf(" %s=%v", name, value)
 }
 
+func unlessEmpty[T any](name string, items T, count int) string {
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" %s=%v", name, items)
+}
+
 func sinceStart(t Time) time.Duration { return t.Wall().Sub(startOfTests.Wall()) }
 
 func (s *script) printQueue(q QueueInfo) {
@@ -234,11 +241,14 @@ func (s *script) show(l *line, caller Caller) error {
 			for _, reason := range discardReasonNames {
 				counts += unlessZero("discarded."+reason, v.Discarded[reason])
 			}
+			counts += unlessZero("description", v.Description) + unlessEmpty("tags", v.Tags, len(v.Tags)) + unlessZero("type", v.DefaultQueueType) +
+				unlessEmpty("limits", v.Limits, len(v.Limits))
 			s.printf("vhost %s queues=%d%s", v.Name, v.Queues, counts)
 		})(s.state.ListVHosts(caller))
 	case "users":
 		return each(func(u UserInfo) {
-			s.printf("user %s hash=%s%s %v", u.Name, s.state.PasswordHash(u.Name), unlessZero("administrator", u.Administrator), u.Permissions)
+			s.printf("user %s hash=%s%s %v%s%s", u.Name, u.Hash, unlessEmpty("tags", u.Tags, len(u.Tags)), u.Permissions,
+				unlessEmpty("topics", u.TopicPermissions, len(u.TopicPermissions)), unlessEmpty("limits", u.Limits, len(u.Limits)))
 		})(s.state.ListUsers(caller))
 	case "keys":
 		return each(func(k AccessKeyInfo) {

@@ -193,7 +193,7 @@ func (q *queue) streamInfo() StreamInfo {
 }
 
 func (s *State) lookUpStream(caller Caller, name string) (*queue, error) {
-	id, err := s.identify(caller, vhostUsers)
+	id, err := s.identify(caller, vhostObservers)
 	if err = cmp.Or(err, checkName("stream name", name)); err != nil {
 		return nil, err
 	}
@@ -201,7 +201,7 @@ func (s *State) lookUpStream(caller Caller, name string) (*queue, error) {
 }
 
 func (s *State) allStreams(caller Caller) (streams []*queue, err error) {
-	id, err := s.identify(caller, vhostUsers)
+	id, err := s.identify(caller, vhostObservers)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/ferrymq/ferry/wire"
@@ -11,11 +12,19 @@ import (
 // A PasswordHash is made and checked by the node. The state only keeps it.
 type PasswordHash string
 
+// NoPassword is the hash of a user who cannot log in with one.
+const NoPassword PasswordHash = "!"
+
 type user struct {
-	name          string
-	hash          PasswordHash
-	administrator bool
-	grants        map[string]*grant // By virtual host.
+	name   string
+	hash   PasswordHash
+	tags   UserTags
+	grants map[string]*grant // By virtual host.
+	topics map[exchangeName]*topicGrant
+	limits Limits
+
+	connected map[string]int64       // Its connections, by virtual host.
+	channels  map[ConnectionID]int64 // Of those that have counted them.
 }
 
 func errUserDeleted(name string) error {
@@ -41,7 +50,7 @@ func (s *State) findUser(name string) (*user, error) {
 // keepAnAdministrator refuses to lose u if that would leave nobody able to manage users.
 func (s *State) keepAnAdministrator(u *user) error {
 	for _, other := range s.users {
-		if other.administrator && other != u {
+		if other.is(Administrator) && other != u {
 			return nil
 		}
 	}
@@ -82,7 +91,7 @@ func (cmd *Initialize) apply(c *call) error {
 	for _, u := range inOrder(c.users) {
 		c.deleteUser(u)
 	}
-	admin := &user{name: cmd.User, hash: cmd.Hash, administrator: true}
+	admin := &user{name: cmd.User, hash: cmd.Hash, tags: UserTags{Administrator}}
 	for name := range c.vhosts {
 		admin.setGrant(everything(name))
 	}
@@ -92,50 +101,67 @@ func (cmd *Initialize) apply(c *call) error {
 
 // CreateUser adds a user with no permissions.
 type CreateUser struct {
-	Name          string
-	Hash          PasswordHash
-	Administrator bool
+	Name string
+	Hash PasswordHash
+	Tags UserTags
 }
 
 // Validate implements Command.
-func (cmd *CreateUser) Validate() error { return CheckUserName(cmd.Name) }
+func (cmd *CreateUser) Validate() error { return cmp.Or(CheckUserName(cmd.Name), checkTags(cmd.Tags)) }
 
 func (cmd *CreateUser) code(c *wire.Coder) {
 	wire.String(c, &cmd.Name)
 	wire.String(c, &cmd.Hash)
-	wire.Bool(c, &cmd.Administrator)
+	cmd.Tags.code(c)
 }
 
 func (cmd *CreateUser) apply(c *call) error {
 	if c.users[cmd.Name] != nil {
 		return Refuse(Conflict, "user %q exists; choose another name, or set its password with `ferry user passwd`", cmd.Name)
 	}
-	c.users[cmd.Name] = &user{name: cmd.Name, hash: cmd.Hash, administrator: cmd.Administrator}
+	c.users[cmd.Name] = &user{name: cmd.Name, hash: cmp.Or(cmd.Hash, NoPassword), tags: cmd.Tags}
 	c.usersFixed = true
 	return nil
 }
 
+// PutUser creates a user, or replaces one's tags and, unless Hash is empty, its password. It answers with Created.
+type PutUser CreateUser
+
+// Validate implements Command.
+func (cmd *PutUser) Validate() error { return (*CreateUser)(cmd).Validate() }
+
+func (cmd *PutUser) code(c *wire.Coder) { (*CreateUser)(cmd).code(c) }
+
+func (cmd *PutUser) apply(c *call) error {
+	if c.Created = c.users[cmd.Name] == nil; c.Created {
+		return (*CreateUser)(cmd).apply(c)
+	}
+	return (&UpdateUser{cmd.Name, cmd.Hash, true, cmd.Tags}).apply(c)
+}
+
 // UpdateUser changes a user. Anyone may change their own password.
 type UpdateUser struct {
-	Name             string
-	Hash             PasswordHash // Empty to keep the password.
-	SetAdministrator bool
-	Administrator    bool
+	Name    string
+	Hash    PasswordHash // Empty to keep the password.
+	SetTags bool
+	Tags    UserTags
 }
 
 // Validate implements Command.
-func (cmd *UpdateUser) Validate() error { return checkName("user name", cmd.Name) }
+func (cmd *UpdateUser) Validate() error {
+	return cmp.Or(checkName("user name", cmd.Name), checkTags(cmd.Tags))
+}
 
 func (cmd *UpdateUser) code(c *wire.Coder) {
 	wire.String(c, &cmd.Name)
 	wire.String(c, &cmd.Hash)
-	wire.Bool(c, &cmd.SetAdministrator)
-	wire.Bool(c, &cmd.Administrator)
+	wire.Bool(c, &cmd.SetTags)
+	cmd.Tags.code(c)
 }
 
 func (cmd *UpdateUser) apply(c *call) error {
-	if cmd.Name != c.user.name || cmd.SetAdministrator {
-		if err := c.needAdministrator(); err != nil {
+	if cmd.Name != c.user.name || cmd.SetTags {
+		if err := c.needTag(Administrator); err != nil {
 			return err
 		}
 	}
@@ -143,11 +169,11 @@ func (cmd *UpdateUser) apply(c *call) error {
 	if err != nil {
 		return err
 	}
-	if cmd.SetAdministrator {
-		if err := c.keepAnAdministrator(u); err != nil && !cmd.Administrator {
+	if cmd.SetTags {
+		if err := c.keepAnAdministrator(u); err != nil && !cmd.Tags.Grants(Administrator) {
 			return err
 		}
-		u.administrator = cmd.Administrator
+		u.tags = cmd.Tags
 	}
 	u.hash, c.usersFixed = cmp.Or(cmd.Hash, u.hash), true
 	return nil
@@ -163,7 +189,7 @@ func (cmd *DeleteUser) code(c *wire.Coder) { wire.String(c, &cmd.Name) }
 
 func (cmd *DeleteUser) apply(c *call) error {
 	u := c.users[cmd.Name]
-	if u == nil {
+	if c.Routine = u == nil; c.Routine {
 		return nil
 	}
 	if err := c.keepAnAdministrator(u); err != nil {
@@ -195,19 +221,47 @@ func (s *State) PasswordHash(name string) PasswordHash {
 
 // UserInfo describes a user.
 type UserInfo struct {
-	Name          string
-	Administrator bool
-	Permissions   []Permissions
+	Name             string
+	Hash             PasswordHash // Empty unless an administrator asked.
+	Tags             UserTags
+	Permissions      []Permissions
+	TopicPermissions []TopicPermissions
+	Limits           Limits
+}
+
+func (u *user) info(asker *user) UserInfo {
+	info := UserInfo{u.name, "", slices.Clone(u.tags), u.permissions(), u.topicPermissions(), maps.Clone(u.limits)}
+	if asker.is(Administrator) {
+		info.Hash = u.hash
+	}
+	return info
+}
+
+// DescribeUser describes the caller, or to an administrator, anyone.
+func (s *State) DescribeUser(caller Caller, name string) (UserInfo, error) {
+	id, err := s.identify(caller, users)
+	if err == nil && name != caller.User {
+		err = id.needTag(Administrator)
+	}
+	if err != nil {
+		return UserInfo{}, err
+	}
+	u, err := s.findUser(name)
+	if err != nil {
+		return UserInfo{}, err
+	}
+	return u.info(id.user), nil
 }
 
 // ListUsers lists the users by name.
 func (s *State) ListUsers(caller Caller) ([]UserInfo, error) {
-	if _, err := s.identify(caller, administrators); err != nil {
+	id, err := s.identify(caller, administrators)
+	if err != nil {
 		return nil, err
 	}
 	var list []UserInfo
 	for _, u := range inOrder(s.users) {
-		list = append(list, UserInfo{u.name, u.administrator, u.permissions()})
+		list = append(list, u.info(id.user))
 	}
 	return list, nil
 }
@@ -224,7 +278,10 @@ func (a *archive) users() {
 	codeAll(a, inOrder(a.state.users), func(u *user) {
 		wire.String(a.Coder, &u.name)
 		wire.String(a.Coder, &u.hash)
-		wire.Bool(a.Coder, &u.administrator)
+		u.tags.code(a.Coder)
 		codeValues(a, u.permissions(), func(p *Permissions) { p.code(a.Coder) }, u.setGrant)
+		codeValues(a, u.topicPermissions(), func(p *TopicPermissions) { p.code(a.Coder) }, u.setTopicGrant)
+		codeCounts(a, &u.limits, wire.String)
+		codeCounts(a, &u.channels, wire.Uint)
 	}, func(u *user) { a.state.users[u.name] = u })
 }

@@ -1,7 +1,10 @@
 package fsm
 
 import (
+	"cmp"
 	"container/list"
+	"maps"
+	"slices"
 
 	"github.com/ferrymq/ferry/routing"
 	"github.com/ferrymq/ferry/wire"
@@ -30,6 +33,9 @@ type vhost struct {
 	listed, streams tree[*queue] // By name: queues and streams but for inboxes, and streams alone.
 	listedExchanges tree[*exchange]
 	tally           tally
+
+	VHostMetadata
+	limits Limits
 
 	stored, quota int64
 	reported      int // Where Effects.Usage has it, if that has it.
@@ -94,11 +100,65 @@ func (cmd *CreateVHost) Validate() error { return checkName("virtual host name",
 func (cmd *CreateVHost) code(c *wire.Coder) { wire.String(c, &cmd.Name) }
 
 func (cmd *CreateVHost) apply(c *call) error {
-	if c.vhosts[cmd.Name] == nil {
-		c.createVHost(cmd.Name)
-		c.user.setGrant(everything(cmd.Name))
-	}
+	c.Routine = !c.ensureVHost(cmd.Name)
 	return nil
+}
+
+func (c *call) ensureVHost(name string) (created bool) {
+	if c.Created = c.vhosts[name] == nil; c.Created {
+		c.createVHost(name)
+		c.user.setGrant(everything(name))
+	}
+	return c.Created
+}
+
+// VHostMetadata is what an administrator says of a virtual host.
+type VHostMetadata struct {
+	Description string
+	Tags        []string
+	// DefaultQueueType stands for x-queue-type where a RabbitMQ client gives none: "classic", "quorum", "stream" or empty.
+	DefaultQueueType string
+}
+
+func (m *VHostMetadata) code(c *wire.Coder) {
+	record := c.Begin()
+	wire.String(c, &m.Description)
+	wire.List(c, &m.Tags, wire.String)
+	wire.String(c, &m.DefaultQueueType)
+	c.End(record)
+}
+
+// PutVHost is CreateVHost, and also replaces the virtual host's metadata. It answers with Created.
+type PutVHost struct {
+	Name string
+	VHostMetadata
+}
+
+// Validate implements Command.
+func (cmd *PutVHost) Validate() error {
+	if !slices.Contains([]string{"", "classic", "quorum", "stream"}, cmd.DefaultQueueType) {
+		return Refuse(Invalid, "the default queue type %.64q is unknown; use classic, quorum or stream", cmd.DefaultQueueType)
+	}
+	return cmp.Or(checkName("virtual host name", cmd.Name), checkLength("description", cmd.Description, maxDescriptionBytes), checkTags(cmd.Tags))
+}
+
+func (cmd *PutVHost) code(c *wire.Coder) {
+	wire.String(c, &cmd.Name)
+	cmd.VHostMetadata.code(c)
+}
+
+func (cmd *PutVHost) apply(c *call) error {
+	c.ensureVHost(cmd.Name)
+	c.vhosts[cmd.Name].VHostMetadata = cmd.VHostMetadata
+	return nil
+}
+
+// DefaultQueueType returns that of a virtual host, or "".
+func (s *State) DefaultQueueType(vhost string) string {
+	if v := s.vhosts[vhost]; v != nil {
+		return v.DefaultQueueType
+	}
+	return ""
 }
 
 func (s *State) createVHost(name string) {
@@ -122,11 +182,11 @@ func (cmd *DeleteVHost) code(c *wire.Coder) { wire.String(c, &cmd.Name) }
 
 func (cmd *DeleteVHost) apply(c *call) error {
 	v := c.vhosts[cmd.Name]
-	if v == nil {
+	if c.Routine = v == nil; c.Routine {
 		return nil
 	}
 	for _, conn := range inOrder(c.connections) {
-		if conn.vhost == v.name {
+		if conn.vhost == v.name && conn.user.grants[v.name] != nil {
 			c.endConnection(conn, Refuse(Unavailable, "virtual host %q has been deleted; connect to another", v.name))
 		}
 	}
@@ -149,6 +209,7 @@ func (cmd *DeleteVHost) apply(c *call) error {
 	c.setFirstDelayed(v, delayed{})
 	for _, u := range c.users {
 		delete(u.grants, v.name)
+		u.dropTopicGrants(v.name, "")
 	}
 	c.setQuota(v, 0)
 	delete(c.vhosts, v.name)
@@ -162,17 +223,21 @@ type VHostInfo struct {
 	Queues, Delayed, Undecided, Parked, DeadLetters uint64
 	Stored, Quota                                   int64
 	Discarded                                       map[string]uint64 // By reason.
+	VHostMetadata
+	Limits Limits
 }
 
-// ListVHosts lists the virtual hosts by name.
+// ListVHosts lists the virtual hosts that the caller sees, by name.
 func (s *State) ListVHosts(caller Caller) ([]VHostInfo, error) {
-	if _, err := s.identify(caller, administrators); err != nil {
+	id, err := s.identify(caller, users)
+	if err != nil {
 		return nil, err
 	}
 	var list []VHostInfo
-	for _, v := range inOrder(s.vhosts) {
+	for _, v := range s.visibleVHosts(id.user) {
 		info := VHostInfo{Name: v.name, Queues: uint64(len(v.queues)), Delayed: v.delayed.len, Undecided: v.undecided.messages, Discarded: v.discardedByName()}
 		info.Stored, info.Quota, info.Parked = v.stored, v.quota, v.parked()
+		info.VHostMetadata, info.Limits = v.VHostMetadata, maps.Clone(v.limits)
 		for _, d := range s.deadLetters {
 			if d.vhost == v {
 				info.DeadLetters += d.backlog.len
@@ -202,5 +267,7 @@ func (a *archive) vhosts() {
 		wire.Int(a.Coder, &v.quota)
 		a.attendees(v)
 		v.tally.counts.code(a.Coder)
+		v.VHostMetadata.code(a.Coder)
+		codeCounts(a, &v.limits, wire.String)
 	}, a.state.addVHost)
 }

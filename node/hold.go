@@ -228,7 +228,7 @@ func (n *Node) Held(caller fsm.Caller) string {
 		return ""
 	}
 	var seesAll bool
-	n.machine.view(func(state *fsm.State) { seesAll = state.IsAdministrator(caller.User) })
+	n.machine.view(func(state *fsm.State) { seesAll = state.SeesAll(caller.User) })
 	switch seesOwn := seesAll || n.checkAccess(caller) == nil; {
 	case alarm != "" && seesAll:
 		return alarm + nameQueues("; the largest queues are ", n.largestQueues().Overall, true)

@@ -115,3 +115,11 @@ func lookAgain[T any](ctx context.Context, n *Node, look func(*fsm.State) (T, er
 	}
 	return found, err
 }
+
+func matches(hash fsm.PasswordHash, password string) bool {
+	slow, isSlow := parseSlowHash(hash)
+	if !isSlow {
+		slow = slowHash{hashCost: defaultCost}
+	}
+	return matchesRabbitHash(hash, password) || slow.matches(password)
+}

@@ -85,6 +85,7 @@ type Pending struct {
 	pass   *pass
 	// onAnswer runs in the apply loop, before any effect that follows the answer.
 	onAnswer func(fsm.Result)
+	audit    func(fsm.Result)
 }
 
 // Wait returns the command's result. If ctx ends first, the command may still take effect.
@@ -145,6 +146,7 @@ func (s *Session) submitAs(ctx context.Context, caller fsm.Caller, cmd fsm.Comma
 	if publish, is := cmd.(*fsm.Publish); is && err == nil {
 		err = s.sendPublish(ctx, caller, publish, p)
 	} else if err == nil {
+		p.audit = s.node.auditor(caller, cmd)
 		err = s.send(ctx, caller, cmd, p, 0)
 	}
 	if err != nil {
@@ -233,6 +235,9 @@ func (s *Session) act(effects *fsm.Effects) {
 func (s *Session) answer(p *Pending, result fsm.Result) {
 	if p.result = p.part.extend(result); p.onAnswer != nil && result.Err == nil {
 		p.onAnswer(result)
+	}
+	if p.audit != nil {
+		p.audit(result)
 	}
 	if p.weight > 0 {
 		s.budget.Release(p.weight)

@@ -175,13 +175,12 @@ func (c *connection) open(d *decoder) (err error) {
 		return d.err
 	}
 	if c.handle, err = c.session.Connect(c.caller, &fsm.Connect{VHost: c.caller.VHost}, c.describe()); err != nil {
-		c.handle = nil
+		if c.handle = nil; slices.Contains([]fsm.Code{fsm.Forbidden, fsm.TooLarge}, fsm.CodeOf(err)) {
+			return fault(notAllowed, "%v", err)
+		}
 		return err
 	}
 	c.caller.Connection = c.handle.ID
-	if _, err := node.Glance(c.session, func(state *fsm.State) (bool, error) { return true, state.CheckAccess(c.caller) }); err != nil {
-		return fault(notAllowed, "%v", err)
-	}
 	c.send(0, connectionOpenOK, func(e *encoder) { e.shortString("") })
 	return nil
 }

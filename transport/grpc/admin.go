@@ -35,13 +35,13 @@ func (a *admin) ListVHosts(ctx context.Context, _ *api.ListVHostsRequest) (*api.
 func (a *admin) CreateUser(ctx context.Context, req *api.CreateUserRequest) (*api.CreateUserResponse, error) {
 	hash, err := a.node.HashPassword(ctx, req.GetPassword())
 	if err == nil {
-		_, err = do(ctx, a.node, &fsm.CreateUser{Name: req.GetName(), Hash: hash, Administrator: req.GetAdministrator()})
+		_, err = do(ctx, a.node, &fsm.CreateUser{Name: req.GetName(), Hash: hash, Tags: adminTags(req.GetAdministrator())})
 	}
 	return &api.CreateUserResponse{}, err
 }
 
 func (a *admin) UpdateUser(ctx context.Context, req *api.UpdateUserRequest) (_ *api.UpdateUserResponse, err error) {
-	cmd := &fsm.UpdateUser{Name: req.GetName(), SetAdministrator: req.Administrator != nil, Administrator: req.GetAdministrator()}
+	cmd := &fsm.UpdateUser{Name: req.GetName(), SetTags: req.Administrator != nil, Tags: adminTags(req.GetAdministrator())}
 	if req.Password != nil {
 		cmd.Hash, err = a.node.HashPassword(ctx, req.GetPassword())
 	}
@@ -59,7 +59,7 @@ func (a *admin) DeleteUser(ctx context.Context, req *api.DeleteUserRequest) (*ap
 func (a *admin) ListUsers(ctx context.Context, _ *api.ListUsersRequest) (*api.ListUsersResponse, error) {
 	users, err := query(ctx, a.node, (*fsm.State).ListUsers)
 	return &api.ListUsersResponse{Users: mapped(users, func(u fsm.UserInfo) *api.User {
-		return &api.User{Name: u.Name, Administrator: u.Administrator, Permissions: mapped(u.Permissions, func(p fsm.Permissions) *api.Permissions {
+		return &api.User{Name: u.Name, Administrator: u.Tags.Grants(fsm.Administrator), Permissions: mapped(u.Permissions, func(p fsm.Permissions) *api.Permissions {
 			return &api.Permissions{Vhost: p.VHost, Configure: p.Configure, Write: p.Write, Read: p.Read}
 		})}
 	})}, err
@@ -76,4 +76,11 @@ func (a *admin) Grant(ctx context.Context, req *api.GrantRequest) (*api.GrantRes
 func (a *admin) Revoke(ctx context.Context, req *api.RevokeRequest) (*api.RevokeResponse, error) {
 	_, err := do(ctx, a.node, &fsm.Revoke{User: req.GetUser(), VHost: req.GetVhost()})
 	return &api.RevokeResponse{}, err
+}
+
+func adminTags(administrator bool) fsm.UserTags {
+	if administrator {
+		return fsm.UserTags{fsm.Administrator}
+	}
+	return nil
 }

@@ -17,7 +17,7 @@ const (
 	// templateTopic is the one whose route a producer takes for a topic that it is about to create.
 	templateTopic  = "TBW102"
 	templateQueues = 8
-	replyTopic     = clusterName + "_REPLY_TOPIC"
+	replyTopic     = fsm.ReplyTopic
 	// maxTopicBytes is what a stored record has room for.
 	maxTopicBytes = 127
 
