@@ -11,8 +11,8 @@ import (
 	"github.com/ferrymq/ferry/internal/load"
 )
 
-// amqpCluster drives a cluster, given as a URL for each node, with a quorum queue, persistent messages,
-// pipelined confirms and batched manual acknowledgements.
+// amqpCluster drives a cluster, given as a URL for each node, with quorum queues, persistent messages,
+// pipelined confirms and a manual acknowledgement for each message.
 type amqpCluster []string
 
 // A link is a connection with one channel.
@@ -32,42 +32,59 @@ func (urls amqpCluster) open(ctx context.Context, number int) (link, error) {
 	return link{channel, conn}, err
 }
 
-func (urls amqpCluster) DeclareQueue(ctx context.Context, name string) error {
+// Declare spreads the queues over the nodes, since RabbitMQ leads each where it was declared.
+func (urls amqpCluster) Declare(ctx context.Context, layout load.Layout) (err error) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	link, err := urls.open(ctx, 0)
-	if err != nil {
-		return err
+	links := make([]link, len(urls))
+	for i := 0; i < len(links) && err == nil; i++ {
+		links[i], err = urls.open(ctx, i)
 	}
-	_, err = link.QueueDeclare(name, true, false, false, false, amqp.Table{"x-queue-type": "quorum", "x-quorum-initial-group-size": len(urls)})
+	if err == nil && layout.FanOut {
+		err = links[0].ExchangeDeclare(layout.Name, amqp.ExchangeFanout, true, false, false, false, nil)
+	}
+	for i := 0; i < len(layout.Queues) && err == nil; i++ {
+		link, name := links[i%len(links)], layout.Queues[i]
+		if _, err = link.QueueDeclare(name, true, false, false, false, amqp.Table{"x-queue-type": "quorum"}); err == nil && layout.FanOut {
+			err = link.QueueBind(name, "", layout.Name, false, nil)
+		}
+	}
 	return err
 }
 
-func (urls amqpCluster) DeleteQueue(ctx context.Context, name string) (int, error) {
+func (urls amqpCluster) Delete(ctx context.Context, layout load.Layout) (left int, err error) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	link, err := urls.open(ctx, 0)
-	if err != nil {
-		return 0, err
+	for i, count := 0, 0; i < len(layout.Queues) && err == nil; i++ {
+		count, err = link.QueueDelete(layout.Queues[i], false, false, false)
+		left += count
 	}
-	return link.QueueDelete(name, false, false, false)
+	if err == nil && layout.FanOut {
+		err = link.ExchangeDelete(layout.Name, false, false)
+	}
+	return left, err
 }
 
-func (urls amqpCluster) Publisher(ctx context.Context, queue string, number int) (load.Publisher, error) {
+func (urls amqpCluster) Publisher(ctx context.Context, layout load.Layout, number int) (load.Publisher, error) {
 	link, err := urls.open(ctx, number)
 	if err != nil {
 		return nil, err
 	}
-	return amqpPublisher{link, queue}, link.Confirm(false)
+	p := amqpPublisher{link: link}
+	if layout.FanOut {
+		p.exchange = layout.Name
+	}
+	return p, link.Confirm(false)
 }
 
 type amqpPublisher struct {
 	link
-	queue string
+	exchange string
 }
 
-func (p amqpPublisher) Publish(_ context.Context, body []byte) (load.Confirmation, error) {
-	confirmation, err := p.PublishWithDeferredConfirm("", p.queue, false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: body})
+func (p amqpPublisher) Publish(_ context.Context, queue string, body []byte) (load.Confirmation, error) {
+	confirmation, err := p.PublishWithDeferredConfirm(p.exchange, queue, false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: body})
 	return amqpConfirmation{confirmation}, err
 }
 
@@ -83,7 +100,7 @@ func (c amqpConfirmation) Wait(ctx context.Context) error {
 	return err
 }
 
-func (urls amqpCluster) Consume(ctx context.Context, queue string, consumer load.Consumer) error {
+func (urls amqpCluster) Consume(ctx context.Context, _ load.Layout, consumer load.Consumer) error {
 	connected, hangUp := context.WithCancel(context.WithoutCancel(ctx)) // The last acknowledgement follows the end of ctx.
 	defer hangUp()
 	link, err := urls.open(connected, consumer.Number)
@@ -93,36 +110,21 @@ func (urls amqpCluster) Consume(ctx context.Context, queue string, consumer load
 	if err := link.Qos(consumer.Prefetch, 0, false); err != nil {
 		return err
 	}
-	deliveries, err := link.Consume(queue, "", false, false, false, false, nil)
+	deliveries, err := link.Consume(consumer.Queue, "", false, false, false, false, nil)
 	if err != nil {
 		return err
 	}
 	consumer.Subscribed()
-
-	// One frame acknowledges up to a fifth of the prefetch, which spares the broker and keeps the window open.
-	batch := uint64(max(1, consumer.Prefetch/5))
-	var handled, acknowledged uint64
-	acknowledge := func() error {
-		if handled == acknowledged {
-			return nil
-		}
-		acknowledged = handled
-		return link.Ack(handled, true)
-	}
-	for stragglers := time.Tick(50 * time.Millisecond); err == nil; {
+	for err == nil {
 		select {
 		case delivery, open := <-deliveries:
 			if !open {
 				return fmt.Errorf("the broker ended consumer %d", consumer.Number)
 			}
 			consumer.Handle(delivery.Body, delivery.Redelivered)
-			if handled = delivery.DeliveryTag; handled-acknowledged >= batch {
-				err = acknowledge()
-			}
-		case <-stragglers:
-			err = acknowledge()
+			err = delivery.Ack(false)
 		case <-ctx.Done():
-			return errors.Join(acknowledge(), link.Close())
+			return link.Close()
 		}
 	}
 	return err

@@ -12,20 +12,25 @@ import (
 	"github.com/ferrymq/ferry/bench/internal/lab"
 )
 
-const rabbitVersion = "4.2.5"
+const rabbitVersion, rabbitReady = "4.2.5", "Server startup complete"
+
+type rabbitMQ struct {
+	amqpCluster
+	processes []*lab.Process
+}
 
 // startRabbitMQ starts a cluster, from conda-forge's build, which it first installs in the cache if need be.
-func startRabbitMQ(ctx context.Context, l *lab.Lab, cache string) (amqpCluster, error) {
+func startRabbitMQ(ctx context.Context, l *lab.Lab, cache string) (rabbit rabbitMQ, _ error) {
 	home := filepath.Join(cache, "rabbitmq-"+rabbitVersion)
 	program := filepath.Join(home, "lib/rabbitmq/sbin/rabbitmq-server")
 	if _, err := os.Stat(program); err != nil {
 		if err := lab.RunTool(ctx, "micromamba", "create", "-y", "-q", "-p", home, "-c", "conda-forge", "rabbitmq-server="+rabbitVersion); err != nil {
-			return nil, fmt.Errorf("install RabbitMQ, which needs micromamba on the PATH: %w", err)
+			return rabbit, fmt.Errorf("install RabbitMQ, which needs micromamba on the PATH: %w", err)
 		}
 	}
 	ports, err := lab.FreePorts(2*nodes + 1)
 	if err != nil {
-		return nil, err
+		return rabbit, err
 	}
 	amqp, distribution, epmd := ports, ports[nodes:], ports[2*nodes]
 	env := []string{
@@ -40,32 +45,29 @@ func startRabbitMQ(ctx context.Context, l *lab.Lab, cache string) (amqpCluster, 
 		os.WriteFile(l.Path(".erlang.cookie"), []byte(rand.Text()), 0o400),
 		os.WriteFile(l.Path("plugins"), []byte("[].\n"), 0o600))
 	if err != nil {
-		return nil, err
+		return rabbit, err
 	}
 	if _, err := l.Start("epmd", env, filepath.Join(home, "bin/epmd")); err != nil {
-		return nil, err
+		return rabbit, err
 	}
 
 	members := "cluster_formation.peer_discovery_backend = classic_config\n"
 	for i := range nodes {
 		members += fmt.Sprintf("cluster_formation.classic_config.nodes.%d = rabbit%[1]d@localhost\n", i+1)
 	}
-	var broker amqpCluster
-	var processes []*lab.Process
 	for i := range nodes {
 		name, address := fmt.Sprint("rabbit", i+1), "127.0.0.1:"+amqp[i]
 		if err := os.WriteFile(l.Path(name+".conf"), []byte("listeners.tcp.1 = "+address+"\n"+members), 0o600); err != nil {
-			return nil, err
+			return rabbit, err
 		}
 		p, err := l.Start(name, slices.Concat(env, []string{
 			"RABBITMQ_NODENAME=" + name + "@localhost", "RABBITMQ_DIST_PORT=" + distribution[i],
 			"RABBITMQ_CONFIG_FILE=" + l.Path(name+".conf"), "RABBITMQ_MNESIA_BASE=" + l.Path(name),
 		}), program)
 		if err != nil {
-			return nil, err
+			return rabbit, err
 		}
-		processes = append(processes, p)
-		broker = append(broker, "amqp://guest:guest@"+address)
+		rabbit.processes, rabbit.amqpCluster = append(rabbit.processes, p), append(rabbit.amqpCluster, "amqp://guest:guest@"+address)
 	}
-	return broker, lab.AwaitLog(ctx, processes, "Server startup complete")
+	return rabbit, lab.AwaitLog(ctx, rabbit.processes, rabbitReady)
 }

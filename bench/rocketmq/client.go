@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/bench/internal/lab"
-	"github.com/ferrymq/ferry/internal/load"
 )
 
 // A client is java/Load.java, running. One process drives both brokers, so both get the same compiled code.
@@ -37,7 +36,7 @@ func (j jvm) startClient(ctx context.Context) (*client, error) {
 func (c *client) stop() { _, _ = c.cmd.Process.Kill(), c.cmd.Wait() } // Its results count, not its exit code.
 
 func (c *client) contender(name, nameServers string, w workload, size int) lab.Contender {
-	return lab.Contender{Name: name, Run: func(_ context.Context, duration time.Duration) (result load.Result, err error) {
+	return lab.Contender{Name: name, Run: func(_ context.Context, duration time.Duration) (result lab.Round, err error) {
 		if _, err = fmt.Fprintln(c.requests, nameServers, w.threads, w.unconfirmed, w.batch, size, duration.Milliseconds()); err == nil {
 			err = c.results.Decode(&result)
 		}

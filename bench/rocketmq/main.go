@@ -107,9 +107,12 @@ func compare(ctx context.Context, s settings) (err error) {
 	}
 	defer client.stop()
 	for _, w := range chosen {
-		err := s.rounds.Compare(ctx, fmt.Sprintf("%s sends of %d-byte messages", w.name, s.size), s.duration,
-			client.contender("Ferry", strings.Join(ferry.RocketMQAddresses, ";"), w, s.size),
-			client.contender("RocketMQ "+version, nameServer, w, s.size))
+		peer := client.contender("RocketMQ "+version, nameServer, w, s.size)
+		peer.Peer = true
+		standings, err := s.rounds.Measure(ctx, s.duration, client.contender("Ferry", strings.Join(ferry.RocketMQAddresses, ";"), w, s.size), peer)
+		if err == nil {
+			err = standings.Print(fmt.Sprintf("%s sends of %d-byte messages", w.name, s.size), lab.Rate)
+		}
 		if err != nil {
 			return err
 		}

@@ -3,13 +3,13 @@ package main
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ferrymq/ferry/bench/internal/lab"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -27,9 +27,6 @@ type cluster struct {
 }
 
 func (c *cluster) start(ctx context.Context, program string) (err error) {
-	if program, err = filepath.Abs(program); err != nil {
-		return err
-	}
 	if c.Ferry, err = c.lab.StartCluster(ctx, program); err != nil {
 		return err
 	}
@@ -66,12 +63,8 @@ func (c *cluster) rest(ctx context.Context, full time.Duration) error {
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	wake.Sleep(ctx, d)
+	return context.Cause(ctx)
 }
 
 func (c *cluster) declare(ctx context.Context, queues ...string) error {

@@ -53,7 +53,7 @@ func main() {
 	var o options
 	pflag.StringVar(&o.only, "only", "", "a regular expression that picks cases by name")
 	pflag.Float64Var(&o.share, "share", 1, "the share of each case's full size to run, such as 0.1")
-	pflag.StringVar(&o.program, "ferry", "", "the ferry program to measure (default: build this clone's)")
+	lab.AddFerryFlag(&o.program)
 	lab.AddFolderFlag(&o.folder)
 	pflag.Parse()
 	lab.Main(func(ctx context.Context) error {

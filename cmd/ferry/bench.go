@@ -21,7 +21,7 @@ func (c *cli) benchCommand() *cobra.Command {
 		Use:   "bench",
 		Short: "Measure the cluster, and account for every message",
 		Long: `Measure how many messages a second are published, confirmed, delivered and acknowledged.
-Publishers and consumers have a connection each, spread over the nodes, and share a queue that is deleted afterwards.
+Publishers and consumers have a connection each, spread over the nodes, and use queues that are deleted afterwards.
 The command fails if a confirmed message goes missing or arrives corrupt.`,
 		Example: "  ferry bench --size 1024 --duration 5s --json",
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -8,40 +8,56 @@ import (
 
 // Ferry drives a Ferry cluster through the Go client.
 type Ferry struct {
-	// Control declares and deletes the queue.
+	// Control declares and deletes the queues.
 	Control *client.Conn
 	// NodeURLs has a URL for each node.
 	NodeURLs []string
 }
 
-// DeclareQueue implements [Broker].
-func (f Ferry) DeclareQueue(ctx context.Context, name string) error {
-	_, err := f.Control.DeclareQueue(ctx, name)
+// Declare implements [Broker].
+func (f Ferry) Declare(ctx context.Context, layout Layout) (err error) {
+	if layout.FanOut {
+		_, err = f.Control.DeclareExchange(ctx, layout.Name, client.Fanout)
+	}
+	for i := 0; i < len(layout.Queues) && err == nil; i++ {
+		if _, err = f.Control.DeclareQueue(ctx, layout.Queues[i]); err == nil && layout.FanOut {
+			err = f.Control.Queue(layout.Queues[i]).Bind(ctx, layout.Name, "")
+		}
+	}
 	return err
 }
 
-// DeleteQueue implements [Broker].
-func (f Ferry) DeleteQueue(ctx context.Context, name string) (int, error) {
-	return f.Control.Queue(name).Delete(ctx)
+// Delete implements [Broker].
+func (f Ferry) Delete(ctx context.Context, layout Layout) (left int, err error) {
+	for _, queue := range layout.Queues {
+		count, err := f.Control.Queue(queue).Delete(ctx)
+		if left += count; err != nil {
+			return left, err
+		}
+	}
+	if layout.FanOut {
+		err = f.Control.Exchange(layout.Name).Delete(ctx)
+	}
+	return left, err
 }
 
 // Publisher implements [Broker].
-func (f Ferry) Publisher(ctx context.Context, queue string, number int) (Publisher, error) {
+func (f Ferry) Publisher(ctx context.Context, layout Layout, number int) (Publisher, error) {
 	conn, err := f.dial(ctx, number)
 	if err != nil {
 		return nil, err
 	}
-	return ferryPublisher{conn, conn.Queue(queue)}, nil
+	return ferryPublisher{conn, layout}, nil
 }
 
 // Consume implements [Broker].
-func (f Ferry) Consume(ctx context.Context, queue string, consumer Consumer) error {
+func (f Ferry) Consume(ctx context.Context, _ Layout, consumer Consumer) error {
 	conn, err := f.dial(ctx, consumer.Number)
 	if err != nil {
 		return err
 	}
 	defer conn.Close() //nolint:errcheck // It has published nothing.
-	return conn.Queue(queue).Consume(ctx, func(_ context.Context, message *client.Message) error {
+	return conn.Queue(consumer.Queue).Consume(ctx, func(_ context.Context, message *client.Message) error {
 		consumer.Handle(message.Body, message.Redelivered())
 		return nil
 	}, client.Prefetch(consumer.Prefetch), client.OnSubscribed(consumer.Subscribed))
@@ -53,9 +69,12 @@ func (f Ferry) dial(ctx context.Context, number int) (*client.Conn, error) {
 
 type ferryPublisher struct {
 	*client.Conn
-	queue client.Queue
+	layout Layout
 }
 
-func (p ferryPublisher) Publish(ctx context.Context, body []byte) (Confirmation, error) {
-	return p.queue.PublishAsync(ctx, body), nil
+func (p ferryPublisher) Publish(ctx context.Context, queue string, body []byte) (Confirmation, error) {
+	if p.layout.FanOut {
+		return p.Exchange(p.layout.Name).PublishAsync(ctx, "", body), nil
+	}
+	return p.Queue(queue).PublishAsync(ctx, body), nil
 }

@@ -11,7 +11,6 @@ type ledger struct {
 	mu    sync.Mutex
 	floor int64 // Every number below it is in the set.
 	words []uint64
-	size  int64
 }
 
 // add reports whether number is new.
@@ -29,16 +28,9 @@ func (l *ledger) add(number int64) bool {
 		return false
 	}
 	l.words[word] |= bit
-	l.size++
 	for len(l.words) > 0 && l.words[0] == math.MaxUint64 {
 		l.words = l.words[1:]
 		l.floor += 64
 	}
 	return true
-}
-
-func (l *ledger) count() int64 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.size
 }

@@ -1,4 +1,4 @@
-// Package load drives messages through one queue of a broker, and accounts for each of them.
+// Package load drives messages through queues of a broker, and accounts for each of them.
 // It is the workload of `ferry bench`, and of the comparison with other brokers.
 package load
 
@@ -14,20 +14,35 @@ import (
 // A Broker is what the workload needs of a cluster. Each publisher and consumer has a connection of its own,
 // and its number says through which node: the number modulo how many there are.
 type Broker interface {
-	// DeclareQueue creates a durable, replicated queue.
-	DeclareQueue(ctx context.Context, name string) error
-	// DeleteQueue deletes the queue, and says how many messages it still held.
-	DeleteQueue(ctx context.Context, name string) (int, error)
+	// Declare creates durable, replicated queues.
+	Declare(ctx context.Context, layout Layout) error
+	// Delete deletes them, and says how many messages they still held.
+	Delete(ctx context.Context, layout Layout) (int, error)
 	// Publisher connects a publisher.
-	Publisher(ctx context.Context, queue string, number int) (Publisher, error)
+	Publisher(ctx context.Context, layout Layout, number int) (Publisher, error)
 	// Consume hands over messages one at a time, and acknowledges each. When ctx ends it finishes acknowledging and returns nil.
-	Consume(ctx context.Context, queue string, consumer Consumer) error
+	Consume(ctx context.Context, layout Layout, consumer Consumer) error
+}
+
+// A Layout names the queues of one run.
+type Layout struct {
+	Name   string // The queues' names begin with it.
+	Queues []string
+	FanOut bool // Each message goes to all of them, through an exchange called Name.
+}
+
+func newLayout(shape Shape) Layout {
+	layout := Layout{Name: "ferry-bench-" + strings.ToLower(rand.Text()[:12]), FanOut: shape.FanOut}
+	for i := range shape.Queues {
+		layout.Queues = append(layout.Queues, fmt.Sprint(layout.Name, "-", i))
+	}
+	return layout
 }
 
 // A Publisher sends messages in order.
 type Publisher interface {
-	// Publish does not wait for the confirmation, and does not keep body.
-	Publish(ctx context.Context, body []byte) (Confirmation, error)
+	// Publish does not wait for the confirmation, and does not keep body. A fan-out ignores the queue.
+	Publish(ctx context.Context, queue string, body []byte) (Confirmation, error)
 	Close() error
 }
 
@@ -40,6 +55,7 @@ type Confirmation interface {
 // A Consumer is the workload's side of one subscription.
 type Consumer struct {
 	Number   int
+	Queue    string
 	Prefetch int
 	// Subscribed is to be called once the subscription stands.
 	Subscribed func()
@@ -50,6 +66,7 @@ type Consumer struct {
 // Result is the account of a run.
 type Result struct {
 	// Rate is how many messages a second were published, confirmed, delivered and acknowledged.
+	// Here and below, a fan-out's message counts once for each queue, but for Published and Confirmed.
 	Rate float64 `json:"rate"`
 	// Seconds runs from the first publish to the last acknowledgement, so it includes the drain.
 	Seconds   float64 `json:"seconds"`
@@ -88,33 +105,33 @@ type Progress struct {
 	Confirmed, Delivered int64
 }
 
-// Run puts a workload through a queue of its own, which it deletes afterwards, even if ctx has ended.
+// Run puts a workload through queues of its own, which it deletes afterwards, even if ctx has ended.
 // It calls report once a second. An error means that the run did not finish; for its verdict, see [Result.Err].
 func Run(ctx context.Context, broker Broker, shape Shape, report func(Progress)) (Result, error) {
 	if err := shape.Validate(); err != nil {
 		return Result{}, err
 	}
-	queue := "ferry-bench-" + strings.ToLower(rand.Text()[:12])
-	// Not even an interrupt may leave it unknown whether there is a queue to delete.
-	declaring, cancel := context.WithTimeout(context.WithoutCancel(ctx), shape.Patience)
+	layout, patience := newLayout(shape), shape.Patience+time.Duration(shape.Queues-1)*time.Second
+	// Not even an interrupt may leave it unknown whether there are queues to delete.
+	declaring, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	if err := broker.DeclareQueue(declaring, queue); err != nil {
+	if err := broker.Declare(declaring, layout); err != nil {
 		return Result{}, err
 	}
 
-	result, runErr := newRun(broker, queue, shape).execute(ctx, report)
+	result, runErr := newRun(broker, layout, shape).execute(ctx, report)
 
-	deleting, cancel := context.WithTimeout(context.WithoutCancel(ctx), shape.Patience)
+	deleting, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	left, err := broker.DeleteQueue(deleting, queue)
+	left, err := broker.Delete(deleting, layout)
 	if err != nil {
-		err = fmt.Errorf("queue %q is left for you to delete: %w", queue, err)
+		err = fmt.Errorf("the queues whose names begin %q are left for you to delete: %w", layout.Name, err)
 	}
 	if err := errors.Join(runErr, err); err != nil {
 		return Result{}, err
 	}
 	result.Left = int64(left)
-	acknowledged := max(0, result.Confirmed-max(result.Missing, result.Left))
+	acknowledged := max(0, result.Confirmed*int64(shape.copies())-max(result.Missing, result.Left))
 	result.Rate = float64(acknowledged) / result.Seconds
 	return result, nil
 }

@@ -13,39 +13,50 @@ import (
 	"time"
 )
 
-// memoryBroker is one queue in memory, whose fault decides what a publish puts there.
+// memoryBroker has its queues in memory. Its fault decides what a publish puts in each.
 type memoryBroker struct {
 	fault       func(number int, body []byte) [][]byte
 	confirm     func(ctx context.Context) error
 	redelivered bool
 	stalled     bool // Its consumers get nothing.
 
-	queue     chan []byte
+	layout    Layout
+	queues    map[string]chan []byte
 	published atomic.Int64
 	deleted   atomic.Bool
 }
 
-func (b *memoryBroker) DeclareQueue(context.Context, string) error {
-	b.queue = make(chan []byte, 1000)
+func (b *memoryBroker) Declare(_ context.Context, layout Layout) error {
+	b.layout, b.queues = layout, map[string]chan []byte{}
+	for _, name := range layout.Queues {
+		b.queues[name] = make(chan []byte, 1000)
+	}
 	return nil
 }
 
-func (b *memoryBroker) DeleteQueue(ctx context.Context, _ string) (int, error) {
+func (b *memoryBroker) Delete(ctx context.Context, _ Layout) (left int, _ error) {
 	b.deleted.Store(ctx.Err() == nil)
-	return len(b.queue), nil
+	for _, queue := range b.queues {
+		left += len(queue)
+	}
+	return left, nil
 }
 
-func (b *memoryBroker) Publisher(context.Context, string, int) (Publisher, error) { return b, nil }
+func (b *memoryBroker) Publisher(context.Context, Layout, int) (Publisher, error) { return b, nil }
 func (b *memoryBroker) Close() error                                              { return nil }
 
-func (b *memoryBroker) Publish(_ context.Context, body []byte) (Confirmation, error) {
+func (b *memoryBroker) Publish(_ context.Context, queue string, body []byte) (Confirmation, error) {
 	number := int(b.published.Add(1))
 	bodies := [][]byte{bytes.Clone(body)}
 	if b.fault != nil {
 		bodies = b.fault(number, bodies[0])
 	}
 	for _, body := range bodies {
-		b.queue <- body
+		for name := range b.queues {
+			if name == queue || b.layout.FanOut {
+				b.queues[name] <- body
+			}
+		}
 	}
 	return b, nil
 }
@@ -57,9 +68,9 @@ func (b *memoryBroker) Wait(ctx context.Context) error {
 	return b.confirm(ctx)
 }
 
-func (b *memoryBroker) Consume(ctx context.Context, _ string, consumer Consumer) error {
+func (b *memoryBroker) Consume(ctx context.Context, _ Layout, consumer Consumer) error {
 	consumer.Subscribed()
-	queue := b.queue
+	queue := b.queues[consumer.Queue]
 	if b.stalled {
 		queue = nil
 	}
@@ -76,7 +87,7 @@ func (b *memoryBroker) Consume(ctx context.Context, _ string, consumer Consumer)
 func smallShape() Shape {
 	return Shape{
 		Size: 64, Duration: 300 * time.Millisecond, Patience: 500 * time.Millisecond,
-		Publishers: 1, Unconfirmed: 10, Consumers: 1, Prefetch: 10, Backlog: 100,
+		Publishers: 1, Unconfirmed: 10, Consumers: 1, Prefetch: 10, Queues: 1, Backlog: 100,
 	}
 }
 
@@ -146,6 +157,28 @@ func TestEachFaultIsCounted(t *testing.T) {
 	}
 }
 
+func TestEachCopyOfAFanOutIsOwed(t *testing.T) {
+	t.Parallel()
+	for fanOut, copies := range map[bool]int64{false: 1, true: 3} {
+		shape := smallShape()
+		shape.Queues, shape.Consumers, shape.Unconfirmed, shape.FanOut = 3, 6, 1, fanOut
+		result, err := Run(t.Context(), &memoryBroker{fault: atFifth(func([]byte) [][]byte { return nil })}, shape, ignore)
+		if err != nil || result.Missing != copies || result.Duplicated != 0 || result.Delivered != copies*(result.Confirmed-1) {
+			t.Errorf("with %d copies, got %+v and %v", copies, result, err)
+		}
+	}
+}
+
+func TestPublishersKeepToTheRate(t *testing.T) {
+	t.Parallel()
+	shape := smallShape()
+	shape.Publishers, shape.Rate = 3, 100
+	result, err := Run(t.Context(), &memoryBroker{}, shape, ignore)
+	if err != nil || float64(result.Published) > 100*result.Seconds+1 {
+		t.Errorf("got %+v and %v", result, err)
+	}
+}
+
 func TestPublishersStayWithinTheBacklog(t *testing.T) {
 	t.Parallel()
 	shape := smallShape()
@@ -202,8 +235,8 @@ func TestLedgerAcceptsEachNumberOnce(t *testing.T) {
 		})
 	}
 	adders.Wait()
-	if fresh.Load() != 6400 || l.count() != 6400 || len(l.words) != 0 {
-		t.Errorf("%d were new, %d are counted, and %d words remain", fresh.Load(), l.count(), len(l.words))
+	if fresh.Load() != 6400 || len(l.words) != 0 {
+		t.Errorf("%d were new, and %d words remain", fresh.Load(), len(l.words))
 	}
 }
 

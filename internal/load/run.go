@@ -13,11 +13,12 @@ import (
 // A run is one workload in progress.
 type run struct {
 	broker Broker
-	queue  string
+	layout Layout
 	shape  Shape
 
 	epoch     time.Time // Bodies carry their time of sending as a distance from this.
 	backlog   slots     // One for each message that is published and not yet delivered.
+	arrivals  atomic.Int64
 	senders   []*sender
 	receivers []*receiver
 }
@@ -25,24 +26,25 @@ type run struct {
 // A sender is one publisher's account.
 type sender struct {
 	published, confirmed atomic.Int64
-	delivered            ledger
+	delivered            []ledger // One for each copy.
 	latency              histogram
 }
 
 // A receiver is one consumer's account, which only that consumer touches until the run is over.
 type receiver struct {
+	copy                            int     // Which of a message's copies it gets.
 	next                            []int64 // For each publisher, one past the highest number seen.
 	duplicated, outOfOrder, corrupt int64
 	latency                         histogram
 }
 
-func newRun(broker Broker, queue string, shape Shape) *run {
-	r := &run{broker: broker, queue: queue, shape: shape, epoch: time.Now(), backlog: make(slots, shape.Backlog)}
+func newRun(broker Broker, layout Layout, shape Shape) *run {
+	r := &run{broker: broker, layout: layout, shape: shape, epoch: time.Now(), backlog: make(slots, shape.Backlog)}
 	for range shape.Publishers {
-		r.senders = append(r.senders, &sender{})
+		r.senders = append(r.senders, &sender{delivered: make([]ledger, shape.copies())})
 	}
-	for range shape.Consumers {
-		r.receivers = append(r.receivers, &receiver{next: make([]int64, shape.Publishers)})
+	for number := range shape.Consumers {
+		r.receivers = append(r.receivers, &receiver{copy: number % shape.copies(), next: make([]int64, shape.Publishers)})
 	}
 	return r
 }
@@ -70,8 +72,8 @@ func (r *run) execute(ctx context.Context, report func(Progress)) (Result, error
 	for number, receiver := range r.receivers {
 		subscribed := make(chan struct{})
 		work(func() error {
-			return r.broker.Consume(consuming, r.queue, Consumer{
-				Number: number, Prefetch: r.shape.Prefetch,
+			return r.broker.Consume(consuming, r.layout, Consumer{
+				Number: number, Queue: r.layout.Queues[number%len(r.layout.Queues)], Prefetch: r.shape.Prefetch,
 				Subscribed: func() { close(subscribed) },
 				Handle:     func(body []byte, redelivered bool) { r.receive(receiver, body, redelivered) },
 			})
@@ -81,10 +83,11 @@ func (r *run) execute(ctx context.Context, report func(Progress)) (Result, error
 		case <-ctx.Done():
 			return Result{}, context.Cause(ctx)
 		}
+		connecting.Reset(r.shape.Patience)
 	}
 	publishers := make([]Publisher, r.shape.Publishers)
 	for number := range publishers {
-		publisher, err := r.broker.Publisher(ctx, r.queue, number)
+		publisher, err := r.broker.Publisher(ctx, r.layout, number)
 		if err != nil {
 			abort(err)
 			return Result{}, context.Cause(ctx)
@@ -120,40 +123,70 @@ func (r *run) execute(ctx context.Context, report func(Progress)) (Result, error
 
 // publish sends until stop closes, and returns once all that it sent is confirmed.
 func (r *run) publish(ctx context.Context, stop <-chan struct{}, number int, publisher Publisher, bodies bodies) error {
-	type pending struct {
-		Confirmation
-		sent time.Duration
+	sender, body, began := r.senders[number], make([]byte, r.shape.Size), time.Now()
+	send := func(ctx context.Context) (message pending, err error) {
+		count := sender.published.Add(1) - 1
+		message.sent = time.Since(r.epoch)
+		bodies.fill(body, stamp{publisher: number, number: count, sent: microseconds(message.sent)})
+		message.Confirmation, err = publisher.Publish(ctx, r.layout.Queues[(int(count)+number)%len(r.layout.Queues)], body)
+		return message, err
 	}
-	sender := r.senders[number]
-	window := make(slots, r.shape.Unconfirmed)
-	unconfirmed := make(chan pending, r.shape.Unconfirmed)
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		defer close(unconfirmed)
-		body := make([]byte, r.shape.Size)
-		for window.take(stop, ctx.Done()) && r.backlog.take(stop, ctx.Done()) {
-			sent := time.Since(r.epoch)
-			bodies.fill(body, stamp{publisher: number, number: sender.published.Add(1) - 1, sent: microseconds(sent)})
-			confirmation, err := publisher.Publish(ctx, body)
+	await := func(ctx context.Context, message pending) error {
+		err := message.Wait(ctx)
+		if err == nil {
+			sender.latency.record(time.Since(r.epoch) - message.sent)
+			sender.confirmed.Add(1)
+		}
+		return err
+	}
+	mayGoOn := func(ctx context.Context) bool {
+		if r.shape.Rate > 0 {
+			turn := sender.published.Load()*int64(len(r.senders)) + int64(number)
+			time.Sleep(time.Until(began.Add(time.Duration(turn) * time.Second / time.Duration(r.shape.Rate))))
+		}
+		return r.backlog.take(stop, ctx.Done())
+	}
+
+	if r.shape.Unconfirmed == 1 { // As an application would, with no second goroutine to wake.
+		for mayGoOn(ctx) {
+			message, err := send(ctx)
+			if err == nil {
+				err = await(ctx, message)
+			}
 			if err != nil {
 				return err
 			}
-			unconfirmed <- pending{confirmation, sent}
+		}
+		return nil
+	}
+	window, unconfirmed := make(slots, r.shape.Unconfirmed), make(chan pending, r.shape.Unconfirmed)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(unconfirmed)
+		for window.take(stop, ctx.Done()) && mayGoOn(ctx) {
+			message, err := send(ctx)
+			if err != nil {
+				return err
+			}
+			unconfirmed <- message
 		}
 		return nil
 	})
 	group.Go(func() error {
 		for message := range unconfirmed {
-			if err := message.Wait(ctx); err != nil {
+			if err := await(ctx, message); err != nil {
 				return err
 			}
-			sender.latency.record(time.Since(r.epoch) - message.sent)
-			sender.confirmed.Add(1)
 			<-window
 		}
 		return nil
 	})
 	return group.Wait()
+}
+
+type pending struct {
+	Confirmation
+	sent time.Duration
 }
 
 func (r *run) receive(receiver *receiver, body []byte, redelivered bool) {
@@ -162,11 +195,13 @@ func (r *run) receive(receiver *receiver, body []byte, redelivered bool) {
 		receiver.corrupt++
 		return
 	}
-	if !r.senders[stamp.publisher].delivered.add(stamp.number) {
+	if !r.senders[stamp.publisher].delivered[receiver.copy].add(stamp.number) {
 		receiver.duplicated++
 		return
 	}
-	<-r.backlog
+	if r.arrivals.Add(1)%int64(r.shape.copies()) == 0 {
+		<-r.backlog
+	}
 	receiver.latency.record(time.Duration(microseconds(time.Since(r.epoch))-stamp.sent) * time.Microsecond)
 	if stamp.number >= receiver.next[stamp.publisher] {
 		receiver.next[stamp.publisher] = stamp.number + 1
@@ -195,7 +230,7 @@ func (r *run) awaitDrain(ctx context.Context, start time.Time, active *atomic.In
 			if moved.Elapsed == 0 || now.Confirmed != moved.Confirmed || now.Delivered != moved.Delivered {
 				moved = now
 			}
-			if finished && now.Delivered >= now.Confirmed || now.Elapsed-moved.Elapsed > r.shape.Patience {
+			if finished && now.Delivered >= now.Confirmed*int64(r.shape.copies()) || now.Elapsed-moved.Elapsed > r.shape.Patience {
 				return
 			}
 			poll.Reset(drainPoll)
@@ -204,22 +239,20 @@ func (r *run) awaitDrain(ctx context.Context, start time.Time, active *atomic.In
 }
 
 func (r *run) progress(start time.Time) Progress {
-	progress := Progress{Elapsed: time.Since(start)}
+	progress := Progress{Elapsed: time.Since(start), Delivered: r.arrivals.Load()}
 	for _, sender := range r.senders {
 		progress.Confirmed += sender.confirmed.Load()
-		progress.Delivered += sender.delivered.count()
 	}
 	return progress
 }
 
 // result is for a run in which every published message was confirmed.
 func (r *run) result(elapsed time.Duration) Result {
-	result := Result{Seconds: elapsed.Seconds(), Size: r.shape.Size}
+	result := Result{Seconds: elapsed.Seconds(), Size: r.shape.Size, Delivered: r.arrivals.Load()}
 	var confirms, deliveries histogram
 	for _, sender := range r.senders {
 		result.Published += sender.published.Load()
 		result.Confirmed += sender.confirmed.Load()
-		result.Delivered += sender.delivered.count()
 		confirms.merge(&sender.latency)
 	}
 	for _, receiver := range r.receivers {
@@ -228,7 +261,7 @@ func (r *run) result(elapsed time.Duration) Result {
 		result.Corrupt += receiver.corrupt
 		deliveries.merge(&receiver.latency)
 	}
-	result.Missing = result.Confirmed - result.Delivered
+	result.Missing = result.Confirmed*int64(r.shape.copies()) - result.Delivered
 	result.ConfirmLatency, result.DeliveryLatency = confirms.latency(), deliveries.latency()
 	return result
 }

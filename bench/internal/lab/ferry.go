@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/ferrymq/ferry/client"
@@ -12,6 +13,9 @@ import (
 
 // Nodes is the size of every cluster.
 const Nodes = 3
+
+// FerryReady is what a node logs once it serves.
+const FerryReady = "msg=ready "
 
 // Ferry is a running cluster.
 type Ferry struct {
@@ -41,6 +45,9 @@ func (l *Lab) BuildFerry(ctx context.Context) (string, error) {
 
 // StartCluster is StartFerry for a program that has been built.
 func (l *Lab) StartCluster(ctx context.Context, program string) (broker Ferry, err error) {
+	if program, err = filepath.Abs(program); err != nil {
+		return broker, err
+	}
 	ports, err := FreePorts(6 * Nodes)
 	if err != nil {
 		return broker, err
@@ -62,7 +69,7 @@ func (l *Lab) StartCluster(ctx context.Context, program string) (broker Ferry, e
 		broker.AMQPURLs = append(broker.AMQPURLs, "amqp://127.0.0.1:"+amqp[i])
 		broker.RocketMQAddresses = append(broker.RocketMQAddresses, "127.0.0.1:"+rocketMQ[i])
 	}
-	if err := AwaitLog(ctx, broker.Processes, "msg=ready "); err != nil {
+	if err := AwaitLog(ctx, broker.Processes, FerryReady); err != nil {
 		return broker, err
 	}
 	broker.Control, err = client.Dial(ctx, broker.NodeURLs[0])

@@ -77,10 +77,13 @@ func (p *Process) Name() string { return p.name }
 // PID returns the process's id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
+// Signal reaches the process and its children.
+func (p *Process) Signal(signal syscall.Signal) error { return syscall.Kill(-p.PID(), signal) }
+
 // Kill ends processes at once, as a crash would.
 func (l *Lab) Kill(processes ...*Process) {
 	for _, p := range processes {
-		_ = syscall.Kill(-p.PID(), syscall.SIGKILL) // It may be gone already.
+		_ = p.Signal(syscall.SIGKILL) // It may be gone already.
 	}
 	for _, p := range processes {
 		<-p.exited

@@ -29,6 +29,11 @@ func AddFolderFlag(folder *string) {
 	pflag.StringVar(folder, "dir", "", "where the nodes' data goes for the run (default: the user's cache, since /tmp may be memory)")
 }
 
+// AddFerryFlag adds the flag whose value StartCluster takes.
+func AddFerryFlag(program *string) {
+	pflag.StringVar(program, "ferry", "", "the ferry program to measure (default: build this clone's)")
+}
+
 // Cache returns the folder for what is kept between runs.
 func Cache() (string, error) {
 	cache, err := os.UserCacheDir()

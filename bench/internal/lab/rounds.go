@@ -5,9 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
-	"slices"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -18,7 +15,14 @@ import (
 // A Contender is a running cluster, and the way to put a workload through it for a time.
 type Contender struct {
 	Name string
-	Run  func(context.Context, time.Duration) (load.Result, error)
+	Peer bool // Ratios are to the best of the peers.
+	Run  func(context.Context, time.Duration) (Round, error)
+}
+
+// A Round is one measurement of one contender.
+type Round struct {
+	load.Result
+	Cost Cost
 }
 
 // Rounds is how contenders take turns.
@@ -41,67 +45,37 @@ func (r *Rounds) Validate() error {
 	return nil
 }
 
-// Compare measures the contenders in turn, and prints a table under the title. Its ratios are to the last contender.
-func (r *Rounds) Compare(ctx context.Context, title string, each time.Duration, contenders ...Contender) error {
-	turns := slices.Clone(contenders)
-	if r.WarmUp > 0 {
-		for _, c := range turns {
+// Measure runs the contenders in turn, and returns their rounds in the contenders' order.
+func (r *Rounds) Measure(ctx context.Context, each time.Duration, contenders ...Contender) (Standings, error) {
+	standings := make(Standings, len(contenders))
+	for i, c := range contenders {
+		if standings[i].Contender = c; r.WarmUp > 0 {
 			if _, err := c.measure(ctx, "warm-up", r.WarmUp); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
-	results := map[string][]load.Result{}
 	for round := range r.Count {
-		for _, c := range turns {
-			result, err := c.measure(ctx, fmt.Sprint("round ", round+1), each)
-			if err != nil {
-				return err
+		for i := range standings {
+			if round%2 == 1 { // None always runs in the same one's wake.
+				i = len(standings) - 1 - i
 			}
-			results[c.Name] = append(results[c.Name], result)
+			measured, err := standings[i].measure(ctx, fmt.Sprint("round ", round+1), each)
+			if err != nil {
+				return nil, err
+			}
+			standings[i].Rounds = append(standings[i].Rounds, measured)
 		}
-		slices.Reverse(turns) // None always runs in the same one's wake.
 	}
-	fmt.Printf("\n%d nodes each, %s, %d x %s, on %d cores (%s/%s)\n\n", Nodes, title, r.Count, each, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
-	return printSummary(contenders, results)
+	return standings, nil
 }
 
-func (c Contender) measure(ctx context.Context, label string, duration time.Duration) (load.Result, error) {
-	result, err := c.Run(ctx, duration)
-	if err = cmp.Or(err, result.Err()); err != nil {
-		return result, fmt.Errorf("%s, %s: %w", c.Name, label, err)
+func (c Contender) measure(ctx context.Context, label string, duration time.Duration) (Round, error) {
+	round, err := c.Run(ctx, duration)
+	if err = cmp.Or(err, round.Err()); err != nil {
+		return round, fmt.Errorf("%s, %s: %w", c.Name, label, err)
 	}
-	fmt.Fprintf(os.Stderr, "%-9s %-15s %8.0f a second; %d duplicated, %d out of order, %d left in the queue\n",
-		label, c.Name, result.Rate, result.Duplicated, result.OutOfOrder, result.Left)
-	return result, nil
-}
-
-// spread is the middle and the ends of one figure over the rounds.
-type spread struct{ lowest, median, highest float64 }
-
-func spreadOf(rounds int, figure func(round int) float64) spread {
-	values := make([]float64, rounds)
-	for round := range values {
-		values[round] = figure(round)
-	}
-	slices.Sort(values)
-	return spread{values[0], (values[(rounds-1)/2] + values[rounds/2]) / 2, values[rounds-1]}
-}
-
-func printSummary(contenders []Contender, results map[string][]load.Result) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "BROKER\tMEDIAN RATE\tLOWEST\tHIGHEST\tDELIVERY P50\tDELIVERY P99\tRATIO\tROUND BY ROUND")
-	theirs := results[contenders[len(contenders)-1].Name]
-	rounds := len(theirs)
-	theirRate := spreadOf(rounds, func(i int) float64 { return theirs[i].Rate })
-	for _, c := range contenders {
-		own := results[c.Name]
-		rate := spreadOf(rounds, func(i int) float64 { return own[i].Rate })
-		p50 := spreadOf(rounds, func(i int) float64 { return own[i].DeliveryLatency.P50 })
-		p99 := spreadOf(rounds, func(i int) float64 { return own[i].DeliveryLatency.P99 })
-		ratio := spreadOf(rounds, func(i int) float64 { return own[i].Rate / theirs[i].Rate })
-		fmt.Fprintf(table, "%s\t%.0f/s\t%.0f\t%.0f\t%.1f ms\t%.1f ms\t%.2f\t%.2f to %.2f\n", c.Name,
-			rate.median, rate.lowest, rate.highest, p50.median, p99.median, rate.median/theirRate.median, ratio.lowest, ratio.highest)
-	}
-	return table.Flush()
+	fmt.Fprintf(os.Stderr, "%-9s %-20s %8.0f a second; %d duplicated, %d out of order, %d left in the queue\n",
+		label, c.Name, round.Rate, round.Duplicated, round.OutOfOrder, round.Left)
+	return round, nil
 }
