@@ -26,7 +26,11 @@ type ConnectRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A random secret of at most 64 bytes. Connecting with it again, through any node, replaces the earlier connection
 	// if that still exists: its consumers end at once, and its exclusive queues pass to the new one.
-	ResumeKey     string `protobuf:"bytes,1,opt,name=resume_key,json=resumeKey,proto3" json:"resume_key,omitempty"`
+	ResumeKey string `protobuf:"bytes,1,opt,name=resume_key,json=resumeKey,proto3" json:"resume_key,omitempty"`
+	// What operators find the connection by. Its first 255 bytes are kept.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// What the client says of itself, such as its product and version. Those that fit in 2 KiB are kept.
+	Properties    map[string]string `protobuf:"bytes,3,rep,name=properties,proto3" json:"properties,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -66,6 +70,20 @@ func (x *ConnectRequest) GetResumeKey() string {
 		return x.ResumeKey
 	}
 	return ""
+}
+
+func (x *ConnectRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ConnectRequest) GetProperties() map[string]string {
+	if x != nil {
+		return x.Properties
+	}
+	return nil
 }
 
 // The connection is open.
@@ -136,10 +154,17 @@ var File_ferry_v1_broker_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_broker_proto_rawDesc = "" +
 	"\n" +
-	"\x15ferry/v1/broker.proto\x12\bferry.v1\x1a\x16ferry/v1/consume.proto\x1a\x16ferry/v1/inspect.proto\x1a\x16ferry/v1/publish.proto\x1a\x17ferry/v1/settings.proto\x1a\x17ferry/v1/topology.proto\x1a\x1aferry/v1/transaction.proto\"/\n" +
+	"\x15ferry/v1/broker.proto\x12\bferry.v1\x1a\x16ferry/v1/consume.proto\x1a\x16ferry/v1/inspect.proto\x1a\x16ferry/v1/publish.proto\x1a\x17ferry/v1/settings.proto\x1a\x17ferry/v1/topology.proto\x1a\x1aferry/v1/transaction.proto\"\xcc\x01\n" +
 	"\x0eConnectRequest\x12\x1d\n" +
 	"\n" +
-	"resume_key\x18\x01 \x01(\tR\tresumeKey\"c\n" +
+	"resume_key\x18\x01 \x01(\tR\tresumeKey\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12H\n" +
+	"\n" +
+	"properties\x18\x03 \x03(\v2(.ferry.v1.ConnectRequest.PropertiesEntryR\n" +
+	"properties\x1a=\n" +
+	"\x0fPropertiesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
 	"\x0fConnectResponse\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\x04R\n" +
@@ -196,143 +221,145 @@ func file_ferry_v1_broker_proto_rawDescGZIP() []byte {
 	return file_ferry_v1_broker_proto_rawDescData
 }
 
-var file_ferry_v1_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_ferry_v1_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_ferry_v1_broker_proto_goTypes = []any{
 	(*ConnectRequest)(nil),           // 0: ferry.v1.ConnectRequest
 	(*ConnectResponse)(nil),          // 1: ferry.v1.ConnectResponse
-	(*PublishRequest)(nil),           // 2: ferry.v1.PublishRequest
-	(*PublishBatchRequest)(nil),      // 3: ferry.v1.PublishBatchRequest
-	(*PublishStreamRequest)(nil),     // 4: ferry.v1.PublishStreamRequest
-	(*ConsumeRequest)(nil),           // 5: ferry.v1.ConsumeRequest
-	(*GetRequest)(nil),               // 6: ferry.v1.GetRequest
-	(*SettleRequest)(nil),            // 7: ferry.v1.SettleRequest
-	(*ExtendRequest)(nil),            // 8: ferry.v1.ExtendRequest
-	(*PeekRequest)(nil),              // 9: ferry.v1.PeekRequest
-	(*RedriveRequest)(nil),           // 10: ferry.v1.RedriveRequest
-	(*ListScheduledRequest)(nil),     // 11: ferry.v1.ListScheduledRequest
-	(*CancelScheduledRequest)(nil),   // 12: ferry.v1.CancelScheduledRequest
-	(*RescheduleRequest)(nil),        // 13: ferry.v1.RescheduleRequest
-	(*PrepareRequest)(nil),           // 14: ferry.v1.PrepareRequest
-	(*CommitRequest)(nil),            // 15: ferry.v1.CommitRequest
-	(*RollbackRequest)(nil),          // 16: ferry.v1.RollbackRequest
-	(*PostponeRequest)(nil),          // 17: ferry.v1.PostponeRequest
-	(*WatchChecksRequest)(nil),       // 18: ferry.v1.WatchChecksRequest
-	(*ListTransactionsRequest)(nil),  // 19: ferry.v1.ListTransactionsRequest
-	(*DeclareExchangeRequest)(nil),   // 20: ferry.v1.DeclareExchangeRequest
-	(*DeleteExchangeRequest)(nil),    // 21: ferry.v1.DeleteExchangeRequest
-	(*ListExchangesRequest)(nil),     // 22: ferry.v1.ListExchangesRequest
-	(*DeclareQueueRequest)(nil),      // 23: ferry.v1.DeclareQueueRequest
-	(*GetQueueRequest)(nil),          // 24: ferry.v1.GetQueueRequest
-	(*ListQueuesRequest)(nil),        // 25: ferry.v1.ListQueuesRequest
-	(*UpdateQueueRequest)(nil),       // 26: ferry.v1.UpdateQueueRequest
-	(*PauseQueueRequest)(nil),        // 27: ferry.v1.PauseQueueRequest
-	(*PurgeQueueRequest)(nil),        // 28: ferry.v1.PurgeQueueRequest
-	(*DeleteQueueRequest)(nil),       // 29: ferry.v1.DeleteQueueRequest
-	(*BindRequest)(nil),              // 30: ferry.v1.BindRequest
-	(*UnbindRequest)(nil),            // 31: ferry.v1.UnbindRequest
-	(*ListBindingsRequest)(nil),      // 32: ferry.v1.ListBindingsRequest
-	(*PublishResponse)(nil),          // 33: ferry.v1.PublishResponse
-	(*PublishBatchResponse)(nil),     // 34: ferry.v1.PublishBatchResponse
-	(*PublishStreamResponse)(nil),    // 35: ferry.v1.PublishStreamResponse
-	(*ConsumeResponse)(nil),          // 36: ferry.v1.ConsumeResponse
-	(*GetResponse)(nil),              // 37: ferry.v1.GetResponse
-	(*SettleResponse)(nil),           // 38: ferry.v1.SettleResponse
-	(*ExtendResponse)(nil),           // 39: ferry.v1.ExtendResponse
-	(*PeekResponse)(nil),             // 40: ferry.v1.PeekResponse
-	(*RedriveResponse)(nil),          // 41: ferry.v1.RedriveResponse
-	(*ListScheduledResponse)(nil),    // 42: ferry.v1.ListScheduledResponse
-	(*CancelScheduledResponse)(nil),  // 43: ferry.v1.CancelScheduledResponse
-	(*RescheduleResponse)(nil),       // 44: ferry.v1.RescheduleResponse
-	(*PrepareResponse)(nil),          // 45: ferry.v1.PrepareResponse
-	(*CommitResponse)(nil),           // 46: ferry.v1.CommitResponse
-	(*RollbackResponse)(nil),         // 47: ferry.v1.RollbackResponse
-	(*PostponeResponse)(nil),         // 48: ferry.v1.PostponeResponse
-	(*WatchChecksResponse)(nil),      // 49: ferry.v1.WatchChecksResponse
-	(*ListTransactionsResponse)(nil), // 50: ferry.v1.ListTransactionsResponse
-	(*DeclareExchangeResponse)(nil),  // 51: ferry.v1.DeclareExchangeResponse
-	(*DeleteExchangeResponse)(nil),   // 52: ferry.v1.DeleteExchangeResponse
-	(*ListExchangesResponse)(nil),    // 53: ferry.v1.ListExchangesResponse
-	(*DeclareQueueResponse)(nil),     // 54: ferry.v1.DeclareQueueResponse
-	(*GetQueueResponse)(nil),         // 55: ferry.v1.GetQueueResponse
-	(*ListQueuesResponse)(nil),       // 56: ferry.v1.ListQueuesResponse
-	(*UpdateQueueResponse)(nil),      // 57: ferry.v1.UpdateQueueResponse
-	(*PauseQueueResponse)(nil),       // 58: ferry.v1.PauseQueueResponse
-	(*PurgeQueueResponse)(nil),       // 59: ferry.v1.PurgeQueueResponse
-	(*DeleteQueueResponse)(nil),      // 60: ferry.v1.DeleteQueueResponse
-	(*BindResponse)(nil),             // 61: ferry.v1.BindResponse
-	(*UnbindResponse)(nil),           // 62: ferry.v1.UnbindResponse
-	(*ListBindingsResponse)(nil),     // 63: ferry.v1.ListBindingsResponse
+	nil,                              // 2: ferry.v1.ConnectRequest.PropertiesEntry
+	(*PublishRequest)(nil),           // 3: ferry.v1.PublishRequest
+	(*PublishBatchRequest)(nil),      // 4: ferry.v1.PublishBatchRequest
+	(*PublishStreamRequest)(nil),     // 5: ferry.v1.PublishStreamRequest
+	(*ConsumeRequest)(nil),           // 6: ferry.v1.ConsumeRequest
+	(*GetRequest)(nil),               // 7: ferry.v1.GetRequest
+	(*SettleRequest)(nil),            // 8: ferry.v1.SettleRequest
+	(*ExtendRequest)(nil),            // 9: ferry.v1.ExtendRequest
+	(*PeekRequest)(nil),              // 10: ferry.v1.PeekRequest
+	(*RedriveRequest)(nil),           // 11: ferry.v1.RedriveRequest
+	(*ListScheduledRequest)(nil),     // 12: ferry.v1.ListScheduledRequest
+	(*CancelScheduledRequest)(nil),   // 13: ferry.v1.CancelScheduledRequest
+	(*RescheduleRequest)(nil),        // 14: ferry.v1.RescheduleRequest
+	(*PrepareRequest)(nil),           // 15: ferry.v1.PrepareRequest
+	(*CommitRequest)(nil),            // 16: ferry.v1.CommitRequest
+	(*RollbackRequest)(nil),          // 17: ferry.v1.RollbackRequest
+	(*PostponeRequest)(nil),          // 18: ferry.v1.PostponeRequest
+	(*WatchChecksRequest)(nil),       // 19: ferry.v1.WatchChecksRequest
+	(*ListTransactionsRequest)(nil),  // 20: ferry.v1.ListTransactionsRequest
+	(*DeclareExchangeRequest)(nil),   // 21: ferry.v1.DeclareExchangeRequest
+	(*DeleteExchangeRequest)(nil),    // 22: ferry.v1.DeleteExchangeRequest
+	(*ListExchangesRequest)(nil),     // 23: ferry.v1.ListExchangesRequest
+	(*DeclareQueueRequest)(nil),      // 24: ferry.v1.DeclareQueueRequest
+	(*GetQueueRequest)(nil),          // 25: ferry.v1.GetQueueRequest
+	(*ListQueuesRequest)(nil),        // 26: ferry.v1.ListQueuesRequest
+	(*UpdateQueueRequest)(nil),       // 27: ferry.v1.UpdateQueueRequest
+	(*PauseQueueRequest)(nil),        // 28: ferry.v1.PauseQueueRequest
+	(*PurgeQueueRequest)(nil),        // 29: ferry.v1.PurgeQueueRequest
+	(*DeleteQueueRequest)(nil),       // 30: ferry.v1.DeleteQueueRequest
+	(*BindRequest)(nil),              // 31: ferry.v1.BindRequest
+	(*UnbindRequest)(nil),            // 32: ferry.v1.UnbindRequest
+	(*ListBindingsRequest)(nil),      // 33: ferry.v1.ListBindingsRequest
+	(*PublishResponse)(nil),          // 34: ferry.v1.PublishResponse
+	(*PublishBatchResponse)(nil),     // 35: ferry.v1.PublishBatchResponse
+	(*PublishStreamResponse)(nil),    // 36: ferry.v1.PublishStreamResponse
+	(*ConsumeResponse)(nil),          // 37: ferry.v1.ConsumeResponse
+	(*GetResponse)(nil),              // 38: ferry.v1.GetResponse
+	(*SettleResponse)(nil),           // 39: ferry.v1.SettleResponse
+	(*ExtendResponse)(nil),           // 40: ferry.v1.ExtendResponse
+	(*PeekResponse)(nil),             // 41: ferry.v1.PeekResponse
+	(*RedriveResponse)(nil),          // 42: ferry.v1.RedriveResponse
+	(*ListScheduledResponse)(nil),    // 43: ferry.v1.ListScheduledResponse
+	(*CancelScheduledResponse)(nil),  // 44: ferry.v1.CancelScheduledResponse
+	(*RescheduleResponse)(nil),       // 45: ferry.v1.RescheduleResponse
+	(*PrepareResponse)(nil),          // 46: ferry.v1.PrepareResponse
+	(*CommitResponse)(nil),           // 47: ferry.v1.CommitResponse
+	(*RollbackResponse)(nil),         // 48: ferry.v1.RollbackResponse
+	(*PostponeResponse)(nil),         // 49: ferry.v1.PostponeResponse
+	(*WatchChecksResponse)(nil),      // 50: ferry.v1.WatchChecksResponse
+	(*ListTransactionsResponse)(nil), // 51: ferry.v1.ListTransactionsResponse
+	(*DeclareExchangeResponse)(nil),  // 52: ferry.v1.DeclareExchangeResponse
+	(*DeleteExchangeResponse)(nil),   // 53: ferry.v1.DeleteExchangeResponse
+	(*ListExchangesResponse)(nil),    // 54: ferry.v1.ListExchangesResponse
+	(*DeclareQueueResponse)(nil),     // 55: ferry.v1.DeclareQueueResponse
+	(*GetQueueResponse)(nil),         // 56: ferry.v1.GetQueueResponse
+	(*ListQueuesResponse)(nil),       // 57: ferry.v1.ListQueuesResponse
+	(*UpdateQueueResponse)(nil),      // 58: ferry.v1.UpdateQueueResponse
+	(*PauseQueueResponse)(nil),       // 59: ferry.v1.PauseQueueResponse
+	(*PurgeQueueResponse)(nil),       // 60: ferry.v1.PurgeQueueResponse
+	(*DeleteQueueResponse)(nil),      // 61: ferry.v1.DeleteQueueResponse
+	(*BindResponse)(nil),             // 62: ferry.v1.BindResponse
+	(*UnbindResponse)(nil),           // 63: ferry.v1.UnbindResponse
+	(*ListBindingsResponse)(nil),     // 64: ferry.v1.ListBindingsResponse
 }
 var file_ferry_v1_broker_proto_depIdxs = []int32{
-	2,  // 0: ferry.v1.Broker.Publish:input_type -> ferry.v1.PublishRequest
-	3,  // 1: ferry.v1.Broker.PublishBatch:input_type -> ferry.v1.PublishBatchRequest
-	4,  // 2: ferry.v1.Broker.PublishStream:input_type -> ferry.v1.PublishStreamRequest
-	5,  // 3: ferry.v1.Broker.Consume:input_type -> ferry.v1.ConsumeRequest
-	6,  // 4: ferry.v1.Broker.Get:input_type -> ferry.v1.GetRequest
-	7,  // 5: ferry.v1.Broker.Settle:input_type -> ferry.v1.SettleRequest
-	8,  // 6: ferry.v1.Broker.Extend:input_type -> ferry.v1.ExtendRequest
-	9,  // 7: ferry.v1.Broker.Peek:input_type -> ferry.v1.PeekRequest
-	10, // 8: ferry.v1.Broker.Redrive:input_type -> ferry.v1.RedriveRequest
-	11, // 9: ferry.v1.Broker.ListScheduled:input_type -> ferry.v1.ListScheduledRequest
-	12, // 10: ferry.v1.Broker.CancelScheduled:input_type -> ferry.v1.CancelScheduledRequest
-	13, // 11: ferry.v1.Broker.Reschedule:input_type -> ferry.v1.RescheduleRequest
-	14, // 12: ferry.v1.Broker.Prepare:input_type -> ferry.v1.PrepareRequest
-	15, // 13: ferry.v1.Broker.Commit:input_type -> ferry.v1.CommitRequest
-	16, // 14: ferry.v1.Broker.Rollback:input_type -> ferry.v1.RollbackRequest
-	17, // 15: ferry.v1.Broker.Postpone:input_type -> ferry.v1.PostponeRequest
-	18, // 16: ferry.v1.Broker.WatchChecks:input_type -> ferry.v1.WatchChecksRequest
-	19, // 17: ferry.v1.Broker.ListTransactions:input_type -> ferry.v1.ListTransactionsRequest
-	20, // 18: ferry.v1.Broker.DeclareExchange:input_type -> ferry.v1.DeclareExchangeRequest
-	21, // 19: ferry.v1.Broker.DeleteExchange:input_type -> ferry.v1.DeleteExchangeRequest
-	22, // 20: ferry.v1.Broker.ListExchanges:input_type -> ferry.v1.ListExchangesRequest
-	23, // 21: ferry.v1.Broker.DeclareQueue:input_type -> ferry.v1.DeclareQueueRequest
-	24, // 22: ferry.v1.Broker.GetQueue:input_type -> ferry.v1.GetQueueRequest
-	25, // 23: ferry.v1.Broker.ListQueues:input_type -> ferry.v1.ListQueuesRequest
-	26, // 24: ferry.v1.Broker.UpdateQueue:input_type -> ferry.v1.UpdateQueueRequest
-	27, // 25: ferry.v1.Broker.PauseQueue:input_type -> ferry.v1.PauseQueueRequest
-	28, // 26: ferry.v1.Broker.PurgeQueue:input_type -> ferry.v1.PurgeQueueRequest
-	29, // 27: ferry.v1.Broker.DeleteQueue:input_type -> ferry.v1.DeleteQueueRequest
-	30, // 28: ferry.v1.Broker.Bind:input_type -> ferry.v1.BindRequest
-	31, // 29: ferry.v1.Broker.Unbind:input_type -> ferry.v1.UnbindRequest
-	32, // 30: ferry.v1.Broker.ListBindings:input_type -> ferry.v1.ListBindingsRequest
-	0,  // 31: ferry.v1.Broker.Connect:input_type -> ferry.v1.ConnectRequest
-	33, // 32: ferry.v1.Broker.Publish:output_type -> ferry.v1.PublishResponse
-	34, // 33: ferry.v1.Broker.PublishBatch:output_type -> ferry.v1.PublishBatchResponse
-	35, // 34: ferry.v1.Broker.PublishStream:output_type -> ferry.v1.PublishStreamResponse
-	36, // 35: ferry.v1.Broker.Consume:output_type -> ferry.v1.ConsumeResponse
-	37, // 36: ferry.v1.Broker.Get:output_type -> ferry.v1.GetResponse
-	38, // 37: ferry.v1.Broker.Settle:output_type -> ferry.v1.SettleResponse
-	39, // 38: ferry.v1.Broker.Extend:output_type -> ferry.v1.ExtendResponse
-	40, // 39: ferry.v1.Broker.Peek:output_type -> ferry.v1.PeekResponse
-	41, // 40: ferry.v1.Broker.Redrive:output_type -> ferry.v1.RedriveResponse
-	42, // 41: ferry.v1.Broker.ListScheduled:output_type -> ferry.v1.ListScheduledResponse
-	43, // 42: ferry.v1.Broker.CancelScheduled:output_type -> ferry.v1.CancelScheduledResponse
-	44, // 43: ferry.v1.Broker.Reschedule:output_type -> ferry.v1.RescheduleResponse
-	45, // 44: ferry.v1.Broker.Prepare:output_type -> ferry.v1.PrepareResponse
-	46, // 45: ferry.v1.Broker.Commit:output_type -> ferry.v1.CommitResponse
-	47, // 46: ferry.v1.Broker.Rollback:output_type -> ferry.v1.RollbackResponse
-	48, // 47: ferry.v1.Broker.Postpone:output_type -> ferry.v1.PostponeResponse
-	49, // 48: ferry.v1.Broker.WatchChecks:output_type -> ferry.v1.WatchChecksResponse
-	50, // 49: ferry.v1.Broker.ListTransactions:output_type -> ferry.v1.ListTransactionsResponse
-	51, // 50: ferry.v1.Broker.DeclareExchange:output_type -> ferry.v1.DeclareExchangeResponse
-	52, // 51: ferry.v1.Broker.DeleteExchange:output_type -> ferry.v1.DeleteExchangeResponse
-	53, // 52: ferry.v1.Broker.ListExchanges:output_type -> ferry.v1.ListExchangesResponse
-	54, // 53: ferry.v1.Broker.DeclareQueue:output_type -> ferry.v1.DeclareQueueResponse
-	55, // 54: ferry.v1.Broker.GetQueue:output_type -> ferry.v1.GetQueueResponse
-	56, // 55: ferry.v1.Broker.ListQueues:output_type -> ferry.v1.ListQueuesResponse
-	57, // 56: ferry.v1.Broker.UpdateQueue:output_type -> ferry.v1.UpdateQueueResponse
-	58, // 57: ferry.v1.Broker.PauseQueue:output_type -> ferry.v1.PauseQueueResponse
-	59, // 58: ferry.v1.Broker.PurgeQueue:output_type -> ferry.v1.PurgeQueueResponse
-	60, // 59: ferry.v1.Broker.DeleteQueue:output_type -> ferry.v1.DeleteQueueResponse
-	61, // 60: ferry.v1.Broker.Bind:output_type -> ferry.v1.BindResponse
-	62, // 61: ferry.v1.Broker.Unbind:output_type -> ferry.v1.UnbindResponse
-	63, // 62: ferry.v1.Broker.ListBindings:output_type -> ferry.v1.ListBindingsResponse
-	1,  // 63: ferry.v1.Broker.Connect:output_type -> ferry.v1.ConnectResponse
-	32, // [32:64] is the sub-list for method output_type
-	0,  // [0:32] is the sub-list for method input_type
-	0,  // [0:0] is the sub-list for extension type_name
-	0,  // [0:0] is the sub-list for extension extendee
-	0,  // [0:0] is the sub-list for field type_name
+	2,  // 0: ferry.v1.ConnectRequest.properties:type_name -> ferry.v1.ConnectRequest.PropertiesEntry
+	3,  // 1: ferry.v1.Broker.Publish:input_type -> ferry.v1.PublishRequest
+	4,  // 2: ferry.v1.Broker.PublishBatch:input_type -> ferry.v1.PublishBatchRequest
+	5,  // 3: ferry.v1.Broker.PublishStream:input_type -> ferry.v1.PublishStreamRequest
+	6,  // 4: ferry.v1.Broker.Consume:input_type -> ferry.v1.ConsumeRequest
+	7,  // 5: ferry.v1.Broker.Get:input_type -> ferry.v1.GetRequest
+	8,  // 6: ferry.v1.Broker.Settle:input_type -> ferry.v1.SettleRequest
+	9,  // 7: ferry.v1.Broker.Extend:input_type -> ferry.v1.ExtendRequest
+	10, // 8: ferry.v1.Broker.Peek:input_type -> ferry.v1.PeekRequest
+	11, // 9: ferry.v1.Broker.Redrive:input_type -> ferry.v1.RedriveRequest
+	12, // 10: ferry.v1.Broker.ListScheduled:input_type -> ferry.v1.ListScheduledRequest
+	13, // 11: ferry.v1.Broker.CancelScheduled:input_type -> ferry.v1.CancelScheduledRequest
+	14, // 12: ferry.v1.Broker.Reschedule:input_type -> ferry.v1.RescheduleRequest
+	15, // 13: ferry.v1.Broker.Prepare:input_type -> ferry.v1.PrepareRequest
+	16, // 14: ferry.v1.Broker.Commit:input_type -> ferry.v1.CommitRequest
+	17, // 15: ferry.v1.Broker.Rollback:input_type -> ferry.v1.RollbackRequest
+	18, // 16: ferry.v1.Broker.Postpone:input_type -> ferry.v1.PostponeRequest
+	19, // 17: ferry.v1.Broker.WatchChecks:input_type -> ferry.v1.WatchChecksRequest
+	20, // 18: ferry.v1.Broker.ListTransactions:input_type -> ferry.v1.ListTransactionsRequest
+	21, // 19: ferry.v1.Broker.DeclareExchange:input_type -> ferry.v1.DeclareExchangeRequest
+	22, // 20: ferry.v1.Broker.DeleteExchange:input_type -> ferry.v1.DeleteExchangeRequest
+	23, // 21: ferry.v1.Broker.ListExchanges:input_type -> ferry.v1.ListExchangesRequest
+	24, // 22: ferry.v1.Broker.DeclareQueue:input_type -> ferry.v1.DeclareQueueRequest
+	25, // 23: ferry.v1.Broker.GetQueue:input_type -> ferry.v1.GetQueueRequest
+	26, // 24: ferry.v1.Broker.ListQueues:input_type -> ferry.v1.ListQueuesRequest
+	27, // 25: ferry.v1.Broker.UpdateQueue:input_type -> ferry.v1.UpdateQueueRequest
+	28, // 26: ferry.v1.Broker.PauseQueue:input_type -> ferry.v1.PauseQueueRequest
+	29, // 27: ferry.v1.Broker.PurgeQueue:input_type -> ferry.v1.PurgeQueueRequest
+	30, // 28: ferry.v1.Broker.DeleteQueue:input_type -> ferry.v1.DeleteQueueRequest
+	31, // 29: ferry.v1.Broker.Bind:input_type -> ferry.v1.BindRequest
+	32, // 30: ferry.v1.Broker.Unbind:input_type -> ferry.v1.UnbindRequest
+	33, // 31: ferry.v1.Broker.ListBindings:input_type -> ferry.v1.ListBindingsRequest
+	0,  // 32: ferry.v1.Broker.Connect:input_type -> ferry.v1.ConnectRequest
+	34, // 33: ferry.v1.Broker.Publish:output_type -> ferry.v1.PublishResponse
+	35, // 34: ferry.v1.Broker.PublishBatch:output_type -> ferry.v1.PublishBatchResponse
+	36, // 35: ferry.v1.Broker.PublishStream:output_type -> ferry.v1.PublishStreamResponse
+	37, // 36: ferry.v1.Broker.Consume:output_type -> ferry.v1.ConsumeResponse
+	38, // 37: ferry.v1.Broker.Get:output_type -> ferry.v1.GetResponse
+	39, // 38: ferry.v1.Broker.Settle:output_type -> ferry.v1.SettleResponse
+	40, // 39: ferry.v1.Broker.Extend:output_type -> ferry.v1.ExtendResponse
+	41, // 40: ferry.v1.Broker.Peek:output_type -> ferry.v1.PeekResponse
+	42, // 41: ferry.v1.Broker.Redrive:output_type -> ferry.v1.RedriveResponse
+	43, // 42: ferry.v1.Broker.ListScheduled:output_type -> ferry.v1.ListScheduledResponse
+	44, // 43: ferry.v1.Broker.CancelScheduled:output_type -> ferry.v1.CancelScheduledResponse
+	45, // 44: ferry.v1.Broker.Reschedule:output_type -> ferry.v1.RescheduleResponse
+	46, // 45: ferry.v1.Broker.Prepare:output_type -> ferry.v1.PrepareResponse
+	47, // 46: ferry.v1.Broker.Commit:output_type -> ferry.v1.CommitResponse
+	48, // 47: ferry.v1.Broker.Rollback:output_type -> ferry.v1.RollbackResponse
+	49, // 48: ferry.v1.Broker.Postpone:output_type -> ferry.v1.PostponeResponse
+	50, // 49: ferry.v1.Broker.WatchChecks:output_type -> ferry.v1.WatchChecksResponse
+	51, // 50: ferry.v1.Broker.ListTransactions:output_type -> ferry.v1.ListTransactionsResponse
+	52, // 51: ferry.v1.Broker.DeclareExchange:output_type -> ferry.v1.DeclareExchangeResponse
+	53, // 52: ferry.v1.Broker.DeleteExchange:output_type -> ferry.v1.DeleteExchangeResponse
+	54, // 53: ferry.v1.Broker.ListExchanges:output_type -> ferry.v1.ListExchangesResponse
+	55, // 54: ferry.v1.Broker.DeclareQueue:output_type -> ferry.v1.DeclareQueueResponse
+	56, // 55: ferry.v1.Broker.GetQueue:output_type -> ferry.v1.GetQueueResponse
+	57, // 56: ferry.v1.Broker.ListQueues:output_type -> ferry.v1.ListQueuesResponse
+	58, // 57: ferry.v1.Broker.UpdateQueue:output_type -> ferry.v1.UpdateQueueResponse
+	59, // 58: ferry.v1.Broker.PauseQueue:output_type -> ferry.v1.PauseQueueResponse
+	60, // 59: ferry.v1.Broker.PurgeQueue:output_type -> ferry.v1.PurgeQueueResponse
+	61, // 60: ferry.v1.Broker.DeleteQueue:output_type -> ferry.v1.DeleteQueueResponse
+	62, // 61: ferry.v1.Broker.Bind:output_type -> ferry.v1.BindResponse
+	63, // 62: ferry.v1.Broker.Unbind:output_type -> ferry.v1.UnbindResponse
+	64, // 63: ferry.v1.Broker.ListBindings:output_type -> ferry.v1.ListBindingsResponse
+	1,  // 64: ferry.v1.Broker.Connect:output_type -> ferry.v1.ConnectResponse
+	33, // [33:65] is the sub-list for method output_type
+	1,  // [1:33] is the sub-list for method input_type
+	1,  // [1:1] is the sub-list for extension type_name
+	1,  // [1:1] is the sub-list for extension extendee
+	0,  // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_ferry_v1_broker_proto_init() }
@@ -352,7 +379,7 @@ func file_ferry_v1_broker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ferry_v1_broker_proto_rawDesc), len(file_ferry_v1_broker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

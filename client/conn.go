@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -27,7 +28,7 @@ const (
 // programs. It reconnects for as long as it is open, unless its login stops being valid.
 type Conn struct {
 	dialer    dialer
-	resumeKey string
+	hello     *api.ConnectRequest
 	temporary *temporaries
 	publisher *publisher
 
@@ -63,7 +64,7 @@ func dial(ctx context.Context, url string, answerLimit time.Duration, options ..
 	}
 	c := &Conn{
 		dialer:    dialer{given: t.addresses, tls: t.tls},
-		resumeKey: rand.Text(),
+		hello:     &api.ConnectRequest{ResumeKey: rand.Text(), Name: cmp.Or(t.name, programName()), Properties: ownProperties()},
 		temporary: newTemporaries(),
 		login:     t.login,
 		replaced:  make(chan struct{}),
@@ -101,7 +102,7 @@ func (c *Conn) greet(l *link, patience time.Duration) error {
 	var ticks grpc.ServerStreamingClient[api.ConnectResponse]
 	var first *api.ConnectResponse
 	err := within(patience, l, func() (err error) {
-		ticks, err = l.Connect(metadata.NewOutgoingContext(c.ctx, who.metadata()), &api.ConnectRequest{ResumeKey: c.resumeKey})
+		ticks, err = l.Connect(metadata.NewOutgoingContext(c.ctx, who.metadata()), c.hello)
 		if err == nil {
 			first, err = ticks.Recv()
 		}

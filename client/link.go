@@ -30,6 +30,7 @@ type link struct {
 	api.BrokerClient
 	api.AdminClient
 	api.StreamsClient
+	api.ClientsClient
 	address string
 	channel *grpc.ClientConn
 	tls     *handshaker // Nil for plaintext.
@@ -67,6 +68,7 @@ func newLink(ctx context.Context, address string, tls *handshaker, handshake tim
 		BrokerClient:  api.NewBrokerClient(channel),
 		AdminClient:   api.NewAdminClient(channel),
 		StreamsClient: api.NewStreamsClient(channel),
+		ClientsClient: api.NewClientsClient(channel),
 		address:       address,
 		channel:       channel,
 		tls:           tls,

@@ -30,6 +30,7 @@ type target struct {
 	login
 	addresses []string // Each is host:port.
 	tls       tlsSettings
+	name      string // Of the connection.
 }
 
 // A login without a user is by certificate.

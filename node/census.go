@@ -105,7 +105,7 @@ func (s *subject) complete(view fsm.ConnectionView, node string) {
 	enrolledAs, reads := view.Enrolled()
 	s.origin = Origin{
 		ID: s.ID, Connection: view.Name(), Node: node, Protocol: s.client.Protocol, User: s.caller.User, VHost: s.caller.VHost,
-		ClientName: cmp.Or(s.client.Name, enrolledAs), Peer: s.peer, Local: s.local,
+		ClientName: cmp.Or(s.client.Name, enrolledAs), Peer: s.client.Peer, Local: s.client.Local,
 	}
 	for _, label := range s.labels {
 		state, lasts := fsm.ConsumerState{Queue: label.Stream, Active: true}, true
@@ -138,7 +138,7 @@ func (t *censusTaker) add(s *subject) {
 
 func (t *censusTaker) addConnection(s *subject, matches bool) {
 	info := ConnectionInfo{
-		Origin: s.origin, TLS: s.client.hasTLS(), Began: s.began, Held: s.held, Properties: s.client.Properties, Tuning: s.client.Tuning,
+		Origin: s.origin, TLS: s.client.TLS, Began: s.began, Held: s.held, Properties: s.client.Properties, Tuning: s.client.Tuning,
 		Consumers: len(s.consumers),
 	}
 	if s.client.Channels != nil {

@@ -1,8 +1,6 @@
 package node
 
 import (
-	"crypto/tls"
-	"net"
 	"slices"
 	"strings"
 
@@ -27,11 +25,12 @@ const (
 
 // A Client is whoever opens a connection.
 type Client struct {
-	Protocol   Protocol
-	Socket     net.Conn
-	Name       string               // The one that it gives itself.
-	Properties message.EncodedTable // From BoundProperties.
-	Tuning     Tuning
+	Protocol    Protocol
+	Peer, Local string // Each is host:port.
+	TLS         bool
+	Name        string               // The one that it gives itself.
+	Properties  message.EncodedTable // From BoundProperties.
+	Tuning      Tuning
 	// Channels describes those that are open, if its protocol has any. Any goroutine may call it.
 	Channels func() []ChannelState
 }
@@ -69,11 +68,6 @@ func BoundProperties(properties message.Table) message.EncodedTable {
 // boundName copies as much of a name as is kept.
 func boundName(name string) string {
 	return strings.Clone(strings.ToValidUTF8(name[:min(len(name), message.MaxNameBytes)], ""))
-}
-
-func (c *Client) hasTLS() bool {
-	_, has := c.Socket.(interface{ ConnectionState() tls.ConnectionState })
-	return has
 }
 
 // A Label is what a front door knows of a consumer: a queue's subscriber, or a stream's reader or group member.

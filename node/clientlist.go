@@ -135,6 +135,9 @@ func listClients[Row any](ctx context.Context, s *Session, caller fsm.Caller, q 
 		return page, fsm.Refuse(fsm.Invalid, "%s cannot be sorted by %.32q; give one of %s",
 			list.name, q.Sort, strings.Join(slices.Sorted(maps.Keys(list.sorts)), ", "))
 	}
+	if !slices.Contains([]Protocol{"", GRPC, AMQP, RocketMQ}, q.Protocol) {
+		return page, fsm.Refuse(fsm.Invalid, "the protocol %.32q is unknown; give %s, %s or %s", q.Protocol, GRPC, AMQP, RocketMQ)
+	}
 	if _, err := q.matcher(); err != nil {
 		return page, err
 	}

@@ -149,10 +149,9 @@ type Connection struct {
 	notices *Mailbox[fsm.Notice]
 	held    wake.Signal
 
-	caller      fsm.Caller
-	client      Client
-	peer, local string
-	began       time.Time
+	caller fsm.Caller
+	client Client
+	began  time.Time
 
 	// The handles' mutex guards these.
 	labels  []*Label
@@ -162,11 +161,8 @@ type Connection struct {
 // Connect opens a connection for the caller.
 func (s *Session) Connect(caller fsm.Caller, cmd *fsm.Connect, client Client) (*Connection, error) {
 	client.Name = boundName(client.Name)
-	conn := &Connection{
-		session: s, held: wake.New(), caller: caller, client: client, began: outside.Now(),
-		peer: client.Socket.RemoteAddr().String(), local: client.Socket.LocalAddr().String(),
-	}
-	cmd.Name = conn.peer + " -> " + conn.local // As in RabbitMQ.
+	conn := &Connection{session: s, held: wake.New(), caller: caller, client: client, began: outside.Now()}
+	cmd.Name = client.Peer + " -> " + client.Local // As in RabbitMQ.
 	return conn, s.acquire(caller, cmd, func(result fsm.Result) {
 		conn.ID = result.Connection
 		conn.ctx, conn.end = context.WithCancelCause(s.serving)

@@ -64,6 +64,7 @@ func rootCommand() *cobra.Command {
 	section("Send and receive:", c.publishCommand(), c.consumeCommand(), c.getCommand(), c.requestCommand(), c.replyCommand(),
 		c.txCommand(), c.benchCommand())
 	section("Manage:", c.queueCommand(), c.streamCommand(), c.groupCommand(), c.exchangeCommand(), c.bindingCommand(), c.policyCommand(),
+		c.connectionCommand(), c.channelCommand(), c.consumerCommand(),
 		c.scheduledCommand(), c.parkedCommand(), c.userCommand(), c.vhostCommand(), c.clusterCommand(), c.backupCommand())
 	root.AddCommand(c.versionCommand())
 	root.InitDefaultCompletionCmd()

@@ -3,6 +3,7 @@ package door
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -22,6 +23,12 @@ type Entry struct {
 	Session *node.Session
 	Logger  *slog.Logger
 	Socket  net.Conn
+}
+
+// ClientOf begins the description of whoever is at the other end of a socket.
+func ClientOf(socket net.Conn, protocol node.Protocol) node.Client {
+	_, secured := socket.(*tls.Conn)
+	return node.Client{Protocol: protocol, Peer: socket.RemoteAddr().String(), Local: socket.LocalAddr().String(), TLS: secured}
 }
 
 // A Door serves one protocol for one node.

@@ -1,19 +1,18 @@
 package amqp
 
 import (
-	"time"
-
+	"github.com/ferrymq/ferry/internal/door"
+	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
 )
 
 // This file says what the lists of connections, channels and consumers show.
 
-func (c *connection) describe() node.Client {
-	client := c.client
-	client.Protocol, client.Socket, client.Channels = node.AMQP, c.socket, c.describeChannels
-	client.Tuning.HeartbeatSeconds = uint16(c.heartbeat / time.Second)
-	client.Tuning.ChannelMax, client.Tuning.FrameMax = c.channelMax, uint32(c.frameMax)
-	return client
+func (c *connection) describe(properties message.Table, mechanism string) {
+	name, _ := properties.Get("connection_name")
+	c.client = door.ClientOf(c.socket, node.AMQP)
+	c.client.Name, c.client.Properties, c.client.Channels = name.Text, node.BoundProperties(properties), c.describeChannels
+	c.client.Tuning.Mechanism = mechanism
 }
 
 func (c *connection) describeChannels() (open []node.ChannelState) {

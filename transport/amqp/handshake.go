@@ -112,7 +112,7 @@ func (c *connection) logIn(d *decoder) error {
 	c.wantsCancels, c.wantsBlocks = has("consumer_cancel_notify"), has("connection.blocked")
 	name, _ := properties.Get("connection_name")
 	c.logger = c.logger.With("name", name.Text)
-	c.client = node.Client{Name: name.Text, Properties: node.BoundProperties(properties), Tuning: node.Tuning{Mechanism: mechanism}}
+	c.describe(properties, mechanism)
 
 	user, err := c.identify(mechanism, response)
 	if fsm.CodeOf(err) == fsm.Unauthenticated {
@@ -166,6 +166,7 @@ func (c *connection) tune(d *decoder) error {
 		return fault(notAllowed, "frame_max is %d; ask for %d to %d", frameBytes, minFrameBytes, maxFrameBytes)
 	}
 	c.channelMax, c.frameMax, c.heartbeat = channels, int(frameBytes), time.Duration(heartbeat)*time.Second
+	c.client.Tuning.ChannelMax, c.client.Tuning.FrameMax, c.client.Tuning.HeartbeatSeconds = c.channelMax, frameBytes, heartbeat
 	c.in.maxPayload = c.frameMax // As in RabbitMQ, a client need not count the frame's own bytes.
 	return nil
 }
@@ -174,7 +175,7 @@ func (c *connection) open(d *decoder) (err error) {
 	if c.caller.VHost = d.shortString(); d.err != nil {
 		return d.err
 	}
-	if c.handle, err = c.session.Connect(c.caller, &fsm.Connect{VHost: c.caller.VHost}, c.describe()); err != nil {
+	if c.handle, err = c.session.Connect(c.caller, &fsm.Connect{VHost: c.caller.VHost}, c.client); err != nil {
 		if c.handle = nil; slices.Contains([]fsm.Code{fsm.Forbidden, fsm.TooLarge}, fsm.CodeOf(err)) {
 			return fault(notAllowed, "%v", err)
 		}

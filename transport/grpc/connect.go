@@ -54,11 +54,12 @@ func (b *broker) Connect(req *api.ConnectRequest, stream api.Broker_ConnectServe
 		return err
 	}
 	c.caller.Connection = 0
-	conn, err := c.session.Connect(c.caller, &fsm.Connect{ResumeKey: req.GetResumeKey()}, describe(stream.Context(), "", nil))
+	conn, err := c.session.Connect(c.caller, &fsm.Connect{ResumeKey: req.GetResumeKey()}, describe(stream.Context(), req))
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
+	req.Name, req.Properties = "", nil // gRPC keeps the request for as long as the call.
 	if req.GetResumeKey() != "" && stream.Context().Err() != nil {
 		// It may have just taken over the client's exclusive queues, which its next attempt will want.
 		select {

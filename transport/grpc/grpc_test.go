@@ -85,7 +85,7 @@ func text(queue, body string) *api.PublishRequest {
 func TestEveryMethodNeedsALogin(t *testing.T) {
 	d := open(t)
 	var methods []string
-	for _, service := range []grpc.ServiceDesc{api.Broker_ServiceDesc, api.Admin_ServiceDesc, api.Streams_ServiceDesc} {
+	for _, service := range []grpc.ServiceDesc{api.Broker_ServiceDesc, api.Admin_ServiceDesc, api.Streams_ServiceDesc, api.Clients_ServiceDesc} {
 		for _, method := range service.Methods {
 			methods = append(methods, "/"+service.ServiceName+"/"+method.MethodName)
 		}

@@ -154,7 +154,7 @@ func beginStream(ctx context.Context, n *node.Node) (c call, release func(), err
 	if c, err = begin(ctx, n); err != nil || c.caller.Connection != 0 {
 		return c, func() {}, err
 	}
-	conn, err := c.session.Connect(c.caller, &fsm.Connect{}, describe(ctx, "", nil))
+	conn, err := c.session.Connect(c.caller, &fsm.Connect{}, describe(ctx, nil))
 	c.caller.Connection = conn.ID
 	return c, conn.Close, err
 }

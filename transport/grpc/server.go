@@ -77,6 +77,7 @@ func New(n *node.Node, gate *secure.Gate) *Server {
 	s.grpc.RegisterService(guard(api.Broker_ServiceDesc, n), &broker{node: n})
 	s.grpc.RegisterService(guard(api.Admin_ServiceDesc, n), &admin{node: n})
 	s.grpc.RegisterService(guard(api.Streams_ServiceDesc, n), &streams{node: n})
+	s.grpc.RegisterService(guard(api.Clients_ServiceDesc, n), &clients{node: n})
 	// These two need no login: they tell only what /readyz and the .proto files do.
 	healthpb.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
@@ -105,7 +106,7 @@ func (s *Server) reportHealth() {
 	if s.node.Ready() != nil {
 		status = healthpb.HealthCheckResponse_NOT_SERVING
 	}
-	for _, service := range []string{"", api.Broker_ServiceDesc.ServiceName, api.Admin_ServiceDesc.ServiceName, api.Streams_ServiceDesc.ServiceName} {
+	for _, service := range []string{"", api.Broker_ServiceDesc.ServiceName, api.Admin_ServiceDesc.ServiceName, api.Streams_ServiceDesc.ServiceName, api.Clients_ServiceDesc.ServiceName} {
 		s.health.SetServingStatus(service, status)
 	}
 }

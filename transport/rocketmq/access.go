@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/door"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
 )
@@ -35,10 +36,9 @@ func (c *connection) admit(r *request) error {
 
 func (c *connection) connect(user string, first *request) error {
 	caller := fsm.Caller{User: user, VHost: fsm.DefaultVHost}
-	handle, err := c.session.Connect(caller, &fsm.Connect{VHost: caller.VHost}, node.Client{
-		Protocol: node.RocketMQ, Socket: c.socket,
-		Properties: node.BoundProperties(message.Table{{Name: "version_code", Value: message.Int(int64(first.version))}}),
-	})
+	client := door.ClientOf(c.socket, node.RocketMQ)
+	client.Properties = message.Table{{Name: "version_code", Value: message.Int(int64(first.version))}}.Encode()
+	handle, err := c.session.Connect(caller, &fsm.Connect{VHost: caller.VHost}, client)
 	if err != nil {
 		return err
 	}
