@@ -111,11 +111,11 @@ func (cmd *DeleteVHost) audit(Caller) Change {
 }
 
 func (cmd *SetPolicy) audit(by Caller) Change {
-	return Changed("set a policy", "vhost", by.VHost, "policy", cmd.Name, "pattern", cmd.Pattern)
+	return Changed("set a policy", "vhost", by.VHost, "policy", cmd.Name, "pattern", cmd.Pattern, "operator", cmd.Operator)
 }
 
 func (cmd *DeletePolicy) audit(by Caller) Change {
-	return Changed("deleted a policy", "vhost", by.VHost, "policy", cmd.Name)
+	return Changed("deleted a policy", "vhost", by.VHost, "policy", cmd.Name, "operator", cmd.Operator)
 }
 
 func (cmd *UpdateQueue) audit(by Caller) Change {

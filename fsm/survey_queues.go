@@ -75,25 +75,10 @@ func (q *queue) surveyCost() int {
 }
 
 // Queues lists queues and streams.
-func (sv Survey) Queues(caller Caller, search QueueSearch) (Listing[QueueInfo], error) {
-	if search.Order >= queueOrders {
-		return Listing[QueueInfo]{}, Refuse(Invalid, "the order is unknown; sort by name, depth, age, rate, stuck, ready, unacked or consumers")
-	}
-	f, err := sv.begin(caller, search.Search)
-	if err != nil {
-		return Listing[QueueInfo]{}, err
-	}
-	page, err := sv.rankQueues(f, search)
-	found := Listing[QueueInfo]{Matched: f.matched, Total: f.total}
-	if err != nil {
-		return found, err
-	}
-	found.Items = make([]QueueInfo, 0, len(page))
-	err = inSteps(sv, page, func(s *State, now Time, r ranked) int {
-		if !r.queue.deleted {
-			found.Items = append(found.Items, s.observe(r.queue, now))
-		}
-		return describeCost + r.queue.surveyCost()
+func (sv Survey) Queues(caller Caller, search QueueSearch) (found Listing[QueueInfo], err error) {
+	found.Matched, found.Total, err = sv.EachQueue(caller, search, func(info QueueInfo) error {
+		found.Items = append(found.Items, info)
+		return nil
 	})
 	return found, err
 }

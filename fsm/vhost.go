@@ -235,17 +235,30 @@ func (s *State) ListVHosts(caller Caller) ([]VHostInfo, error) {
 	}
 	var list []VHostInfo
 	for _, v := range s.visibleVHosts(id.user) {
-		info := VHostInfo{Name: v.name, Queues: uint64(len(v.queues)), Delayed: v.delayed.len, Undecided: v.undecided.messages, Discarded: v.discardedByName()}
-		info.Stored, info.Quota, info.Parked = v.stored, v.quota, v.parked()
-		info.VHostMetadata, info.Limits = v.VHostMetadata, maps.Clone(v.limits)
-		for _, d := range s.deadLetters {
-			if d.vhost == v {
-				info.DeadLetters += d.backlog.len
-			}
-		}
-		list = append(list, info)
+		list = append(list, s.vhostInfo(v))
 	}
 	return list, nil
+}
+
+// DescribeVHost describes the caller's virtual host.
+func (s *State) DescribeVHost(caller Caller) (VHostInfo, error) {
+	id, err := s.identify(caller, vhostObservers)
+	if err != nil {
+		return VHostInfo{}, err
+	}
+	return s.vhostInfo(id.vhost), nil
+}
+
+func (s *State) vhostInfo(v *vhost) VHostInfo {
+	info := VHostInfo{Name: v.name, Queues: uint64(len(v.queues)), Delayed: v.delayed.len, Undecided: v.undecided.messages, Discarded: v.discardedByName()}
+	info.Stored, info.Quota, info.Parked = v.stored, v.quota, v.parked()
+	info.VHostMetadata, info.Limits = v.VHostMetadata, maps.Clone(v.limits)
+	for _, d := range s.deadLetters {
+		if d.vhost == v {
+			info.DeadLetters += d.backlog.len
+		}
+	}
+	return info
 }
 
 func (a *archive) vhosts() {

@@ -33,6 +33,7 @@ const (
 // A Server is one running node.
 type Server struct {
 	config Config
+	name   string
 	node   *node.Node
 	gossip *membership.Gossip
 	gate   *secure.Gate // Nil without TLS.
@@ -72,6 +73,7 @@ func (s *Server) assemble() (err error) {
 		return err
 	}
 	s.onStop(data.Close)
+	s.name = folder.Name(data.Record().ID)
 	if s.grpcListener, err = s.listen("--grpc-port", c.GRPCPort); err != nil {
 		return err
 	}
@@ -140,7 +142,7 @@ func (s *Server) openLink(data *folder.Folder) (*peer.Link, error) {
 }
 
 func (s *Server) openDoors() {
-	grpcServer, httpServer := grpc.New(s.node, s.gate), http.New(s.node, s.config.Logger)
+	grpcServer, httpServer := grpc.New(s.node, s.gate), http.New(s.node, http.Config{Name: s.name, Listeners: s.listeners(), Logger: s.config.Logger})
 	go s.serve(grpcServer.Serve, s.grpcListener)
 	amqpServer := amqp.New(s.node, s.config.Logger)
 	go s.serve(amqpServer.Serve, s.gate.Listener(s.amqpListener))
@@ -160,6 +162,24 @@ func (s *Server) openDoors() {
 		grpcServer.Stop()
 		return httpServer.Close()
 	})
+}
+
+// listeners names the client ports as RabbitMQ's tools expect.
+func (s *Server) listeners() (all []http.Listener) {
+	add := func(protocol string, listener net.Listener) {
+		if listener != nil {
+			all = append(all, http.Listener{Protocol: protocol, Address: listener.Addr().(*net.TCPAddr).AddrPort()})
+		}
+	}
+	add("amqp", s.amqpListener)
+	add("grpc", s.grpcListener)
+	add("http", s.httpListener)
+	add("rocketmq", s.rocketMQListener)
+	if s.gate != nil {
+		add("amqp/ssl", cmp.Or(s.amqpsListener, s.amqpListener))
+		add("https", s.httpListener)
+	}
+	return all
 }
 
 func (s *Server) serve(serve func(net.Listener) error, listener net.Listener) {

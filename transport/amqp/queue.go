@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
@@ -39,7 +40,7 @@ func (ch *channel) declareQueue(d *decoder) (err error) {
 	default:
 		name = cmp.Or(name, fsm.GeneratedPrefix+rand.Text())
 		q.Name = name
-		cmd, err = q.Command("", ch.kindOfQueue)
+		cmd, err = q.Command(ch.defaultQueueType(), ch.kindOfQueue)
 	}
 	if err != nil {
 		return err
@@ -51,6 +52,11 @@ func (ch *channel) declareQueue(d *decoder) (err error) {
 		e.count(info.Ready)
 		e.long(info.Consumers)
 	})
+}
+
+func (c *connection) defaultQueueType() string {
+	chosen, _ := node.Glance(c.session, func(state *fsm.State) (string, error) { return state.DefaultQueueType(c.caller.VHost), nil })
+	return chosen
 }
 
 func (c *connection) kindOfQueue(name string) (fsm.QueueKind, error) {

@@ -1,5 +1,5 @@
 // Package rabbitmq is RabbitMQ's dialect, for the AMQP and HTTP doors and for definitions files: how its arguments,
-// policies, properties and JSON objects translate to Ferry's commands, and back. It does no I/O.
+// policies, properties and JSON objects translate to Ferry's commands, and back.
 package rabbitmq
 
 import (

@@ -63,9 +63,9 @@ func (x Exchange) Command() (*fsm.DeclareExchange, error) {
 }
 
 // DescribeExchange returns the declaration that an exchange was made with.
-func DescribeExchange(vhost string, info fsm.ExchangeInfo) Exchange {
+func DescribeExchange(info fsm.ExchangeInfo) Exchange {
 	x := Exchange{
-		Name: info.Name, VHost: vhost, Type: ExchangeTypes[info.Type],
+		Name: info.Name, VHost: info.VHost, Type: ExchangeTypes[info.Type],
 		Durable: Flag(!info.Transient), AutoDelete: Flag(info.AutoDelete), Internal: Flag(info.Internal),
 	}
 	arguments, worded := info.Configuration.Wording.Table()

@@ -12,8 +12,13 @@ import (
 
 // A Policy is a policy or an operator policy.
 type Policy struct {
-	VHost      string  `json:"vhost"`
-	Name       string  `json:"name"`
+	VHost string `json:"vhost"`
+	Name  string `json:"name"`
+	Rule
+}
+
+// A Rule is what a policy says.
+type Rule struct {
 	Pattern    *string `json:"pattern"` // An empty one matches everything, and none is an error.
 	ApplyTo    string  `json:"apply-to"`
 	Definition Table   `json:"definition"`
@@ -88,7 +93,7 @@ func DescribePolicy(vhost string, p fsm.Policy) Policy {
 	if !worded {
 		definition = tableOf(p.Settings, "")
 	}
-	described := Policy{VHost: vhost, Name: p.Name, Pattern: &p.Pattern, ApplyTo: "queues", Definition: Table(definition), Priority: int32(p.Priority)}
+	described := Policy{VHost: vhost, Name: p.Name, Rule: Rule{&p.Pattern, "queues", Table(definition), int32(p.Priority)}}
 	for name, to := range targets {
 		if to == (target{p.Scope, p.Flavor}) {
 			described.ApplyTo = name

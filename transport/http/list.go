@@ -1,0 +1,149 @@
+package http
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ferrymq/ferry/fsm"
+)
+
+// This file filters, sorts and pages every list, and writes it one object at a time.
+
+const defaultPageSize, maxPageSize = 100, 500
+
+// A listQuery is what a request asks of a list.
+type listQuery struct {
+	fsm.Search
+	page    int // Zero for a plain array.
+	sort    string
+	reverse bool
+}
+
+// listQuery heeds name only with page, as RabbitMQ does.
+func (c *call) listQuery() (q listQuery, err error) {
+	given := c.r.URL.Query()
+	q.AllVHosts, q.sort, q.reverse = c.caller.VHost == "", given.Get("sort"), given.Get("sort_reverse") == "true"
+	if !given.Has("page") {
+		return q, nil
+	}
+	page, pageErr := strconv.ParseInt(given.Get("page"), 10, 32)
+	size, sizeErr := strconv.Atoi(cmp.Or(given.Get("page_size"), strconv.Itoa(defaultPageSize)))
+	if pageErr != nil || sizeErr != nil || page < 1 || size < 1 || size > maxPageSize {
+		return q, &failure{http.StatusBadRequest, "invalid_pagination_parameters", fmt.Sprintf("give a page from 1, and a page_size from 1 to %d", maxPageSize)}
+	}
+	q.page, q.Offset, q.Limit = int(page), (int(page)-1)*size, size
+	if q.Text = given.Get("name"); q.Text != "" && given.Get("use_regex") == "true" {
+		q.Text, q.Pattern = "", "(?i)"+q.Text
+	}
+	return q, nil
+}
+
+// sendFound answers with a list whose source filters it, and pages it too unless another order is asked for.
+func sendFound[T, Object any](c *call, find func(fsm.Search) (fsm.Listing[T], error), describe func(T) Object) error {
+	q, err := c.listQuery()
+	if err != nil {
+		return err
+	}
+	search, reordered := q.Search, q.sort != "" || q.reverse
+	if reordered {
+		search.Offset, search.Limit = 0, 0
+	}
+	found, err := find(search)
+	if err != nil {
+		return err
+	}
+	if q.sort != "" {
+		sortByField(found.Items, describe, q.sort)
+	}
+	if q.reverse {
+		slices.Reverse(found.Items)
+	}
+	if reordered {
+		found.Items = pageOf(found.Items, q.Search)
+	}
+	list := c.beginList(q)
+	for i := 0; i < len(found.Items) && err == nil; i++ {
+		err = list.add(describe(found.Items[i]))
+	}
+	if err != nil {
+		return err
+	}
+	return list.end(found.Matched, found.Total)
+}
+
+// sendAll answers with a list that is at hand.
+func sendAll[T any](c *call, all []T, nameOf func(T) string) error {
+	return sendFound(c, func(search fsm.Search) (fsm.Listing[T], error) {
+		pattern, err := regexp.Compile(search.Pattern)
+		if err != nil {
+			return fsm.Listing[T]{}, fsm.Refuse(fsm.Invalid, "the name is not a regular expression (%q); correct it, or leave out use_regex", err.Error())
+		}
+		total, text := len(all), strings.ToLower(search.Text)
+		matched := slices.DeleteFunc(all, func(item T) bool {
+			return !strings.Contains(strings.ToLower(nameOf(item)), text) || !pattern.MatchString(nameOf(item))
+		})
+		return fsm.Listing[T]{Items: pageOf(matched, search), Matched: len(matched), Total: total}, nil
+	}, func(item T) T { return item })
+}
+
+func pageOf[T any](all []T, search fsm.Search) []T {
+	all = all[min(search.Offset, len(all)):]
+	return all[:min(cmp.Or(search.Limit, len(all)), len(all))]
+}
+
+func mapped[T, U any](list []T, convert func(T) U) []U {
+	converted := make([]U, len(list))
+	for i := range list {
+		converted[i] = convert(list[i])
+	}
+	return converted
+}
+
+// A listWriter writes an array, or a page with its counts. Until it has filled its buffer, an error can take its place.
+type listWriter struct {
+	listQuery
+	out     *bufio.Writer
+	columns columns
+	count   int
+}
+
+func (c *call) beginList(q listQuery) *listWriter {
+	c.w.Header().Set("Content-Type", "application/json")
+	l := &listWriter{listQuery: q, out: bufio.NewWriter(c), columns: c.columns()}
+	if q.page > 0 {
+		fmt.Fprint(l.out, `{"items":`)
+	}
+	fmt.Fprint(l.out, "[")
+	return l
+}
+
+func (l *listWriter) add(object any) error {
+	data, err := l.columns.encode(object)
+	if err != nil {
+		return err
+	}
+	if l.count++; l.count > 1 {
+		fmt.Fprint(l.out, ",")
+	}
+	_, err = l.out.Write(data)
+	return err
+}
+
+func (l *listWriter) end(matched, total int) error {
+	if fmt.Fprint(l.out, "]"); l.page > 0 {
+		pages := (matched + l.Limit - 1) / l.Limit
+		if l.page > max(pages, 1) {
+			return &failure{http.StatusBadRequest, "page_out_of_range", fmt.Sprintf("page %d is past the end; give one up to %d", l.page, max(pages, 1))}
+		}
+		fmt.Fprintf(l.out, `,"item_count":%d,"filtered_count":%d,"total_count":%d,"page":%d,"page_size":%d,"page_count":%d}`,
+			l.count, matched, total, l.page, l.Limit, pages)
+	}
+	fmt.Fprintln(l.out)
+	return l.out.Flush()
+}

@@ -1,0 +1,184 @@
+package http
+
+import (
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/transport/rabbitmq"
+)
+
+// A queue is a queue or a stream. Every node has each, and the leader of one leads them all.
+type queue struct {
+	rabbitmq.Queue
+	Type      string `json:"type"`
+	Exclusive bool   `json:"exclusive"`
+	State     string `json:"state"`
+	placement
+
+	Policy              string         `json:"policy,omitempty"`
+	OperatorPolicy      string         `json:"operator_policy,omitempty"`
+	EffectiveDefinition rabbitmq.Table `json:"effective_policy_definition"`
+
+	depth
+	Bytes     uint64       `json:"message_bytes"`
+	Stats     messageStats `json:"message_stats"`
+	Consumers uint32       `json:"consumers"`
+
+	// RabbitMQ has none of these.
+	Retrying uint64 `json:"messages_retrying"`
+	Parked   uint64 `json:"messages_parked"`
+	OldestMS int64  `json:"oldest_message_age_ms"`
+	Stuck    string `json:"stuck,omitempty"`
+}
+
+type placement struct {
+	Node    string   `json:"node"`
+	Leader  string   `json:"leader"`
+	Members []string `json:"members"`
+	Online  []string `json:"online"`
+}
+
+type depth struct {
+	Messages uint64 `json:"messages"`
+	Ready    uint64 `json:"messages_ready"`
+	Unacked  uint64 `json:"messages_unacknowledged"`
+}
+
+type rate struct {
+	Rate float64 `json:"rate"`
+}
+
+type messageStats struct {
+	Publish        uint64 `json:"publish"`
+	PublishRate    rate   `json:"publish_details"`
+	Deliver        uint64 `json:"deliver"`
+	DeliverRate    rate   `json:"deliver_details"`
+	DeliverGet     uint64 `json:"deliver_get"`
+	DeliverGetRate rate   `json:"deliver_get_details"`
+	Redeliver      uint64 `json:"redeliver"`
+	RedeliverRate  rate   `json:"redeliver_details"`
+	Ack            uint64 `json:"ack"`
+	AckRate        rate   `json:"ack_details"`
+}
+
+func statsOf(totals fsm.Totals, rates fsm.Rates) messageStats {
+	return messageStats{
+		totals.Published, rate{rates.Published}, totals.Delivered, rate{rates.Delivered}, totals.Delivered, rate{rates.Delivered},
+		totals.Redelivered, rate{rates.Redelivered}, totals.Acknowledged, rate{rates.Acknowledged},
+	}
+}
+
+// queueDescriber looks up only once what a list's queues have in common.
+func (c *call) queueDescriber() func(fsm.QueueInfo) queue {
+	cluster := c.node.Cluster()
+	where := placement{Node: cluster.Leader, Leader: cluster.Leader, Online: []string{}}
+	for _, member := range cluster.Nodes {
+		if where.Members = append(where.Members, member.Name); member.Alive {
+			where.Online = append(where.Online, member.Name)
+		}
+	}
+	definitionOf := c.definitionFinder()
+	return func(info fsm.QueueInfo) queue {
+		q := queue{
+			Queue: rabbitmq.DescribeQueue(info), Type: rabbitmq.TypeOf(info), Exclusive: info.Exclusive, State: "running", placement: where,
+			Policy: info.Configuration.Policy, OperatorPolicy: info.Configuration.OperatorPolicy,
+			depth: depth{info.Ready + info.Retrying + info.Unacked, info.Ready, info.Unacked},
+			Bytes: info.Bytes, Stats: statsOf(info.Totals, info.Rates), Consumers: info.Consumers,
+			Retrying: info.Retrying, Parked: info.Parked, OldestMS: info.Oldest.Milliseconds(), Stuck: info.Stuck.Words,
+		}
+		q.EffectiveDefinition = rabbitmq.EffectiveDefinition(
+			definitionOf(policyName{info.VHost, q.Policy, policies}), definitionOf(policyName{info.VHost, q.OperatorPolicy, operatorPolicies}))
+		return q
+	}
+}
+
+// queueOrders has the sorts that need no queue described first.
+var queueOrders = map[string]fsm.QueueOrder{
+	"": fsm.ByName, "vhost": fsm.ByName, "name": fsm.ByName, "messages": fsm.ByDepth, "messages_ready": fsm.ByReady,
+	"messages_unacknowledged": fsm.ByUnacked, "consumers": fsm.ByConsumers, "oldest_message_age_ms": fsm.ByAge,
+}
+
+func (c *call) listQueues() error {
+	q, err := c.listQuery()
+	if err != nil {
+		return err
+	}
+	survey, err := c.survey()
+	if err != nil {
+		return err
+	}
+	describe := c.queueDescriber()
+	order, known := queueOrders[q.sort]
+	if !known || q.sort == "name" && q.AllVHosts {
+		return sendFound(c, func(search fsm.Search) (fsm.Listing[fsm.QueueInfo], error) {
+			return survey.Queues(c.caller, fsm.QueueSearch{Search: search})
+		}, describe)
+	}
+	list := c.beginList(q)
+	search := fsm.QueueSearch{Search: q.Search, Order: order, Reverse: q.reverse == (order == fsm.ByName)} // The others put the most first.
+	matched, total, err := survey.EachQueue(c.caller, search, func(info fsm.QueueInfo) error { return list.add(describe(info)) })
+	if err != nil {
+		return err
+	}
+	return list.end(matched, total)
+}
+
+// survey lasts as long as the client does, since a long list may be slow to read.
+func (c *call) survey() (fsm.Survey, error) {
+	_, err := c.session.Survey(c.ctx)
+	c.ctx = c.r.Context()
+	return fsm.Survey{Lend: c.node.Survey(c.ctx).Lend}, err
+}
+
+func (c *call) findQueue() (fsm.QueueInfo, error) {
+	return query(c, func(state *fsm.State, caller fsm.Caller) (fsm.QueueInfo, error) {
+		return state.DescribeQueueOrStream(caller, c.names["queue"])
+	})
+}
+
+func (c *call) getQueue() error {
+	info, err := c.findQueue()
+	if err != nil {
+		return err
+	}
+	return c.send(c.queueDescriber()(info))
+}
+
+func (c *call) putQueue() error {
+	var q rabbitmq.Queue
+	if err := c.read(&q); err != nil {
+		return err
+	}
+	q.Name = c.names["queue"]
+	_, looked := c.findQueue()
+	defaultType, err := glance(c, func(state *fsm.State) (string, error) { return state.DefaultQueueType(c.caller.VHost), nil })
+	if err != nil {
+		return err
+	}
+	cmd, err := q.Command(defaultType, func(name string) (fsm.QueueKind, error) {
+		return glance(c, func(state *fsm.State) (fsm.QueueKind, error) { return state.KindOfQueue(c.caller, name) })
+	})
+	if err != nil {
+		return err
+	}
+	return c.put(cmd, looked)
+}
+
+func (c *call) deleteQueue() error {
+	cmd := &fsm.DeleteQueue{Name: c.names["queue"]}
+	if err := c.readFlags(map[string]*bool{"if-unused": &cmd.IfUnused, "if-empty": &cmd.IfEmpty}); err != nil {
+		return err
+	}
+	return c.change(cmd, errorOf(c.findQueue()))
+}
+
+// readFlags refuses an unclear condition, rather than delete without it.
+func (c *call) readFlags(flags map[string]*bool) error {
+	given := c.r.URL.Query()
+	for name, flag := range flags {
+		if *flag = given.Get(name) == "true"; given.Has(name) && !*flag && given.Get(name) != "false" {
+			return fsm.Refuse(fsm.Invalid, "%s is %.64q; give true or false", name, given.Get(name))
+		}
+	}
+	return nil
+}
+
+func (c *call) purgeQueue() error { return c.change(&fsm.PurgeQueue{Name: c.names["queue"]}, nil) }
