@@ -143,6 +143,7 @@ var kinds = []kindInfo{
 	command[RevokeTopic](administrators),
 	command[SetLimit](administrators),
 	command[CountChannels](users),
+	command[SendAway](nodes),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

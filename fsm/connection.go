@@ -58,7 +58,7 @@ func (cmd *Connect) apply(c *call) error {
 		return err
 	}
 	if earlier := c.resumable[conn.resumeName()]; earlier != nil {
-		c.replaceConnection(earlier, conn)
+		c.replaceConnection(earlier, conn, errConnectionReplaced)
 	}
 	for conn.name = cmd.Name; c.named[conn.name] != nil; {
 		conn.name = fmt.Sprintf("%s #%d", conn.name, conn.id)
@@ -71,18 +71,18 @@ func (cmd *Connect) apply(c *call) error {
 var errConnectionReplaced = Refuse(Unavailable, "a newer connection with the same resume key has replaced this one")
 
 // replaceConnection deletes no queue, since the client is about to subscribe again.
-func (s *State) replaceConnection(earlier, later *connection) {
+func (s *State) replaceConnection(earlier, later *connection, reason error) {
 	for _, q := range earlier.queues {
 		s.setOwner(q, later)
 	}
 	for _, consumer := range inOrder(earlier.consumers) {
 		subscribed := consumer.subscribed
-		s.removeConsumer(consumer, errConnectionReplaced)
+		s.removeConsumer(consumer, reason)
 		if q := consumer.queue; q.AutoDelete && subscribed && q.subscribers == 0 {
 			s.setOwner(q, later)
 		}
 	}
-	s.endConnection(earlier, errConnectionReplaced)
+	s.endConnection(earlier, reason)
 }
 
 func (conn *connection) resumeName() ownedName { return ownedName{conn.user.name, conn.resumeKey} }

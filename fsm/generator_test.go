@@ -36,7 +36,7 @@ var hostile = &temper{
 		reflect.TypeFor[*DeleteQueue](): 12, reflect.TypeFor[*Prepare](): 20, reflect.TypeFor[*Decide](): 12,
 		reflect.TypeFor[*ForwardDeadLetters](): 15, reflect.TypeFor[*DeleteVHost](): 1, reflect.TypeFor[*DeleteUser](): 1,
 		reflect.TypeFor[*Revoke](): 1, reflect.TypeFor[*EndSession](): 2, reflect.TypeFor[*Initialize](): 2,
-		reflect.TypeFor[*CloseConnections](): 2,
+		reflect.TypeFor[*CloseConnections](): 2, reflect.TypeFor[*SendAway](): 1,
 	},
 }
 
@@ -107,7 +107,7 @@ func (g generator) perhapsLate(cmd Command) Command {
 
 func (g generator) fill(cmd Command) {
 	switch cmd := cmd.(type) {
-	case *Barrier, *AskDigests, *TellDigest:
+	case *Barrier, *SendAway, *AskDigests, *TellDigest:
 	case *Announce:
 		cmd.ClientAddress = g.key()
 	case *Initialize:

@@ -14,7 +14,7 @@ import (
 func (s *script) command(verb string, l *line, from *client) (Command, func(Result)) {
 	count := func(r Result) { s.printf("%s count=%d", verb, r.Count) }
 	switch verb {
-	case "initialize", "expire", "release", "disconnect", "unsubscribe", "unwatch":
+	case "initialize", "expire", "release", "disconnect", "unsubscribe", "unwatch", "send-away":
 		if !l.flag("from-client") {
 			from.Caller = Caller{}
 		}
@@ -153,6 +153,8 @@ func (s *script) nodeCommand(verb string, l *line) Command {
 			tickets = append(tickets, s.tickets[name])
 		}
 		return s.release(tickets)
+	case "send-away":
+		return &SendAway{}
 	case "disconnect":
 		return &Disconnect{Connection: s.connections[l.word()].Connection}
 	case "unsubscribe":

@@ -20,6 +20,7 @@ func (id *SessionID) code(c *wire.Coder) {
 type session struct {
 	id              SessionID
 	open            bool
+	closing         bool // It has sent its clients away.
 	nextBatch       uint64
 	clientAddress   string
 	rocketMQAddress string
@@ -164,5 +165,6 @@ func (a *archive) sessions() {
 		wire.String(a.Coder, &s.rocketMQAddress)
 		wire.Uint(a.Coder, &s.since)
 		wire.Uint(a.Coder, &s.maxUnacked)
+		wire.Bool(a.Coder, &s.closing)
 	}, func(s *session) { a.state.sessions[s.id.Node] = s })
 }

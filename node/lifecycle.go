@@ -20,6 +20,8 @@ const (
 	stuckTicks = 40
 	// drainWait bounds each step of a clean stop.
 	drainWait = time.Second
+	// resumeWait lets a client sit out one node that does not answer, and fits the 10 s that Docker gives a stop.
+	resumeWait = 6 * time.Second
 )
 
 var errDrained = errors.New("this node has been drained")
@@ -139,22 +141,36 @@ func (s *Session) drain() {
 		return
 	}
 	if len(s.node.consensus.voters()) > 1 {
-		ctx, allLeft := context.WithTimeout(s.ctx, drainWait)
-		defer allLeft()
-		_ = every(ctx, 5*time.Millisecond, func() error {
-			s.node.machine.view(func(state *fsm.State) {
-				if state.Resumable(s.id) == 0 {
-					allLeft()
-				}
-			})
-			return nil
-		})
+		s.seeOff()
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, drainWait)
 	defer cancel()
 	if p := (&Pending{}); s.enqueue(fsm.Caller{}, &fsm.EndSession{Session: s.id}, p) {
 		_, _ = p.Wait(ctx) // Failing that, the leader expires it.
 	}
+}
+
+// seeOff waits while clients that have temporary queues find another node. Ending the session would delete those, with any
+// replies in them. It waits only briefly without a leader, and not at all if no other node serves.
+func (s *Session) seeOff() {
+	sent := &Pending{}
+	if !s.enqueue(fsm.Caller{}, &fsm.SendAway{}, sent) {
+		return
+	}
+	ctx, done := context.WithTimeout(s.ctx, resumeWait)
+	defer done()
+	led := time.Now()
+	_ = every(ctx, 5*time.Millisecond, func() error {
+		if s.node.consensus.leadership.Load().leader != "" {
+			led = time.Now()
+		}
+		s.node.machine.view(func(state *fsm.State) {
+			if !state.AwaitsClients(s.id) || time.Since(led) > drainWait {
+				done()
+			}
+		})
+		return nil
+	})
 }
 
 // expireSessions is the leader's duty to end the sessions of nodes that have gone silent.
