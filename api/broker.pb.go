@@ -89,9 +89,9 @@ func (x *ConnectRequest) GetProperties() map[string]string {
 // The connection is open.
 type ConnectResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The value for the ferry-connection metadata.
+	// The value for the ferry-connection metadata. Later responses than the first may leave it out.
 	Connection uint64 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
-	// The host:port of every node's gRPC API.
+	// The host:port of every node's gRPC API. Later responses have them only when they change.
 	Addresses []string `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
 	// Why publishes to the call's virtual host are held, if they are: a node is low on disk or memory, or a quota is reached.
 	Held          string `protobuf:"bytes,3,opt,name=held,proto3" json:"held,omitempty"`

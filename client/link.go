@@ -120,7 +120,9 @@ func (l *link) listen(ticks grpc.ServerStreamingClient[api.ConnectResponse], lea
 		}
 		silence.Reset(silenceLimit)
 		learn(tick.GetAddresses())
-		l.held.Store(new(tick.GetHeld()))
+		if held := tick.GetHeld(); held != *l.held.Load() {
+			l.held.Store(new(held))
+		}
 	}
 }
 

@@ -1,8 +1,6 @@
 package grpc
 
 import (
-	"runtime"
-	"sync"
 	"time"
 
 	"github.com/ferrymq/ferry/api"
@@ -10,34 +8,8 @@ import (
 	"github.com/ferrymq/ferry/node"
 )
 
-const (
-	connectTick = time.Second
-	tickBurst   = 64
-	// abandonedGrace is how long a connection outlasts a caller that gave up before it opened.
-	abandonedGrace = 10 * time.Second
-)
-
-// ticks is what the ticks of all connections share.
-type ticks struct {
-	mu        sync.Mutex
-	count     int
-	addresses []string
-	read      time.Time
-}
-
-// next returns the cluster's addresses. After a stall, thousands of ticks are due at once, and each would have its
-// connection borrow a buffer before any had written. So they pass in bursts, and the writers run between those.
-func (t *ticks) next(n *node.Node) []string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.count++; t.count%tickBurst == 0 {
-		runtime.Gosched()
-	}
-	if time.Since(t.read) > connectTick/10 {
-		t.addresses, t.read = clientAddresses(n), time.Now()
-	}
-	return t.addresses
-}
+// abandonedGrace is how long a connection outlasts a caller that gave up before it opened.
+const abandonedGrace = 10 * time.Second
 
 func clientAddresses(n *node.Node) (addresses []string) {
 	for _, member := range n.Cluster().Nodes {
@@ -67,15 +39,25 @@ func (b *broker) Connect(req *api.ConnectRequest, stream api.Broker_ConnectServe
 		case <-time.After(abandonedGrace):
 		}
 	}
-	ticker := time.NewTicker(connectTick)
-	defer ticker.Stop()
-	for addresses := clientAddresses(b.node); ; addresses = b.ticks.next(b.node) {
-		response := &api.ConnectResponse{Connection: uint64(conn.ID), Addresses: addresses, Held: b.node.Held(c.caller)}
-		if err := stream.Send(response); err != nil {
+	slot := randomSlot()
+	timer := time.NewTimer(connectTick)
+	defer timer.Stop()
+	var known []string
+	for addresses, first := clientAddresses(b.node), true; ; addresses, first = b.ticks.changed(b.node, known), false {
+		if held := b.node.Held(c.caller); first || addresses != nil || held != "" {
+			err = stream.Send(&api.ConnectResponse{Connection: uint64(conn.ID), Addresses: addresses, Held: held})
+		} else {
+			err = stream.SendMsg(encoded(nil)) // A tick with no news takes no encoding.
+		}
+		if err != nil {
 			return err
 		}
+		if addresses != nil {
+			known = addresses
+		}
+		timer.Reset(slot.untilNext())
 		select {
-		case <-ticker.C:
+		case <-timer.C:
 		case <-conn.Held():
 		case <-conn.Done():
 			return conn.Err()
