@@ -1,0 +1,314 @@
+package server_test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/apache/rocketmq-client-go/v2"
+	"github.com/apache/rocketmq-client-go/v2/consumer"
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/proctest"
+	"github.com/ferrymq/ferry/node"
+	"github.com/ferrymq/ferry/server"
+)
+
+// watched is a cluster whose clients are listed.
+type watched struct {
+	*proctest.Cluster
+	ctx  context.Context
+	conn *client.Conn
+}
+
+func TestClientsOfTheWholeCluster(t *testing.T) {
+	c := watched{Cluster: proctest.StartCluster(t, 3), ctx: testContext(t)}
+	c.conn = dial(t, c.URL())
+	t.Run("AMQP", c.amqp)
+	t.Run("Go", c.goClient)
+	t.Run("RocketMQ", c.rocketMQ)
+	t.Run("pages and sight", c.pagesAndSight)
+	t.Run("a frozen node", c.frozenNode)
+	t.Run("a slow client's queue outlasts a stop", c.slowResume)
+}
+
+// awaitRows waits until a list, with each row put in words, is as wanted.
+func awaitRows[Row any](t *testing.T, c watched, list func(context.Context, client.ClientQuery) (client.ClientPage[Row], error),
+	q client.ClientQuery, show func(Row) string, want ...string,
+) []Row {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+		page := must(list(c.ctx, q))(t)
+		var got []string
+		for _, row := range page.Rows {
+			got = append(got, show(row))
+		}
+		if slices.Equal(got, want) && len(page.SilentNodes) == 0 {
+			return page.Rows
+		} else if time.Now().After(deadline) {
+			t.Fatalf("%+v gives %q without %q, want %q", q, got, page.SilentNodes, want)
+		}
+	}
+}
+
+func clientName(c client.ConnectionInfo) string { return c.ClientName }
+
+func consumerInWords(c client.ConsumerInfo) string {
+	return fmt.Sprintf("%s/%s stream=%v channel=%d %d of %d active=%v exclusive=%v acks=%v",
+		c.Queue, c.Group, c.Stream, c.Channel, c.Unacked, c.Prefetch, c.Active, c.Exclusive, c.Acknowledges)
+}
+
+func dialNamed(t *testing.T, url, name string) *amqp.Connection {
+	conn := must(amqp.DialConfig(url, amqp.Config{Properties: amqp.Table{"connection_name": name, "team": "shop", "essay": strings.Repeat("x", 3000)}}))(t)
+	t.Cleanup(func() { _ = conn.CloseDeadline(time.Now().Add(time.Second)) })
+	return conn
+}
+
+func (c watched) amqp(t *testing.T) {
+	admin, conn := c.conn.Admin(), dialNamed(t, c.AMQPURL(1), "packer")
+	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
+	first, second := must(conn.Channel())(t), must(conn.Channel())(t)
+	must(first.QueueDeclare("jobs", true, false, false, false, amqp.Table{"x-single-active-consumer": true}))(t)
+	must(first.QueueDeclare("own", true, false, false, false, nil))(t)
+	must(c.conn.DeclareStream(c.ctx, "log"))(t)
+	check(t, errors.Join(first.Qos(2, 0, false), first.Confirm(false), second.Qos(9, 0, true), second.Tx()))
+	must(first.Consume("jobs", "a", false, false, false, false, nil))(t)
+	must(first.Consume("log", "b", false, false, false, false, nil))(t)
+	must(second.Consume("jobs", "c", false, false, false, false, nil))(t)
+	must(second.Consume("own", "d", true, true, false, false, nil))(t)
+	for _, queue := range []string{"jobs", "jobs", "jobs", "log"} {
+		must(must(first.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{Body: []byte("some")}))(t).WaitContext(c.ctx))(t)
+	}
+	name := fmt.Sprint(conn.LocalAddr(), " -> ", conn.RemoteAddr())
+	own := client.ClientQuery{Connection: name}
+	awaitRows(t, c, admin.Consumers, own, func(c client.ConsumerInfo) string { return c.Tag + " " + consumerInWords(c) },
+		"a jobs/ stream=false channel=1 2 of 2 active=true exclusive=false acks=true",
+		"b log/ stream=true channel=1 1 of 2 active=true exclusive=false acks=true",
+		"c jobs/ stream=false channel=2 0 of 0 active=false exclusive=false acks=true",
+		"d own/ stream=false channel=2 0 of 0 active=true exclusive=true acks=false")
+
+	check(t, admin.SetQuota(c.ctx, "/", 1))
+	must(admin.Connections(c.ctx, own))(t) // Its node now knows of the quota.
+	check(t, first.Publish("", "own", false, false, amqp.Publishing{}))
+	awaitRows(t, c, admin.Channels, own, func(c client.ChannelInfo) string {
+		return fmt.Sprint(c.Number, c.Prefetch, c.GlobalPrefetch, c.Unacked, c.Unconfirmed, c.Confirms, c.Transactional, c.Consumers)
+	}, "1 2 0 3 1 true false 2", "2 0 9 0 0 false true 2")
+	inWords := func(c client.ConnectionInfo) string {
+		return fmt.Sprintln(c.ClientName, c.Protocol, c.Node, c.User, c.VHost, c.TLS, c.Channels, c.Consumers, c.Properties["team"], c.Properties["essay"], c.Held)
+	}
+	want := "packer amqp " + c.Nodes[1].Name + " guest / false 2 4 shop null "
+	awaitRows(t, c, admin.Connections, own, inWords, want+"true\n")
+	check(t, admin.SetQuota(c.ctx, "/", 0))
+	awaitRows(t, c, admin.Connections, own, inWords, want+"false\n")
+
+	check(t, admin.CloseConnection(c.ctx, name, "stuck worker"))
+	if rows := must(admin.Connections(c.ctx, own))(t).Rows; len(rows) > 0 {
+		t.Errorf("a closed connection is listed: %v", rows)
+	}
+	if why := <-closed; why.Code != 320 || why.Reason != "CONNECTION_FORCED - stuck worker" {
+		t.Errorf("the client is told %v", why)
+	}
+	if info := must(c.conn.Queue("jobs").Info(c.ctx))(t); info.Ready != 3 {
+		t.Errorf("%d messages are ready, want all 3", info.Ready)
+	}
+}
+
+func (c watched) goClient(t *testing.T) {
+	admin, conn := c.conn.Admin(), must(client.Dial(c.ctx, c.URL(), client.ConnectionName("billing")))(t)
+	defer func() { check(t, conn.Close()) }()
+	queue, stream := must(conn.DeclareQueue(c.ctx, "bills"))(t), must(conn.DeclareStream(c.ctx, "ledger"))(t)
+	check(t, queue.Publish(c.ctx, nil))
+	redelivered, ignore := make(chan bool, 8), func(context.Context, *client.Record) error { return nil }
+	go func() {
+		_ = queue.Consume(c.ctx, func(ctx context.Context, m *client.Message) error {
+			redelivered <- m.Redelivered()
+			<-ctx.Done()
+			return nil
+		}, client.Prefetch(5), client.Concurrency(5))
+	}()
+	go func() { _ = stream.Read(c.ctx, ignore) }()
+	own := client.ClientQuery{Text: "BILLING", Sort: "queue"}
+	rows := []string{"bills/ stream=false channel=0 1 of 5 active=true exclusive=false acks=true", "ledger/ stream=true channel=0 0 of 0 active=true exclusive=false acks=false"}
+	awaitRows(t, c, admin.Consumers, own, consumerInWords, rows...)
+	go func() { _ = stream.Group("audit").Consume(c.ctx, ignore) }()
+	awaitRows(t, c, admin.Consumers, own, consumerInWords, append(rows, "ledger/audit stream=true channel=0 0 of 0 active=true exclusive=false acks=true")...)
+
+	listed := awaitRows(t, c, admin.Connections, client.ClientQuery{Protocol: "grpc"}, func(c client.ConnectionInfo) string {
+		return fmt.Sprint(c.ClientName, ", ", c.Properties["product"], ", ", c.Consumers)
+	}, "server.test, Ferry Go client, 0", "billing, Ferry Go client, 3")
+	check(t, admin.CloseConnection(c.ctx, listed[1].Connection, ""))
+	if first, second := <-redelivered, <-redelivered; first || !second {
+		t.Errorf("the deliveries are marked %v and %v, want the second alone", first, second)
+	}
+
+	// Two calls on one socket have a name each.
+	broker := stub(t, c.GRPCAddress(0))
+	kept := subscribe(c.ctx, t, broker, &api.Subscribe{Queue: "own"})
+	ended := subscribe(c.ctx, t, broker, &api.Subscribe{Queue: "own"})
+	pair := awaitRows(t, c, admin.Consumers, client.ClientQuery{Queue: "own"}, func(c client.ConsumerInfo) string {
+		return fmt.Sprint(strings.Contains(c.Connection, " #"))
+	}, "false", "true")
+	check(t, admin.CloseConnection(c.ctx, pair[1].Connection, "one too many"))
+	if _, err := ended.Recv(); err == nil || !strings.Contains(err.Error(), "Unavailable desc = one too many") {
+		t.Errorf("the call ends with %v", err)
+	}
+	check(t, c.conn.Queue("own").Publish(c.ctx, nil))
+	must(kept.Recv())(t)
+}
+
+func (c watched) rocketMQ(t *testing.T) {
+	admin := c.conn.Admin()
+	must(c.conn.DeclareStream(c.ctx, "orders"))(t)
+	member := must(rocketmq.NewPushConsumer(consumer.WithNsResolver(primitive.NewPassthroughResolver([]string{c.RocketMQAddress(0)})),
+		consumer.WithGroupName("shippers"), consumer.WithInstance("shipper")))(t)
+	check(t, errors.Join(member.Subscribe("orders", consumer.MessageSelector{}, func(context.Context, ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
+		return consumer.ConsumeSuccess, nil
+	}), member.Start()))
+	defer func() { _ = member.Shutdown() }()
+	var rows []client.ConsumerInfo
+	proctest.Await(t, "the client is listed", func() bool {
+		rows = must(admin.Consumers(c.ctx, client.ClientQuery{Queue: "orders", Protocol: "rocketmq"}))(t).Rows
+		return len(rows) > 0
+	})
+	if got := consumerInWords(rows[0]); got != "orders/shippers stream=true channel=0 0 of 0 active=true exclusive=false acks=true" ||
+		!strings.HasSuffix(rows[0].ClientName, "@shipper") || rows[0].Tag != rows[0].ClientName {
+		t.Errorf("the consumer is %+v", rows[0])
+	}
+	check(t, admin.CloseConnection(c.ctx, rows[0].Connection, ""))
+	awaitRows(t, c, admin.Consumers, client.ClientQuery{Connection: rows[0].Connection}, consumerInWords)
+}
+
+func (c watched) pagesAndSight(t *testing.T) {
+	admin := c.conn.Admin()
+	check(t, errors.Join(admin.CreateVHost(c.ctx, "shop"), admin.CreateUser(c.ctx, "ann", "secret", false)))
+	check(t, admin.Grant(c.ctx, "ann", client.Permissions{VHost: "shop", Configure: ".*", Write: ".*", Read: ".*"}))
+	asAnn := func(url string) string { return strings.Replace(url, "guest:guest", "ann:secret", 1) + "shop" }
+	for i, name := range []string{"w3", "w1", "w4", "w0", "w2"} {
+		dialNamed(t, asAnn(c.AMQPURL(i%3)), name)
+	}
+	for _, vhost := range []string{"", "shop"} {
+		channel := must(dialNamed(t, c.AMQPURL(0)+vhost, "boss").Channel())(t)
+		must(channel.QueueDeclare("seen", false, false, false, false, nil))(t)
+		must(channel.Consume("seen", "", false, false, false, false, nil))(t)
+	}
+	awaitRows(t, c, admin.Connections, client.ClientQuery{User: "ann", Limit: 3}, clientName, "w3", "w1", "w4")
+	paged := client.ClientQuery{VHost: "shop", Text: `^w[0-3]$`, Regex: true, Sort: "client", Reverse: true, Offset: 1, Limit: 2}
+	awaitRows(t, c, admin.Connections, paged, clientName, "w2", "w1")
+	if page := must(admin.Connections(c.ctx, paged))(t); len(page.SilentNodes) == 0 && (page.Matched != 4 || page.Total != 6) {
+		t.Errorf("%d of %d match, want 4 of 6", page.Matched, page.Total)
+	}
+	for _, bad := range []client.ClientQuery{{Sort: "age"}, {Text: "(", Regex: true}, {Protocol: "mqtt"}, {Offset: -1}, {Offset: 99_999, Limit: 2}} {
+		if _, err := admin.Connections(c.ctx, bad); !errors.Is(err, client.ErrInvalid) {
+			t.Errorf("%+v gives %v", bad, err)
+		}
+	}
+
+	ann := dial(t, asAnn(c.URL())).Admin()
+	awaitRows(t, c, ann.Connections, client.ClientQuery{Sort: "client"}, clientName, "server.test", "w0", "w1", "w2", "w3", "w4")
+	awaitRows(t, c, ann.Channels, client.ClientQuery{}, func(c client.ChannelInfo) string { return c.Connection })
+	boss := awaitRows(t, c, ann.Consumers, client.ClientQuery{}, func(c client.ConsumerInfo) string { return c.User + " " + c.VHost }, "guest shop")
+	if err := ann.CloseConnection(c.ctx, boss[0].Connection, ""); !errors.Is(err, client.ErrNotFound) {
+		t.Errorf("closing another's connection gives %v", err)
+	}
+	if _, err := ann.CloseUserConnections(c.ctx, "guest", ""); !errors.Is(err, client.ErrForbidden) {
+		t.Errorf("closing all of another's gives %v", err)
+	}
+	if closed := must(ann.CloseUserConnections(c.ctx, "ann", ""))(t); closed != 5 {
+		t.Errorf("%d were closed, want all 5 but the one that asked", closed)
+	}
+}
+
+func (c watched) frozenNode(t *testing.T) {
+	leader := c.Leader()
+	frozen, asked := (leader+1)%3, api.NewClientsClient(plainConn(t, c.GRPCAddress(leader)))
+	dialNamed(t, c.AMQPURL(leader), "awake")
+	c.Freeze(frozen)
+	defer c.AwaitReady(frozen)
+	defer c.Thaw(frozen)
+	got := must(asked.ListConnections(c.ctx, &api.ListConnectionsRequest{Query: &api.ClientQuery{Text: "awake"}}))(t)
+	if len(got.GetConnections()) != 1 || !slices.Contains(got.GetListing().GetSilentNodes(), c.Nodes[frozen].Name) {
+		t.Errorf("the list is %v, want one row, and %s named as silent", got, c.Nodes[frozen].Name)
+	}
+}
+
+func (c watched) slowResume(t *testing.T) {
+	leader := c.Leader()
+	old, next := stub(t, c.GRPCAddress(leader)), stub(t, c.GRPCAddress((leader+1)%3))
+	connect := func(broker api.BrokerClient) (context.Context, api.Broker_ConnectClient) {
+		ticks := must(broker.Connect(c.ctx, &api.ConnectRequest{ResumeKey: "slow"}))(t)
+		return onConnection(c.ctx, must(ticks.Recv())(t).GetConnection()), ticks
+	}
+	ctx, ticks := connect(old)
+	must(old.DeclareQueue(ctx, &api.DeclareQueueRequest{Name: "replies", Exclusive: true}))(t)
+	must(old.Publish(ctx, &api.PublishRequest{Queue: "replies", Message: &api.Message{Body: []byte("kept")}}))(t)
+	if tick := must(ticks.Recv())(t); tick.GetHeld() != "" {
+		t.Errorf("an idle connection's tick is %v", tick)
+	}
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		c.Stop(leader)
+	}()
+	defer func() { <-stopped }()
+	for err := error(nil); err == nil; {
+		_, err = ticks.Recv()
+	}
+	time.Sleep(1500 * time.Millisecond) // This is the client's slowness.
+	ctx, _ = connect(next)
+	if got := drain(ctx, t, next, "replies"); !slices.Equal(got, []string{"kept"}) {
+		t.Errorf("the queue has %q", got)
+	}
+}
+
+func onConnection(ctx context.Context, id uint64) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, api.ConnectionKey, fmt.Sprint(id))
+}
+
+func TestTenThousandConnectionsComeInPages(t *testing.T) {
+	const each = 5000
+	_, servers := startInProcess(t, 3, func(int, *server.Config) {})
+	ctx, guest := testContext(t), fsm.Caller{User: "guest", VHost: fsm.DefaultVHost}
+	var opening errgroup.Group
+	opening.SetLimit(500)
+	for i := range 2 * each {
+		session := must(servers[i%2].Node().Session())(t)
+		opening.Go(func() error {
+			_, err := session.Connect(guest, &fsm.Connect{}, node.Client{Protocol: node.AMQP, Peer: fmt.Sprint("client:", i), Name: fmt.Sprintf("%05d", i)})
+			return err
+		})
+	}
+	check(t, opening.Wait())
+	asker := must(servers[2].Node().Session())(t)
+	for _, q := range []node.ClientQuery{{Offset: 300, Limit: 100}, {Offset: 2*each - 40, Limit: 100}, {}} {
+		q.Sort = "client"
+		var page node.Page[node.ConnectionInfo]
+		proctest.Await(t, "every node answers", func() bool {
+			began := time.Now()
+			page = must(asker.ListConnections(ctx, guest, q))(t)
+			t.Logf("%d rows from %d take %v", len(page.Rows), q.Offset, time.Since(began))
+			return len(page.Silent) == 0
+		})
+		if want := min(cmp.Or(q.Limit, 2*each), 2*each-q.Offset); len(page.Rows) != want || page.Matched != 2*each {
+			t.Fatalf("%d rows of %d, want %d of %d", len(page.Rows), page.Matched, want, 2*each)
+		}
+		for i, row := range page.Rows {
+			if row.ClientName != fmt.Sprintf("%05d", q.Offset+i) {
+				t.Fatalf("row %d is %s", q.Offset+i, row.ClientName)
+			}
+		}
+	}
+	if count := must(asker.CountClients(ctx, guest, ""))(t); len(count.Silent) == 0 && count.Connections != 2*each {
+		t.Errorf("the count is %+v", count)
+	}
+}
