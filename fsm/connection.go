@@ -53,10 +53,11 @@ func (cmd *Connect) code(c *wire.Coder) {
 }
 
 func (cmd *Connect) apply(c *call) error {
-	conn := &connection{id: ConnectionID(c.newID()), session: c.session, user: c.user, resumeKey: cmd.ResumeKey, vhost: cmp.Or(cmd.VHost, strings.Clone(c.caller.VHost))}
+	conn := &connection{session: c.session, user: c.user, resumeKey: cmd.ResumeKey, vhost: cmp.Or(cmd.VHost, strings.Clone(c.caller.VHost))}
 	if err := c.admitConnection(conn, cmd.VHost != ""); err != nil {
 		return err
 	}
+	conn.id = ConnectionID(c.newID())
 	if earlier := c.resumable[conn.resumeName()]; earlier != nil {
 		c.replaceConnection(earlier, conn, errConnectionReplaced)
 	}
