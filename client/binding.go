@@ -66,16 +66,18 @@ func (x Exchange) Unbind(ctx context.Context, source, key string, opts ...BindOp
 // Bindings lists the virtual host's bindings by exchange.
 func (c *Conn) Bindings(ctx context.Context) ([]Binding, error) {
 	response, err := call(ctx, c, readOnly, (*link).ListBindings, &api.ListBindingsRequest{})
-	return convert(response.GetBindings(), func(b *api.Binding) Binding {
-		return Binding{
-			Exchange:   b.GetExchange(),
-			Queue:      b.GetQueue(),
-			ToExchange: b.GetToExchange(),
-			Key:        b.GetKey(),
-			Headers:    tableFromAPI(b.GetHeaders()),
-			Selector:   selectorFromAPI(b.GetSelector()),
-		}
-	}), err
+	return convert(response.GetBindings(), bindingFromAPI), err
+}
+
+func bindingFromAPI(b *api.Binding) Binding {
+	return Binding{
+		Exchange:   b.GetExchange(),
+		Queue:      b.GetQueue(),
+		ToExchange: b.GetToExchange(),
+		Key:        b.GetKey(),
+		Headers:    tableFromAPI(b.GetHeaders()),
+		Selector:   selectorFromAPI(b.GetSelector()),
+	}
 }
 
 func (c *Conn) bind(ctx context.Context, b *api.Binding, opts []BindOption) error {

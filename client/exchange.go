@@ -89,19 +89,21 @@ func (c *Conn) DeclareExchange(ctx context.Context, name string, kind ExchangeTy
 // Exchanges lists the virtual host's exchanges by name.
 func (c *Conn) Exchanges(ctx context.Context) ([]ExchangeInfo, error) {
 	response, err := call(ctx, c, readOnly, (*link).ListExchanges, &api.ListExchangesRequest{})
-	return convert(response.GetExchanges(), func(x *api.Exchange) ExchangeInfo {
-		return ExchangeInfo{
-			Name:          x.GetName(),
-			Type:          ExchangeType(x.GetType()),
-			AutoDelete:    x.GetAutoDelete(),
-			Internal:      x.GetInternal(),
-			Configuration: configurationFromAPI(x.GetConfiguration()),
-			HashHeader:    HashHeader(x.GetHashHeader()),
-			HashProperty:  HashProperty(x.GetHashProperty()),
-			Transient:     x.GetTransient(),
-			Delaying:      x.GetDelaying(),
-		}
-	}), err
+	return convert(response.GetExchanges(), exchangeFromAPI), err
+}
+
+func exchangeFromAPI(x *api.Exchange) ExchangeInfo {
+	return ExchangeInfo{
+		Name:          x.GetName(),
+		Type:          ExchangeType(x.GetType()),
+		AutoDelete:    x.GetAutoDelete(),
+		Internal:      x.GetInternal(),
+		Configuration: configurationFromAPI(x.GetConfiguration()),
+		HashHeader:    HashHeader(x.GetHashHeader()),
+		HashProperty:  HashProperty(x.GetHashProperty()),
+		Transient:     x.GetTransient(),
+		Delaying:      x.GetDelaying(),
+	}
 }
 
 // Name returns the exchange's name.

@@ -29,6 +29,7 @@ const (
 type link struct {
 	api.BrokerClient
 	api.AdminClient
+	api.MonitorClient
 	api.StreamsClient
 	api.ClientsClient
 	address string
@@ -67,6 +68,7 @@ func newLink(ctx context.Context, address string, tls *handshaker, handshake tim
 	l := &link{
 		BrokerClient:  api.NewBrokerClient(channel),
 		AdminClient:   api.NewAdminClient(channel),
+		MonitorClient: api.NewMonitorClient(channel),
 		StreamsClient: api.NewStreamsClient(channel),
 		ClientsClient: api.NewClientsClient(channel),
 		address:       address,

@@ -23,9 +23,6 @@ type Summary struct {
 	Discarded                               map[string]uint64 // By reason.
 }
 
-// StuckQueues counts the queues and streams that are stuck for any reason.
-func (sum *Summary) StuckQueues() uint64 { return sum.Queues + sum.Streams - sum.Stuck[NotStuck] }
-
 // A Reading is the figures of one queue or stream.
 type Reading struct {
 	VHost, Name              string
@@ -46,7 +43,8 @@ func (s *State) reading(q *queue, now Time) Reading {
 
 func (r *Reading) urgency() float64 { return urgency(r.Stuck, r.Ready+r.Retrying+r.Unacked) }
 
-func (sum *Summary) count(r *Reading) {
+// Count adds a queue or a stream.
+func (sum *Summary) Count(r *Reading) {
 	sum.Consumers += uint64(r.Consumers)
 	if sum.Stuck[r.Stuck]++; r.Stream {
 		sum.Streams++
@@ -98,7 +96,7 @@ func (sv Survey) summarize(v *vhost, watch func(*Reading)) (Summary, error) {
 			return q.surveyCost()
 		})
 		for i := range readings {
-			sum.count(&readings[i])
+			sum.Count(&readings[i])
 			watch(&readings[i])
 		}
 		return err

@@ -28,9 +28,13 @@ func (l *Lifetime) code(c *wire.Coder) {
 
 // A queue hands each message to one consumer, and forgets it when that acknowledges.
 // One that has a stream passes its messages to that instead.
+//
+// Its small fields lie together, which keeps it within the allocator's class of 384 bytes.
 type queue struct {
 	Lifetime
 	dialect Dialect
+	paused  bool
+	deleted bool
 	destination
 	configuration
 	id    uint64
@@ -47,11 +51,13 @@ type queue struct {
 
 	holders     map[ConsumerID]*consumer // Subscribers and leases.
 	subscribers uint32
+	monopolised bool // Its subscriber is exclusive.
+	awaited     bool // Dead letters may be waiting for room in it. A snapshot drops a stale one, so it decides nothing.
+	touched     bool
+	outdated    bool
 	unacked     uint64 // What the holders hold.
 	turns       turns
 	active      *consumer // With SingleActiveConsumer. Nil until it is next needed.
-	monopolised bool      // Its subscriber is exclusive.
-	paused      bool
 
 	tally        tally
 	moved        Time   // When a message was last delivered for the first time, acknowledged or rejected.
@@ -59,10 +65,6 @@ type queue struct {
 
 	lastUsed Time
 	wakeAt   Time // Its timer, which may be sooner than it needs.
-	touched  bool
-	outdated bool
-	awaited  bool // Dead letters may be waiting for room in it. A snapshot drops a stale one, so it decides nothing.
-	deleted  bool
 }
 
 func (q *queue) compareNames(other *queue) int { return cmp.Compare(q.name, other.name) }

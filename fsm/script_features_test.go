@@ -114,6 +114,8 @@ func (s *script) showFeature(what string, l *line, caller Caller) error {
 			s.printf("settings %s%s%s%s", q.Name, formatSettings(c.Effective), unlessZero("policy", c.Policy), unlessZero("operator-policy", c.OperatorPolicy))
 		}
 		return err
+	case "stuck", "totals", "route":
+		return s.showMonitoring(what, l, caller)
 	case "policies":
 		return each(func(p Policy) {
 			s.printf("policy %s %s priority=%d%s", p.Name, p.Pattern, p.Priority, formatSettings(p.Settings))

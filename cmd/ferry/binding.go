@@ -51,19 +51,13 @@ func (c *cli) bindCommand(
 }
 
 func (c *cli) bindingCommand() *cobra.Command {
-	return group("binding", "List bindings", &cobra.Command{
-		Use:   "list",
-		Short: "List bindings",
-		RunE: c.run(func(ctx context.Context, conn *client.Conn, _ []string) error {
-			bindings, err := conn.Bindings(ctx)
-			if err != nil {
-				return err
-			}
-			return printList(c, bindings, "EXCHANGE,QUEUE,TO-EXCHANGE,KEY,HEADERS,SELECTOR", func(b client.Binding) []string {
-				return []string{b.Exchange, b.Queue, b.ToExchange, b.Key, formatPairs(b.Headers), formatSelector(b.Selector)}
-			})
-		}),
-	})
+	return group("binding", "List bindings", c.bindingListCommand())
+}
+
+const bindingHeading = "EXCHANGE,QUEUE,TO-EXCHANGE,KEY,HEADERS,SELECTOR"
+
+func bindingRow(b client.Binding) []string {
+	return []string{b.Exchange, b.Queue, b.ToExchange, b.Key, formatPairs(b.Headers), formatSelector(b.Selector)}
 }
 
 // parseHeaders reads name=value pairs. Values are text.

@@ -94,5 +94,5 @@ func TestGet(t *testing.T) {
 	s.prints(`{"body":"a","exchange":"","key":"q","redeliveries":1}`+"\n", "get", "q", "--json")
 	s.prints("b\n", "get", "q")
 	s.fails("no message ready", "get", "q")
-	s.shows("q 0 0 0 0 0 0B 0 -", "queue", "list")
+	s.shows("q 0 0 0 0 0 0B 0 -", "queue", "info", "q")
 }

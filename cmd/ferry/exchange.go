@@ -13,23 +13,12 @@ import (
 
 func (c *cli) exchangeCommand() *cobra.Command {
 	exchange := func(conn *client.Conn, name string) bindable { return conn.Exchange(name) }
-	return group("exchange", "Declare, bind, list and delete exchanges",
+	return group("exchange", "Declare, bind, list, trace and delete exchanges",
 		c.exchangeDeclareCommand(),
 		c.bindCommand("bind EXCHANGE SOURCE [KEY]", "Have the source exchange route to another", exchangeNames, exchange, bindable.Bind),
 		c.bindCommand("unbind EXCHANGE SOURCE [KEY]", "Remove a binding to an exchange", exchangeNames, exchange, bindable.Unbind),
-		&cobra.Command{
-			Use:   "list",
-			Short: "List exchanges",
-			RunE: c.run(func(ctx context.Context, conn *client.Conn, _ []string) error {
-				exchanges, err := conn.Exchanges(ctx)
-				if err != nil {
-					return err
-				}
-				return printList(c, exchanges, "NAME,TYPE,AUTO-DELETE,INTERNAL,SETTINGS", func(x client.ExchangeInfo) []string {
-					return []string{exchangeLabel(x.Name), formatExchangeType(x), yesNo(x.AutoDelete), yesNo(x.Internal), formatSettings(x.Configuration.Effective)}
-				})
-			}),
-		},
+		c.exchangeListCommand(),
+		c.exchangeTraceCommand(),
 		c.exchangeDeleteCommand(),
 	)
 }

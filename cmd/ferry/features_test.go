@@ -64,7 +64,7 @@ func TestPublishPropertiesSelectorsAndPause(t *testing.T) {
 	s.ok("publish", "--exchange", "amq.fanout", "--tag", "a", "--header", "age=18", "--priority", "3", "--ttl", "1h", "--order-key", "k", "urgent")
 
 	s.ok("queue", "pause", "q")
-	s.shows("q 2 0 0 0 0 11B 0 paused", "queue", "list")
+	s.shows("q 2 0 0 0 0 11B 0 paused", "queue", "info", "q")
 	s.prints("", "consume", "q", "--idle", "50ms")
 	s.ok("queue", "resume", "q")
 	s.prints(`{"body":"urgent","exchange":"amq.fanout","key":"","headers":{"TAGS":"a","age":"18"},`+
@@ -82,7 +82,7 @@ func TestRejectRetryPeekAndRedrive(t *testing.T) {
 	s.prints("d\n", "get", "q", "--retry-after", "1d")
 	s.prints("e\n", "consume", "q", "--count", "1", "--retry-after", "1d")
 	s.awaitQueue("dead", func(q client.QueueInfo) bool { return q.Ready == 3 })
-	s.shows("q 0 0 2 0 0 2B 0 -", "queue", "list")
+	s.shows("q 0 0 2 0 0 2B 0 -", "queue", "info", "q")
 
 	s.matches(`BODY\n.* rejected in q +a\n.* b\\x1b\[2J\n$`, "queue", "peek", "dead", "--count", "2")
 	s.matches(`^\{"body":"d".*"retry_at":.*\n\{"body":"e".*\n$`, "queue", "peek", "q", "--all", "--json")

@@ -15,9 +15,11 @@ func TestQueues(t *testing.T) {
 	s.prints("", "queue", "declare", "orders")
 	s.fails("auto", "queue", "declare", "orders", "--auto-delete")
 	s.given("a\nb\n").ok("publish", "--queue", "orders", "--lines")
-	s.prints(`[{"name":"orders","exclusive":false,"auto_delete":false,"ready":2,"unacked":0,"consumers":0,`+
-		`"retrying":0,"parked":0,"dead_letters":0,"bytes":2,"paused":false,"configuration":{"effective":{},"declared":{}}}]`+"\n", "queue", "list", "--json")
-	s.shows("orders 2 0 0 0 0 2B 0 -", "queue", "list")
+	s.matches(`^\[\{"name":"orders","exclusive":false,"auto_delete":false,"ready":2,"unacked":0,"consumers":0,`+
+		`"retrying":0,"parked":0,"dead_letters":0,"bytes":2,"paused":false,"configuration":\{"effective":\{\},"declared":\{\}\},"vhost":"/",`+
+		`"totals":\{"published":2,"delivered":0,"redelivered":0,"acknowledged":0\},"rates":\{.*\},"oldest_ns":\d+,`+
+		`"stuck":\{"reason":"no_consumers","words":"no consumers"\}\}\]\n$`, "queue", "list", "--json")
+	s.matches(`\norders +2 +0 +0 +0 +0 +2B +0 +- +\S+ +[\d.]+ +0 +no consumers\n`, "queue", "list")
 	if info := decode[client.QueueInfo](s, "queue", "info", "orders"); info.Ready != 2 {
 		t.Errorf("got %+v", info)
 	}
@@ -133,7 +135,7 @@ func TestVirtualHosts(t *testing.T) {
 	s.ok("vhost", "add", name)
 	s.with("FERRY_VHOST="+name).ok("queue", "declare", "orders")
 	s.prints("[]\n", "queue", "list", "--json")
-	s.with("FERRY_VHOST=other").shows("orders 0 0 0 0 0 0B 0 -", "queue", "list", "--vhost", name)
+	s.with("FERRY_VHOST=other").shows("orders 0 0 0 0 0 0B 0 - - 0 0 -", "queue", "list", "--vhost", name)
 	s.shows(name+" 0B - 1 0 0 0 -", "vhost", "list")
 	s.ok("user", "grant", "guest", "--vhost", name, "--read", "x")
 	s.shows("guest yes / configure='.*' write='.*' read='.*'; "+name+" configure='' write='' read='x'", "user", "list")

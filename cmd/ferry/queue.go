@@ -18,17 +18,7 @@ func (c *cli) queueCommand() *cobra.Command {
 		c.queueUpdateCommand(),
 		c.bindCommand("bind QUEUE EXCHANGE [KEY]", "Have an exchange route to a queue", queueNames, queue, bindable.Bind),
 		c.bindCommand("unbind QUEUE EXCHANGE [KEY]", "Remove a binding to a queue", queueNames, queue, bindable.Unbind),
-		&cobra.Command{
-			Use:   "list",
-			Short: "List queues, with their counts",
-			RunE: c.run(func(ctx context.Context, conn *client.Conn, _ []string) error {
-				queues, err := conn.Queues(ctx)
-				if err != nil {
-					return err
-				}
-				return c.printQueues(queues...)
-			}),
-		},
+		c.queueListCommand(),
 		&cobra.Command{
 			Use:               "info QUEUE",
 			Short:             "Show one queue's counts and settings, and where each setting comes from",
@@ -40,7 +30,7 @@ func (c *cli) queueCommand() *cobra.Command {
 				} else if c.json {
 					return printJSON(info)
 				}
-				if err := c.printQueues(info); err != nil {
+				if err := printList(c, []client.QueueInfo{info}, queueHeading, queueRow); err != nil {
 					return err
 				}
 				return c.printConfiguration(info.Configuration)
@@ -135,15 +125,15 @@ func (c *cli) queueDeleteCommand() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) printQueues(queues ...client.QueueInfo) error {
-	return printList(c, queues, "NAME,READY,UNACKED,RETRYING,PARKED,DEAD-LETTERS,SIZE,CONSUMERS,STATE", func(q client.QueueInfo) []string {
-		state := slices.Concat(when(q.Paused, "paused"), when(q.Exclusive, "exclusive"), when(q.AutoDelete, "auto-delete"),
-			when(q.Dialect.Type != "", q.Dialect.Type), when(q.Dialect.Transient, "transient"), when(q.Dialect.AtLeastOnce, "at-least-once"))
-		return []string{
-			q.Name, fmt.Sprint(q.Ready), fmt.Sprint(q.Unacked), fmt.Sprint(q.Retrying), fmt.Sprint(q.Parked), fmt.Sprint(q.DeadLetters),
-			formatSize(q.Bytes), fmt.Sprint(q.Consumers), strings.Join(state, ","),
-		}
-	})
+const queueHeading = "NAME,READY,UNACKED,RETRYING,PARKED,DEAD-LETTERS,SIZE,CONSUMERS,STATE"
+
+func queueRow(q client.QueueInfo) []string {
+	state := slices.Concat(when(q.Paused, "paused"), when(q.Exclusive, "exclusive"), when(q.AutoDelete, "auto-delete"),
+		when(q.Dialect.Type != "", q.Dialect.Type), when(q.Dialect.Transient, "transient"), when(q.Dialect.AtLeastOnce, "at-least-once"))
+	return []string{
+		q.Name, fmt.Sprint(q.Ready), fmt.Sprint(q.Unacked), fmt.Sprint(q.Retrying), fmt.Sprint(q.Parked), fmt.Sprint(q.DeadLetters),
+		formatSize(q.Bytes), fmt.Sprint(q.Consumers), strings.Join(state, ","),
+	}
 }
 
 func (c *cli) printDiscarded(count int, err error) error {

@@ -63,7 +63,8 @@ func rootCommand() *cobra.Command {
 	section("Run a broker:", serveCommand(), devCommand(), c.restoreCommand())
 	section("Send and receive:", c.publishCommand(), c.consumeCommand(), c.getCommand(), c.requestCommand(), c.replyCommand(),
 		c.txCommand(), c.benchCommand())
-	section("Manage:", c.queueCommand(), c.streamCommand(), c.groupCommand(), c.exchangeCommand(), c.bindingCommand(), c.policyCommand(),
+	section("Manage:", c.overviewCommand(),
+		c.queueCommand(), c.streamCommand(), c.groupCommand(), c.exchangeCommand(), c.bindingCommand(), c.policyCommand(),
 		c.connectionCommand(), c.channelCommand(), c.consumerCommand(),
 		c.scheduledCommand(), c.parkedCommand(), c.userCommand(), c.vhostCommand(), c.clusterCommand(), c.backupCommand())
 	root.AddCommand(c.versionCommand())

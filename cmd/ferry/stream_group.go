@@ -11,22 +11,7 @@ import (
 
 func (c *cli) groupCommand() *cobra.Command {
 	return group("group", "Inspect, rewind and delete the consumer groups of streams",
-		&cobra.Command{
-			Use:               "list [STREAM]",
-			Short:             "List groups, with their lag",
-			ValidArgsFunction: c.completeArgs(streamNames),
-			RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
-				list := conn.Groups
-				if len(args) > 0 {
-					list = conn.Stream(args[0]).Groups
-				}
-				groups, err := list(ctx)
-				if err != nil {
-					return err
-				}
-				return c.printGroups(groups...)
-			}),
-		},
+		c.groupListCommand(),
 		c.onGroup("info", "Show a group's offset, lag and owner in each partition", c.showGroup),
 		c.groupRewindCommand(),
 		c.onGroup("delete", "Forget the offsets of a group that has no members", func(ctx context.Context, g client.Group) error {
@@ -73,7 +58,7 @@ func (c *cli) showGroup(ctx context.Context, g client.Group) error {
 	} else if c.json {
 		return printJSON(info)
 	}
-	if err := c.printGroups(info); err != nil {
+	if err := printList(c, []client.GroupInfo{info}, groupHeading, groupRow); err != nil {
 		return err
 	}
 	fmt.Println()
@@ -82,8 +67,8 @@ func (c *cli) showGroup(ctx context.Context, g client.Group) error {
 	})
 }
 
-func (c *cli) printGroups(groups ...client.GroupInfo) error {
-	return printList(c, groups, "STREAM,GROUP,MEMBERS,LAG,SELECTOR", func(g client.GroupInfo) []string {
-		return []string{g.Stream, g.Name, fmt.Sprint(g.Members), fmt.Sprint(g.Lag), formatSelector(g.Selector)}
-	})
+const groupHeading = "STREAM,GROUP,MEMBERS,LAG,SELECTOR"
+
+func groupRow(g client.GroupInfo) []string {
+	return []string{g.Stream, g.Name, fmt.Sprint(g.Members), fmt.Sprint(g.Lag), formatSelector(g.Selector)}
 }

@@ -78,6 +78,7 @@ func New(n *node.Node, gate *secure.Gate) *Server {
 	s.grpc.RegisterService(guard(api.Admin_ServiceDesc, n), &admin{node: n})
 	s.grpc.RegisterService(guard(api.Streams_ServiceDesc, n), &streams{node: n})
 	s.grpc.RegisterService(guard(api.Clients_ServiceDesc, n), &clients{node: n})
+	s.grpc.RegisterService(guard(api.Monitor_ServiceDesc, n), &monitor{node: n})
 	// These two need no login: they tell only what /readyz and the .proto files do.
 	healthpb.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
@@ -106,7 +107,10 @@ func (s *Server) reportHealth() {
 	if s.node.Ready() != nil {
 		status = healthpb.HealthCheckResponse_NOT_SERVING
 	}
-	for _, service := range []string{"", api.Broker_ServiceDesc.ServiceName, api.Admin_ServiceDesc.ServiceName, api.Streams_ServiceDesc.ServiceName, api.Clients_ServiceDesc.ServiceName} {
+	for _, service := range []string{
+		"", api.Broker_ServiceDesc.ServiceName, api.Admin_ServiceDesc.ServiceName, api.Streams_ServiceDesc.ServiceName,
+		api.Clients_ServiceDesc.ServiceName, api.Monitor_ServiceDesc.ServiceName,
+	} {
 		s.health.SetServingStatus(service, status)
 	}
 }

@@ -47,12 +47,14 @@ func (b *broker) DeleteExchange(ctx context.Context, req *api.DeleteExchangeRequ
 
 func (b *broker) ListExchanges(ctx context.Context, _ *api.ListExchangesRequest) (*api.ListExchangesResponse, error) {
 	exchanges, err := survey(ctx, b.node, fsm.Survey.Exchanges, fsm.Search{})
-	return &api.ListExchangesResponse{Exchanges: mapped(exchanges.Items, func(x fsm.ExchangeInfo) *api.Exchange {
-		return &api.Exchange{
-			Name: x.Name, Type: exchangeTypes[x.Type], AutoDelete: x.AutoDelete, Internal: x.Internal, Configuration: toConfiguration(x.Configuration),
-			HashHeader: x.HashOn.Header, HashProperty: api.HashProperty(x.HashOn.Property), Transient: x.Transient, Delaying: x.Delaying,
-		}
-	})}, err
+	return &api.ListExchangesResponse{Exchanges: mapped(exchanges.Items, toExchange)}, err
+}
+
+func toExchange(x fsm.ExchangeInfo) *api.Exchange {
+	return &api.Exchange{
+		Name: x.Name, Type: exchangeTypes[x.Type], AutoDelete: x.AutoDelete, Internal: x.Internal, Configuration: toConfiguration(x.Configuration),
+		HashHeader: x.HashOn.Header, HashProperty: api.HashProperty(x.HashOn.Property), Transient: x.Transient, Delaying: x.Delaying,
+	}
 }
 
 func toQueue(q fsm.QueueInfo) *api.Queue {
@@ -133,9 +135,11 @@ func (b *broker) Unbind(ctx context.Context, req *api.UnbindRequest) (*api.Unbin
 
 func (b *broker) ListBindings(ctx context.Context, _ *api.ListBindingsRequest) (*api.ListBindingsResponse, error) {
 	bindings, err := survey(ctx, b.node, fsm.Survey.Bindings, fsm.BindingSearch{})
-	return &api.ListBindingsResponse{Bindings: mapped(bindings.Items, func(b fsm.BindingInfo) *api.Binding {
-		return &api.Binding{
-			Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, Headers: toTable(b.Headers), Selector: toSelector(b.Selector),
-		}
-	})}, err
+	return &api.ListBindingsResponse{Bindings: mapped(bindings.Items, func(b fsm.BindingInfo) *api.Binding { return toBinding(b.Binding) })}, err
+}
+
+func toBinding(b fsm.Binding) *api.Binding {
+	return &api.Binding{
+		Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, Headers: toTable(b.Headers), Selector: toSelector(b.Selector),
+	}
 }
