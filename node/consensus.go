@@ -29,6 +29,7 @@ type consensus struct {
 	raft         atomic.Pointer[raft.Raft]
 	observations chan raft.Observation
 	leadership   atomic.Pointer[leadership]
+	elections    atomic.Uint64
 
 	// maintenance is held while a snapshot is taken or installed, and while Raft stops.
 	maintenance sync.Mutex
@@ -191,6 +192,7 @@ func (c *consensus) followLeadership(ctx context.Context) error {
 		c.leadership.Store(newLeadership(ctx, fsm.NodeID(leader), term))
 		before.end()
 		if leader != "" {
+			c.elections.Add(1)
 			c.config.Logger.Info("new leader", "leader", folder.Name(fsm.NodeID(leader)), "term", term)
 		}
 	}

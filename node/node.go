@@ -20,10 +20,11 @@ import (
 
 // Config is what a node is made from. The node does not close any of it.
 type Config struct {
-	Folder *folder.Folder
-	Gossip *membership.Gossip
-	Link   Link
-	Logger *slog.Logger
+	Folder  *folder.Folder
+	Gossip  *membership.Gossip
+	Link    Link
+	Logger  *slog.Logger
+	Timings Timings
 
 	ClientAddress   string // Where clients reach this node's gRPC API.
 	RocketMQAddress string // Where RocketMQ's clients do. Either is empty if the node cannot tell.

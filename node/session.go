@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -79,8 +80,9 @@ func (s *Session) Done() <-chan struct{} { return s.serving.Done() }
 type Pending struct {
 	done   chan struct{}
 	result fsm.Result
-	bytes  int64 // Of its messages.
-	weight int64 // Towards the budget.
+	bytes  int64         // Of its messages.
+	weight int64         // Towards the budget.
+	began  time.Duration // By the node's uptime, if it has messages.
 	part   partOfBatch
 	pass   *pass
 	// onAnswer runs in the apply loop, before any effect that follows the answer.
@@ -159,6 +161,7 @@ func (s *Session) submitAs(ctx context.Context, caller fsm.Caller, cmd fsm.Comma
 // send puts a command in the outbox, once the budget has room for its messages and their copies.
 func (s *Session) send(ctx context.Context, caller fsm.Caller, cmd fsm.Command, p *Pending, copies int) error {
 	if p.bytes = messageBytes(cmd); p.bytes > 0 {
+		p.began = s.node.uptime()
 		p.weight = min(p.bytes+int64(copies)*copyWeight, s.node.memory.Scaled(publishBudget))
 		if err := s.awaitBudget(ctx, caller, p.weight); err != nil {
 			return err
@@ -241,6 +244,9 @@ func (s *Session) answer(p *Pending, result fsm.Result) {
 	}
 	if p.weight > 0 {
 		s.budget.Release(p.weight)
+	}
+	if observe := s.node.config.Timings.Confirm; p.began != 0 && result.Err == nil && observe != nil {
+		observe(s.node.uptime() - p.began)
 	}
 	s.node.machine.holds.giveBack(p.pass)
 	close(p.done)

@@ -31,7 +31,7 @@ func (s *storage) open(config Config, fail func(error), dropDamaged bool) (err e
 		return err
 	}
 	if s.log, err = logstore.Open(config.Folder.MessagesDir(), logstore.Options{
-		FS: files, SegmentBytes: config.SegmentBytes, Snapshot: snapshot, DropAboveSnapshot: dropDamaged, OnFailure: fail,
+		FS: files, SegmentBytes: config.SegmentBytes, Snapshot: snapshot, DropAboveSnapshot: dropDamaged, OnFailure: fail, OnAppend: config.Timings.Sync,
 		MaxCacheBytes: newMemory(config.MemoryLimit).limit / 32,
 	}); err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/secure"
+	"github.com/ferrymq/ferry/metrics"
 	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/node/disk"
 )
@@ -49,6 +50,8 @@ type Config struct {
 	// MemoryLimit is what the whole process may take, or zero for no limit. Give the runtime node.HeapLimit of it.
 	MemoryLimit int64
 	Logger      *slog.Logger
+
+	MetricsQueues int // How many queues, and how many groups, have series of their own.
 }
 
 const (
@@ -66,7 +69,7 @@ func Defaults() Config {
 		DataDir: "ferry-data", FS: disk.OS{}, Bind: "127.0.0.1",
 		GRPCPort: api.DefaultPort, AMQPPort: 5672, RocketMQPort: 9876, HTTPPort: 15672, PeerPort: 7673, GossipPort: defaultGossipPort,
 		AMQPSPort: 5671, TLS: secure.Config{PlaintextFrom: loopback}, RocketMQUnsignedFrom: slices.Clone(loopback),
-		SegmentBytes: 64 << 20, Logger: slog.Default(),
+		SegmentBytes: 64 << 20, Logger: slog.Default(), MetricsQueues: metrics.DefaultQueues,
 	}
 }
 
@@ -83,6 +86,8 @@ func (c *Config) validate() error {
 	}
 	clustered := len(c.Join) > 0 || c.Expect > 1
 	switch {
+	case c.MetricsQueues < 0:
+		return fmt.Errorf("--metrics-queues is %d; give 0 or more", c.MetricsQueues)
 	case c.DataDir == "":
 		return errors.New("--data is empty; give a folder")
 	case c.Name != "" && !validName.MatchString(c.Name):

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/internal/secure"
+	"github.com/ferrymq/ferry/metrics"
 	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/node/folder"
 	"github.com/ferrymq/ferry/node/membership"
@@ -32,11 +33,12 @@ const (
 
 // A Server is one running node.
 type Server struct {
-	config Config
-	name   string
-	node   *node.Node
-	gossip *membership.Gossip
-	gate   *secure.Gate // Nil without TLS.
+	config  Config
+	name    string
+	node    *node.Node
+	gossip  *membership.Gossip
+	metrics nethttp.Handler
+	gate    *secure.Gate // Nil without TLS.
 
 	grpcListener, amqpListener, rocketMQListener, httpListener net.Listener
 	amqpsListener                                              net.Listener // Nil without TLS.
@@ -95,14 +97,16 @@ func (s *Server) assemble() (err error) {
 	if err != nil {
 		return err
 	}
+	measured := metrics.New()
 	if s.node, err = node.Open(node.Config{
-		Folder: data, Gossip: s.gossip, Link: link, Logger: c.Logger,
+		Folder: data, Gossip: s.gossip, Link: link, Logger: c.Logger, Timings: measured.Timings(),
 		ClientAddress: s.clientAddress(), RocketMQAddress: s.rocketMQAddress(),
 		SegmentBytes: c.SegmentBytes, DiskFreeLimit: c.DiskFreeLimit, MemoryLimit: c.MemoryLimit,
 		AdminUser: c.AdminUser, AdminPassword: c.AdminPassword,
 	}); err != nil {
 		return err
 	}
+	s.metrics = measured.Handler(s.node, c.MetricsQueues)
 	link.Serve(s.node)
 	s.node.Start()
 	s.onStop(func() error {
@@ -142,7 +146,7 @@ func (s *Server) openLink(data *folder.Folder) (*peer.Link, error) {
 }
 
 func (s *Server) openDoors() {
-	grpcServer, httpServer := grpc.New(s.node, s.gate), http.New(s.node, http.Config{Name: s.name, Listeners: s.listeners(), Logger: s.config.Logger})
+	grpcServer, httpServer := grpc.New(s.node, s.gate), http.New(s.node, http.Config{Name: s.name, Listeners: s.listeners(), Metrics: s.metrics, Logger: s.config.Logger})
 	go s.serve(grpcServer.Serve, s.grpcListener)
 	amqpServer := amqp.New(s.node, s.config.Logger)
 	go s.serve(amqpServer.Serve, s.gate.Listener(s.amqpListener))

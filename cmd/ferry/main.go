@@ -23,7 +23,9 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, errorPrefix+oneLine(err)+hint(err))
+	if !errors.Is(err, errLogged) {
+		fmt.Fprintln(os.Stderr, errorPrefix+oneLine(err)+hint(err))
+	}
 	if errors.Is(err, errInterrupted) {
 		os.Exit(130)
 	}

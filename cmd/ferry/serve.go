@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/netip"
 	"os"
 	"regexp"
@@ -23,7 +22,7 @@ type serveFlags struct {
 	config            server.Config
 	clusterSecretFile string
 	adminPasswordFile string
-	logLevel          slog.Level
+	log               logFlags
 	supervised        bool
 }
 
@@ -84,7 +83,8 @@ Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_P
 			config.MemoryLimit, err = parseSize(text)
 			return err
 		})
-	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	numberVar(flags, &config.MetricsQueues, "metrics-queues", config.MetricsQueues, "the `number` of queues, and of groups, that have metrics of their own")
+	f.log.add(flags)
 	var settings []*pflag.Flag
 	flags.VisitAll(func(flag *pflag.Flag) { settings = append(settings, flag) })
 
@@ -98,11 +98,12 @@ Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_P
 		return err
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		config.Logger = f.log.open()
 		node, err := f.start()
 		if err != nil {
-			return nameVariables(err, inherited)
+			return f.log.lastWords(config.Logger, nameVariables(err, inherited))
 		}
-		return f.serve(cmd.Context(), node)
+		return f.log.lastWords(config.Logger, f.serve(cmd.Context(), node))
 	}
 	return withoutClientFlags(cmd)
 }
@@ -143,7 +144,6 @@ func (f *serveFlags) start() (*server.Server, error) {
 	if f.config.AdminPassword, err = secret(f.adminPasswordFile, "FERRY_ADMIN_PASSWORD"); err != nil {
 		return nil, fmt.Errorf("--admin-password-file: %w", err)
 	}
-	f.config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.logLevel}))
 	f.config.FS = outside.Disk(f.config.FS, f.config.DataDir)
 	f.config.MemoryLimit = obeyMemoryLimit(f.config.MemoryLimit)
 	return server.Start(f.config)

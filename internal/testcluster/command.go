@@ -14,7 +14,7 @@ func (p *Plan) Command(binary string, i int) *exec.Cmd {
 		"--rocketmq-port", fmt.Sprint(n.RocketMQPort), "--rocketmq-unsigned-user", n.RocketMQUnsignedUser,
 		"--rocketmq-unsigned-from", strings.Trim(fmt.Sprint(n.RocketMQUnsignedFrom), "[]"),
 		"--peer-port", fmt.Sprint(n.PeerPort), "--gossip-port", fmt.Sprint(n.GossipPort), "--disk-free-limit", fmt.Sprint(n.DiskFreeLimit),
-		"--memory-limit", fmt.Sprint(n.MemoryLimit),
+		"--memory-limit", fmt.Sprint(n.MemoryLimit), "--metrics-queues", fmt.Sprint(n.MetricsQueues),
 		"--segment-bytes", fmt.Sprint(n.SegmentBytes), "--expect", fmt.Sprint(n.Expect), "--join", strings.Join(n.Join, ","))
 	if n.TLS.Certificate != "" {
 		cmd.Args = append(cmd.Args, "--tls-cert", n.TLS.Certificate, "--tls-key", n.TLS.Key, "--tls-client-ca", n.TLS.ClientCA,

@@ -65,8 +65,12 @@ func (s *Store) append(entries []*raft.Log, size int64) error {
 	if int64(cap(buf)) <= s.cache.maxBytes {
 		t.buf = buf
 	}
+	began := time.Now()
 	if err := t.write(buf); err != nil {
 		return err
+	}
+	if s.onAppend != nil {
+		s.onAppend(time.Since(began))
 	}
 
 	t.reader.mu.Lock()

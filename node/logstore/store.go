@@ -52,6 +52,8 @@ type Options struct {
 	DropAboveSnapshot bool
 	// OnFailure is called once, on a goroutine of its own, when a write or sync fails or hangs. Writes then fail for good.
 	OnFailure func(error)
+	// OnAppend, unless it is nil, hears how long each append took to write and sync.
+	OnAppend func(time.Duration)
 }
 
 // A Store is a Raft log that also serves parts of its entries. It is safe for concurrent use.
@@ -59,6 +61,7 @@ type Store struct {
 	fs           disk.FS
 	root         string
 	segmentBytes int64
+	onAppend     func(time.Duration)
 	onFailure    func(error)
 	stored       wake.Signal
 	damageFound  wake.Signal
@@ -102,6 +105,7 @@ func Open(dir string, opts Options) (*Store, error) {
 		root:         filepath.Clean(dir),
 		segmentBytes: cmp.Or(opts.SegmentBytes, defaultSegmentBytes),
 		stored:       wake.New(),
+		onAppend:     opts.OnAppend,
 		damageFound:  wake.New(),
 		collected:    opts.Snapshot.Index,
 		snapshot:     opts.Snapshot,
