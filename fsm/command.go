@@ -144,6 +144,7 @@ var kinds = []kindInfo{
 	command[SetLimit](administrators),
 	command[CountChannels](users),
 	command[SendAway](nodes),
+	command[SetClusterName](administrators),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

@@ -40,6 +40,7 @@ func TestStoredNumbersStay(t *testing.T) {
 		69: &CloseConnections{},
 		70: &PutUser{}, 71: &PutVHost{}, 72: &GrantTopic{}, 73: &RevokeTopic{}, 74: &SetLimit{}, 75: &CountChannels{},
 		76: &SendAway{},
+		77: &SetClusterName{},
 	}
 	if len(commands) != len(kinds) {
 		t.Errorf("there are %d kinds of command, and %d are pinned here", len(kinds), len(commands))

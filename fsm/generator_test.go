@@ -147,6 +147,8 @@ func (g generator) fill(cmd Command) {
 		*cmd = GrantTopic{g.user(), TopicPermissions{g.vhost(), g.exchange(), pick(g, ".*", "^a", "{username}", "("), pick(g, ".*", "")}}
 	case *RevokeTopic:
 		*cmd = RevokeTopic{g.user(), g.vhost(), pick(g, "", g.exchange())}
+	case *SetClusterName:
+		cmd.Name = g.group()
 	case *SetLimit:
 		*cmd = SetLimit{pick(g, "", g.user()), g.vhost(), pick(g, MaxConnections, MaxQueues, MaxChannels), pick[int64](g, -1, -1, 3, 10)}
 	case *CountChannels:

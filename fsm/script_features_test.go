@@ -24,6 +24,8 @@ func (s *script) featureCommand(verb string, l *line, from *client) (Command, fu
 		p.Flavor = map[string]Flavor{"classic": Classic, "quorum": Quorum}[l.option("type")]
 		p.Name, p.Pattern, p.Priority, p.Settings = l.word(), l.word(), int(l.number(l.option("priority"))), l.settings()
 		return &SetPolicy{p}, nil
+	case "name-cluster":
+		return &SetClusterName{l.word()}, nil
 	case "delete-policy":
 		return &DeletePolicy{Operator: l.flag("operator"), Name: l.word()}, nil
 	case "pause", "resume":
@@ -116,6 +118,9 @@ func (s *script) showFeature(what string, l *line, caller Caller) error {
 		return err
 	case "stuck", "totals", "route":
 		return s.showMonitoring(what, l, caller)
+	case "cluster-name":
+		s.printf("cluster %s", s.state.ClusterName())
+		return nil
 	case "policies":
 		return each(func(p Policy) {
 			s.printf("policy %s %s priority=%d%s", p.Name, p.Pattern, p.Priority, formatSettings(p.Settings))

@@ -125,4 +125,5 @@ func (a *archive) core() {
 	a.standings()
 	a.rationing()
 	a.history()
+	wire.String(a.Coder, &a.state.clusterName)
 }

@@ -21,6 +21,7 @@ type State struct {
 	lastID      uint64
 	lastVHost   vhostID
 	version     Version
+	clusterName string
 
 	standings   map[NodeID]Standing
 	sessions    map[NodeID]*session

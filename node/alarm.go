@@ -57,10 +57,10 @@ func (n *Node) checkResources() error {
 	n.noteAlarm()
 	var reason string
 	if n.checkMemory(); a.lowMemory {
-		reason = fmt.Sprintf("node %s is low on memory; drain queues or raise its limit", folder.Name(n.id))
+		reason = Alarm{folder.Name(n.id), LowMemory}.String()
 	}
 	if a.lowDisk.Load() {
-		reason = fmt.Sprintf("node %s is low on disk; drain queues or free some space", folder.Name(n.id))
+		reason = Alarm{folder.Name(n.id), LowDisk}.String()
 	}
 	s := n.session.Load()
 	if s != a.told {

@@ -38,6 +38,17 @@ type Member struct {
 	Report *Report `json:"report"`
 }
 
+// CanVote reports whether a member of a Status counts towards a majority now.
+func (m Member) CanVote() bool {
+	return m.Voter && m.Report != nil && m.Report.State != stateCatchingUp
+}
+
+// ClusterName returns the name that an administrator has given the cluster, as this node has it.
+func (n *Node) ClusterName() (name string) {
+	n.machine.view(func(state *fsm.State) { name = state.ClusterName() })
+	return name
+}
+
 // Cluster lists the members by name, without asking any.
 func (n *Node) Cluster() Cluster {
 	leader := n.consensus.leadership.Load().leader

@@ -29,7 +29,7 @@ const (
 
 // serverProperties name RabbitMQ, since clients choose their behaviour by the product. With a 3.x version,
 // Celery asks for the channel-wide prefetch that its delayed tasks need.
-func serverProperties() message.Table {
+func serverProperties(clusterName string) message.Table {
 	capabilities := message.Value{Kind: message.KindTable}
 	for name := range strings.FieldsSeq(`publisher_confirms exchange_exchange_bindings basic.nack consumer_cancel_notify connection.blocked
 		consumer_priorities authentication_failure_close per_consumer_qos direct_reply_to`) {
@@ -37,8 +37,10 @@ func serverProperties() message.Table {
 	}
 	return message.Table{
 		{Name: "capabilities", Value: capabilities},
-		rabbitmq.TextField("product", "RabbitMQ"), rabbitmq.TextField("version", "3.13.0"), rabbitmq.TextField("broker", "Ferry"), rabbitmq.TextField("cluster_name", "ferry"), rabbitmq.TextField("platform", "Go"),
-		rabbitmq.TextField("copyright", "The Ferry authors"), rabbitmq.TextField("information", "This is Ferry, which speaks RabbitMQ's dialect of AMQP 0-9-1"),
+		rabbitmq.TextField("product", "RabbitMQ"), rabbitmq.TextField("version", rabbitmq.Version), rabbitmq.TextField("broker", "Ferry"),
+		rabbitmq.TextField("cluster_name", clusterName), rabbitmq.TextField("platform", "Go"),
+		rabbitmq.TextField("copyright", "The Ferry authors"),
+		rabbitmq.TextField("information", "This is Ferry, which speaks RabbitMQ's dialect of AMQP 0-9-1"),
 	}
 }
 
@@ -62,7 +64,7 @@ func (c *connection) handshake() error {
 	}
 	c.send(0, connectionStart, func(e *encoder) {
 		e.short(9) // Version 0-9.
-		e.table(serverProperties())
+		e.table(serverProperties(c.node.ClusterName()))
 		e.longString(mechanisms)
 		e.longString("en_US")
 	})

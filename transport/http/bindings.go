@@ -38,8 +38,8 @@ func (c *call) findBindings(search fsm.Search) (found fsm.Listing[fsm.BindingInf
 	if ends.Exchange != "" || !hasSource {
 		declared, err = survey.Bindings(c.caller, ends)
 	}
-	all := append(found.Items, declared.Items...)
-	return fsm.Listing[fsm.BindingInfo]{Items: pageOf(all, search), Matched: len(all), Total: found.Total + declared.Total}, err
+	found.Items = append(found.Items, declared.Items...)
+	return fsm.Listing[fsm.BindingInfo]{Items: pageOf(found.Items, search), Matched: len(found.Items), Total: found.Total + declared.Total}, err
 }
 
 func (c *call) listBindings() error { return sendFound(c, c.findBindings, describeBinding) }

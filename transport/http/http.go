@@ -119,6 +119,13 @@ func glance[T any](c *call, look func(*fsm.State) (T, error)) (found T, err erro
 	return found, cmp.Or(stopped, err)
 }
 
+// survey is query for lists. From then on the call lasts as long as its client does, since a long list may be slow to read.
+func (c *call) survey() (fsm.Survey, error) {
+	_, err := c.session.Survey(c.ctx)
+	c.ctx = c.r.Context()
+	return c.node.Survey(c.ctx), err
+}
+
 // put answers 201 if the object was missing when it was looked for, which gave the error that is passed, and otherwise 204.
 func (c *call) put(cmd fsm.Command, looked error) error {
 	if looked != nil && fsm.CodeOf(looked) != fsm.NotFound {

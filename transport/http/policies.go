@@ -22,17 +22,6 @@ func (c *call) policiesIn(vhost string, kind policyKind) ([]rabbitmq.Policy, err
 	return mapped(all, func(p fsm.Policy) rabbitmq.Policy { return rabbitmq.DescribePolicy(vhost, p) }), err
 }
 
-// findVHosts returns the path's virtual host, or with none, all that the caller sees.
-func (c *call) findVHosts() ([]fsm.VHostInfo, error) {
-	return query(c, func(state *fsm.State, caller fsm.Caller) ([]fsm.VHostInfo, error) {
-		if caller.VHost == "" {
-			return state.ListVHosts(caller)
-		}
-		info, err := state.DescribeVHost(caller)
-		return []fsm.VHostInfo{info}, err
-	})
-}
-
 func (kind policyKind) all(c *call) (all []rabbitmq.Policy, err error) {
 	vhosts, err := c.findVHosts()
 	for i := 0; i < len(vhosts) && err == nil; i++ {

@@ -2,6 +2,7 @@ package http
 
 import (
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
@@ -121,13 +122,6 @@ func (c *call) listQueues() error {
 	return list.end(matched, total)
 }
 
-// survey lasts as long as the client does, since a long list may be slow to read.
-func (c *call) survey() (fsm.Survey, error) {
-	_, err := c.session.Survey(c.ctx)
-	c.ctx = c.r.Context()
-	return fsm.Survey{Lend: c.node.Survey(c.ctx).Lend}, err
-}
-
 func (c *call) findQueue() (fsm.QueueInfo, error) {
 	return query(c, func(state *fsm.State, caller fsm.Caller) (fsm.QueueInfo, error) {
 		return state.DescribeQueueOrStream(caller, c.names["queue"])
@@ -139,7 +133,19 @@ func (c *call) getQueue() error {
 	if err != nil {
 		return err
 	}
-	return c.send(c.queueDescriber()(info))
+	detailed := struct {
+		queue
+		ConsumerDetails []consumer `json:"consumer_details"`
+	}{c.queueDescriber()(info), []consumer{}}
+	if (info.Consumers > 0 || info.Stream) && c.columns().has("consumer_details") {
+		page, err := c.session.ListConsumers(c.ctx, c.caller, node.ClientQuery{VHost: info.VHost, Queue: info.Name})
+		if err != nil {
+			return err
+		}
+		c.noteSilent(page.Silent)
+		detailed.ConsumerDetails = mapped(page.Rows, describeConsumer)
+	}
+	return c.send(detailed)
 }
 
 func (c *call) putQueue() error {

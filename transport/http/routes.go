@@ -42,7 +42,9 @@ func (r Route) needing(right string) Route {
 }
 
 // Routes lists all that the door serves. The first that matches a request takes it.
-func Routes() []Route { return slices.Concat(nodeRoutes(), topologyRoutes()) }
+func Routes() []Route {
+	return slices.Concat(nodeRoutes(), topologyRoutes(), accessRoutes(), clientRoutes(), pluginRoutes())
+}
 
 func nodeRoutes() []Route {
 	return []Route{
@@ -52,6 +54,23 @@ func nodeRoutes() []Route {
 		route("GET /debug/pprof/", fsm.Administrator, (*call).profile).local(),
 		route("GET /debug/pprof/{profile}", fsm.Administrator, (*call).profile).local(),
 		route("GET /api/cluster", fsm.Monitoring, (*call).cluster).local(),
+
+		route("GET /api/overview", fsm.Management, (*call).overview),
+		route("GET /api/cluster-name", fsm.Management, (*call).getClusterName),
+		route("PUT /api/cluster-name", fsm.Administrator, (*call).putClusterName),
+		route("GET /api/nodes", fsm.Monitoring, (*call).listNodes).local(),
+		route("GET /api/nodes/{node}", fsm.Monitoring, (*call).getNode).local(),
+
+		route("GET /api/health/checks/alarms", fsm.Management, (*call).checkAlarms).local(),
+		route("GET /api/health/checks/local-alarms", fsm.Management, (*call).checkLocalAlarms).local(),
+		route("GET /api/health/checks/virtual-hosts", fsm.Management, (*call).checkReady).local(),
+		route("GET /api/health/checks/is-in-service", fsm.Management, (*call).checkReady).local(),
+		route("GET /api/health/checks/ready-to-serve-clients", fsm.Management, (*call).checkReady).local(),
+		route("GET /api/health/checks/node-is-quorum-critical", fsm.Management, (*call).checkQuorum).local(),
+		route("GET /api/health/checks/port-listener/{port}", fsm.Management, (*call).checkPort).local(),
+		route("GET /api/health/checks/protocol-listener/{protocols}", fsm.Management, (*call).checkProtocols).local(),
+		route("GET /api/healthchecks/node", fsm.Management, (*call).checkReady).local(),
+		route("GET /api/aliveness-test/{vhost}", fsm.Management, (*call).checkAliveness).local(),
 	}
 }
 
@@ -97,5 +116,79 @@ func topologyRoutes() []Route {
 		route("GET /api/operator-policies/{vhost}/{policy}", fsm.Management, operatorPolicies.get),
 		route("PUT /api/operator-policies/{vhost}/{policy}", fsm.Administrator, operatorPolicies.put),
 		route("DELETE /api/operator-policies/{vhost}/{policy}", fsm.Administrator, operatorPolicies.delete),
+	}
+}
+
+func accessRoutes() []Route {
+	return []Route{
+		route("GET /api/whoami", fsm.Management, (*call).whoami),
+		route("GET /api/users", fsm.Administrator, (*call).listUsers),
+		route("GET /api/users/without-permissions", fsm.Administrator, (*call).listUsersWithoutPermissions),
+		route("POST /api/users/bulk-delete", fsm.Administrator, (*call).deleteUsers),
+		route("GET /api/users/{user}", fsm.Administrator, (*call).getUser),
+		route("PUT /api/users/{user}", fsm.Administrator, (*call).putUser),
+		route("DELETE /api/users/{user}", fsm.Administrator, (*call).deleteUser),
+		route("GET /api/users/{user}/permissions", fsm.Administrator, (*call).listPermissions),
+		route("GET /api/users/{user}/topic-permissions", fsm.Administrator, (*call).listTopicPermissions),
+
+		route("GET /api/vhosts", fsm.Management, (*call).listVHosts),
+		route("GET /api/vhosts/{vhost}", fsm.Administrator, (*call).getVHost),
+		route("PUT /api/vhosts/{vhost}", fsm.Administrator, (*call).putVHost),
+		route("DELETE /api/vhosts/{vhost}", fsm.Administrator, (*call).deleteVHost),
+		route("GET /api/vhosts/{vhost}/permissions", fsm.Administrator, (*call).listPermissions),
+		route("GET /api/vhosts/{vhost}/topic-permissions", fsm.Administrator, (*call).listTopicPermissions),
+
+		route("GET /api/permissions", fsm.Administrator, (*call).listPermissions),
+		route("GET /api/permissions/{vhost}/{user}", fsm.Administrator, (*call).getPermission),
+		route("PUT /api/permissions/{vhost}/{user}", fsm.Administrator, (*call).putPermission),
+		route("DELETE /api/permissions/{vhost}/{user}", fsm.Administrator, (*call).deletePermission),
+		route("GET /api/topic-permissions", fsm.Administrator, (*call).listTopicPermissions),
+		route("GET /api/topic-permissions/{vhost}/{user}", fsm.Administrator, (*call).listTopicPermissions),
+		route("PUT /api/topic-permissions/{vhost}/{user}", fsm.Administrator, (*call).putTopicPermission),
+		route("DELETE /api/topic-permissions/{vhost}/{user}", fsm.Administrator, (*call).deleteTopicPermissions),
+		route("DELETE /api/topic-permissions/{vhost}/{user}/{exchange}", fsm.Administrator, (*call).deleteTopicPermissions),
+
+		route("GET /api/vhost-limits", fsm.Management, (*call).listVHostLimits),
+		route("GET /api/vhost-limits/{vhost}", fsm.Management, (*call).listVHostLimits),
+		route("PUT /api/vhost-limits/{vhost}/{limit}", fsm.Administrator, (*call).putLimit),
+		route("DELETE /api/vhost-limits/{vhost}/{limit}", fsm.Administrator, (*call).deleteLimit),
+		route("GET /api/user-limits", fsm.Administrator, (*call).listUserLimits),
+		route("GET /api/user-limits/{user}", fsm.Management, (*call).listUserLimits),
+		route("PUT /api/user-limits/{user}/{limit}", fsm.Administrator, (*call).putLimit),
+		route("DELETE /api/user-limits/{user}/{limit}", fsm.Administrator, (*call).deleteLimit),
+	}
+}
+
+func clientRoutes() []Route {
+	return []Route{
+		route("GET /api/connections", fsm.Management, (*call).listConnections),
+		route("GET /api/connections/username/{user}", fsm.Management, (*call).listConnections),
+		route("DELETE /api/connections/username/{user}", fsm.Management, (*call).closeConnections),
+		route("GET /api/connections/{connection}", fsm.Management, (*call).getConnection),
+		route("DELETE /api/connections/{connection}", fsm.Management, (*call).closeConnections),
+		route("GET /api/connections/{connection}/channels", fsm.Management, (*call).listChannels),
+		route("GET /api/vhosts/{vhost}/connections", fsm.Management, (*call).listConnections),
+		route("GET /api/channels", fsm.Management, (*call).listChannels),
+		route("GET /api/channels/{channel}", fsm.Management, (*call).getChannel),
+		route("GET /api/vhosts/{vhost}/channels", fsm.Management, (*call).listChannels),
+		route("GET /api/consumers", fsm.Management, (*call).listConsumers),
+		route("GET /api/consumers/{vhost}", fsm.Management, (*call).listConsumers),
+	}
+}
+
+func pluginRoutes() []Route {
+	return []Route{
+		route("GET /api/parameters", fsm.Policymaker, (*call).listNothing),
+		route("GET /api/parameters/{component}", fsm.Policymaker, (*call).listNothing),
+		route("GET /api/parameters/{component}/{vhost}", fsm.Policymaker, (*call).listNothing),
+		route("GET /api/parameters/{component}/{vhost}/{parameter}", fsm.Policymaker, (*call).findParameter),
+		route("PUT /api/parameters/{component}/{vhost}/{parameter}", fsm.Policymaker, (*call).putParameter),
+		route("DELETE /api/parameters/{component}/{vhost}/{parameter}", fsm.Policymaker, (*call).findParameter),
+		route("GET /api/global-parameters", fsm.Policymaker, (*call).listNothing),
+		route("GET /api/shovels", fsm.Management, (*call).listNothing),
+		route("GET /api/shovels/{vhost}", fsm.Management, (*call).listNothing),
+		route("GET /api/federation-links", fsm.Management, (*call).listNothing),
+		route("GET /api/federation-links/{vhost}", fsm.Management, (*call).listNothing),
+		route("GET /api/feature-flags", fsm.Management, (*call).listNothing),
 	}
 }

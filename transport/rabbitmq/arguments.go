@@ -14,6 +14,9 @@ import (
 	"github.com/ferrymq/ferry/routing"
 )
 
+// Version is the RabbitMQ that clients and tools are told they have reached.
+const Version = "3.13.0"
+
 // Arguments reads a table's known fields, and keeps the first that is of the wrong type.
 type Arguments struct {
 	table message.Table

@@ -1,0 +1,105 @@
+package http
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/node"
+)
+
+type health struct {
+	Status string `json:"status"`
+	Reason string `json:"reason,omitempty"`
+
+	Alarms    []node.Alarm `json:"alarms,omitempty"`
+	Port      uint16       `json:"port,omitempty"`
+	Ports     []uint16     `json:"ports,omitempty"`
+	Protocols []string     `json:"protocols,omitempty"`
+}
+
+func (c *call) sendHealth(h health, problem error) error {
+	if h.Status = "ok"; problem == nil {
+		return c.respond(http.StatusOK, h)
+	}
+	h.Status, h.Reason = "failed", problem.Error()
+	return c.respond(http.StatusServiceUnavailable, h)
+}
+
+func (c *call) checkReady() error { return c.sendHealth(health{}, c.node.Ready()) }
+
+func (c *call) checkAlarms() error { return c.sendAlarms(c.node.Alarms()) }
+
+func (c *call) checkLocalAlarms() error {
+	return c.sendAlarms(slices.DeleteFunc(c.node.Alarms(), func(a node.Alarm) bool { return a.Node != c.Name }))
+}
+
+func (c *call) sendAlarms(alarms []node.Alarm) error {
+	if len(alarms) > 0 {
+		return c.sendHealth(health{Alarms: alarms}, errors.New(alarms[0].String()))
+	}
+	return c.sendHealth(health{}, nil)
+}
+
+// checkQuorum fails if stopping this node would leave no majority. One that is alone passes, as in RabbitMQ.
+func (c *call) checkQuorum() error {
+	var voters, others int
+	for _, m := range c.node.Status(c.ctx).Nodes {
+		if m.Voter {
+			voters++
+		}
+		if m.Name != c.Name && m.CanVote() {
+			others++
+		}
+	}
+	if voters > 1 && others <= voters/2 {
+		return c.sendHealth(health{}, fmt.Errorf("without this node, only %d of %d voters would be running; start another before stopping it", others, voters))
+	}
+	return c.sendHealth(health{}, nil)
+}
+
+var errNoListener = errors.New("No active listener") //nolint:revive,staticcheck // RabbitMQ's words, which probes match.
+
+func (c *call) checkPort() error {
+	port, err := strconv.ParseUint(c.names["port"], 10, 16)
+	if err != nil {
+		return fsm.Refuse(fsm.Invalid, "%.64q is not a port; give its number", c.names["port"])
+	}
+	ports := mapped(c.Listeners, func(l Listener) uint16 { return l.Address.Port() })
+	if !slices.Contains(ports, uint16(port)) {
+		return c.sendHealth(health{Ports: ports}, errNoListener)
+	}
+	return c.sendHealth(health{Port: uint16(port)}, nil)
+}
+
+var protocolAliases = map[string]string{
+	"amqp091": "amqp", "amqp0.9.1": "amqp", "amqp0-9-1": "amqp", "amqps": "amqp/ssl", "amqp091/ssl": "amqp/ssl", "amqp/tls": "amqp/ssl", "management": "http",
+}
+
+func (c *call) checkProtocols() error {
+	h := health{Protocols: mapped(c.Listeners, func(l Listener) string { return l.Protocol })}
+	for protocol := range strings.SplitSeq(strings.ToLower(c.names["protocols"]), ",") {
+		if !slices.Contains(h.Protocols, protocol) && !slices.Contains(h.Protocols, protocolAliases[protocol]) {
+			return c.sendHealth(h, errNoListener)
+		}
+	}
+	return c.sendHealth(h, nil)
+}
+
+// checkAliveness has an entry committed and applied, as a publish would, and fails while publishers are held.
+func (c *call) checkAliveness() (err error) {
+	if c.session, err = c.node.Session(); err == nil {
+		_, err = c.findVHosts()
+	}
+	if code := fsm.CodeOf(err); code == fsm.NotFound || code == fsm.Forbidden {
+		return err
+	}
+	if held := c.node.Held(c.caller); err == nil && held != "" {
+		err = errors.New(held)
+	}
+	return c.sendHealth(health{}, err)
+}

@@ -1,0 +1,127 @@
+package http
+
+import (
+	"slices"
+
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/node"
+	"github.com/ferrymq/ferry/transport/rabbitmq"
+)
+
+type overview struct {
+	ProductName       string `json:"product_name"`
+	ProductVersion    string `json:"product_version"`
+	RabbitMQVersion   string `json:"rabbitmq_version"`
+	ManagementVersion string `json:"management_version"`
+	ClusterName       string `json:"cluster_name"`
+	Node              string `json:"node"`
+	RatesMode         string `json:"rates_mode"`
+
+	ExchangeTypes []exchangeType `json:"exchange_types"`
+	Objects       objectTotals   `json:"object_totals"`
+	Depth         depth          `json:"queue_totals"`
+	Stats         messageStats   `json:"message_stats"`
+	Listeners     []listener     `json:"listeners"`
+}
+
+type exchangeType struct {
+	Name    string `json:"name"`
+	Enabled bool   `json:"enabled"`
+}
+
+type objectTotals struct {
+	Connections int    `json:"connections"`
+	Channels    int    `json:"channels"`
+	Consumers   int    `json:"consumers"`
+	Exchanges   uint64 `json:"exchanges"`
+	Queues      uint64 `json:"queues"`
+}
+
+type listener struct {
+	Node     string `json:"node"`
+	Protocol string `json:"protocol"`
+	Address  string `json:"ip_address"`
+	Port     uint16 `json:"port"`
+}
+
+func (c *call) overview() error {
+	clients, err := c.session.CountClients(c.ctx, c.caller, "")
+	if err != nil {
+		return err
+	}
+	c.noteSilent(clients.Silent)
+	sum, err := c.node.Survey(c.ctx).Overview(c.caller, true)
+	if err != nil {
+		return err
+	}
+	return c.send(overview{
+		ProductName: "Ferry", ProductVersion: node.Release(), RabbitMQVersion: rabbitmq.Version, ManagementVersion: rabbitmq.Version,
+		ClusterName: c.node.ClusterName(), Node: c.Name, RatesMode: "basic",
+		ExchangeTypes: mapped(rabbitmq.ExchangeTypes, func(name string) exchangeType { return exchangeType{name, true} }),
+		Objects:       objectTotals{clients.Connections, clients.Channels, clients.Consumers, sum.Exchanges, sum.Queues + sum.Streams},
+		Depth:         depthOf(sum.Summary), Stats: statsOf(sum.Totals, sum.Rates),
+		Listeners: mapped(c.Listeners, func(l Listener) listener {
+			return listener{c.Name, l.Protocol, l.Address.Addr().Unmap().String(), l.Address.Port()}
+		}),
+	})
+}
+
+type named struct {
+	Name string `json:"name"`
+}
+
+func (c *call) getClusterName() error {
+	name, err := query(c, func(state *fsm.State, _ fsm.Caller) (string, error) { return state.ClusterName(), nil })
+	if err != nil {
+		return err
+	}
+	return c.send(named{name})
+}
+
+func (c *call) putClusterName() error {
+	var given named
+	if err := c.read(&given); err != nil {
+		return err
+	}
+	return c.change(&fsm.SetClusterName{Name: given.Name}, nil)
+}
+
+// A member is running if it has just answered this node. No partition divides the cluster, so none is ever listed.
+type member struct {
+	Name         string   `json:"name"`
+	Type         string   `json:"type"`
+	Running      bool     `json:"running"`
+	BeingDrained bool     `json:"being_drained"`
+	MemoryAlarm  bool     `json:"mem_alarm"`
+	DiskAlarm    bool     `json:"disk_free_alarm"`
+	DiskFree     *int64   `json:"disk_free,omitempty"`
+	Partitions   []string `json:"partitions"`
+}
+
+func (c *call) members() []member {
+	alarms := c.node.Alarms()
+	return mapped(c.node.Status(c.ctx).Nodes, func(m node.Member) member {
+		described := member{
+			Name: m.Name, Type: "disc", Running: m.Report != nil, BeingDrained: m.Drained, Partitions: []string{},
+			MemoryAlarm: slices.Contains(alarms, node.Alarm{Node: m.Name, Resource: node.LowMemory}),
+			DiskAlarm:   slices.Contains(alarms, node.Alarm{Node: m.Name, Resource: node.LowDisk}),
+		}
+		if m.Report != nil {
+			described.DiskFree = &m.Report.DiskFreeBytes
+		}
+		return described
+	})
+}
+
+func (c *call) listNodes() error {
+	return sendAll(c, c.members(), func(m member) string { return m.Name })
+}
+
+func (c *call) getNode() error {
+	for _, m := range c.members() {
+		if m.Name == c.names["node"] {
+			return c.send(m)
+		}
+	}
+	return fsm.Refuse(fsm.NotFound, "the cluster has no node %.300q; list them at /api/nodes", c.names["node"])
+}
