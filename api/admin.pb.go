@@ -41,7 +41,13 @@ type VHost struct {
 	// All its messages with their properties, each counted once for each queue or stream that has it.
 	StoredBytes int64 `protobuf:"varint,8,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`
 	// Zero for none.
-	QuotaBytes    int64 `protobuf:"varint,9,opt,name=quota_bytes,json=quotaBytes,proto3" json:"quota_bytes,omitempty"`
+	QuotaBytes int64 `protobuf:"varint,9,opt,name=quota_bytes,json=quotaBytes,proto3" json:"quota_bytes,omitempty"`
+	// These three are as in PutVHostRequest.
+	Description      string   `protobuf:"bytes,10,opt,name=description,proto3" json:"description,omitempty"`
+	Tags             []string `protobuf:"bytes,11,rep,name=tags,proto3" json:"tags,omitempty"`
+	DefaultQueueType string   `protobuf:"bytes,12,opt,name=default_queue_type,json=defaultQueueType,proto3" json:"default_queue_type,omitempty"`
+	// Those that are set, as in SetLimitRequest.
+	Limits        map[string]int64 `protobuf:"bytes,13,rep,name=limits,proto3" json:"limits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -137,6 +143,34 @@ func (x *VHost) GetQuotaBytes() int64 {
 		return x.QuotaBytes
 	}
 	return 0
+}
+
+func (x *VHost) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *VHost) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *VHost) GetDefaultQueueType() string {
+	if x != nil {
+		return x.DefaultQueueType
+	}
+	return ""
+}
+
+func (x *VHost) GetLimits() map[string]int64 {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
 }
 
 // Names a virtual host and its quota.
@@ -478,11 +512,16 @@ func (x *ListVHostsResponse) GetVhosts() []*VHost {
 
 // Someone who can log in.
 type User struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Administrator bool                   `protobuf:"varint,2,opt,name=administrator,proto3" json:"administrator,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in UserTags.
+	Tags []string `protobuf:"bytes,2,rep,name=tags,proto3" json:"tags,omitempty"`
 	// Sorted by virtual host.
-	Permissions   []*Permissions `protobuf:"bytes,3,rep,name=permissions,proto3" json:"permissions,omitempty"`
+	Permissions []*Permissions `protobuf:"bytes,3,rep,name=permissions,proto3" json:"permissions,omitempty"`
+	// Sorted by virtual host and exchange.
+	TopicPermissions []*TopicPermissions `protobuf:"bytes,4,rep,name=topic_permissions,json=topicPermissions,proto3" json:"topic_permissions,omitempty"`
+	// Those that are set, as in SetLimitRequest.
+	Limits        map[string]int64 `protobuf:"bytes,5,rep,name=limits,proto3" json:"limits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -524,16 +563,30 @@ func (x *User) GetName() string {
 	return ""
 }
 
-func (x *User) GetAdministrator() bool {
+func (x *User) GetTags() []string {
 	if x != nil {
-		return x.Administrator
+		return x.Tags
 	}
-	return false
+	return nil
 }
 
 func (x *User) GetPermissions() []*Permissions {
 	if x != nil {
 		return x.Permissions
+	}
+	return nil
+}
+
+func (x *User) GetTopicPermissions() []*TopicPermissions {
+	if x != nil {
+		return x.TopicPermissions
+	}
+	return nil
+}
+
+func (x *User) GetLimits() map[string]int64 {
+	if x != nil {
+		return x.Limits
 	}
 	return nil
 }
@@ -617,8 +670,11 @@ type CreateUserRequest struct {
 	// At most 255 bytes, with no colon and no control characters.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// 1 to 1,024 bytes.
-	Password      string `protobuf:"bytes,2,opt,name=password,proto3" json:"password,omitempty"`
-	Administrator bool   `protobuf:"varint,3,opt,name=administrator,proto3" json:"administrator,omitempty"`
+	Password string `protobuf:"bytes,2,opt,name=password,proto3" json:"password,omitempty"`
+	// As in UserTags.
+	Tags []string `protobuf:"bytes,3,rep,name=tags,proto3" json:"tags,omitempty"`
+	// In place of the password.
+	PasswordHash  *PasswordHash `protobuf:"bytes,4,opt,name=password_hash,json=passwordHash,proto3" json:"password_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -667,11 +723,18 @@ func (x *CreateUserRequest) GetPassword() string {
 	return ""
 }
 
-func (x *CreateUserRequest) GetAdministrator() bool {
+func (x *CreateUserRequest) GetTags() []string {
 	if x != nil {
-		return x.Administrator
+		return x.Tags
 	}
-	return false
+	return nil
+}
+
+func (x *CreateUserRequest) GetPasswordHash() *PasswordHash {
+	if x != nil {
+		return x.PasswordHash
+	}
+	return nil
 }
 
 // The user exists.
@@ -713,10 +776,12 @@ func (*CreateUserResponse) Descriptor() ([]byte, []int) {
 
 // Changes the fields that are set.
 type UpdateUserRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Password      *string                `protobuf:"bytes,2,opt,name=password,proto3,oneof" json:"password,omitempty"`
-	Administrator *bool                  `protobuf:"varint,3,opt,name=administrator,proto3,oneof" json:"administrator,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Password *string                `protobuf:"bytes,2,opt,name=password,proto3,oneof" json:"password,omitempty"`
+	Tags     *UserTags              `protobuf:"bytes,3,opt,name=tags,proto3" json:"tags,omitempty"`
+	// In place of the password. It needs an administrator.
+	PasswordHash  *PasswordHash `protobuf:"bytes,4,opt,name=password_hash,json=passwordHash,proto3" json:"password_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -765,11 +830,18 @@ func (x *UpdateUserRequest) GetPassword() string {
 	return ""
 }
 
-func (x *UpdateUserRequest) GetAdministrator() bool {
-	if x != nil && x.Administrator != nil {
-		return *x.Administrator
+func (x *UpdateUserRequest) GetTags() *UserTags {
+	if x != nil {
+		return x.Tags
 	}
-	return false
+	return nil
+}
+
+func (x *UpdateUserRequest) GetPasswordHash() *PasswordHash {
+	if x != nil {
+		return x.PasswordHash
+	}
+	return nil
 }
 
 // The user is changed.
@@ -891,6 +963,114 @@ func (*DeleteUserResponse) Descriptor() ([]byte, []int) {
 	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
+// Names a user.
+type GetUserRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for the caller.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Asks for the hash of their password too, which needs an administrator.
+	WithHash      bool `protobuf:"varint,2,opt,name=with_hash,json=withHash,proto3" json:"with_hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetUserRequest) Reset() {
+	*x = GetUserRequest{}
+	mi := &file_ferry_v1_admin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetUserRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetUserRequest) ProtoMessage() {}
+
+func (x *GetUserRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_admin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetUserRequest.ProtoReflect.Descriptor instead.
+func (*GetUserRequest) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *GetUserRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *GetUserRequest) GetWithHash() bool {
+	if x != nil {
+		return x.WithHash
+	}
+	return false
+}
+
+// Describes the user.
+type GetUserResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          *User                  `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	PasswordHash  *PasswordHash          `protobuf:"bytes,2,opt,name=password_hash,json=passwordHash,proto3" json:"password_hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetUserResponse) Reset() {
+	*x = GetUserResponse{}
+	mi := &file_ferry_v1_admin_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetUserResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetUserResponse) ProtoMessage() {}
+
+func (x *GetUserResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_admin_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetUserResponse.ProtoReflect.Descriptor instead.
+func (*GetUserResponse) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *GetUserResponse) GetUser() *User {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+func (x *GetUserResponse) GetPasswordHash() *PasswordHash {
+	if x != nil {
+		return x.PasswordHash
+	}
+	return nil
+}
+
 // Asks for all users.
 type ListUsersRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -900,7 +1080,7 @@ type ListUsersRequest struct {
 
 func (x *ListUsersRequest) Reset() {
 	*x = ListUsersRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[17]
+	mi := &file_ferry_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -912,7 +1092,7 @@ func (x *ListUsersRequest) String() string {
 func (*ListUsersRequest) ProtoMessage() {}
 
 func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[17]
+	mi := &file_ferry_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -925,7 +1105,7 @@ func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersRequest.ProtoReflect.Descriptor instead.
 func (*ListUsersRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 // Sorted by name.
@@ -938,7 +1118,7 @@ type ListUsersResponse struct {
 
 func (x *ListUsersResponse) Reset() {
 	*x = ListUsersResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[18]
+	mi := &file_ferry_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1130,7 @@ func (x *ListUsersResponse) String() string {
 func (*ListUsersResponse) ProtoMessage() {}
 
 func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[18]
+	mi := &file_ferry_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1143,7 @@ func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersResponse.ProtoReflect.Descriptor instead.
 func (*ListUsersResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListUsersResponse) GetUsers() []*User {
@@ -984,7 +1164,7 @@ type GrantRequest struct {
 
 func (x *GrantRequest) Reset() {
 	*x = GrantRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[19]
+	mi := &file_ferry_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -996,7 +1176,7 @@ func (x *GrantRequest) String() string {
 func (*GrantRequest) ProtoMessage() {}
 
 func (x *GrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[19]
+	mi := &file_ferry_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1009,7 +1189,7 @@ func (x *GrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantRequest.ProtoReflect.Descriptor instead.
 func (*GrantRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GrantRequest) GetUser() string {
@@ -1035,7 +1215,7 @@ type GrantResponse struct {
 
 func (x *GrantResponse) Reset() {
 	*x = GrantResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[20]
+	mi := &file_ferry_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1227,7 @@ func (x *GrantResponse) String() string {
 func (*GrantResponse) ProtoMessage() {}
 
 func (x *GrantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[20]
+	mi := &file_ferry_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1240,7 @@ func (x *GrantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantResponse.ProtoReflect.Descriptor instead.
 func (*GrantResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 // Names a user and a virtual host.
@@ -1074,7 +1254,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[21]
+	mi := &file_ferry_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1086,7 +1266,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[21]
+	mi := &file_ferry_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1099,7 +1279,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RevokeRequest) GetUser() string {
@@ -1125,7 +1305,7 @@ type RevokeResponse struct {
 
 func (x *RevokeResponse) Reset() {
 	*x = RevokeResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[22]
+	mi := &file_ferry_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1317,7 @@ func (x *RevokeResponse) String() string {
 func (*RevokeResponse) ProtoMessage() {}
 
 func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[22]
+	mi := &file_ferry_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1330,7 @@ func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeResponse.ProtoReflect.Descriptor instead.
 func (*RevokeResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 // A message that waits for an operator: it has nowhere to go, or is past its delivery limit.
@@ -1173,7 +1353,7 @@ type Parked struct {
 
 func (x *Parked) Reset() {
 	*x = Parked{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[23]
+	mi := &file_ferry_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1185,7 +1365,7 @@ func (x *Parked) String() string {
 func (*Parked) ProtoMessage() {}
 
 func (x *Parked) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[23]
+	mi := &file_ferry_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1198,7 +1378,7 @@ func (x *Parked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parked.ProtoReflect.Descriptor instead.
 func (*Parked) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Parked) GetId() string {
@@ -1261,7 +1441,7 @@ type ListParkedRequest struct {
 
 func (x *ListParkedRequest) Reset() {
 	*x = ListParkedRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[24]
+	mi := &file_ferry_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1273,7 +1453,7 @@ func (x *ListParkedRequest) String() string {
 func (*ListParkedRequest) ProtoMessage() {}
 
 func (x *ListParkedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[24]
+	mi := &file_ferry_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1286,7 +1466,7 @@ func (x *ListParkedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListParkedRequest.ProtoReflect.Descriptor instead.
 func (*ListParkedRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListParkedRequest) GetAfter() string {
@@ -1306,7 +1486,7 @@ type ListParkedResponse struct {
 
 func (x *ListParkedResponse) Reset() {
 	*x = ListParkedResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[25]
+	mi := &file_ferry_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1318,7 +1498,7 @@ func (x *ListParkedResponse) String() string {
 func (*ListParkedResponse) ProtoMessage() {}
 
 func (x *ListParkedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[25]
+	mi := &file_ferry_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1331,7 +1511,7 @@ func (x *ListParkedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListParkedResponse.ProtoReflect.Descriptor instead.
 func (*ListParkedResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListParkedResponse) GetParked() []*Parked {
@@ -1351,7 +1531,7 @@ type RetryParkedRequest struct {
 
 func (x *RetryParkedRequest) Reset() {
 	*x = RetryParkedRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[26]
+	mi := &file_ferry_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1363,7 +1543,7 @@ func (x *RetryParkedRequest) String() string {
 func (*RetryParkedRequest) ProtoMessage() {}
 
 func (x *RetryParkedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[26]
+	mi := &file_ferry_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1376,7 +1556,7 @@ func (x *RetryParkedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryParkedRequest.ProtoReflect.Descriptor instead.
 func (*RetryParkedRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RetryParkedRequest) GetIds() []string {
@@ -1396,7 +1576,7 @@ type RetryParkedResponse struct {
 
 func (x *RetryParkedResponse) Reset() {
 	*x = RetryParkedResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[27]
+	mi := &file_ferry_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1408,7 +1588,7 @@ func (x *RetryParkedResponse) String() string {
 func (*RetryParkedResponse) ProtoMessage() {}
 
 func (x *RetryParkedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[27]
+	mi := &file_ferry_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1421,7 +1601,7 @@ func (x *RetryParkedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryParkedResponse.ProtoReflect.Descriptor instead.
 func (*RetryParkedResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RetryParkedResponse) GetRetried() uint64 {
@@ -1441,7 +1621,7 @@ type DiscardParkedRequest struct {
 
 func (x *DiscardParkedRequest) Reset() {
 	*x = DiscardParkedRequest{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[28]
+	mi := &file_ferry_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1453,7 +1633,7 @@ func (x *DiscardParkedRequest) String() string {
 func (*DiscardParkedRequest) ProtoMessage() {}
 
 func (x *DiscardParkedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[28]
+	mi := &file_ferry_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1466,7 +1646,7 @@ func (x *DiscardParkedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardParkedRequest.ProtoReflect.Descriptor instead.
 func (*DiscardParkedRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *DiscardParkedRequest) GetIds() []string {
@@ -1486,7 +1666,7 @@ type DiscardParkedResponse struct {
 
 func (x *DiscardParkedResponse) Reset() {
 	*x = DiscardParkedResponse{}
-	mi := &file_ferry_v1_admin_proto_msgTypes[29]
+	mi := &file_ferry_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1678,7 @@ func (x *DiscardParkedResponse) String() string {
 func (*DiscardParkedResponse) ProtoMessage() {}
 
 func (x *DiscardParkedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_admin_proto_msgTypes[29]
+	mi := &file_ferry_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1691,7 @@ func (x *DiscardParkedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardParkedResponse.ProtoReflect.Descriptor instead.
 func (*DiscardParkedResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_ferry_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DiscardParkedResponse) GetDiscarded() uint64 {
@@ -1525,7 +1705,7 @@ var File_ferry_v1_admin_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14ferry/v1/admin.proto\x12\bferry.v1\x1a\x19ferry/v1/access_key.proto\x1a\x15ferry/v1/backup.proto\x1a\x16ferry/v1/cluster.proto\x1a\x15ferry/v1/digest.proto\x1a\x17ferry/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe6\x02\n" +
+	"\x14ferry/v1/admin.proto\x12\bferry.v1\x1a\x15ferry/v1/access.proto\x1a\x19ferry/v1/access_key.proto\x1a\x15ferry/v1/backup.proto\x1a\x16ferry/v1/cluster.proto\x1a\x15ferry/v1/digest.proto\x1a\x17ferry/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xba\x04\n" +
 	"\x05VHost\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06queues\x18\x02 \x01(\x04R\x06queues\x12\x18\n" +
@@ -1536,10 +1716,18 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\fdead_letters\x18\a \x01(\x04R\vdeadLetters\x12!\n" +
 	"\fstored_bytes\x18\b \x01(\x03R\vstoredBytes\x12\x1f\n" +
 	"\vquota_bytes\x18\t \x01(\x03R\n" +
-	"quotaBytes\x1a<\n" +
+	"quotaBytes\x12 \n" +
+	"\vdescription\x18\n" +
+	" \x01(\tR\vdescription\x12\x12\n" +
+	"\x04tags\x18\v \x03(\tR\x04tags\x12,\n" +
+	"\x12default_queue_type\x18\f \x01(\tR\x10defaultQueueType\x123\n" +
+	"\x06limits\x18\r \x03(\v2\x1b.ferry.v1.VHost.LimitsEntryR\x06limits\x1a<\n" +
 	"\x0eDiscardedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"=\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1a9\n" +
+	"\vLimitsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"=\n" +
 	"\x0fSetQuotaRequest\x12\x14\n" +
 	"\x05vhost\x18\x01 \x01(\tR\x05vhost\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\x12\n" +
@@ -1552,31 +1740,43 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\x13DeleteVHostResponse\"\x13\n" +
 	"\x11ListVHostsRequest\"=\n" +
 	"\x12ListVHostsResponse\x12'\n" +
-	"\x06vhosts\x18\x01 \x03(\v2\x0f.ferry.v1.VHostR\x06vhosts\"y\n" +
+	"\x06vhosts\x18\x01 \x03(\v2\x0f.ferry.v1.VHostR\x06vhosts\"\x9f\x02\n" +
 	"\x04User\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
-	"\radministrator\x18\x02 \x01(\bR\radministrator\x127\n" +
-	"\vpermissions\x18\x03 \x03(\v2\x15.ferry.v1.PermissionsR\vpermissions\"k\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04tags\x18\x02 \x03(\tR\x04tags\x127\n" +
+	"\vpermissions\x18\x03 \x03(\v2\x15.ferry.v1.PermissionsR\vpermissions\x12G\n" +
+	"\x11topic_permissions\x18\x04 \x03(\v2\x1a.ferry.v1.TopicPermissionsR\x10topicPermissions\x122\n" +
+	"\x06limits\x18\x05 \x03(\v2\x1a.ferry.v1.User.LimitsEntryR\x06limits\x1a9\n" +
+	"\vLimitsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"k\n" +
 	"\vPermissions\x12\x14\n" +
 	"\x05vhost\x18\x01 \x01(\tR\x05vhost\x12\x1c\n" +
 	"\tconfigure\x18\x02 \x01(\tR\tconfigure\x12\x14\n" +
 	"\x05write\x18\x03 \x01(\tR\x05write\x12\x12\n" +
-	"\x04read\x18\x04 \x01(\tR\x04read\"i\n" +
+	"\x04read\x18\x04 \x01(\tR\x04read\"\x94\x01\n" +
 	"\x11CreateUserRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
-	"\bpassword\x18\x02 \x01(\tR\bpassword\x12$\n" +
-	"\radministrator\x18\x03 \x01(\bR\radministrator\"\x14\n" +
-	"\x12CreateUserResponse\"\x92\x01\n" +
+	"\bpassword\x18\x02 \x01(\tR\bpassword\x12\x12\n" +
+	"\x04tags\x18\x03 \x03(\tR\x04tags\x12;\n" +
+	"\rpassword_hash\x18\x04 \x01(\v2\x16.ferry.v1.PasswordHashR\fpasswordHash\"\x14\n" +
+	"\x12CreateUserResponse\"\xba\x01\n" +
 	"\x11UpdateUserRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
-	"\bpassword\x18\x02 \x01(\tH\x00R\bpassword\x88\x01\x01\x12)\n" +
-	"\radministrator\x18\x03 \x01(\bH\x01R\radministrator\x88\x01\x01B\v\n" +
-	"\t_passwordB\x10\n" +
-	"\x0e_administrator\"\x14\n" +
+	"\bpassword\x18\x02 \x01(\tH\x00R\bpassword\x88\x01\x01\x12&\n" +
+	"\x04tags\x18\x03 \x01(\v2\x12.ferry.v1.UserTagsR\x04tags\x12;\n" +
+	"\rpassword_hash\x18\x04 \x01(\v2\x16.ferry.v1.PasswordHashR\fpasswordHashB\v\n" +
+	"\t_password\"\x14\n" +
 	"\x12UpdateUserResponse\"'\n" +
 	"\x11DeleteUserRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x14\n" +
-	"\x12DeleteUserResponse\"\x12\n" +
+	"\x12DeleteUserResponse\"A\n" +
+	"\x0eGetUserRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
+	"\twith_hash\x18\x02 \x01(\bR\bwithHash\"r\n" +
+	"\x0fGetUserResponse\x12\"\n" +
+	"\x04user\x18\x01 \x01(\v2\x0e.ferry.v1.UserR\x04user\x12;\n" +
+	"\rpassword_hash\x18\x02 \x01(\v2\x16.ferry.v1.PasswordHashR\fpasswordHash\"\x12\n" +
 	"\x10ListUsersRequest\"9\n" +
 	"\x11ListUsersResponse\x12$\n" +
 	"\x05users\x18\x01 \x03(\v2\x0e.ferry.v1.UserR\x05users\"[\n" +
@@ -1608,7 +1808,7 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\x14DiscardParkedRequest\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\"5\n" +
 	"\x15DiscardParkedResponse\x12\x1c\n" +
-	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded2\xa6\x0f\n" +
+	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded2\x81\x12\n" +
 	"\x05Admin\x12G\n" +
 	"\n" +
 	"GetCluster\x12\x1b.ferry.v1.GetClusterRequest\x1a\x1c.ferry.v1.GetClusterResponse\x12G\n" +
@@ -1619,7 +1819,8 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\x0fFinalizeCluster\x12 .ferry.v1.FinalizeClusterRequest\x1a!.ferry.v1.FinalizeClusterResponse\x12V\n" +
 	"\x0fCompareReplicas\x12 .ferry.v1.CompareReplicasRequest\x1a!.ferry.v1.CompareReplicasResponse\x12=\n" +
 	"\x06Backup\x12\x17.ferry.v1.BackupRequest\x1a\x18.ferry.v1.BackupResponse0\x01\x12J\n" +
-	"\vCreateVHost\x12\x1c.ferry.v1.CreateVHostRequest\x1a\x1d.ferry.v1.CreateVHostResponse\x12J\n" +
+	"\vCreateVHost\x12\x1c.ferry.v1.CreateVHostRequest\x1a\x1d.ferry.v1.CreateVHostResponse\x12A\n" +
+	"\bPutVHost\x12\x19.ferry.v1.PutVHostRequest\x1a\x1a.ferry.v1.PutVHostResponse\x12J\n" +
 	"\vDeleteVHost\x12\x1c.ferry.v1.DeleteVHostRequest\x1a\x1d.ferry.v1.DeleteVHostResponse\x12A\n" +
 	"\bSetQuota\x12\x19.ferry.v1.SetQuotaRequest\x1a\x1a.ferry.v1.SetQuotaResponse\x12G\n" +
 	"\n" +
@@ -1629,10 +1830,15 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"UpdateUser\x12\x1b.ferry.v1.UpdateUserRequest\x1a\x1c.ferry.v1.UpdateUserResponse\x12G\n" +
 	"\n" +
-	"DeleteUser\x12\x1b.ferry.v1.DeleteUserRequest\x1a\x1c.ferry.v1.DeleteUserResponse\x12D\n" +
+	"DeleteUser\x12\x1b.ferry.v1.DeleteUserRequest\x1a\x1c.ferry.v1.DeleteUserResponse\x12>\n" +
+	"\aGetUser\x12\x18.ferry.v1.GetUserRequest\x1a\x19.ferry.v1.GetUserResponse\x12D\n" +
 	"\tListUsers\x12\x1a.ferry.v1.ListUsersRequest\x1a\x1b.ferry.v1.ListUsersResponse\x128\n" +
 	"\x05Grant\x12\x16.ferry.v1.GrantRequest\x1a\x17.ferry.v1.GrantResponse\x12;\n" +
-	"\x06Revoke\x12\x17.ferry.v1.RevokeRequest\x1a\x18.ferry.v1.RevokeResponse\x12V\n" +
+	"\x06Revoke\x12\x17.ferry.v1.RevokeRequest\x1a\x18.ferry.v1.RevokeResponse\x12G\n" +
+	"\n" +
+	"GrantTopic\x12\x1b.ferry.v1.GrantTopicRequest\x1a\x1c.ferry.v1.GrantTopicResponse\x12J\n" +
+	"\vRevokeTopic\x12\x1c.ferry.v1.RevokeTopicRequest\x1a\x1d.ferry.v1.RevokeTopicResponse\x12A\n" +
+	"\bSetLimit\x12\x19.ferry.v1.SetLimitRequest\x1a\x1a.ferry.v1.SetLimitResponse\x12V\n" +
 	"\x0fCreateAccessKey\x12 .ferry.v1.CreateAccessKeyRequest\x1a!.ferry.v1.CreateAccessKeyResponse\x12V\n" +
 	"\x0fDeleteAccessKey\x12 .ferry.v1.DeleteAccessKeyRequest\x1a!.ferry.v1.DeleteAccessKeyResponse\x12S\n" +
 	"\x0eListAccessKeys\x12\x1f.ferry.v1.ListAccessKeysRequest\x1a .ferry.v1.ListAccessKeysResponse\x12D\n" +
@@ -1656,7 +1862,7 @@ func file_ferry_v1_admin_proto_rawDescGZIP() []byte {
 	return file_ferry_v1_admin_proto_rawDescData
 }
 
-var file_ferry_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_ferry_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_ferry_v1_admin_proto_goTypes = []any{
 	(*VHost)(nil),                   // 0: ferry.v1.VHost
 	(*SetQuotaRequest)(nil),         // 1: ferry.v1.SetQuotaRequest
@@ -1675,113 +1881,146 @@ var file_ferry_v1_admin_proto_goTypes = []any{
 	(*UpdateUserResponse)(nil),      // 14: ferry.v1.UpdateUserResponse
 	(*DeleteUserRequest)(nil),       // 15: ferry.v1.DeleteUserRequest
 	(*DeleteUserResponse)(nil),      // 16: ferry.v1.DeleteUserResponse
-	(*ListUsersRequest)(nil),        // 17: ferry.v1.ListUsersRequest
-	(*ListUsersResponse)(nil),       // 18: ferry.v1.ListUsersResponse
-	(*GrantRequest)(nil),            // 19: ferry.v1.GrantRequest
-	(*GrantResponse)(nil),           // 20: ferry.v1.GrantResponse
-	(*RevokeRequest)(nil),           // 21: ferry.v1.RevokeRequest
-	(*RevokeResponse)(nil),          // 22: ferry.v1.RevokeResponse
-	(*Parked)(nil),                  // 23: ferry.v1.Parked
-	(*ListParkedRequest)(nil),       // 24: ferry.v1.ListParkedRequest
-	(*ListParkedResponse)(nil),      // 25: ferry.v1.ListParkedResponse
-	(*RetryParkedRequest)(nil),      // 26: ferry.v1.RetryParkedRequest
-	(*RetryParkedResponse)(nil),     // 27: ferry.v1.RetryParkedResponse
-	(*DiscardParkedRequest)(nil),    // 28: ferry.v1.DiscardParkedRequest
-	(*DiscardParkedResponse)(nil),   // 29: ferry.v1.DiscardParkedResponse
-	nil,                             // 30: ferry.v1.VHost.DiscardedEntry
-	(*timestamppb.Timestamp)(nil),   // 31: google.protobuf.Timestamp
-	(*GetClusterRequest)(nil),       // 32: ferry.v1.GetClusterRequest
-	(*RemoveNodeRequest)(nil),       // 33: ferry.v1.RemoveNodeRequest
-	(*DrainNodeRequest)(nil),        // 34: ferry.v1.DrainNodeRequest
-	(*UndrainNodeRequest)(nil),      // 35: ferry.v1.UndrainNodeRequest
-	(*FinalizeClusterRequest)(nil),  // 36: ferry.v1.FinalizeClusterRequest
-	(*CompareReplicasRequest)(nil),  // 37: ferry.v1.CompareReplicasRequest
-	(*BackupRequest)(nil),           // 38: ferry.v1.BackupRequest
-	(*CreateAccessKeyRequest)(nil),  // 39: ferry.v1.CreateAccessKeyRequest
-	(*DeleteAccessKeyRequest)(nil),  // 40: ferry.v1.DeleteAccessKeyRequest
-	(*ListAccessKeysRequest)(nil),   // 41: ferry.v1.ListAccessKeysRequest
-	(*SetPolicyRequest)(nil),        // 42: ferry.v1.SetPolicyRequest
-	(*DeletePolicyRequest)(nil),     // 43: ferry.v1.DeletePolicyRequest
-	(*ListPoliciesRequest)(nil),     // 44: ferry.v1.ListPoliciesRequest
-	(*GetClusterResponse)(nil),      // 45: ferry.v1.GetClusterResponse
-	(*RemoveNodeResponse)(nil),      // 46: ferry.v1.RemoveNodeResponse
-	(*DrainNodeResponse)(nil),       // 47: ferry.v1.DrainNodeResponse
-	(*UndrainNodeResponse)(nil),     // 48: ferry.v1.UndrainNodeResponse
-	(*FinalizeClusterResponse)(nil), // 49: ferry.v1.FinalizeClusterResponse
-	(*CompareReplicasResponse)(nil), // 50: ferry.v1.CompareReplicasResponse
-	(*BackupResponse)(nil),          // 51: ferry.v1.BackupResponse
-	(*CreateAccessKeyResponse)(nil), // 52: ferry.v1.CreateAccessKeyResponse
-	(*DeleteAccessKeyResponse)(nil), // 53: ferry.v1.DeleteAccessKeyResponse
-	(*ListAccessKeysResponse)(nil),  // 54: ferry.v1.ListAccessKeysResponse
-	(*SetPolicyResponse)(nil),       // 55: ferry.v1.SetPolicyResponse
-	(*DeletePolicyResponse)(nil),    // 56: ferry.v1.DeletePolicyResponse
-	(*ListPoliciesResponse)(nil),    // 57: ferry.v1.ListPoliciesResponse
+	(*GetUserRequest)(nil),          // 17: ferry.v1.GetUserRequest
+	(*GetUserResponse)(nil),         // 18: ferry.v1.GetUserResponse
+	(*ListUsersRequest)(nil),        // 19: ferry.v1.ListUsersRequest
+	(*ListUsersResponse)(nil),       // 20: ferry.v1.ListUsersResponse
+	(*GrantRequest)(nil),            // 21: ferry.v1.GrantRequest
+	(*GrantResponse)(nil),           // 22: ferry.v1.GrantResponse
+	(*RevokeRequest)(nil),           // 23: ferry.v1.RevokeRequest
+	(*RevokeResponse)(nil),          // 24: ferry.v1.RevokeResponse
+	(*Parked)(nil),                  // 25: ferry.v1.Parked
+	(*ListParkedRequest)(nil),       // 26: ferry.v1.ListParkedRequest
+	(*ListParkedResponse)(nil),      // 27: ferry.v1.ListParkedResponse
+	(*RetryParkedRequest)(nil),      // 28: ferry.v1.RetryParkedRequest
+	(*RetryParkedResponse)(nil),     // 29: ferry.v1.RetryParkedResponse
+	(*DiscardParkedRequest)(nil),    // 30: ferry.v1.DiscardParkedRequest
+	(*DiscardParkedResponse)(nil),   // 31: ferry.v1.DiscardParkedResponse
+	nil,                             // 32: ferry.v1.VHost.DiscardedEntry
+	nil,                             // 33: ferry.v1.VHost.LimitsEntry
+	nil,                             // 34: ferry.v1.User.LimitsEntry
+	(*TopicPermissions)(nil),        // 35: ferry.v1.TopicPermissions
+	(*PasswordHash)(nil),            // 36: ferry.v1.PasswordHash
+	(*UserTags)(nil),                // 37: ferry.v1.UserTags
+	(*timestamppb.Timestamp)(nil),   // 38: google.protobuf.Timestamp
+	(*GetClusterRequest)(nil),       // 39: ferry.v1.GetClusterRequest
+	(*RemoveNodeRequest)(nil),       // 40: ferry.v1.RemoveNodeRequest
+	(*DrainNodeRequest)(nil),        // 41: ferry.v1.DrainNodeRequest
+	(*UndrainNodeRequest)(nil),      // 42: ferry.v1.UndrainNodeRequest
+	(*FinalizeClusterRequest)(nil),  // 43: ferry.v1.FinalizeClusterRequest
+	(*CompareReplicasRequest)(nil),  // 44: ferry.v1.CompareReplicasRequest
+	(*BackupRequest)(nil),           // 45: ferry.v1.BackupRequest
+	(*PutVHostRequest)(nil),         // 46: ferry.v1.PutVHostRequest
+	(*GrantTopicRequest)(nil),       // 47: ferry.v1.GrantTopicRequest
+	(*RevokeTopicRequest)(nil),      // 48: ferry.v1.RevokeTopicRequest
+	(*SetLimitRequest)(nil),         // 49: ferry.v1.SetLimitRequest
+	(*CreateAccessKeyRequest)(nil),  // 50: ferry.v1.CreateAccessKeyRequest
+	(*DeleteAccessKeyRequest)(nil),  // 51: ferry.v1.DeleteAccessKeyRequest
+	(*ListAccessKeysRequest)(nil),   // 52: ferry.v1.ListAccessKeysRequest
+	(*SetPolicyRequest)(nil),        // 53: ferry.v1.SetPolicyRequest
+	(*DeletePolicyRequest)(nil),     // 54: ferry.v1.DeletePolicyRequest
+	(*ListPoliciesRequest)(nil),     // 55: ferry.v1.ListPoliciesRequest
+	(*GetClusterResponse)(nil),      // 56: ferry.v1.GetClusterResponse
+	(*RemoveNodeResponse)(nil),      // 57: ferry.v1.RemoveNodeResponse
+	(*DrainNodeResponse)(nil),       // 58: ferry.v1.DrainNodeResponse
+	(*UndrainNodeResponse)(nil),     // 59: ferry.v1.UndrainNodeResponse
+	(*FinalizeClusterResponse)(nil), // 60: ferry.v1.FinalizeClusterResponse
+	(*CompareReplicasResponse)(nil), // 61: ferry.v1.CompareReplicasResponse
+	(*BackupResponse)(nil),          // 62: ferry.v1.BackupResponse
+	(*PutVHostResponse)(nil),        // 63: ferry.v1.PutVHostResponse
+	(*GrantTopicResponse)(nil),      // 64: ferry.v1.GrantTopicResponse
+	(*RevokeTopicResponse)(nil),     // 65: ferry.v1.RevokeTopicResponse
+	(*SetLimitResponse)(nil),        // 66: ferry.v1.SetLimitResponse
+	(*CreateAccessKeyResponse)(nil), // 67: ferry.v1.CreateAccessKeyResponse
+	(*DeleteAccessKeyResponse)(nil), // 68: ferry.v1.DeleteAccessKeyResponse
+	(*ListAccessKeysResponse)(nil),  // 69: ferry.v1.ListAccessKeysResponse
+	(*SetPolicyResponse)(nil),       // 70: ferry.v1.SetPolicyResponse
+	(*DeletePolicyResponse)(nil),    // 71: ferry.v1.DeletePolicyResponse
+	(*ListPoliciesResponse)(nil),    // 72: ferry.v1.ListPoliciesResponse
 }
 var file_ferry_v1_admin_proto_depIdxs = []int32{
-	30, // 0: ferry.v1.VHost.discarded:type_name -> ferry.v1.VHost.DiscardedEntry
-	0,  // 1: ferry.v1.ListVHostsResponse.vhosts:type_name -> ferry.v1.VHost
-	10, // 2: ferry.v1.User.permissions:type_name -> ferry.v1.Permissions
-	9,  // 3: ferry.v1.ListUsersResponse.users:type_name -> ferry.v1.User
-	10, // 4: ferry.v1.GrantRequest.permissions:type_name -> ferry.v1.Permissions
-	31, // 5: ferry.v1.Parked.parked_at:type_name -> google.protobuf.Timestamp
-	23, // 6: ferry.v1.ListParkedResponse.parked:type_name -> ferry.v1.Parked
-	32, // 7: ferry.v1.Admin.GetCluster:input_type -> ferry.v1.GetClusterRequest
-	33, // 8: ferry.v1.Admin.RemoveNode:input_type -> ferry.v1.RemoveNodeRequest
-	34, // 9: ferry.v1.Admin.DrainNode:input_type -> ferry.v1.DrainNodeRequest
-	35, // 10: ferry.v1.Admin.UndrainNode:input_type -> ferry.v1.UndrainNodeRequest
-	36, // 11: ferry.v1.Admin.FinalizeCluster:input_type -> ferry.v1.FinalizeClusterRequest
-	37, // 12: ferry.v1.Admin.CompareReplicas:input_type -> ferry.v1.CompareReplicasRequest
-	38, // 13: ferry.v1.Admin.Backup:input_type -> ferry.v1.BackupRequest
-	3,  // 14: ferry.v1.Admin.CreateVHost:input_type -> ferry.v1.CreateVHostRequest
-	5,  // 15: ferry.v1.Admin.DeleteVHost:input_type -> ferry.v1.DeleteVHostRequest
-	1,  // 16: ferry.v1.Admin.SetQuota:input_type -> ferry.v1.SetQuotaRequest
-	7,  // 17: ferry.v1.Admin.ListVHosts:input_type -> ferry.v1.ListVHostsRequest
-	11, // 18: ferry.v1.Admin.CreateUser:input_type -> ferry.v1.CreateUserRequest
-	13, // 19: ferry.v1.Admin.UpdateUser:input_type -> ferry.v1.UpdateUserRequest
-	15, // 20: ferry.v1.Admin.DeleteUser:input_type -> ferry.v1.DeleteUserRequest
-	17, // 21: ferry.v1.Admin.ListUsers:input_type -> ferry.v1.ListUsersRequest
-	19, // 22: ferry.v1.Admin.Grant:input_type -> ferry.v1.GrantRequest
-	21, // 23: ferry.v1.Admin.Revoke:input_type -> ferry.v1.RevokeRequest
-	39, // 24: ferry.v1.Admin.CreateAccessKey:input_type -> ferry.v1.CreateAccessKeyRequest
-	40, // 25: ferry.v1.Admin.DeleteAccessKey:input_type -> ferry.v1.DeleteAccessKeyRequest
-	41, // 26: ferry.v1.Admin.ListAccessKeys:input_type -> ferry.v1.ListAccessKeysRequest
-	42, // 27: ferry.v1.Admin.SetPolicy:input_type -> ferry.v1.SetPolicyRequest
-	43, // 28: ferry.v1.Admin.DeletePolicy:input_type -> ferry.v1.DeletePolicyRequest
-	44, // 29: ferry.v1.Admin.ListPolicies:input_type -> ferry.v1.ListPoliciesRequest
-	24, // 30: ferry.v1.Admin.ListParked:input_type -> ferry.v1.ListParkedRequest
-	26, // 31: ferry.v1.Admin.RetryParked:input_type -> ferry.v1.RetryParkedRequest
-	28, // 32: ferry.v1.Admin.DiscardParked:input_type -> ferry.v1.DiscardParkedRequest
-	45, // 33: ferry.v1.Admin.GetCluster:output_type -> ferry.v1.GetClusterResponse
-	46, // 34: ferry.v1.Admin.RemoveNode:output_type -> ferry.v1.RemoveNodeResponse
-	47, // 35: ferry.v1.Admin.DrainNode:output_type -> ferry.v1.DrainNodeResponse
-	48, // 36: ferry.v1.Admin.UndrainNode:output_type -> ferry.v1.UndrainNodeResponse
-	49, // 37: ferry.v1.Admin.FinalizeCluster:output_type -> ferry.v1.FinalizeClusterResponse
-	50, // 38: ferry.v1.Admin.CompareReplicas:output_type -> ferry.v1.CompareReplicasResponse
-	51, // 39: ferry.v1.Admin.Backup:output_type -> ferry.v1.BackupResponse
-	4,  // 40: ferry.v1.Admin.CreateVHost:output_type -> ferry.v1.CreateVHostResponse
-	6,  // 41: ferry.v1.Admin.DeleteVHost:output_type -> ferry.v1.DeleteVHostResponse
-	2,  // 42: ferry.v1.Admin.SetQuota:output_type -> ferry.v1.SetQuotaResponse
-	8,  // 43: ferry.v1.Admin.ListVHosts:output_type -> ferry.v1.ListVHostsResponse
-	12, // 44: ferry.v1.Admin.CreateUser:output_type -> ferry.v1.CreateUserResponse
-	14, // 45: ferry.v1.Admin.UpdateUser:output_type -> ferry.v1.UpdateUserResponse
-	16, // 46: ferry.v1.Admin.DeleteUser:output_type -> ferry.v1.DeleteUserResponse
-	18, // 47: ferry.v1.Admin.ListUsers:output_type -> ferry.v1.ListUsersResponse
-	20, // 48: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
-	22, // 49: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
-	52, // 50: ferry.v1.Admin.CreateAccessKey:output_type -> ferry.v1.CreateAccessKeyResponse
-	53, // 51: ferry.v1.Admin.DeleteAccessKey:output_type -> ferry.v1.DeleteAccessKeyResponse
-	54, // 52: ferry.v1.Admin.ListAccessKeys:output_type -> ferry.v1.ListAccessKeysResponse
-	55, // 53: ferry.v1.Admin.SetPolicy:output_type -> ferry.v1.SetPolicyResponse
-	56, // 54: ferry.v1.Admin.DeletePolicy:output_type -> ferry.v1.DeletePolicyResponse
-	57, // 55: ferry.v1.Admin.ListPolicies:output_type -> ferry.v1.ListPoliciesResponse
-	25, // 56: ferry.v1.Admin.ListParked:output_type -> ferry.v1.ListParkedResponse
-	27, // 57: ferry.v1.Admin.RetryParked:output_type -> ferry.v1.RetryParkedResponse
-	29, // 58: ferry.v1.Admin.DiscardParked:output_type -> ferry.v1.DiscardParkedResponse
-	33, // [33:59] is the sub-list for method output_type
-	7,  // [7:33] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	32, // 0: ferry.v1.VHost.discarded:type_name -> ferry.v1.VHost.DiscardedEntry
+	33, // 1: ferry.v1.VHost.limits:type_name -> ferry.v1.VHost.LimitsEntry
+	0,  // 2: ferry.v1.ListVHostsResponse.vhosts:type_name -> ferry.v1.VHost
+	10, // 3: ferry.v1.User.permissions:type_name -> ferry.v1.Permissions
+	35, // 4: ferry.v1.User.topic_permissions:type_name -> ferry.v1.TopicPermissions
+	34, // 5: ferry.v1.User.limits:type_name -> ferry.v1.User.LimitsEntry
+	36, // 6: ferry.v1.CreateUserRequest.password_hash:type_name -> ferry.v1.PasswordHash
+	37, // 7: ferry.v1.UpdateUserRequest.tags:type_name -> ferry.v1.UserTags
+	36, // 8: ferry.v1.UpdateUserRequest.password_hash:type_name -> ferry.v1.PasswordHash
+	9,  // 9: ferry.v1.GetUserResponse.user:type_name -> ferry.v1.User
+	36, // 10: ferry.v1.GetUserResponse.password_hash:type_name -> ferry.v1.PasswordHash
+	9,  // 11: ferry.v1.ListUsersResponse.users:type_name -> ferry.v1.User
+	10, // 12: ferry.v1.GrantRequest.permissions:type_name -> ferry.v1.Permissions
+	38, // 13: ferry.v1.Parked.parked_at:type_name -> google.protobuf.Timestamp
+	25, // 14: ferry.v1.ListParkedResponse.parked:type_name -> ferry.v1.Parked
+	39, // 15: ferry.v1.Admin.GetCluster:input_type -> ferry.v1.GetClusterRequest
+	40, // 16: ferry.v1.Admin.RemoveNode:input_type -> ferry.v1.RemoveNodeRequest
+	41, // 17: ferry.v1.Admin.DrainNode:input_type -> ferry.v1.DrainNodeRequest
+	42, // 18: ferry.v1.Admin.UndrainNode:input_type -> ferry.v1.UndrainNodeRequest
+	43, // 19: ferry.v1.Admin.FinalizeCluster:input_type -> ferry.v1.FinalizeClusterRequest
+	44, // 20: ferry.v1.Admin.CompareReplicas:input_type -> ferry.v1.CompareReplicasRequest
+	45, // 21: ferry.v1.Admin.Backup:input_type -> ferry.v1.BackupRequest
+	3,  // 22: ferry.v1.Admin.CreateVHost:input_type -> ferry.v1.CreateVHostRequest
+	46, // 23: ferry.v1.Admin.PutVHost:input_type -> ferry.v1.PutVHostRequest
+	5,  // 24: ferry.v1.Admin.DeleteVHost:input_type -> ferry.v1.DeleteVHostRequest
+	1,  // 25: ferry.v1.Admin.SetQuota:input_type -> ferry.v1.SetQuotaRequest
+	7,  // 26: ferry.v1.Admin.ListVHosts:input_type -> ferry.v1.ListVHostsRequest
+	11, // 27: ferry.v1.Admin.CreateUser:input_type -> ferry.v1.CreateUserRequest
+	13, // 28: ferry.v1.Admin.UpdateUser:input_type -> ferry.v1.UpdateUserRequest
+	15, // 29: ferry.v1.Admin.DeleteUser:input_type -> ferry.v1.DeleteUserRequest
+	17, // 30: ferry.v1.Admin.GetUser:input_type -> ferry.v1.GetUserRequest
+	19, // 31: ferry.v1.Admin.ListUsers:input_type -> ferry.v1.ListUsersRequest
+	21, // 32: ferry.v1.Admin.Grant:input_type -> ferry.v1.GrantRequest
+	23, // 33: ferry.v1.Admin.Revoke:input_type -> ferry.v1.RevokeRequest
+	47, // 34: ferry.v1.Admin.GrantTopic:input_type -> ferry.v1.GrantTopicRequest
+	48, // 35: ferry.v1.Admin.RevokeTopic:input_type -> ferry.v1.RevokeTopicRequest
+	49, // 36: ferry.v1.Admin.SetLimit:input_type -> ferry.v1.SetLimitRequest
+	50, // 37: ferry.v1.Admin.CreateAccessKey:input_type -> ferry.v1.CreateAccessKeyRequest
+	51, // 38: ferry.v1.Admin.DeleteAccessKey:input_type -> ferry.v1.DeleteAccessKeyRequest
+	52, // 39: ferry.v1.Admin.ListAccessKeys:input_type -> ferry.v1.ListAccessKeysRequest
+	53, // 40: ferry.v1.Admin.SetPolicy:input_type -> ferry.v1.SetPolicyRequest
+	54, // 41: ferry.v1.Admin.DeletePolicy:input_type -> ferry.v1.DeletePolicyRequest
+	55, // 42: ferry.v1.Admin.ListPolicies:input_type -> ferry.v1.ListPoliciesRequest
+	26, // 43: ferry.v1.Admin.ListParked:input_type -> ferry.v1.ListParkedRequest
+	28, // 44: ferry.v1.Admin.RetryParked:input_type -> ferry.v1.RetryParkedRequest
+	30, // 45: ferry.v1.Admin.DiscardParked:input_type -> ferry.v1.DiscardParkedRequest
+	56, // 46: ferry.v1.Admin.GetCluster:output_type -> ferry.v1.GetClusterResponse
+	57, // 47: ferry.v1.Admin.RemoveNode:output_type -> ferry.v1.RemoveNodeResponse
+	58, // 48: ferry.v1.Admin.DrainNode:output_type -> ferry.v1.DrainNodeResponse
+	59, // 49: ferry.v1.Admin.UndrainNode:output_type -> ferry.v1.UndrainNodeResponse
+	60, // 50: ferry.v1.Admin.FinalizeCluster:output_type -> ferry.v1.FinalizeClusterResponse
+	61, // 51: ferry.v1.Admin.CompareReplicas:output_type -> ferry.v1.CompareReplicasResponse
+	62, // 52: ferry.v1.Admin.Backup:output_type -> ferry.v1.BackupResponse
+	4,  // 53: ferry.v1.Admin.CreateVHost:output_type -> ferry.v1.CreateVHostResponse
+	63, // 54: ferry.v1.Admin.PutVHost:output_type -> ferry.v1.PutVHostResponse
+	6,  // 55: ferry.v1.Admin.DeleteVHost:output_type -> ferry.v1.DeleteVHostResponse
+	2,  // 56: ferry.v1.Admin.SetQuota:output_type -> ferry.v1.SetQuotaResponse
+	8,  // 57: ferry.v1.Admin.ListVHosts:output_type -> ferry.v1.ListVHostsResponse
+	12, // 58: ferry.v1.Admin.CreateUser:output_type -> ferry.v1.CreateUserResponse
+	14, // 59: ferry.v1.Admin.UpdateUser:output_type -> ferry.v1.UpdateUserResponse
+	16, // 60: ferry.v1.Admin.DeleteUser:output_type -> ferry.v1.DeleteUserResponse
+	18, // 61: ferry.v1.Admin.GetUser:output_type -> ferry.v1.GetUserResponse
+	20, // 62: ferry.v1.Admin.ListUsers:output_type -> ferry.v1.ListUsersResponse
+	22, // 63: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
+	24, // 64: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
+	64, // 65: ferry.v1.Admin.GrantTopic:output_type -> ferry.v1.GrantTopicResponse
+	65, // 66: ferry.v1.Admin.RevokeTopic:output_type -> ferry.v1.RevokeTopicResponse
+	66, // 67: ferry.v1.Admin.SetLimit:output_type -> ferry.v1.SetLimitResponse
+	67, // 68: ferry.v1.Admin.CreateAccessKey:output_type -> ferry.v1.CreateAccessKeyResponse
+	68, // 69: ferry.v1.Admin.DeleteAccessKey:output_type -> ferry.v1.DeleteAccessKeyResponse
+	69, // 70: ferry.v1.Admin.ListAccessKeys:output_type -> ferry.v1.ListAccessKeysResponse
+	70, // 71: ferry.v1.Admin.SetPolicy:output_type -> ferry.v1.SetPolicyResponse
+	71, // 72: ferry.v1.Admin.DeletePolicy:output_type -> ferry.v1.DeletePolicyResponse
+	72, // 73: ferry.v1.Admin.ListPolicies:output_type -> ferry.v1.ListPoliciesResponse
+	27, // 74: ferry.v1.Admin.ListParked:output_type -> ferry.v1.ListParkedResponse
+	29, // 75: ferry.v1.Admin.RetryParked:output_type -> ferry.v1.RetryParkedResponse
+	31, // 76: ferry.v1.Admin.DiscardParked:output_type -> ferry.v1.DiscardParkedResponse
+	46, // [46:77] is the sub-list for method output_type
+	15, // [15:46] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_ferry_v1_admin_proto_init() }
@@ -1789,6 +2028,7 @@ func file_ferry_v1_admin_proto_init() {
 	if File_ferry_v1_admin_proto != nil {
 		return
 	}
+	file_ferry_v1_access_proto_init()
 	file_ferry_v1_access_key_proto_init()
 	file_ferry_v1_backup_proto_init()
 	file_ferry_v1_cluster_proto_init()
@@ -1801,7 +2041,7 @@ func file_ferry_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ferry_v1_admin_proto_rawDesc), len(file_ferry_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,15 +27,20 @@ const (
 	Admin_CompareReplicas_FullMethodName = "/ferry.v1.Admin/CompareReplicas"
 	Admin_Backup_FullMethodName          = "/ferry.v1.Admin/Backup"
 	Admin_CreateVHost_FullMethodName     = "/ferry.v1.Admin/CreateVHost"
+	Admin_PutVHost_FullMethodName        = "/ferry.v1.Admin/PutVHost"
 	Admin_DeleteVHost_FullMethodName     = "/ferry.v1.Admin/DeleteVHost"
 	Admin_SetQuota_FullMethodName        = "/ferry.v1.Admin/SetQuota"
 	Admin_ListVHosts_FullMethodName      = "/ferry.v1.Admin/ListVHosts"
 	Admin_CreateUser_FullMethodName      = "/ferry.v1.Admin/CreateUser"
 	Admin_UpdateUser_FullMethodName      = "/ferry.v1.Admin/UpdateUser"
 	Admin_DeleteUser_FullMethodName      = "/ferry.v1.Admin/DeleteUser"
+	Admin_GetUser_FullMethodName         = "/ferry.v1.Admin/GetUser"
 	Admin_ListUsers_FullMethodName       = "/ferry.v1.Admin/ListUsers"
 	Admin_Grant_FullMethodName           = "/ferry.v1.Admin/Grant"
 	Admin_Revoke_FullMethodName          = "/ferry.v1.Admin/Revoke"
+	Admin_GrantTopic_FullMethodName      = "/ferry.v1.Admin/GrantTopic"
+	Admin_RevokeTopic_FullMethodName     = "/ferry.v1.Admin/RevokeTopic"
+	Admin_SetLimit_FullMethodName        = "/ferry.v1.Admin/SetLimit"
 	Admin_CreateAccessKey_FullMethodName = "/ferry.v1.Admin/CreateAccessKey"
 	Admin_DeleteAccessKey_FullMethodName = "/ferry.v1.Admin/DeleteAccessKey"
 	Admin_ListAccessKeys_FullMethodName  = "/ferry.v1.Admin/ListAccessKeys"
@@ -53,7 +58,7 @@ const (
 //
 // What operators call, with the same metadata as Broker. Calls need an administrator unless they say otherwise.
 type AdminClient interface {
-	// Describes the cluster as this node sees it, with or without a majority. Any user may call it.
+	// Describes the cluster as this node sees it, with or without a majority. The tag "monitoring" suffices.
 	GetCluster(ctx context.Context, in *GetClusterRequest, opts ...grpc.CallOption) (*GetClusterResponse, error)
 	// Drains a node, running or not, and takes it out of the cluster for good. Removing it again succeeds.
 	// If the voters that are running would then be no majority, that is a CONFLICT.
@@ -70,11 +75,13 @@ type AdminClient interface {
 	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
 	// Creates a virtual host, and gives the caller every permission on it. Creating it again changes nothing.
 	CreateVHost(ctx context.Context, in *CreateVHostRequest, opts ...grpc.CallOption) (*CreateVHostResponse, error)
+	// Is CreateVHost, and also replaces the virtual host's description, tags and default queue type.
+	PutVHost(ctx context.Context, in *PutVHostRequest, opts ...grpc.CallOption) (*PutVHostResponse, error)
 	// Deletes a virtual host and all that is in it. Deleting a missing one succeeds.
 	DeleteVHost(ctx context.Context, in *DeleteVHostRequest, opts ...grpc.CallOption) (*DeleteVHostResponse, error)
 	// Has a virtual host's publishers held while it stores as much as its quota.
 	SetQuota(ctx context.Context, in *SetQuotaRequest, opts ...grpc.CallOption) (*SetQuotaResponse, error)
-	// Lists virtual hosts.
+	// Lists the virtual hosts in which the caller has permissions, or with the tag "monitoring", all. Any user may call it.
 	ListVHosts(ctx context.Context, in *ListVHostsRequest, opts ...grpc.CallOption) (*ListVHostsResponse, error)
 	// Creates a user with no permissions. A taken name is a CONFLICT.
 	CreateUser(ctx context.Context, in *CreateUserRequest, opts ...grpc.CallOption) (*CreateUserResponse, error)
@@ -82,23 +89,31 @@ type AdminClient interface {
 	UpdateUser(ctx context.Context, in *UpdateUserRequest, opts ...grpc.CallOption) (*UpdateUserResponse, error)
 	// Deletes a user and ends their connections. The last administrator stays. Deleting a missing one succeeds.
 	DeleteUser(ctx context.Context, in *DeleteUserRequest, opts ...grpc.CallOption) (*DeleteUserResponse, error)
+	// Describes a user. Any user may describe themselves.
+	GetUser(ctx context.Context, in *GetUserRequest, opts ...grpc.CallOption) (*GetUserResponse, error)
 	// Lists users.
 	ListUsers(ctx context.Context, in *ListUsersRequest, opts ...grpc.CallOption) (*ListUsersResponse, error)
 	// Replaces a user's permissions on one virtual host.
 	Grant(ctx context.Context, in *GrantRequest, opts ...grpc.CallOption) (*GrantResponse, error)
-	// Takes away a user's access to one virtual host.
+	// Takes away a user's access to one virtual host, and ends their connections to it.
 	Revoke(ctx context.Context, in *RevokeRequest, opts ...grpc.CallOption) (*RevokeResponse, error)
+	// Replaces a user's topic permissions on one exchange.
+	GrantTopic(ctx context.Context, in *GrantTopicRequest, opts ...grpc.CallOption) (*GrantTopicResponse, error)
+	// Removes topic permissions, which lifts their restriction.
+	RevokeTopic(ctx context.Context, in *RevokeTopicRequest, opts ...grpc.CallOption) (*RevokeTopicResponse, error)
+	// Sets or lifts a limit of a user or a virtual host. What would pass it is TOO_LARGE.
+	SetLimit(ctx context.Context, in *SetLimitRequest, opts ...grpc.CallOption) (*SetLimitResponse, error)
 	// Creates an access key. An id that is taken, with another user or secret, is a CONFLICT.
 	CreateAccessKey(ctx context.Context, in *CreateAccessKeyRequest, opts ...grpc.CallOption) (*CreateAccessKeyResponse, error)
 	// Deletes an access key, for open connections too. A missing one is NOT_FOUND.
 	DeleteAccessKey(ctx context.Context, in *DeleteAccessKeyRequest, opts ...grpc.CallOption) (*DeleteAccessKeyResponse, error)
 	// Lists access keys, without their secrets.
 	ListAccessKeys(ctx context.Context, in *ListAccessKeysRequest, opts ...grpc.CallOption) (*ListAccessKeysResponse, error)
-	// Creates or replaces a policy.
+	// Creates or replaces a policy. For this and the next, the tag "policymaker" suffices in the user's own virtual hosts.
 	SetPolicy(ctx context.Context, in *SetPolicyRequest, opts ...grpc.CallOption) (*SetPolicyResponse, error)
 	// Deletes a policy. Deleting a missing one succeeds.
 	DeletePolicy(ctx context.Context, in *DeletePolicyRequest, opts ...grpc.CallOption) (*DeletePolicyResponse, error)
-	// Lists the virtual host's policies.
+	// Lists the virtual host's policies, to anyone who may list its queues.
 	ListPolicies(ctx context.Context, in *ListPoliciesRequest, opts ...grpc.CallOption) (*ListPoliciesResponse, error)
 	// Lists the virtual host's parked messages.
 	ListParked(ctx context.Context, in *ListParkedRequest, opts ...grpc.CallOption) (*ListParkedResponse, error)
@@ -206,6 +221,16 @@ func (c *adminClient) CreateVHost(ctx context.Context, in *CreateVHostRequest, o
 	return out, nil
 }
 
+func (c *adminClient) PutVHost(ctx context.Context, in *PutVHostRequest, opts ...grpc.CallOption) (*PutVHostResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PutVHostResponse)
+	err := c.cc.Invoke(ctx, Admin_PutVHost_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) DeleteVHost(ctx context.Context, in *DeleteVHostRequest, opts ...grpc.CallOption) (*DeleteVHostResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeleteVHostResponse)
@@ -266,6 +291,16 @@ func (c *adminClient) DeleteUser(ctx context.Context, in *DeleteUserRequest, opt
 	return out, nil
 }
 
+func (c *adminClient) GetUser(ctx context.Context, in *GetUserRequest, opts ...grpc.CallOption) (*GetUserResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetUserResponse)
+	err := c.cc.Invoke(ctx, Admin_GetUser_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) ListUsers(ctx context.Context, in *ListUsersRequest, opts ...grpc.CallOption) (*ListUsersResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListUsersResponse)
@@ -290,6 +325,36 @@ func (c *adminClient) Revoke(ctx context.Context, in *RevokeRequest, opts ...grp
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RevokeResponse)
 	err := c.cc.Invoke(ctx, Admin_Revoke_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) GrantTopic(ctx context.Context, in *GrantTopicRequest, opts ...grpc.CallOption) (*GrantTopicResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GrantTopicResponse)
+	err := c.cc.Invoke(ctx, Admin_GrantTopic_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) RevokeTopic(ctx context.Context, in *RevokeTopicRequest, opts ...grpc.CallOption) (*RevokeTopicResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RevokeTopicResponse)
+	err := c.cc.Invoke(ctx, Admin_RevokeTopic_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) SetLimit(ctx context.Context, in *SetLimitRequest, opts ...grpc.CallOption) (*SetLimitResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetLimitResponse)
+	err := c.cc.Invoke(ctx, Admin_SetLimit_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -392,7 +457,7 @@ func (c *adminClient) DiscardParked(ctx context.Context, in *DiscardParkedReques
 //
 // What operators call, with the same metadata as Broker. Calls need an administrator unless they say otherwise.
 type AdminServer interface {
-	// Describes the cluster as this node sees it, with or without a majority. Any user may call it.
+	// Describes the cluster as this node sees it, with or without a majority. The tag "monitoring" suffices.
 	GetCluster(context.Context, *GetClusterRequest) (*GetClusterResponse, error)
 	// Drains a node, running or not, and takes it out of the cluster for good. Removing it again succeeds.
 	// If the voters that are running would then be no majority, that is a CONFLICT.
@@ -409,11 +474,13 @@ type AdminServer interface {
 	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
 	// Creates a virtual host, and gives the caller every permission on it. Creating it again changes nothing.
 	CreateVHost(context.Context, *CreateVHostRequest) (*CreateVHostResponse, error)
+	// Is CreateVHost, and also replaces the virtual host's description, tags and default queue type.
+	PutVHost(context.Context, *PutVHostRequest) (*PutVHostResponse, error)
 	// Deletes a virtual host and all that is in it. Deleting a missing one succeeds.
 	DeleteVHost(context.Context, *DeleteVHostRequest) (*DeleteVHostResponse, error)
 	// Has a virtual host's publishers held while it stores as much as its quota.
 	SetQuota(context.Context, *SetQuotaRequest) (*SetQuotaResponse, error)
-	// Lists virtual hosts.
+	// Lists the virtual hosts in which the caller has permissions, or with the tag "monitoring", all. Any user may call it.
 	ListVHosts(context.Context, *ListVHostsRequest) (*ListVHostsResponse, error)
 	// Creates a user with no permissions. A taken name is a CONFLICT.
 	CreateUser(context.Context, *CreateUserRequest) (*CreateUserResponse, error)
@@ -421,23 +488,31 @@ type AdminServer interface {
 	UpdateUser(context.Context, *UpdateUserRequest) (*UpdateUserResponse, error)
 	// Deletes a user and ends their connections. The last administrator stays. Deleting a missing one succeeds.
 	DeleteUser(context.Context, *DeleteUserRequest) (*DeleteUserResponse, error)
+	// Describes a user. Any user may describe themselves.
+	GetUser(context.Context, *GetUserRequest) (*GetUserResponse, error)
 	// Lists users.
 	ListUsers(context.Context, *ListUsersRequest) (*ListUsersResponse, error)
 	// Replaces a user's permissions on one virtual host.
 	Grant(context.Context, *GrantRequest) (*GrantResponse, error)
-	// Takes away a user's access to one virtual host.
+	// Takes away a user's access to one virtual host, and ends their connections to it.
 	Revoke(context.Context, *RevokeRequest) (*RevokeResponse, error)
+	// Replaces a user's topic permissions on one exchange.
+	GrantTopic(context.Context, *GrantTopicRequest) (*GrantTopicResponse, error)
+	// Removes topic permissions, which lifts their restriction.
+	RevokeTopic(context.Context, *RevokeTopicRequest) (*RevokeTopicResponse, error)
+	// Sets or lifts a limit of a user or a virtual host. What would pass it is TOO_LARGE.
+	SetLimit(context.Context, *SetLimitRequest) (*SetLimitResponse, error)
 	// Creates an access key. An id that is taken, with another user or secret, is a CONFLICT.
 	CreateAccessKey(context.Context, *CreateAccessKeyRequest) (*CreateAccessKeyResponse, error)
 	// Deletes an access key, for open connections too. A missing one is NOT_FOUND.
 	DeleteAccessKey(context.Context, *DeleteAccessKeyRequest) (*DeleteAccessKeyResponse, error)
 	// Lists access keys, without their secrets.
 	ListAccessKeys(context.Context, *ListAccessKeysRequest) (*ListAccessKeysResponse, error)
-	// Creates or replaces a policy.
+	// Creates or replaces a policy. For this and the next, the tag "policymaker" suffices in the user's own virtual hosts.
 	SetPolicy(context.Context, *SetPolicyRequest) (*SetPolicyResponse, error)
 	// Deletes a policy. Deleting a missing one succeeds.
 	DeletePolicy(context.Context, *DeletePolicyRequest) (*DeletePolicyResponse, error)
-	// Lists the virtual host's policies.
+	// Lists the virtual host's policies, to anyone who may list its queues.
 	ListPolicies(context.Context, *ListPoliciesRequest) (*ListPoliciesResponse, error)
 	// Lists the virtual host's parked messages.
 	ListParked(context.Context, *ListParkedRequest) (*ListParkedResponse, error)
@@ -480,6 +555,9 @@ func (UnimplementedAdminServer) Backup(*BackupRequest, grpc.ServerStreamingServe
 func (UnimplementedAdminServer) CreateVHost(context.Context, *CreateVHostRequest) (*CreateVHostResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateVHost not implemented")
 }
+func (UnimplementedAdminServer) PutVHost(context.Context, *PutVHostRequest) (*PutVHostResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PutVHost not implemented")
+}
 func (UnimplementedAdminServer) DeleteVHost(context.Context, *DeleteVHostRequest) (*DeleteVHostResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteVHost not implemented")
 }
@@ -498,6 +576,9 @@ func (UnimplementedAdminServer) UpdateUser(context.Context, *UpdateUserRequest) 
 func (UnimplementedAdminServer) DeleteUser(context.Context, *DeleteUserRequest) (*DeleteUserResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteUser not implemented")
 }
+func (UnimplementedAdminServer) GetUser(context.Context, *GetUserRequest) (*GetUserResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetUser not implemented")
+}
 func (UnimplementedAdminServer) ListUsers(context.Context, *ListUsersRequest) (*ListUsersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListUsers not implemented")
 }
@@ -506,6 +587,15 @@ func (UnimplementedAdminServer) Grant(context.Context, *GrantRequest) (*GrantRes
 }
 func (UnimplementedAdminServer) Revoke(context.Context, *RevokeRequest) (*RevokeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
+}
+func (UnimplementedAdminServer) GrantTopic(context.Context, *GrantTopicRequest) (*GrantTopicResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GrantTopic not implemented")
+}
+func (UnimplementedAdminServer) RevokeTopic(context.Context, *RevokeTopicRequest) (*RevokeTopicResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokeTopic not implemented")
+}
+func (UnimplementedAdminServer) SetLimit(context.Context, *SetLimitRequest) (*SetLimitResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetLimit not implemented")
 }
 func (UnimplementedAdminServer) CreateAccessKey(context.Context, *CreateAccessKeyRequest) (*CreateAccessKeyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateAccessKey not implemented")
@@ -692,6 +782,24 @@ func _Admin_CreateVHost_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_PutVHost_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PutVHostRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).PutVHost(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_PutVHost_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).PutVHost(ctx, req.(*PutVHostRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_DeleteVHost_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DeleteVHostRequest)
 	if err := dec(in); err != nil {
@@ -800,6 +908,24 @@ func _Admin_DeleteUser_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_GetUser_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetUserRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).GetUser(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_GetUser_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).GetUser(ctx, req.(*GetUserRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_ListUsers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListUsersRequest)
 	if err := dec(in); err != nil {
@@ -850,6 +976,60 @@ func _Admin_Revoke_Handler(srv interface{}, ctx context.Context, dec func(interf
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).Revoke(ctx, req.(*RevokeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_GrantTopic_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GrantTopicRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).GrantTopic(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_GrantTopic_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).GrantTopic(ctx, req.(*GrantTopicRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_RevokeTopic_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokeTopicRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).RevokeTopic(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_RevokeTopic_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).RevokeTopic(ctx, req.(*RevokeTopicRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_SetLimit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetLimitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).SetLimit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_SetLimit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).SetLimit(ctx, req.(*SetLimitRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1052,6 +1232,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_CreateVHost_Handler,
 		},
 		{
+			MethodName: "PutVHost",
+			Handler:    _Admin_PutVHost_Handler,
+		},
+		{
 			MethodName: "DeleteVHost",
 			Handler:    _Admin_DeleteVHost_Handler,
 		},
@@ -1076,6 +1260,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_DeleteUser_Handler,
 		},
 		{
+			MethodName: "GetUser",
+			Handler:    _Admin_GetUser_Handler,
+		},
+		{
 			MethodName: "ListUsers",
 			Handler:    _Admin_ListUsers_Handler,
 		},
@@ -1086,6 +1274,18 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Revoke",
 			Handler:    _Admin_Revoke_Handler,
+		},
+		{
+			MethodName: "GrantTopic",
+			Handler:    _Admin_GrantTopic_Handler,
+		},
+		{
+			MethodName: "RevokeTopic",
+			Handler:    _Admin_RevokeTopic_Handler,
+		},
+		{
+			MethodName: "SetLimit",
+			Handler:    _Admin_SetLimit_Handler,
 		},
 		{
 			MethodName: "CreateAccessKey",

@@ -32,13 +32,9 @@ type VHost struct {
 	StoredBytes int64 `json:"stored_bytes"`
 	// QuotaBytes is zero if it has no quota.
 	QuotaBytes int64 `json:"quota_bytes"`
-}
-
-// A User is someone who can log in.
-type User struct {
-	Name          string        `json:"name"`
-	Administrator bool          `json:"administrator"`
-	Permissions   []Permissions `json:"permissions"`
+	// Limits has those that are set.
+	Limits map[Limit]int64 `json:"limits"`
+	VHostMetadata
 }
 
 // Permissions says what a user may do in a virtual host. Each is a regular expression (RE2, not anchored) on the names
@@ -71,7 +67,7 @@ func (a Admin) SetQuota(ctx context.Context, vhost string, bytes int64) error {
 	return err
 }
 
-// VHosts lists the virtual hosts by name.
+// VHosts lists by name the virtual hosts in which the caller has permissions, or with [Monitoring], all. Any user may call it.
 func (a Admin) VHosts(ctx context.Context) ([]VHost, error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).ListVHosts, &api.ListVHostsRequest{})
 	return convert(response.GetVhosts(), func(v *api.VHost) VHost {
@@ -89,14 +85,18 @@ func (a Admin) VHosts(ctx context.Context) ([]VHost, error) {
 			Discarded:   discarded,
 			StoredBytes: v.GetStoredBytes(),
 			QuotaBytes:  v.GetQuotaBytes(),
+			Limits:      toLimits(v.GetLimits()),
+			VHostMetadata: VHostMetadata{
+				Description: v.GetDescription(), Tags: append([]string{}, v.GetTags()...), DefaultQueueType: v.GetDefaultQueueType(),
+			},
 		}
 	}), err
 }
 
 // CreateUser creates a user with no permissions. A name that is taken is [ErrConflict].
-func (a Admin) CreateUser(ctx context.Context, name, password string, administrator bool) error {
+func (a Admin) CreateUser(ctx context.Context, name, password string, tags ...string) error {
 	_, err := call(ctx, a.conn, unrepeatable, (*link).CreateUser,
-		&api.CreateUserRequest{Name: name, Password: password, Administrator: administrator})
+		&api.CreateUserRequest{Name: name, Password: password, Tags: tags})
 	return err
 }
 
@@ -114,12 +114,6 @@ func (a Admin) SetPassword(ctx context.Context, name, password string) error {
 	return nil
 }
 
-// SetAdministrator makes a user an administrator, or an ordinary user.
-func (a Admin) SetAdministrator(ctx context.Context, name string, administrator bool) error {
-	_, err := call(ctx, a.conn, idempotent, (*link).UpdateUser, &api.UpdateUserRequest{Name: name, Administrator: &administrator})
-	return err
-}
-
 // DeleteUser deletes a user and ends their connections. The last administrator stays. Deleting a missing user succeeds.
 func (a Admin) DeleteUser(ctx context.Context, name string) error {
 	_, err := call(ctx, a.conn, idempotent, (*link).DeleteUser, &api.DeleteUserRequest{Name: name})
@@ -129,12 +123,7 @@ func (a Admin) DeleteUser(ctx context.Context, name string) error {
 // Users lists the users by name.
 func (a Admin) Users(ctx context.Context) ([]User, error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).ListUsers, &api.ListUsersRequest{})
-	return convert(response.GetUsers(), func(u *api.User) User {
-		permissions := convert(u.GetPermissions(), func(p *api.Permissions) Permissions {
-			return Permissions{VHost: p.GetVhost(), Configure: p.GetConfigure(), Write: p.GetWrite(), Read: p.GetRead()}
-		})
-		return User{Name: u.GetName(), Administrator: u.GetAdministrator(), Permissions: permissions}
-	}), err
+	return convert(response.GetUsers(), toUser), err
 }
 
 // Grant replaces a user's permissions on one virtual host, for open connections too.
@@ -146,7 +135,7 @@ func (a Admin) Grant(ctx context.Context, user string, p Permissions) error {
 	return err
 }
 
-// Revoke takes away a user's access to one virtual host, for open connections too.
+// Revoke takes away a user's access to one virtual host, and ends their connections to it.
 func (a Admin) Revoke(ctx context.Context, user, vhost string) error {
 	_, err := call(ctx, a.conn, idempotent, (*link).Revoke, &api.RevokeRequest{User: user, Vhost: vhost})
 	return err

@@ -14,8 +14,8 @@ func TestUsersAndPermissions(t *testing.T) {
 	ctx, owner, name := bounded(t), dial(t, url), rand.Text()
 	admin := owner.Admin()
 	declare(t, owner, "q")
-	ok(t, admin.CreateUser(ctx, name, "pass:/word", false))
-	fails(t, admin.CreateUser(ctx, name, "other", false), client.ErrConflict)
+	ok(t, admin.CreateUser(ctx, name, "pass:/word"))
+	fails(t, admin.CreateUser(ctx, name, "other"), client.ErrConflict)
 
 	conn := dial(t, urlFor(url, name+":pass:%2Fword", vhost))
 	q := conn.Queue("q")
@@ -29,12 +29,15 @@ func TestUsersAndPermissions(t *testing.T) {
 	running := consume(t, q, handler)
 	equal(t, string(receive(t, messages).Body), "allowed")
 
-	ok(t, admin.SetAdministrator(ctx, name, true))
+	ok(t, admin.SetTags(ctx, name, client.Administrator, "ops"))
 	users, err := conn.Admin().Users(ctx)
 	ok(t, err)
 	equal(t, users[slices.IndexFunc(users, func(u client.User) bool { return u.Name == name })],
-		client.User{Name: name, Administrator: true, Permissions: []client.Permissions{granted}})
-	ok(t, admin.SetAdministrator(ctx, name, false))
+		client.User{
+			Name: name, Tags: []string{"administrator", "ops"}, Permissions: []client.Permissions{granted},
+			TopicPermissions: []client.TopicPermissions{}, Limits: map[client.Limit]int64{},
+		})
+	ok(t, admin.SetTags(ctx, name))
 
 	ok(t, admin.Revoke(ctx, name, vhost))
 	fails(t, running.wait(), client.ErrForbidden)
@@ -50,12 +53,12 @@ func TestUsersAndPermissions(t *testing.T) {
 
 func TestChangedPasswordEndsOtherConnsButNotTheOneThatChangedIt(t *testing.T) {
 	ctx, name := bounded(t), rand.Text()
-	ok(t, dial(t, brokerURL).Admin().CreateUser(ctx, name, "old", false))
+	ok(t, dial(t, brokerURL).Admin().CreateUser(ctx, name, "old"))
 	url := urlFor(brokerURL, name+":old", "")
 	changer, other := dial(t, url).Admin(), dial(t, url).Admin()
 	ok(t, changer.SetPassword(ctx, name, "new"))
-	ok(t, errOf(changer.Cluster(ctx)))
-	fails(t, errOf(other.Cluster(ctx)), client.ErrUnauthenticated)
+	ok(t, errOf(changer.User(ctx, "")))
+	fails(t, errOf(other.User(ctx, "")), client.ErrUnauthenticated)
 }
 
 func TestVHosts(t *testing.T) {

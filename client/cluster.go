@@ -69,7 +69,7 @@ type Progress struct {
 	TotalBytes int64 `json:"total_bytes"`
 }
 
-// Cluster describes the cluster as the Conn's node sees it. Any user may call it.
+// Cluster describes the cluster as the Conn's node sees it. The tag [Monitoring] suffices.
 func (a Admin) Cluster(ctx context.Context) (Cluster, error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).GetCluster, &api.GetClusterRequest{})
 	return clusterFromAPI(response), err

@@ -122,6 +122,15 @@ func (c *Conn) greet(l *link, patience time.Duration) error {
 	return c.temporary.restore(l, who)
 }
 
+// greetAgain waits out a limit, since others may have taken the place that this Conn had.
+func (c *Conn) greetAgain(l *link, patience time.Duration) error {
+	err := c.greet(l, patience)
+	if errors.Is(err, ErrTooLarge) {
+		return failf(ErrUnavailable, "%v", err)
+	}
+	return err
+}
+
 // stayConnected replaces each link that is given up. The old one stays open meanwhile, so that
 // if its node is alive, the exclusive queues pass to the new one with their messages.
 func (c *Conn) stayConnected() {
@@ -129,7 +138,7 @@ func (c *Conn) stayConnected() {
 		sleep(c.ctx, minLinkLife)
 		<-old.ctx.Done()
 		c.dialer.noteFailure(old.address, context.Cause(old.ctx))
-		l, err := c.dialer.search(c.ctx, c.ctx, c.greet)
+		l, err := c.dialer.search(c.ctx, c.ctx, c.greetAgain)
 		old.close()
 		if err != nil {
 			c.end(err)

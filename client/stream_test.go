@@ -164,7 +164,7 @@ func TestReadersAndMembersEndWithTheirStreamOrPermission(t *testing.T) {
 	ctx, owner, user := bounded(t), dial(t, url), "reader-"+vhost
 	s, err := owner.DeclareStream(ctx, "s")
 	ok(t, err)
-	ok(t, owner.Admin().CreateUser(ctx, user, "secret", false))
+	ok(t, owner.Admin().CreateUser(ctx, user, "secret"))
 	ok(t, owner.Admin().Grant(ctx, user, client.Permissions{VHost: vhost, Read: "s"}))
 	theirs, inbox := dial(t, urlFor(url, user+":secret", vhost)).Stream("s"), newRecords()
 

@@ -80,10 +80,7 @@ func (s *State) CheckTag(caller Caller, tag UserTag) error {
 	return id.needTag(tag)
 }
 
-// sees reports whether a user may know of a virtual host, and of the names and counts in it.
-func (u *user) sees(vhost string) bool { return u.grants[vhost] != nil || u.is(Monitoring) }
-
-// visibleVHosts returns those that a user sees, by name.
+// visibleVHosts returns those that a user may know of, by name.
 func (s *State) visibleVHosts(u *user) []*vhost {
-	return slices.DeleteFunc(inOrder(s.vhosts), func(v *vhost) bool { return !u.sees(v.name) })
+	return slices.DeleteFunc(inOrder(s.vhosts), func(v *vhost) bool { return !u.maySurvey(v) })
 }

@@ -23,3 +23,11 @@ func (n *Node) AccessKey(ctx context.Context, id string) (user, secret string, e
 	}
 	return key.User, key.Secret, err
 }
+
+// RefuseSignature returns ErrBadAccessKey, after as long as an unknown key takes.
+func (n *Node) RefuseSignature(ctx context.Context) error {
+	d := n.beginDoubt()
+	defer d.end()
+	d.pause(ctx)
+	return ErrBadAccessKey
+}

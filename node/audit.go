@@ -16,12 +16,17 @@ func (n *Node) Audit(by fsm.Caller, change fsm.Change, more ...slog.Attr) {
 	n.logger.LogAttrs(context.Background(), slog.LevelInfo, change.What, append(attrs, more...)...)
 }
 
-// auditor returns what logs a command once it is answered, whether or not its caller still waits. For most it is nil.
-func (n *Node) auditor(caller fsm.Caller, cmd fsm.Command) func(fsm.Result) {
-	change, logged := fsm.ChangeOf(caller, cmd)
-	if !logged {
-		return nil
+// doFor runs a node's own command at an operator's wish, and logs it as theirs.
+func (s *Session) doFor(ctx context.Context, operator fsm.Caller, cmd fsm.Command, change fsm.Change) error {
+	p, err := s.submitAs(ctx, fsm.Caller{}, cmd, &Pending{audit: s.node.auditor(operator, change)}, false)
+	if err == nil {
+		_, err = p.Wait(ctx)
 	}
+	return err
+}
+
+// auditor returns what logs a command once it is answered, whether or not its caller still waits.
+func (n *Node) auditor(caller fsm.Caller, change fsm.Change) func(fsm.Result) {
 	by := fsm.Caller{User: caller.User}
 	return func(result fsm.Result) {
 		switch {

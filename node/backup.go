@@ -26,7 +26,7 @@ func (n *Node) Backup(ctx context.Context, caller fsm.Caller, w io.Writer) error
 		return fsm.Refuse(fsm.Unavailable, "this node could not take a snapshot: %v; try again", err)
 	}
 	defer messages.Close()
-	n.logger.Info("writing a backup", "user", caller.User, "index", snapshot.position.Index)
+	n.Audit(caller, fsm.Changed("writing a backup", "index", snapshot.position.Index))
 	stalled := time.AfterFunc(backupPatience, messages.Close)
 	defer stalled.Stop()
 	err = backup.Write(watchedWriter{w, stalled}, backup.Header{Snapshot: snapshot.position, Taken: taken}, snapshot.snapshot, snapshot.bytes, messages)

@@ -24,8 +24,11 @@ type catchUps struct {
 
 // SharedQuery is Query for a caller who has not logged in.
 func SharedQuery[T any](ctx context.Context, s *Session, look func(*fsm.State) (T, error)) (found T, err error) {
+	return sharedQueryAfter(ctx, s, s.catchUps.begun.Load(), look)
+}
+
+func sharedQueryAfter[T any](ctx context.Context, s *Session, tooEarly uint64, look func(*fsm.State) (T, error)) (found T, err error) {
 	c := &s.catchUps
-	tooEarly := c.begun.Load()
 	if c.turn.Acquire(ctx, 1) != nil {
 		return found, context.Cause(ctx)
 	}

@@ -1,12 +1,18 @@
 package node
 
 import (
+	"log/slog"
 	"net/netip"
 	"strings"
 	"testing"
 
 	"github.com/ferrymq/ferry/fsm"
 )
+
+func matches(hash fsm.PasswordHash, password string) bool {
+	slow, isSlow := parseSlowHash(hash)
+	return isSlow && slow.matches(password) || matchesRabbitHash(hash, password)
+}
 
 func TestHashesAreSaltedAndMatchOnlyTheirPassword(t *testing.T) {
 	hash := newHash("secret")
@@ -29,14 +35,14 @@ func TestARememberedLoginEndsWithItsPassword(t *testing.T) {
 		hash     fsm.PasswordHash
 		want     bool
 	}{{"old", before, true}, {"old", before, true}, {"new", before, false}, {"old", after, false}, {"old", "", false}, {"new", after, true}} {
-		if got, err := l.check(t.Context(), "ann", c.password, c.hash); got != c.want || err != nil {
+		if got, err := l.check(t.Context(), claim{user: "ann", password: c.password, hash: c.hash}); got != c.want || err != nil {
 			t.Errorf("login %d gave %v, %v; want %v", i, got, err, c.want)
 		}
 	}
 }
 
 func TestGuestLogsInFromLoopbackOnly(t *testing.T) {
-	n := &Node{logins: newLogins(), machine: &machine{state: fsm.New()}}
+	n := &Node{logins: newLogins(), logger: slog.New(slog.DiscardHandler), machine: &machine{state: fsm.New()}}
 	batch := fsm.AppendCommand(fsm.StartBatch(nil, fsm.SessionID{Node: "n1", Epoch: 1}, 1), fsm.Caller{}, &fsm.Initialize{User: guest, Hash: newHash(guest)})
 	if _, err := n.machine.state.Apply(fsm.Entry{Index: 1, Data: fsm.AppendBatch(fsm.EntryHeader(fsm.Stamp{}), batch)}); err != nil {
 		t.Fatal(err)

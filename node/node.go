@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lobby"
 	"github.com/ferrymq/ferry/node/folder"
 	"github.com/ferrymq/ferry/node/membership"
 )
@@ -46,6 +47,7 @@ type Node struct {
 	consensus *consensus
 	proposer  *proposer
 	logins    *logins
+	lobby     *lobby.Lobby
 	asking    singleflight.Group // For reports.
 	alarm     alarm
 	memory    *Memory
@@ -66,6 +68,7 @@ var errStopped = errors.New("the node has stopped")
 func Open(config Config) (*Node, error) {
 	n := &Node{config: config, id: config.Folder.Record().ID, logger: config.Logger, logins: newLogins(), memory: newMemory(config.MemoryLimit)}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
+	n.lobby = lobby.New(int(n.memory.limit / connectionBytes))
 	n.storage = &storage{}
 	if err := n.openStorage(); err != nil {
 		return nil, err

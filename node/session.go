@@ -148,7 +148,9 @@ func (s *Session) submitAs(ctx context.Context, caller fsm.Caller, cmd fsm.Comma
 	if publish, is := cmd.(*fsm.Publish); is && err == nil {
 		err = s.sendPublish(ctx, caller, publish, p)
 	} else if err == nil {
-		p.audit = s.node.auditor(caller, cmd)
+		if change, logged := fsm.ChangeOf(caller, cmd); logged {
+			p.audit = s.node.auditor(caller, change)
+		}
 		err = s.send(ctx, caller, cmd, p, 0)
 	}
 	if err != nil {

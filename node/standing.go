@@ -54,9 +54,10 @@ func (n *Node) setStanding(ctx context.Context, caller fsm.Caller, name string, 
 			cmd.Down = append(cmd.Down, member.ID)
 		}
 	}
-	_, err = s.Do(ctx, fsm.Caller{}, cmd)
-	return cmd.Node, err
+	return cmd.Node, s.doFor(ctx, caller, cmd, fsm.Changed(standingChanges[standing], "member", cmd.Node))
 }
+
+var standingChanges = map[fsm.Standing]string{fsm.Leaving: "began to remove a node", fsm.Drained: "drained a node", fsm.Serving: "undrained a node"}
 
 // sessionForAdministrator works on a drained node too, and brings the node up to date.
 func (n *Node) sessionForAdministrator(ctx context.Context, caller fsm.Caller) (*Session, error) {

@@ -41,8 +41,7 @@ func (n *Node) Finalize(ctx context.Context, caller fsm.Caller) (fsm.Version, er
 			return 0, fsm.Refuse(fsm.Conflict, "node %s supports versions up to %d, and another up to %d; upgrade every node first", member.Name, newest, cmd.Version)
 		}
 	}
-	_, err = s.Do(ctx, fsm.Caller{}, cmd)
-	return cmd.Version, err
+	return cmd.Version, s.doFor(ctx, caller, cmd, fsm.Changed("finalized the cluster", "version", cmd.Version))
 }
 
 // foundersVersion returns the newest version that gossip shows every member to support. A new cluster starts at it.

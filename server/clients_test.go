@@ -191,7 +191,7 @@ func (c watched) rocketMQ(t *testing.T) {
 
 func (c watched) pagesAndSight(t *testing.T) {
 	admin := c.conn.Admin()
-	check(t, errors.Join(admin.CreateVHost(c.ctx, "shop"), admin.CreateUser(c.ctx, "ann", "secret", false)))
+	check(t, errors.Join(admin.CreateVHost(c.ctx, "shop"), admin.CreateUser(c.ctx, "ann", "secret")))
 	check(t, admin.Grant(c.ctx, "ann", client.Permissions{VHost: "shop", Configure: ".*", Write: ".*", Read: ".*"}))
 	asAnn := func(url string) string { return strings.Replace(url, "guest:guest", "ann:secret", 1) + "shop" }
 	for i, name := range []string{"w3", "w1", "w4", "w0", "w2"} {

@@ -37,7 +37,7 @@ func TestReplicasAreComparedAtOneIndex(t *testing.T) {
 		t.Errorf("with a new queue and a dead node, the digests at %d are %q; at %d they were %q", index, second, firstIndex, first)
 	}
 
-	check(t, conn.Admin().CreateUser(ctx, "plain", "secret", false))
+	check(t, conn.Admin().CreateUser(ctx, "plain", "secret"))
 	check(t, conn.Admin().Grant(ctx, "plain", client.Permissions{VHost: "/", Read: ".*"}))
 	plain := dial(t, strings.Replace(c.NodeURL(0), "guest:guest", "plain:secret", 1))
 	if _, err := plain.Admin().CompareReplicas(ctx); !errors.Is(err, client.ErrForbidden) {

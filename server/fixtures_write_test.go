@@ -38,7 +38,7 @@ func TestWriteFixture(t *testing.T) {
 	}})
 	c.StartAll()
 	admin := dial(t, c.URL()).Admin()
-	check(t, admin.CreateUser(ctx, "shop", "old password", false))
+	check(t, admin.CreateUser(ctx, "shop", "old password"))
 	check(t, admin.CreateAccessKey(ctx, client.AccessKey{ID: "shop-key", User: "shop"}, "old secret"))
 
 	fillVHost(ctx, t, c, fixtureVHosts[0])

@@ -30,7 +30,7 @@ import (
 func addTenant(t *testing.T, admin client.Admin, address, name string) string {
 	t.Helper()
 	check(t, admin.CreateVHost(t.Context(), name))
-	check(t, admin.CreateUser(t.Context(), name, "password", false))
+	check(t, admin.CreateUser(t.Context(), name, "password"))
 	check(t, admin.Grant(t.Context(), name, client.Permissions{VHost: name, Configure: ".*", Write: ".*", Read: ".*"}))
 	return fmt.Sprintf("ferry://%s:password@%s/%s", name, address, name)
 }

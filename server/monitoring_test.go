@@ -175,7 +175,7 @@ func TestMonitoring(t *testing.T) {
 	})
 
 	t.Run("a scrape needs a login, and no majority", func(t *testing.T) {
-		check(t, conn.Admin().CreateUser(ctx, "app", "secret", false))
+		check(t, conn.Admin().CreateUser(ctx, "app", "secret"))
 		for _, login := range []string{"", "app:secret@"} {
 			response := must(http.Get("http://" + login + c.HTTPAddress(0) + "/metrics"))(t)
 			if check(t, response.Body.Close()); response.StatusCode != http.StatusUnauthorized {

@@ -147,18 +147,18 @@ func (s *Server) openLink(data *folder.Folder) (*peer.Link, error) {
 
 func (s *Server) openDoors() {
 	grpcServer, httpServer := grpc.New(s.node, s.gate), http.New(s.node, http.Config{Name: s.name, Listeners: s.listeners(), Metrics: s.metrics, Logger: s.config.Logger})
-	go s.serve(grpcServer.Serve, s.grpcListener)
+	go s.serve(grpcServer.Serve, s.node.Guard(s.grpcListener))
 	amqpServer := amqp.New(s.node, s.config.Logger)
-	go s.serve(amqpServer.Serve, s.gate.Listener(s.amqpListener))
+	go s.serve(amqpServer.Serve, s.gate.Listener(s.node.Guard(s.amqpListener)))
 	if s.amqpsListener != nil {
-		go s.serve(amqpServer.Serve, s.gate.Listener(s.amqpsListener))
+		go s.serve(amqpServer.Serve, s.gate.Listener(s.node.Guard(s.amqpsListener)))
 	}
 	rocketMQServer := rocketmq.New(s.node, rocketmq.Config{
 		UnsignedFrom: s.config.RocketMQUnsignedFrom, UnsignedUser: cmp.Or(s.config.RocketMQUnsignedUser, s.config.AdminUser, "guest"),
 	}, s.config.Logger)
-	go s.serve(rocketMQServer.Serve, s.gate.Listener(s.rocketMQListener))
+	go s.serve(rocketMQServer.Serve, s.gate.Listener(s.node.Guard(s.rocketMQListener)))
 	httpServer.Handler = s.refusePlaintext(httpServer.Handler)
-	go s.serve(httpServer.Serve, s.gate.Listener(s.httpListener, "http/1.1"))
+	go s.serve(httpServer.Serve, s.gate.Listener(s.node.Guard(s.httpListener), "http/1.1"))
 	s.onStop(func() error {
 		s.node.Drain()
 		amqpServer.Stop()

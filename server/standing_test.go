@@ -69,7 +69,7 @@ func TestADrainedNodeVotesButNeitherLeadsNorServesUntilUndrained(t *testing.T) {
 	deliveries := subscribe(ctx, t, broker, &api.Subscribe{Queue: "q"})
 
 	admin := dial(t, c.NodeURL(second)).Admin()
-	check(t, errors.Join(admin.CreateUser(ctx, "app", "secret", false), admin.Grant(ctx, "app", client.Permissions{VHost: "/"})))
+	check(t, errors.Join(admin.CreateUser(ctx, "app", "secret"), admin.Grant(ctx, "app", client.Permissions{VHost: "/"})))
 	app := dial(t, "ferry://app:secret@"+c.GRPCAddress(second)).Admin()
 	_, finalizing := app.FinalizeCluster(ctx)
 	for _, err := range []error{app.DrainNode(ctx, name), app.RemoveNode(ctx, name), finalizing} {

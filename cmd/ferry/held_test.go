@@ -12,7 +12,7 @@ func TestPublishSaysWhyItIsHeld(t *testing.T) {
 	s.fails("does not exist", "vhost", "quota", "missing", "1MB")
 	s.ok("vhost", "quota", "/", "1KiB")
 	s.ok("publish", "--queue", "orders", strings.Repeat("x", 2040))
-	s.shows("/ 2.0KiB 1.0KiB 1 0 0 0 -", "vhost", "list")
+	s.shows("/ 2.0KiB 1.0KiB 1 0 0 0 - - - - -", "vhost", "list")
 
 	const reason = `publishers are held: virtual host "/" is at its quota of 1.0 KiB.*"orders" \(2.0 KiB\)`
 	patient := s.given("one\ntwo\n").job("publish", "--queue", "orders", "--lines", "--timeout", "1m").start()

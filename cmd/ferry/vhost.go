@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,13 +15,12 @@ import (
 
 func (c *cli) vhostCommand() *cobra.Command {
 	return group("vhost", "Manage virtual hosts",
-		&cobra.Command{
-			Use:   "add VHOST",
-			Short: "Create a virtual host, on which you get every permission",
-			RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
-				return conn.Admin().CreateVHost(ctx, args[0])
-			}),
-		},
+		c.describingVHost(&cobra.Command{Use: "add VHOST", Short: "Create a virtual host, on which you get every permission"}, true),
+		c.describingVHost(&cobra.Command{Use: "set VHOST", Short: "Change a virtual host's description, tags or default queue type"}, false),
+		c.limitCommand(&cobra.Command{
+			Use: "limit VHOST LIMIT COUNT", Short: "Set a virtual host's max-connections or max-queues, across the cluster",
+			Example: "  ferry vhost limit shop max-queues 500\n  ferry vhost limit shop max-connections off",
+		}, client.Admin.LimitVHost),
 		&cobra.Command{
 			Use:   "delete VHOST",
 			Short: "Delete a virtual host, and all that is in it",
@@ -47,7 +49,7 @@ func (c *cli) vhostCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return printList(c, vhosts, "NAME,STORED,QUOTA,QUEUES,DELAYED,UNDECIDED,PARKED,DISCARDED", func(v client.VHost) []string {
+				return printList(c, vhosts, "NAME,STORED,QUOTA,QUEUES,DELAYED,UNDECIDED,PARKED,DISCARDED,LIMITS,DEFAULT TYPE,TAGS,DESCRIPTION", func(v client.VHost) []string {
 					maps.DeleteFunc(v.Discarded, func(_ string, count uint64) bool { return count == 0 })
 					var quota string
 					if v.QuotaBytes != 0 {
@@ -56,11 +58,49 @@ func (c *cli) vhostCommand() *cobra.Command {
 					return []string{
 						v.Name, formatSize(v.StoredBytes), quota,
 						fmt.Sprint(v.Queues), fmt.Sprint(v.Delayed), fmt.Sprint(v.Undecided), fmt.Sprint(v.Parked), formatPairs(v.Discarded),
+						formatLimits(v.Limits), v.DefaultQueueType, strings.Join(v.Tags, ","), v.Description,
 					}
 				})
 			}),
 		},
 	)
+}
+
+// describingVHost has cmd change what its flags name of a virtual host, and keep the rest.
+func (c *cli) describingVHost(cmd *cobra.Command, creates bool) *cobra.Command {
+	flags := cmd.Flags()
+	description := flags.String("description", "", "any `text`")
+	tags := flags.String("tags", "", "any `tags`, with commas between them")
+	queueType := flags.String("default-queue-type", "", "the `type` of a RabbitMQ client's queue that names none: classic, quorum or stream")
+	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+		if !slices.ContainsFunc([]string{"description", "tags", "default-queue-type"}, flags.Changed) {
+			if creates {
+				return conn.Admin().CreateVHost(ctx, args[0])
+			}
+			return errors.New("say what to change: --description, --tags or --default-queue-type")
+		}
+		vhosts, err := conn.Admin().VHosts(ctx)
+		if err != nil {
+			return err
+		}
+		var m client.VHostMetadata
+		if i := slices.IndexFunc(vhosts, func(v client.VHost) bool { return v.Name == args[0] }); i >= 0 {
+			m = vhosts[i].VHostMetadata
+		} else if !creates {
+			return fmt.Errorf("virtual host %q does not exist; create it with `ferry vhost add`", args[0])
+		}
+		if flags.Changed("description") {
+			m.Description = *description
+		}
+		if flags.Changed("tags") {
+			m.Tags = splitTags(*tags)
+		}
+		if flags.Changed("default-queue-type") {
+			m.DefaultQueueType = *queueType
+		}
+		return conn.Admin().PutVHost(ctx, args[0], m)
+	})
+	return cmd
 }
 
 // parseQuota refuses 0, which might mean either no quota or no messages.

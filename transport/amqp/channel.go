@@ -46,6 +46,9 @@ func (c *connection) openChannel(f frame) error {
 	case f.channel > c.channelMax:
 		return fault(notAllowed, "channel %d is above the agreed channel_max of %d; close some, or open another connection", f.channel, c.channelMax)
 	}
+	if err := c.admitChannel(); err != nil {
+		return err
+	}
 	c.lastShare += 2
 	ch := &channel{connection: c, number: f.channel, share: c.lastShare, consumers: map[string]*consumer{}, holders: map[*holder]struct{}{}}
 	c.shown(func() { c.channels[f.channel] = ch })
@@ -266,6 +269,9 @@ func (ch *channel) handleClose() error {
 	ch.forgetIncoming()
 	ch.forgetTransaction()
 	ch.shown(func() { delete(ch.channels, ch.number) })
+	if err := ch.recountChannels(); err != nil {
+		return err
+	}
 	// This follows the release through the log, so what the channel held is back by the time that the client hears.
 	return ch.afterFlush(&fsm.LimitShare{Share: ch.share}, func(method, fsm.Result) {
 		if asked {

@@ -41,19 +41,21 @@ type connection struct {
 	frameMax                  int
 	heartbeat                 time.Duration
 	wantsCancels, wantsBlocks bool
+	loginRefused              bool // The node has logged that, at its own pace.
 
 	// These are the reader's.
-	in         frameReader
-	current    method              // The one in hand, to blame.
-	channels   map[uint16]*channel // It changes this through shown.
-	lastShare  fsm.ShareID
-	assembling int // The bytes that channels hold of unfinished messages and transactions.
-	intake     intake
-	batch      *batch
-	entrances  map[string]fsm.ExchangeKind // The exchanges that have been checked since the last flush.
-	settling   []*holder                   // Those with settlements that are not yet submitted.
-	returning  bool                        // Some of those put a message in a queue.
-	blocking   blocking
+	in             frameReader
+	current        method              // The one in hand, to blame.
+	channels       map[uint16]*channel // It changes this through shown.
+	lastShare      fsm.ShareID
+	countsChannels bool // The cluster has been told how many it has.
+	assembling     int  // The bytes that channels hold of unfinished messages and transactions.
+	intake         intake
+	batch          *batch
+	entrances      map[string]fsm.ExchangeKind // The exchanges that have been checked since the last flush.
+	settling       []*holder                   // Those with settlements that are not yet submitted.
+	returning      bool                        // Some of those put a message in a queue.
+	blocking       blocking
 
 	answers answers
 	loading *semaphore.Weighted // Consumers take it in turn, or all would fill the same room.
@@ -211,7 +213,7 @@ func (c *connection) sayGoodbye(written <-chan struct{}) {
 		c.send(0, connectionCloseOK, nil)
 	case why != nil:
 		c.send(0, connectionClose, func(e *encoder) { e.close(why, blame.cause) })
-		if why.code != connectionForced {
+		if why.code != connectionForced && !c.loginRefused {
 			c.logger.Warn("closed an AMQP connection", "because", why.Error())
 		}
 	}

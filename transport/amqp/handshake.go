@@ -117,16 +117,21 @@ func (c *connection) logIn(d *decoder) error {
 	c.describe(properties, mechanism)
 
 	user, err := c.identify(mechanism, response)
-	if fsm.CodeOf(err) == fsm.Unauthenticated {
+	if c.loginRefused = fsm.CodeOf(err) == fsm.Unauthenticated; c.loginRefused {
 		return fault(accessRefused, "%v", err)
 	}
-	c.caller.User = user
-	return err
+	if c.caller.User = user; err != nil {
+		return err
+	}
+	return c.node.Welcome(c.socket)
 }
 
 func (c *connection) identify(mechanism, response string) (user string, err error) {
 	if mechanism == "EXTERNAL" { // As in RabbitMQ, the response does not count.
-		return c.node.LoginByCertificate(c.ctx, secure.State(c.socket))
+		if user, err = c.node.LoginByCertificate(c.ctx, secure.State(c.socket)); err != nil {
+			c.node.WarnOfLogin(c.logger, "because", err.Error())
+		}
+		return user, err
 	}
 	user, password, err := credentials(mechanism, response)
 	if err != nil {

@@ -9,6 +9,9 @@ import (
 )
 
 func (a *admin) GetCluster(ctx context.Context, _ *api.GetClusterRequest) (*api.GetClusterResponse, error) {
+	if err := a.node.CheckTag(ctx, callerOf(ctx).User, fsm.Monitoring); err != nil {
+		return nil, err
+	}
 	cluster := a.node.Status(ctx)
 	if cluster.Alarm != "" {
 		cluster.Alarm = a.node.Held(ctx.Value(callerKey{}).(fsm.Caller)) // With the queues that this caller may know of.

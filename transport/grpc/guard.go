@@ -98,6 +98,9 @@ func identify(ctx context.Context, n *node.Node) (user string, err error) {
 
 func logIn(ctx context.Context, n *node.Node) (context.Context, error) {
 	user, err := identify(ctx, n)
+	if err == nil {
+		err = n.Welcome(socketOf(ctx).socket)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -35,6 +35,9 @@ func (c *connection) admit(r *request) error {
 }
 
 func (c *connection) connect(user string, first *request) error {
+	if err := c.node.Welcome(c.socket); err != nil {
+		return err
+	}
 	caller := fsm.Caller{User: user, VHost: fsm.DefaultVHost}
 	client := door.ClientOf(c.socket, node.RocketMQ)
 	client.Properties = message.Table{{Name: "version_code", Value: message.Int(int64(first.version))}}.Encode()
@@ -77,7 +80,7 @@ func (c *connection) identify(r *request) (user string, err error) {
 			return s.user, nil
 		}
 	}
-	return "", node.ErrBadAccessKey
+	return "", c.node.RefuseSignature(c.served)
 }
 
 // A signer is the access key that a connection last used.

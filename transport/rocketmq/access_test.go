@@ -16,7 +16,7 @@ func TestOnlyRoutesAreOpenToOtherNetworks(t *testing.T) {
 	cluster := proctest.StartCluster(t, 1, func(c *server.Config) { c.RocketMQUnsignedFrom = []netip.Prefix{netip.MustParsePrefix("127.0.0.2/32")} })
 	ctx, admin := t.Context(), dial(t, cluster.URL()).Admin()
 	check(t, errors.Join(
-		admin.CreateUser(ctx, "shop", "password", false),
+		admin.CreateUser(ctx, "shop", "password"),
 		admin.Grant(ctx, "shop", client.Permissions{VHost: "/", Configure: "^orders$", Write: "^(orders|%RETRY%consumers)$", Read: "^(orders|%RETRY%consumers)$"}),
 		admin.CreateAccessKey(ctx, client.AccessKey{ID: "shop-key", User: "shop"}, "shop's secret"),
 		admin.CreateAccessKey(ctx, client.AccessKey{ID: "guest-key", User: "guest"}, "guest's secret")))
@@ -55,4 +55,39 @@ func TestLoopbackNeedsNoKeyButMayNotForgeOne(t *testing.T) {
 	p := connect(t, cluster.RocketMQAddress(0))
 	p.expect(0, send("orders", "unsigned"))
 	p.expect(16, send("orders", "forged").with("AccessKey", "key", "Signature", "AAAA"))
+}
+
+func TestLostPermissionsReachAnOpenConnection(t *testing.T) {
+	t.Parallel()
+	cluster := proctest.StartCluster(t, 1)
+	ctx, admin := t.Context(), dial(t, cluster.URL()).Admin()
+	grant := func(write, read string) {
+		check(t, admin.Grant(ctx, "shop", client.Permissions{VHost: "/", Configure: ".*", Write: write, Read: read}))
+	}
+	check(t, admin.CreateUserWithHash(ctx, "shop", client.PasswordHash{}))
+	check(t, admin.CreateAccessKey(ctx, client.AccessKey{ID: "key", User: "shop"}, "secret"))
+	open := func() *peer {
+		grant(".*", ".*")
+		p := connect(t, cluster.RocketMQAddress(0))
+		p.key, p.secret = "key", "secret"
+		p.expect(0, send("orders", "allowed"))
+		p.expect(0, beat("c", "consumers", "TAG", "*"))
+		return p
+	}
+	reply := send("orders", "pong", "REPLY_TO_CLIENT", "c", "CORRELATION_ID", "7")
+	reply.Code = 325
+
+	p := open()
+	grant("^orders$", "")
+	p.expect(16, pull("orders", 0))
+	p.expect(16, reply)
+	grant("_REPLY_TOPIC$", "")
+	p.expect(0, reply)
+	p.expect(16, send("orders", "forbidden"))
+	check(t, admin.Revoke(ctx, "shop", "/"))
+	p.awaitClose()
+
+	p = open()
+	check(t, admin.DeleteUser(ctx, "shop"))
+	p.awaitClose()
 }

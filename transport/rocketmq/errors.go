@@ -57,12 +57,15 @@ func (a asker) misreadsErrors() bool {
 // refuse adds the response to a request that has failed. The log has whatever the client will not show.
 func (c *connection) refuse(out *frames, a asker, err error) {
 	status := a.statusOf(err)
-	if unheard := a.oneway || a.misreadsErrors(); unheard || a.code == heartbeat || status == unsupported || status == noPermission {
-		if c.warnOnce(a.code, status, err); unheard {
-			return
-		}
+	unheard := a.oneway || a.misreadsErrors()
+	if fsm.CodeOf(err) == fsm.Unauthenticated {
+		c.node.WarnOfLogin(c.logger, "request_code", int(a.code), "because", err.Error())
+	} else if unheard || a.code == heartbeat || status == unsupported || status == noPermission {
+		c.warnOnce(a.code, status, err)
 	}
-	out.respond(a, response{status: status, remark: err.Error()})
+	if !unheard {
+		out.respond(a, response{status: status, remark: err.Error()})
+	}
 }
 
 // maxWarnings bounds what one connection can put in the log.

@@ -21,7 +21,7 @@ func (s *scope) As(configure, write, read string) *Client {
 	uri.Username, uri.Password = s.Name(), s.Name()
 	if target.cluster != nil {
 		admin := s.Admin()
-		s.OK(admin.CreateUser(s.t.Context(), uri.Username, uri.Password, false))
+		s.OK(admin.CreateUser(s.t.Context(), uri.Username, uri.Password))
 		s.OK(admin.Grant(s.t.Context(), uri.Username, client.Permissions{VHost: uri.Vhost, Configure: configure, Write: write, Read: read}))
 	} else {
 		s.manage(http.MethodPut, "users/"+uri.Username, map[string]string{"password": uri.Password, "tags": ""})

@@ -1,0 +1,5 @@
+package lobby
+
+import "math"
+
+func openFileLimit() int { return math.MaxInt32 }

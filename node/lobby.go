@@ -1,0 +1,24 @@
+package node
+
+import (
+	"net"
+
+	"github.com/ferrymq/ferry/fsm"
+)
+
+// connectionBytes is what a client's socket counts for against the node's memory.
+const connectionBytes = 64 << 10
+
+// Guard bounds the sockets that a listener accepts, together with those of the node's others.
+func (n *Node) Guard(listener net.Listener) net.Listener { return n.lobby.Listener(listener) }
+
+// Welcome counts a socket as logged in, however often it is called, or refuses it if the node has too many.
+func (n *Node) Welcome(socket net.Conn) error {
+	if socket == nil || n.lobby.Welcome(socket) {
+		return nil
+	}
+	err := fsm.Refuse(fsm.Unavailable, "this node has %d connections, which is its limit; use another node, or give this one more memory and open files",
+		n.lobby.MaxMembers())
+	n.WarnOfLogin(n.logger, "client", socket.RemoteAddr().String(), "because", err.Error())
+	return err
+}

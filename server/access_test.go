@@ -1,0 +1,243 @@
+package server_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/proctest"
+)
+
+// A tenant is a user with a virtual host of the same name.
+type tenant struct {
+	admin              client.Admin
+	name, url, amqpURL string
+}
+
+func newTenant(t *testing.T, c *proctest.Cluster, name string) tenant {
+	ctx, admin := testContext(t), dial(t, c.URL()).Admin()
+	check(t, errors.Join(admin.CreateVHost(ctx, name), admin.CreateUser(ctx, name, "hunter2"),
+		admin.Grant(ctx, name, client.Permissions{VHost: name, Configure: ".*", Write: ".*", Read: ".*"})))
+	own := func(url string) string {
+		return strings.TrimSuffix(strings.Replace(url, "guest:guest", name+":hunter2", 1), "/") + "/" + name
+	}
+	return tenant{admin, name, own(c.URL()), own(c.AMQPURL(0))}
+}
+
+func wantError(t *testing.T, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Errorf("got %v, want %v", err, want)
+	}
+}
+
+func wantReply(t *testing.T, err error, code int, text string) {
+	t.Helper()
+	if reply, ok := errors.AsType[*amqp.Error](err); !ok || reply.Code != code || !strings.Contains(reply.Reason, text) {
+		t.Errorf("got %v, want %d with %q", err, code, text)
+	}
+}
+
+func TestAccess(t *testing.T) {
+	t.Parallel()
+	c := proctest.StartCluster(t, 1)
+	for name, test := range map[string]func(*testing.T, *proctest.Cluster, tenant){
+		"revocation": testRevocation, "topics": testTopicPermissions, "limits": testLimits, "tags": testTags, "audit": testAudit, "storm": testLoginStorm,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, c, newTenant(t, c, name)) })
+	}
+}
+
+func testRevocation(t *testing.T, _ *proctest.Cluster, u tenant) {
+	ctx, conn := testContext(t), dial(t, u.url)
+	all := client.Permissions{VHost: u.name, Configure: ".*", Write: ".*", Read: ".*"}
+	must(conn.DeclareStream(ctx, "s"))(t)
+	for _, step := range []struct {
+		remove func() error
+		want   error
+		closes bool
+	}{
+		{func() error { return u.admin.Grant(ctx, u.name, client.Permissions{VHost: u.name}) }, client.ErrForbidden, false},
+		{func() error { return u.admin.Revoke(ctx, u.name, u.name) }, client.ErrForbidden, true},
+		{func() error { return u.admin.DeleteUser(ctx, u.name) }, client.ErrUnauthenticated, true},
+	} {
+		check(t, u.admin.Grant(ctx, u.name, all))
+		amqpConn, channel := amqpChannel(t, u.amqpURL)
+		closed := amqpConn.NotifyClose(make(chan *amqp.Error, 1))
+		check(t, conn.Stream("s").Publish(ctx, []byte("record")))
+		check(t, conn.Queue("q").Publish(ctx, []byte("message")))
+
+		var started, ended sync.WaitGroup
+		for _, run := range []func(got func()) error{
+			func(got func()) error {
+				return conn.Queue("q").Consume(ctx, func(context.Context, *client.Message) error { got(); return nil })
+			},
+			func(got func()) error {
+				return conn.Stream("s").Read(ctx, func(context.Context, *client.Record) error { got(); return nil }, client.FromFirst())
+			},
+			func(got func()) error {
+				return conn.Stream("s").Group("g").Consume(ctx, func(context.Context, *client.Record) error { got(); return nil }, client.FromFirst())
+			},
+		} {
+			started.Add(1)
+			got := sync.OnceFunc(started.Done)
+			ended.Go(func() {
+				defer got()
+				wantError(t, run(got), step.want)
+			})
+		}
+		started.Wait()
+		for _, source := range []string{"q", "s"} {
+			consuming := must(amqpConn.Channel())(t)
+			check(t, consuming.Qos(1, 0, false))
+			deliveries := must(consuming.Consume(source, "", false, false, false, false, nil))(t)
+			ended.Go(func() {
+				for open := true; open; {
+					select {
+					case _, open = <-deliveries:
+					case <-ctx.Done():
+						t.Errorf("the AMQP consumer of %s goes on", source)
+						return
+					}
+				}
+			})
+		}
+
+		check(t, step.remove())
+		ended.Wait()
+		wantError(t, conn.Queue("q").Publish(ctx, nil), step.want)
+		if step.closes {
+			wantReply(t, receive(t, "the close", closed), amqp.ConnectionForced, u.name)
+		} else if publishAMQP(t, channel, nil).Wait() || amqpConn.IsClosed() {
+			t.Error("an AMQP publisher without permission was confirmed, or lost more than its channel")
+		}
+	}
+}
+
+func testTopicPermissions(t *testing.T, _ *proctest.Cluster, u tenant) {
+	ctx, topic := testContext(t), dial(t, u.url).Exchange("amq.topic")
+	conn, channel := amqpChannel(t, u.amqpURL)
+	check(t, channel.QueueBind("q", "#", "amq.topic", false, nil))
+	check(t, topic.Publish(ctx, "other", nil))
+	check(t, u.admin.GrantTopic(ctx, u.name, client.TopicPermissions{VHost: u.name, Exchange: "amq.topic", Write: `^{username}\.`}))
+
+	check(t, topic.Publish(ctx, "topics.own", nil))
+	wantError(t, topic.Publish(ctx, "other", nil), client.ErrForbidden)
+	closed := channel.NotifyClose(make(chan *amqp.Error, 1))
+	check(t, channel.Publish("amq.topic", "topics.own", false, false, amqp.Publishing{Headers: amqp.Table{"BCC": []any{"other"}}}))
+	wantReply(t, receive(t, "the close", closed), amqp.AccessRefused, `write access to topic "other"`)
+	wantReply(t, must(conn.Channel())(t).QueueBind("q", "a", "amq.topic", false, nil), amqp.AccessRefused, `read access to topic "a"`)
+
+	check(t, u.admin.RevokeTopic(ctx, u.name, u.name, ""))
+	check(t, topic.Publish(ctx, "other", nil))
+	if got := must(must(conn.Channel())(t).QueueDeclarePassive("q", true, false, false, false, nil))(t).Messages; got != 3 {
+		t.Errorf("the queue has %d messages, want 3", got)
+	}
+}
+
+func testLimits(t *testing.T, _ *proctest.Cluster, u tenant) {
+	ctx := testContext(t)
+	check(t, errors.Join(u.admin.LimitVHost(ctx, u.name, client.MaxConnections, 2), u.admin.LimitVHost(ctx, u.name, client.MaxQueues, 1),
+		u.admin.LimitUser(ctx, u.name, client.MaxChannels, 2), u.admin.PutVHost(ctx, u.name, client.VHostMetadata{DefaultQueueType: "quorum"})))
+	first, channel := amqpChannel(t, u.amqpURL)
+	second, _ := amqpChannel(t, u.amqpURL)
+	must(channel.QueueDeclare("q", true, false, false, false, amqp.Table{"x-queue-type": "quorum"}))(t) // As it is by default.
+
+	_, err := client.Dial(ctx, u.url)
+	wantError(t, err, client.ErrTooLarge)
+	_, err = amqp.Dial(u.amqpURL)
+	wantReply(t, err, amqp.NotAllowed, "connection limit (2) is reached")
+	_, err = channel.QueueDeclare("another", true, false, false, false, nil)
+	wantReply(t, err, amqp.PreconditionFailed, "queue limit in vhost 'limits' (1) is reached")
+
+	must(first.Channel())(t) // In place of the one that was just closed.
+	_, err = second.Channel()
+	wantReply(t, err, amqp.NotAllowed, "maximum allowed user limit of (2)")
+	must(first.Channel())(t)
+	dial(t, u.url)
+}
+
+func testTags(t *testing.T, _ *proctest.Cluster, u tenant) {
+	ctx, own := testContext(t), dial(t, u.url).Admin()
+	_, err := own.Cluster(ctx)
+	wantError(t, err, client.ErrForbidden)
+	_, err = own.PasswordHash(ctx, u.name)
+	wantError(t, err, client.ErrForbidden)
+	wantError(t, own.SetPasswordHash(ctx, u.name, client.PasswordHash{}), client.ErrForbidden)
+	if seen := must(own.VHosts(ctx))(t); len(seen) != 1 || seen[0].Name != u.name {
+		t.Errorf("a user without tags sees %+v", seen)
+	}
+	check(t, u.admin.SetTags(ctx, u.name, client.Monitoring))
+	must(own.Cluster(ctx))(t)
+	if seen := must(own.VHosts(ctx))(t); len(seen) < 2 {
+		t.Errorf("a monitor sees only %+v", seen)
+	}
+	wantError(t, own.DeleteVHost(ctx, u.name), client.ErrForbidden)
+}
+
+func testAudit(t *testing.T, c *proctest.Cluster, u tenant) {
+	ctx, before := testContext(t), len(c.Log(0))
+	_, channel := amqpChannel(t, u.amqpURL)
+	must(channel.QueueDeclare("temporary", false, true, false, false, nil))(t)
+	publishAMQP(t, channel, nil).Wait()
+	for _, name := range []string{"temporary", "q", "q"} {
+		must(channel.QueuePurge(name, false))(t)
+	}
+	for _, name := range []string{"temporary", "q", "missing"} {
+		must(channel.QueueDelete(name, false, false, false))(t)
+	}
+	wantError(t, dial(t, u.url).Admin().DeleteUser(ctx, "guest"), client.ErrForbidden)
+	check(t, errors.Join(u.admin.SetPassword(ctx, u.name, "hunter2"), u.admin.CreateAccessKey(ctx, client.AccessKey{ID: "k", User: u.name}, "hunter2"),
+		u.admin.Grant(ctx, u.name, client.Permissions{VHost: u.name, Read: "a\nb"})))
+
+	var got []string
+	for line := range strings.Lines(c.Log(0)[before:]) {
+		if _, change, found := strings.Cut(line, "audit=true "); found {
+			got = append(got, strings.TrimSpace(change))
+		}
+	}
+	const want = `by=audit vhost=audit queue=q count=1
+by=audit vhost=audit queue=q
+by=guest user=audit password=set
+by=guest key=k user=audit
+by=guest user=audit vhost=audit configure="" write="" read="a\nb"`
+	if log := c.Log(0); strings.Join(got, "\n") != want || strings.Contains(log, "hunter2") || strings.Contains(log, "argon2") {
+		t.Errorf("the log has a secret, or other changes than\n%s\n\n%s", want, log[before:])
+	}
+}
+
+func testLoginStorm(t *testing.T, c *proctest.Cluster, u tenant) {
+	ctx := testContext(t)
+	applied := func() uint64 { return must(u.admin.Cluster(ctx))(t).Nodes[0].Report.Applied }
+	entries, logged, began := applied(), len(c.Log(0)), time.Now()
+	const clients, rounds = 100, 3
+	var storm sync.WaitGroup
+	for i := range clients {
+		storm.Go(func() {
+			for round := range rounds {
+				login := []string{u.name + ":stale", fmt.Sprintf("nobody%d-%d:guess", i, round)}[i%2]
+				wrong := strings.NewReplacer(u.name+":hunter2", login).Replace
+				if i%4 < 2 {
+					_, err := amqp.Dial(wrong(u.amqpURL))
+					wantReply(t, err, amqp.AccessRefused, "password is wrong")
+				} else {
+					_, err := client.Dial(ctx, wrong(u.url))
+					wantError(t, err, client.ErrUnauthenticated)
+				}
+			}
+		})
+	}
+	dial(t, u.url)
+	storm.Wait()
+	added, took := applied()-entries, time.Since(began)
+	if lines := strings.Count(c.Log(0)[logged:], "\n"); added > 10+uint64(took/(100*time.Millisecond)) || lines > 1+int(took/(10*time.Second)) {
+		t.Errorf("%d refusals in %v added %d entries to the log, and %d lines to the node's own", clients*rounds, took, added, lines)
+	}
+}
