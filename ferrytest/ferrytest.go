@@ -87,6 +87,9 @@ func (c *Cluster) AMQPURL(i int) string { return c.plan.AMQPURL(i) }
 // RocketMQAddress returns the name-server address at which a RocketMQ client reaches one node.
 func (c *Cluster) RocketMQAddress(i int) string { return c.plan.RocketMQAddress(i) }
 
+// HTTPAddress returns the host:port of one node's management API.
+func (c *Cluster) HTTPAddress(i int) string { return c.plan.HTTPAddress(i) }
+
 // Leader waits until a running node leads, and returns it.
 func (c *Cluster) Leader() int {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
