@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
 )
@@ -93,7 +94,7 @@ func (c *connection) search(ctx context.Context, search node.Search) (response, 
 		body.record(&r, c.storeHost)
 	}
 	return response{fields: []field{
-		numberField("indexLastUpdateTimestamp", time.Now().UnixMilli()), {"indexLastUpdatePhyoffset", "0"},
+		numberField("indexLastUpdateTimestamp", outside.Now().UnixMilli()), {"indexLastUpdatePhyoffset", "0"},
 	}, body: body.buf}, nil
 }
 

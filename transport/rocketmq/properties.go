@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
 )
@@ -82,7 +83,7 @@ func takeSchedule(m *message.Message) (schedule fsm.Schedule, err error) {
 			schedule.At = fsm.Time(n)
 		}
 		if name != delayLevelProperty || n > 0 {
-			return schedule, schedule.Check(fsm.Ceil(time.Now()))
+			return schedule, schedule.Check(fsm.Ceil(outside.Now()))
 		}
 	}
 	return schedule, nil

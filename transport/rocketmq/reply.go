@@ -2,9 +2,9 @@ package rocketmq
 
 import (
 	"strings"
-	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/message"
 )
 
@@ -41,6 +41,6 @@ func (c *connection) pushReply(ref message.Ref) {
 			field{"producerGroup", brokerName}, field{"topic", e.Key}, field{"defaultTopic", templateTopic}, field{"defaultTopicQueueNums", "1"},
 			field{"queueId", "0"}, field{"sysFlag", "0"}, numberField("flag", born.flag), field{"properties", view(properties.buf)},
 			numberField("bornTimestamp", born.time), field{"bornHost", born.host.String()},
-			numberField("storeTimestamp", time.Now().UnixMilli()), field{"storeHost", c.storeHost.String()})
+			numberField("storeTimestamp", outside.Now().UnixMilli()), field{"storeHost", c.storeHost.String()})
 	})
 }
