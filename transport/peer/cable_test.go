@@ -18,8 +18,10 @@ type cable struct {
 
 	mu      sync.Mutex
 	sockets []net.Conn
-	silent  bool   // It swallows everything, and closes nothing.
-	budget  int    // How many more of the caller's bytes it carries before it breaks.
+	silent  bool // It swallows everything, and closes nothing.
+	budget  int  // How many more of the caller's bytes it carries before it breaks.
+	lossy   int  // If above 0, the next connection to carry so many bytes at once goes silent.
+	lost    net.Conn
 	carried []byte // All that callers have sent through it.
 }
 
@@ -92,7 +94,10 @@ func (e cableEnd) Write(p []byte) (int, error) {
 	if e.isCallee {
 		c.carried, c.budget = append(c.carried, p...), c.budget-len(p)
 	}
-	silent, broken := c.silent, c.budget <= 0
+	if c.lossy > 0 && len(p) >= c.lossy {
+		c.lossy, c.lost = 0, e.socket
+	}
+	silent, broken := c.silent || c.lost == e.socket, c.budget <= 0
 	c.mu.Unlock()
 	switch {
 	case broken:
@@ -120,6 +125,12 @@ func (c *cable) silence() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.silent = true
+}
+
+func (c *cable) loseWriteOf(bytes int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lossy = bytes
 }
 
 // resume ends a silence, and closes nothing. What the cable has swallowed stays lost.

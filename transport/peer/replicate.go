@@ -49,8 +49,13 @@ func (l *Link) AppendEntries(id raft.ServerID, _ raft.ServerAddress, req *raft.A
 	if isHeartbeat(req) {
 		return r.call(request{kind: kindAppend, head: appendRequest(req, nil), timeout: briefCall}, appendResponse(resp))
 	}
+	timeout := firstPatience(data)
 	err := l.whileLeading(id, req.Term, func() error {
-		return r.call(request{kindAppend, appendRequest(req, nil), data, bulkCall}, appendResponse(resp))
+		err := r.call(request{kindAppend, appendRequest(req, nil), data, timeout}, appendResponse(resp))
+		if isTimeout(err) {
+			timeout = bulkCall
+		}
+		return err
 	})
 	if err == nil && resp.Success {
 		r.matched(match{req.RPCHeader, req.Term, last, req.LeaderCommitIndex})

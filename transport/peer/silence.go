@@ -48,6 +48,22 @@ func (calls patientCalls) hurry() {
 	}
 }
 
+// A short partition can also silence an append's connection alone, between two heartbeats, and then nothing shows it.
+// So an append is soon tried again on another. If it was only slow, that try waits for it.
+const (
+	firstAppendCall = 3 * time.Second
+	slowestLink     = 1 << 20 // Bytes a second.
+)
+
+// firstPatience returns the timeout of an append's first try.
+func firstPatience(entries [][]byte) time.Duration {
+	timeout := firstAppendCall
+	for _, data := range entries {
+		timeout += time.Duration(len(data)) * time.Second / slowestLink
+	}
+	return min(timeout, bulkCall)
+}
+
 // forwardStall is how long a socket may take over one buffer of forwarded batches.
 const forwardStall = 2 * time.Second
 

@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/raft"
@@ -19,12 +20,25 @@ func TestAnAppendDoesNotOutwaitAHealedPartition(t *testing.T) {
 
 	cable := c.cable(leader, follower)
 	cable.silence()
-	leader.commit("during")
+	leader.commit(strings.Repeat("x", 10*slowestLink)) // So large that its first try is patient too.
 	if heartbeat() {
 		t.Fatal("a heartbeat crossed the partition")
 	}
 	cable.resume()
 	eventually(t, "a heartbeat gets through", heartbeat)
+	c.agree(c.members...) // This gives up long before bulkCall.
+}
+
+func TestAnAppendDoesNotOutwaitTheSilenceOfItsConnectionAlone(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, timing{})
+	leader, follower := c.members[0], c.members[2]
+	leader.commit("before")
+	c.agree(c.members...)
+
+	cable := c.cable(leader, follower)
+	cable.loseWriteOf(8 << 10)
+	leader.commit(strings.Repeat("during", 2<<10))
 	c.agree(c.members...) // This gives up long before bulkCall.
 }
 
