@@ -6,15 +6,13 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"sync"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ferrymq/ferry/jepsen/nemesis"
+	"github.com/ferrymq/ferry/jepsen/driver"
 	"github.com/ferrymq/ferry/jepsen/report"
 )
 
@@ -24,17 +22,23 @@ type campaign struct {
 	clients                []string
 	minFaults, minMessages int
 	parallel               int
+	limit                  time.Duration
 
-	mu                  sync.Mutex
-	started, ended, bad int
-	counts              report.Counts
-	faults              []nemesis.Strike
-	recoveries          []time.Duration
+	began   time.Time
+	mu      sync.Mutex
+	started int
+	all     tally
+	kinds   map[string]*tally // By client and size.
+}
+
+func newCampaign() *campaign {
+	c := &campaign{options: defaults(), clients: names(driver.All, driverName), minFaults: 1000, minMessages: 10_000_000, parallel: 3}
+	c.Rounds, c.Rate, c.kinds = 10, 12_000, map[string]*tally{}
+	return c
 }
 
 func campaignCommand(out *string) *cobra.Command {
-	c := &campaign{options: defaults(), clients: []string{"go", "amqp"}, minFaults: 1000, minMessages: 10_000_000, parallel: 2}
-	c.Rounds, c.Rate = 12, 8000
+	c := newCampaign()
 	cmd := &cobra.Command{
 		Use: "campaign", Short: "Make runs on three and five nodes, over each client, until there have been enough", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -44,19 +48,26 @@ func campaignCommand(out *string) *cobra.Command {
 	}
 	c.addShared(cmd.Flags())
 	cmd.Flags().StringSliceVar(&c.clients, "clients", c.clients, "the client libraries to take in turn")
-	cmd.Flags().IntVar(&c.minFaults, "min-faults", c.minFaults, "how many faults must strike")
+	cmd.Flags().IntVar(&c.minFaults, "min-faults", c.minFaults, "how many faults must bite")
 	cmd.Flags().IntVar(&c.minMessages, "min-messages", c.minMessages, "how many messages must be confirmed")
 	cmd.Flags().IntVar(&c.parallel, "parallel", c.parallel, "how many clusters run at once")
+	cmd.Flags().DurationVar(&c.limit, "time-limit", 0, "start no run after this long, even without enough (default: none)")
 	return cmd
 }
 
 // overlaps are taken in turn. There are five, so that each meets every size of cluster and every client.
-var overlaps = []int{4, 5, 3, 6, 1}
+var overlaps = []int{6, 4, 6, 5, 1}
+
+// unbatchedCost keeps a client that makes a call for each message from starving the other clusters.
+const unbatchedCost = 3
 
 // nth returns the plan of a run, counted from 0.
 func (c *campaign) nth(n int) (plan, error) {
 	o := c.options
 	o.Seed, o.Nodes, o.Client, o.Overlap = o.Seed+uint64(n), 3+n%2*2, c.clients[n/2%len(c.clients)], overlaps[n%len(overlaps)]
+	if p, _ := o.plan(); p.driver.Unbatched {
+		o.Rate = max(1, o.Rate/unbatchedCost)
+	}
 	return o.plan()
 }
 
@@ -70,14 +81,21 @@ func (c *campaign) conduct(ctx context.Context, w io.Writer, out string) error {
 		}
 	}
 	return withBinary(ctx, false, func(binary string) error {
-		began := time.Now()
+		c.began = time.Now()
 		group, ctx := errgroup.WithContext(ctx)
 		for range c.parallel {
 			group.Go(func() error { return c.work(ctx, w, binary, out) })
 		}
 		err := group.Wait()
-		if err = errors.Join(err, c.print(w, time.Since(began))); c.bad > 0 {
-			err = errors.Join(err, fmt.Errorf("%w in %d of the runs; their histories and logs are in %s", errViolation, c.bad, out))
+		if c.all.runs > 0 {
+			fmt.Fprintf(w, "\nFrom seed %d, in %v:\n\n", c.Seed, time.Since(c.began).Round(time.Second))
+			printTables(w, &c.all, c.kinds)
+		}
+		if err == nil && !c.enough() {
+			err = fmt.Errorf("the time ran out before %d faults and %d messages; raise --time-limit", c.minFaults, c.minMessages)
+		}
+		if c.all.bad > 0 {
+			err = errors.Join(err, fmt.Errorf("%w in %d of the runs; their histories and logs are in %s", errViolation, c.all.bad, out))
 		}
 		return err
 	})
@@ -86,10 +104,10 @@ func (c *campaign) conduct(ctx context.Context, w io.Writer, out string) error {
 func (c *campaign) work(ctx context.Context, w io.Writer, binary, out string) error {
 	for {
 		c.mu.Lock()
-		n, enough := c.started, len(c.faults) >= c.minFaults && c.counts.Confirmed >= c.minMessages
+		n, enough := c.started, c.enough()
 		c.started++
 		c.mu.Unlock()
-		if enough {
+		if enough || c.limit > 0 && time.Since(c.began) > c.limit {
 			return nil
 		}
 		p, _ := c.nth(n) // conduct has tried every client.
@@ -101,38 +119,18 @@ func (c *campaign) work(ctx context.Context, w io.Writer, binary, out string) er
 	}
 }
 
+func (c *campaign) enough() bool {
+	return len(c.all.faults) >= c.minFaults && c.all.Confirmed >= c.minMessages
+}
+
 func (c *campaign) add(w io.Writer, r *report.Result) {
+	kind, exposure := fmt.Sprintf("`%s`, %d", r.Client, r.Nodes), r.Exposure()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r.Print(w)
-	if c.ended++; len(r.Breaches()) > 0 {
-		c.bad++
+	if c.kinds[kind] == nil {
+		c.kinds[kind] = &tally{}
 	}
-	c.faults = append(c.faults, r.Faults()...)
-	for _, workload := range r.Workloads {
-		c.counts.Add(workload.Events)
-	}
-	for _, recovery := range r.Recoveries {
-		c.recoveries = append(c.recoveries, recovery.Took)
-	}
-}
-
-func (c *campaign) print(out io.Writer, took time.Duration) error {
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "\nruns\t%d in %v, from seed %d; %d with a violation\n", c.ended, took.Round(time.Second), c.Seed, c.bad)
-	fmt.Fprintf(w, "messages\t%d confirmed, %d refused or rolled back, %d of unknown outcome\n", c.counts.Confirmed, c.counts.Refused, c.counts.Unknown)
-	fmt.Fprintf(w, "deliveries\t%d, of which %d were marked repeats\n", c.counts.Received, c.counts.Marked)
-	if slices.Sort(c.recoveries); len(c.recoveries) > 0 {
-		at := func(share float64) float64 { return c.recoveries[int(share*float64(len(c.recoveries)-1))].Seconds() }
-		fmt.Fprintf(w, "recoveries\t%d: median %.1f s, 99th percentile %.1f s, slowest %.1f s\n", len(c.recoveries), at(0.5), at(0.99), at(1))
-	}
-	fmt.Fprintf(w, "faults\t%d\n", len(c.faults))
-	struck := map[string]int{}
-	for _, s := range c.faults {
-		struck[s.Name]++
-	}
-	for _, f := range nemesis.All {
-		fmt.Fprintf(w, "  %s\t%d\n", f.Name, struck[f.Name])
-	}
-	return w.Flush()
+	c.kinds[kind].add(r, exposure)
+	c.all.add(r, exposure)
 }

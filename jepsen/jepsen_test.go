@@ -1,7 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -13,10 +16,13 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ferrymq/ferry/jepsen/check"
 	"github.com/ferrymq/ferry/jepsen/cluster"
+	"github.com/ferrymq/ferry/jepsen/history"
 	"github.com/ferrymq/ferry/jepsen/nemesis"
 	"github.com/ferrymq/ferry/jepsen/planted"
 	"github.com/ferrymq/ferry/jepsen/report"
+	"github.com/ferrymq/ferry/jepsen/workload"
 )
 
 // once builds a binary beside the test's own, in a folder that `go test` deletes afterwards.
@@ -102,9 +108,8 @@ func TestPromisesHoldUnderEveryFault(t *testing.T) {
 			if len(result.Breaches()) > 0 {
 				t.FailNow()
 			}
-			p, _ := o.plan()
-			if missed := onlyMissed(p.chosenFaults, result); len(missed) > 0 {
-				t.Errorf("these never struck: %v", names(missed, faultName))
+			if x, confirmed := result.Exposure(), result.Counts().Confirmed; x.Unconsumed < confirmed/20 {
+				t.Errorf("only %d of %d confirmed messages lay unconsumed through a fault", x.Unconsumed, confirmed)
 			}
 			if page, err := os.ReadFile(filepath.Join(folder, "report.html")); err != nil || !strings.Contains(string(page), "Passed") {
 				t.Errorf("the report does not say that the run passed: %v", err)
@@ -118,12 +123,15 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	hunts := map[string]struct {
 		options
 		checker string
-		wedges  bool // The cluster never recovers, or never drains.
+		// wedges says that the cluster never recovers, or never drains. To a checker, a sound one that is slow looks the same,
+		// so the disks must show the loss too.
+		wedges bool
 	}{
 		"no-fsync":      {short(3, "amqp", "backlog", "power-all", 1), "lost", true},
 		"early-confirm": {short(3, "amqp", "backlog", "pause-some,kill-all", 2), "lost", false},
 		"no-dedupe":     {short(3, "amqp", "queue,order,acks", "slow-links,kill-leader", 2), "duplicates", false},
-		"collect-live":  {short(3, "amqp", "queue,backlog", "reset-clients", 4), "lost", true},
+		"collect-live":  {short(3, "amqp", "queue,order,backlog", "reset-clients", 4), "lost", true},
+		"no-requeue":    {short(3, "amqp", "acks", "reset-clients", 2), "stays", false},
 	}
 	for _, bug := range planted.All {
 		t.Run(bug.Name, func(t *testing.T) {
@@ -134,7 +142,8 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			// A fault has to meet its bug at the right moment, which a seed cannot arrange.
 			for ; hunt.Seed <= 20; hunt.Seed++ {
 				result, folder := perform(t, hunt.options, buggyBinary)
-				if !slices.ContainsFunc(result.Breaches(), func(b report.Breach) bool { return b.Checker == hunt.checker }) {
+				if !slices.ContainsFunc(result.Breaches(), func(b report.Breach) bool { return b.Checker == hunt.checker }) ||
+					hunt.wedges && !backlogIsPartlyGone(t, result, folder) {
 					continue
 				}
 				for _, kept := range []string{"report.html", "nodes/n1.log", "history/" + hunt.Workloads[0] + ".tsv.gz"} {
@@ -144,8 +153,69 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 				}
 				return
 			}
-			t.Errorf("the %s checker never objected", hunt.checker)
+			t.Errorf("the %s checker never objected, or the disks did not bear it out", hunt.checker)
 		})
+	}
+}
+
+// backlogIsPartlyGone reports whether some confirmed message that nobody received is missing from a majority's logs.
+// Another must be found there, which shows that the search works.
+func backlogIsPartlyGone(t *testing.T, result *report.Result, folder string) bool {
+	t.Helper()
+	var logs [][]byte
+	for n := range result.Nodes {
+		var log []byte
+		paths, _ := filepath.Glob(filepath.Join(folder, "nodes", "data", fmt.Sprint("n", n+1), "messages", "log", "*"))
+		for _, path := range paths {
+			data, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			} else if slices.Contains([]string{".open", ".log", ".kept"}, filepath.Ext(path)) {
+				log = append(log, data...)
+			}
+		}
+		logs = append(logs, log)
+	}
+	events := result.Workloads[slices.IndexFunc(result.Workloads, func(w report.Workload) bool { return w.Name == "backlog" })].Events
+	received := map[history.ID]bool{}
+	var kept, gone int
+	for _, e := range slices.Backward(events) {
+		if received[e.ID] = received[e.ID] || e.Receives(); !e.Confirms() || received[e.ID] {
+			continue
+		}
+		body := workload.Body(e.ID, 0)
+		if lacking := slices.DeleteFunc(slices.Clone(logs), func(log []byte) bool { return bytes.Contains(log, body) }); len(lacking) > len(logs)/2 {
+			gone++
+		} else {
+			kept++
+		}
+	}
+	t.Logf("of the messages that never came, a majority's logs have %d, and lack %d", kept, gone)
+	return kept > 0 && gone > 0
+}
+
+func TestACampaignMeetsEveryClientAndSizeAndSumsThemUp(t *testing.T) {
+	c := newCampaign()
+	for n := range 2 * len(c.clients) {
+		p, err := c.nth(n)
+		if err != nil || len(p.chosenFaults) != len(nemesis.All) {
+			t.Fatalf("run %d has %d faults, %v", n, len(p.chosenFaults), err)
+		}
+		c.add(io.Discard, &report.Result{
+			Client: p.Client, Nodes: p.Nodes, Recoveries: []check.Recovery{{Took: time.Duration(n) * time.Second}},
+			Strikes:   []nemesis.Strike{{Fault: nemesis.All[0], Began: 2, Ended: 3, LostSectors: 200}, {Fault: nemesis.All[1], Missed: true}},
+			Workloads: []report.Workload{{Events: []history.Event{{Time: 1, Kind: history.Confirm}, {Time: 4, Kind: history.Deliver}}}},
+		})
+	}
+	var out strings.Builder
+	printTables(&out, &c.all, c.kinds)
+	for _, want := range []string{
+		"| `go`, 3 | 1 |", "| `go`, 5 | 1 |", "| `amqp`, 3 | 1 |", "| `amqp`, 5 | 1 |", "| `rocketmq`, 3 | 1 |", "| `rocketmq`, 5 | 1 |",
+		"| **All** | 6 | 6 | 6 | 6 | 1,200 | 2.0 s, 4.0 s, 5.0 s | 0 |", "| `process` | 6 | kill-leader 6, kill-follower 0,", "Another 6 faults missed",
+	} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %q in:\n%s", want, &out)
+		}
 	}
 }
 

@@ -24,8 +24,8 @@ import (
 const (
 	// calm lets the clients get going again between rounds.
 	calm = 400 * time.Millisecond
-	// maxExtraRounds are for faults that have only missed.
-	maxExtraRounds = 8
+	// maxExtraRounds are for faults that have only missed. Each then comes alone, so that no other is in its way.
+	maxExtraRounds = 16
 )
 
 // A run is one cluster's life: rounds of faults under load, a drain, and the checks.
@@ -81,7 +81,9 @@ func (r *run) perform(ctx context.Context) (err error) {
 			r.failures = append(r.failures, err)
 		}
 	}
-	if len(r.result.Faults()) == 0 && len(r.chosenFaults) > 0 {
+	if missed := onlyMissed(r.chosenFaults, &r.result); r.Insist && whole && len(missed) > 0 {
+		r.failures = append(r.failures, fmt.Errorf("these faults never bit: %v", names(missed, faultName)))
+	} else if len(r.result.Faults()) == 0 {
 		r.failures = append(r.failures, errors.New("every fault missed its moment; give more --rounds, or --insist"))
 	}
 	r.drain(ctx, whole)
@@ -122,15 +124,16 @@ func (r *run) injectFaults(ctx context.Context) (whole bool) {
 		Cluster: r.cluster, Faults: r.chosenFaults, Overlap: r.Overlap, Seed: r.Seed, Began: r.result.Began, Patience: r.Patience, Insist: r.Insist,
 	}
 	for round := 0; round < r.Rounds+maxExtraRounds; round++ {
+		var again []nemesis.Fault
 		if round >= r.Rounds {
 			missed := onlyMissed(r.chosenFaults, &r.result)
 			if len(missed) == 0 || !r.Insist {
 				break
 			}
-			n.Again(missed[round%len(missed)])
+			again = append(again, missed[round%len(missed)])
 		}
 		time.Sleep(calm)
-		strikes, err := n.Round(ctx)
+		strikes, err := n.Round(ctx, again...)
 		if r.result.Strikes = append(r.result.Strikes, strikes...); err != nil {
 			r.failures = append(r.failures, err)
 		}

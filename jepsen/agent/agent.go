@@ -3,7 +3,6 @@ package agent
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"sync/atomic"
@@ -20,6 +19,7 @@ type Orders struct {
 
 // A Clock is how wrong a wall clock is.
 type Clock struct {
+	Fault Fault
 	Jump  time.Duration
 	Drift float64 // Seconds gained for each second after Since.
 	Since time.Time
@@ -29,18 +29,20 @@ type Clock struct {
 type Agent struct {
 	Network *Network
 	Disk    *Disk
+	witness *witness
 	clock   atomic.Pointer[Clock]
 }
 
 // Start obeys a stream of Orders in JSON, and returns after the first. The process exits when the stream ends.
 // A pipe suits a paused node, which finds its orders when it wakes.
 func Start(orders io.Reader) *Agent {
-	a := &Agent{Network: newNetwork(), Disk: newDisk(die)}
+	w := &witness{log: os.Stderr}
+	a := &Agent{Network: newNetwork(w), Disk: newDisk(w, die), witness: w}
 	decoder := json.NewDecoder(orders)
 	obey := func() {
 		var o Orders
 		if err := decoder.Decode(&o); err != nil {
-			say("this build takes orders from jepsen on standard input: %v", err)
+			w.say("this build takes orders from jepsen on standard input: %v", err)
 			os.Exit(1)
 		}
 		a.clock.Store(&o.Clock)
@@ -59,15 +61,13 @@ func Start(orders io.Reader) *Agent {
 // Wall returns what the wall clock shows at a moment.
 func (a *Agent) Wall(moment time.Time) time.Time {
 	c := a.clock.Load()
+	if c.Fault != 0 {
+		a.witness.biteOnce(c.Fault, "the wrong time is read")
+	}
 	if c.Drift != 0 {
 		return moment.Add(c.Jump + time.Duration(c.Drift*float64(moment.Sub(c.Since))))
 	}
 	return moment.Add(c.Jump)
-}
-
-// say writes to the node's log.
-func say(format string, args ...any) {
-	fmt.Fprintf(os.Stderr, "time=%s agent: %s\n", time.Now().Format("2006-01-02T15:04:05.000Z07:00"), fmt.Sprintf(format, args...))
 }
 
 // die ends the process as SIGKILL does.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"path/filepath"
@@ -14,16 +15,19 @@ import (
 
 // DiskOrders are what is wrong with a disk.
 type DiskOrders struct {
-	Full     bool // No file can be made or grow.
-	FailSync bool // A sync fails, and as on Linux, its writes are gone.
+	Fault    Fault // That of the next three.
+	Full     bool  // No file can be made or grow.
+	FailSync bool  // A sync fails, and as on Linux, its writes are gone.
 	HangSync bool
 	Crash    *Crash
 }
 
 // A Crash ends the process: at once, or just before a chosen call to the disk.
 type Crash struct {
-	At   string // A pattern for the call's path in the data folder, or "".
-	Skip int    // How many such calls succeed first.
+	Fault Fault
+	// These are patterns for a call, such as "rename messages/log". Calls that fit At count from the first that fits After.
+	At, After string
+	Skip      int // How many of them succeed first.
 	// PowerLoss keeps each unsynced sector, change of size and change to a folder only with the chance Survival.
 	PowerLoss bool
 	Survival  float64
@@ -36,19 +40,33 @@ const brownout = 30 * time.Millisecond
 // A Disk is a disk.FS that remembers how to undo what has not been synced.
 type Disk struct {
 	disk.FS
-	die func()
+	witness *witness
+	die     func()
 
 	mu      sync.Mutex // Held during every change, and for good after a crash.
 	changed sync.Cond
 	orders  DiskOrders
-	trap    *regexp.Regexp
-	skipped int
+	trap    *trap
 	dimming bool
 	tree    *tree
 }
 
-func newDisk(die func()) *Disk {
-	d := &Disk{die: die}
+// A trap is a Crash that waits for its call.
+type trap struct {
+	at, after *regexp.Regexp
+	armed     bool
+	skip      int
+}
+
+func (t *trap) springs(call string) bool {
+	if t.armed = t.armed || t.after.MatchString(call); t.armed && t.at.MatchString(call) {
+		t.skip--
+	}
+	return t.skip < 0
+}
+
+func newDisk(w *witness, die func()) *Disk {
+	d := &Disk{witness: w, die: die}
 	d.changed.L = &d.mu
 	return d
 }
@@ -72,9 +90,9 @@ func (d *Disk) obey(orders DiskOrders) {
 		d.trap = nil
 	case before != nil && *before == *crash:
 	case crash.At != "":
-		d.trap, d.skipped = regexp.MustCompile(crash.At), 0
+		d.trap = &trap{at: regexp.MustCompile(crash.At), after: regexp.MustCompile(crash.After), skip: crash.Skip}
 	default:
-		d.dimming = true
+		d.trap, d.dimming = nil, true
 		time.AfterFunc(brownout, func() {
 			d.mu.Lock()
 			d.crash(*crash, "")
@@ -84,20 +102,20 @@ func (d *Disk) obey(orders DiskOrders) {
 
 // crash needs the lock, and does not return.
 func (d *Disk) crash(c Crash, where string) {
+	b := Bite{Fault: c.Fault, What: "the process is killed" + where}
 	if c.PowerLoss && d.tree != nil {
 		random := rand.New(rand.NewPCG(c.Seed, 0))
 		var lost, all int
-		d.tree.losePower(func() bool {
+		b.Sectors = d.tree.losePower(func() bool {
 			survives := random.Float64() < c.Survival
 			if all++; !survives {
 				lost++
 			}
 			return survives
 		})
-		say("the power fails%s, and takes %d of %d unsynced sectors and changes", where, lost, all)
-	} else {
-		say("the process is killed%s", where)
+		b.What = fmt.Sprintf("the power fails%s, with the loss of %d of %d unsynced sectors and changes", where, lost, all)
 	}
+	d.witness.bite(b)
 	d.die()
 }
 
@@ -105,14 +123,15 @@ func (d *Disk) crash(c Crash, where string) {
 func (d *Disk) change(op, path string, do func() error) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if inside, _ := filepath.Rel(d.tree.folder, path); d.trap != nil && d.trap.MatchString(inside) {
-		if d.skipped++; d.skipped > d.orders.Crash.Skip {
-			d.crash(*d.orders.Crash, " before "+op+" "+inside)
-		}
+	inside, _ := filepath.Rel(d.tree.folder, path)
+	call := op + " " + inside
+	if d.trap != nil && d.trap.springs(call) {
+		d.crash(*d.orders.Crash, " before "+call)
 	}
 	err := do()
 	if errno, injected := err.(syscall.Errno); injected { //nolint:errorlint // The system's own errors come wrapped.
-		say("%s %s fails: %v", op, path, errno)
+		d.witness.say("%s fails: %v", call, errno)
+		d.witness.biteOnce(d.orders.Fault, "a call is refused")
 		return &fs.PathError{Op: op, Path: path, Err: errno}
 	}
 	return err
@@ -123,7 +142,7 @@ func (d *Disk) sync(n *inode, path string, flush func() error) error {
 	var settle func()
 	if err := d.change("sync", path, func() error {
 		if d.orders.FailSync {
-			n.undoWrites(func() bool { return false })
+			d.witness.bite(Bite{d.orders.Fault, n.undoWrites(func() bool { return false }), "a sync drops its writes"})
 			return syscall.EIO
 		}
 		settle = n.beginSync()
@@ -137,6 +156,9 @@ func (d *Disk) sync(n *inode, path string, flush func() error) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for d.orders.HangSync || d.dimming {
+		if d.orders.HangSync {
+			d.witness.biteOnce(d.orders.Fault, "a sync hangs")
+		}
 		d.changed.Wait()
 	}
 	settle()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,11 +21,12 @@ type rig struct {
 	*Disk
 	folder string
 	died   chan struct{}
+	log    bytes.Buffer
 }
 
 func newRig(t *testing.T) *rig {
 	r := &rig{folder: filepath.Join(t.TempDir(), "data"), died: make(chan struct{})}
-	r.Disk = newDisk(func() {
+	r.Disk = newDisk(&witness{log: &r.log}, func() {
 		close(r.died)
 		runtime.Goexit()
 	})
@@ -92,33 +94,44 @@ func TestPowerLossTearsAndReordersWrites(t *testing.T) {
 	if len(sectors) != 64 || !strings.Contains(sectors, "-+") || !strings.Contains(sectors, "+-") {
 		t.Errorf("the sectors are %s", sectors)
 	}
+	if bites := Bites(r.log.Bytes()); len(bites) != 1 || bites[0].Sectors != strings.Count(sectors, "-") {
+		t.Errorf("the sectors are %s, and the log has %v", sectors, bites)
+	}
 }
 
 func TestATrapSpringsAtItsCall(t *testing.T) {
 	r := newRig(t)
-	r.obey(DiskOrders{Crash: &Crash{At: `\.kept$`, Skip: 1}})
+	r.obey(DiskOrders{Crash: &Crash{After: `^create a\.log$`, At: `\.kept$`, Skip: 1}})
 	go func() {
-		for _, name := range []string{"a.log", "b.kept", "c.kept"} {
+		for _, name := range []string{"0.kept", "1.kept", "a.log", "b.kept", "c.kept"} {
 			must(r.Create(r.path(name)))
 		}
 	}()
 	if <-r.died; !exists(r.path("b.kept")) || exists(r.path("c.kept")) {
-		t.Error("the crash did not come just before the second such file")
+		t.Error("the crash did not come just before the second such file after the first pattern")
 	}
 }
 
 func TestAFullOrFailingDisk(t *testing.T) {
 	r := newRig(t)
 	f := r.write("file", "synced", true)
-	r.obey(DiskOrders{Full: true})
+	r.obey(DiskOrders{Fault: 1, Full: true})
+	must(f.WriteAt([]byte("s"), 0))
+	if r.log.Len() > 0 {
+		t.Errorf("before any call has failed, the log has %s", &r.log)
+	}
 	_, create := r.Create(r.path("another"))
 	_, grow := f.WriteAt([]byte("more"), 6)
 	_, overwrite := f.WriteAt([]byte("lost"), 0)
 	if free, _, _ := r.Space(r.folder); free != 0 || !errors.Is(create, syscall.ENOSPC) || !errors.Is(grow, syscall.ENOSPC) || overwrite != nil {
 		t.Errorf("a full disk has %d bytes free, and gives %v, %v and %v", free, create, grow, overwrite)
 	}
-	r.obey(DiskOrders{FailSync: true})
+	r.obey(DiskOrders{Fault: 2, FailSync: true})
 	if err, left := f.Sync(), must(os.ReadFile(r.path("file"))); !errors.Is(err, syscall.EIO) || string(left) != "synced" {
 		t.Errorf("a failing sync gives %v, and leaves %q", err, left)
+	}
+	want := []Bite{{1, 0, "a call is refused"}, {2, 2, "a sync drops its writes"}, {2, 0, "a call is refused"}}
+	if bites := Bites(r.log.Bytes()); !slices.Equal(bites, want) {
+		t.Errorf("the log has %v, want %v", bites, want)
 	}
 }

@@ -72,9 +72,9 @@ func (f *file) Truncate(to int64) error {
 func (f *file) Sync() error { return f.disk.sync(f.inode, f.path(), f.File.Sync) }
 
 // undoWrites decides each unsynced sector by itself, so writes are dropped, torn and reordered.
-func (n *inode) undoWrites(survives func() bool) {
+func (n *inode) undoWrites(survives func() bool) (lostSectors int) {
 	if len(n.overwrites) == 0 || !exists(n.path()) {
-		return
+		return 0
 	}
 	f := must(os.OpenFile(n.path(), os.O_RDWR, 0))
 	size, sizeDecided := must(f.Stat()).Size(), false
@@ -83,6 +83,7 @@ func (n *inode) undoWrites(survives func() bool) {
 			part := rest[:min(int64(len(rest)), sectorBytes-offset%sectorBytes)]
 			if !survives() {
 				must(f.WriteAt(part, offset))
+				lostSectors++
 			}
 			offset, rest = offset+int64(len(part)), rest[len(part):]
 		}
@@ -95,6 +96,7 @@ func (n *inode) undoWrites(survives func() bool) {
 	check(errors.Join(f.Truncate(size), f.Close()))
 	n.synced += len(n.overwrites)
 	n.overwrites = nil
+	return lostSectors
 }
 
 // check stops the node if the agent's own work fails, which would make the fault another than was meant.

@@ -11,6 +11,7 @@ import (
 
 // A Link is what is wrong with the traffic between a node and one address.
 type Link struct {
+	Fault           Fault
 	DropOut, DropIn bool
 	// Forget keeps a connection silent for good once it has dropped anything, as a firewall that loses its state does.
 	Forget bool
@@ -23,20 +24,22 @@ const firstRetransmission = 200 * time.Millisecond
 
 // A Network passes a node's traffic through its links. Between two nodes, the one that dials does so for both ways.
 type Network struct {
+	witness *witness
+
 	mu     sync.Mutex
 	links  map[string]Link
 	relays map[*relay]struct{}
 }
 
-func newNetwork() *Network { return &Network{relays: map[*relay]struct{}{}} }
+func newNetwork(w *witness) *Network { return &Network{witness: w, relays: map[*relay]struct{}{}} }
 
 func (n *Network) obey(links map[string]Link) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.links = links
 	for r := range n.relays {
-		if links[r.address].Reset {
-			_ = r.socket.Close()
+		if l := links[r.address]; l.Reset && r.socket.Close() == nil {
+			n.witness.biteOnce(l.Fault, "a connection is reset")
 		}
 	}
 }

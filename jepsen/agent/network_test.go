@@ -13,7 +13,7 @@ import (
 // connect returns a connection that was dialled through a Network, its other end, and a way to set their link.
 func connect(t *testing.T) (near, far net.Conn, n *Network, set func(Link)) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	n, address := newNetwork(), listener.Addr().String()
+	n, address := newNetwork(&witness{log: io.Discard}), listener.Addr().String()
 	near, far = must(n.Dial(t.Context(), address)), must(listener.Accept())
 	t.Cleanup(func() { _, _, _ = listener.Close(), near.Close(), far.Close() })
 	return near, far, n, func(l Link) { n.obey(map[string]Link{address: l}) }
@@ -65,6 +65,25 @@ func TestALinkDelaysAndResets(t *testing.T) {
 	for _, end := range []net.Conn{near, far} {
 		if _, err := hear(end, patiently); !errors.Is(err, io.EOF) {
 			t.Errorf("after a reset came %v", err)
+		}
+	}
+}
+
+func TestACutBitesOnlyIfDataMeetsIt(t *testing.T) {
+	near, far, n, set := connect(t)
+	bitten := func() bool {
+		_, found := n.witness.bitten.Load(Fault(7))
+		return found
+	}
+	set(Link{Fault: 7, DropOut: true})
+	must(far.Write([]byte("in")))
+	if must(hear(near, patiently)); bitten() {
+		t.Error("data that went the open way counts as a bite")
+	}
+	must(near.Write([]byte("out")))
+	for deadline := time.Now().Add(patiently); !bitten(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("data that is held does not count as a bite")
 		}
 	}
 }

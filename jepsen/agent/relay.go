@@ -79,7 +79,11 @@ func (r *relay) carry(to, from net.Conn, drops func(Link) bool) {
 // awaitPassage returns when a chunk would arrive. If it never would, it reports false once the node has given up.
 func (r *relay) awaitPassage(c chunk, drops func(Link) bool) bool {
 	for wait := firstRetransmission; ; wait *= 2 {
-		switch l := r.network.link(r.address); {
+		l := r.network.link(r.address)
+		if len(c.data) > 0 && (drops(l) || l.Delay > 0) {
+			r.network.witness.biteOnce(l.Fault, "data is held up")
+		}
+		switch {
 		case !drops(l):
 			time.Sleep(time.Until(c.sent.Add(l.Delay)))
 			return true

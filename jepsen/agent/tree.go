@@ -191,10 +191,10 @@ func (n *inode) purge() {
 }
 
 // losePower leaves on the disk what is synced, and whatever else survives.
-func (t *tree) losePower(survives func() bool) { t.undo(t.root, survives) }
+func (t *tree) losePower(survives func() bool) (lostSectors int) { return t.undo(t.root, survives) }
 
-func (t *tree) undo(n *inode, survives func() bool) {
-	n.undoWrites(survives)
+func (t *tree) undo(n *inode, survives func() bool) (lostSectors int) {
+	lostSectors = n.undoWrites(survives)
 	names := maps.Clone(n.syncedNames)
 	for _, r := range n.renames {
 		if survives() {
@@ -211,9 +211,10 @@ func (t *tree) undo(n *inode, survives func() bool) {
 			if child.parent != n {
 				check(child.move(n, name))
 			}
-			t.undo(child, survives)
+			lostSectors += t.undo(child, survives)
 		}
 	}
+	return lostSectors
 }
 
 func exists(path string) bool {

@@ -53,6 +53,7 @@ type fate struct {
 	confirmed bool // Or committed.
 	refused   bool // Or rolled back.
 	received  bool
+	reread    bool
 }
 
 func newLedger(events []history.Event) *ledger {
@@ -64,10 +65,12 @@ func newLedger(events []history.Event) *ledger {
 			f.sent, f.value = e.Time, e.Value
 		case !sent:
 			continue
-		case e.Kind == history.Confirm || e.Kind == history.Commit:
+		case e.Confirms():
 			f.confirmed = true
 		case e.Kind == history.Refuse || e.Kind == history.Rollback:
 			f.refused = true
+		case e.Kind == history.Reread:
+			f.reread = true
 		case e.Receives():
 			f.received = true
 		}

@@ -2,6 +2,7 @@ package check
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -43,7 +44,36 @@ func parse(t *testing.T, text string) (events []history.Event) {
 }
 
 func TestEachCheckerTellsBrokenHistoriesFromSoundOnes(t *testing.T) {
-	const two = "send 1; confirm 1; send 2; confirm 2; "
+	const one, two = "send 1; confirm 1; ", "send 1; confirm 1; send 2; confirm 2; "
+	linear := []string{
+		two + "get; deliver 1; settle 1; ack 1; get; deliver 2; get; empty",
+		"send 1; B send 2; confirm 1; B confirm 2; get; deliver 2; get; deliver 1",
+		"send 1; B get; B empty; confirm 1; get; deliver 1",
+		"send 1; doubt 1; get; empty; get; deliver 1",
+		two + "get; deliver 1; settle 1; fail; get; deliver 2; get; deliver 1 marked",
+		two + "get; deliver 1; hand-back 1; fail; get; deliver 2; get; deliver 1 marked",
+		two + "get; deliver 1; B get; B deliver 1 marked; settle 1; void 1",
+		two + "get; deliver 1; hand-back 1; requeue 1; get; deliver 1 marked",
+		two + "B get; B fail; get; deliver 2; get; deliver 1",
+		two + "B get; B fail; get; deliver 2; get; deliver 1 marked",
+	}
+	nonlinear := []string{
+		two + "get; deliver 2; get; deliver 1",
+		one + "B get; B empty; get; deliver 1",
+		one + "get; deliver 1; settle 1; ack 1; get; deliver 1 marked",
+		one + "get; deliver 1; B get; B deliver 1",
+		one + "get; deliver 1; B get; B deliver 1 marked; settle 1; ack 1",
+		one + "get; deliver 1; hand-back 1; requeue 1; get; deliver 1",
+		"get; deliver 1; send 1; confirm 1",
+		"send 1; refuse 1; get; deliver 1",
+		two + "B get; B fail; get; empty; get; deliver 1; get; deliver 2",
+	}
+	needHiddenGets := []string{
+		one + "get; deliver 1 marked",
+		two + "get; deliver 2; get; deliver 1 marked",
+		two + "get; deliver 1; hand-back 1; requeue 1; get; deliver 2",
+		one + "get; deliver 1; hand-back 1; requeue 1; get; empty",
+	}
 	for _, c := range []struct {
 		checker       Checker
 		sound, broken []string
@@ -52,7 +82,30 @@ func TestEachCheckerTellsBrokenHistoriesFromSoundOnes(t *testing.T) {
 		{
 			Lost,
 			[]string{"send 1; doubt 1; send 2; refuse 2; send 3; rollback 3", "send 1; deliver 1; confirm 1"},
-			[]string{two + "deliver 2", "send 1; commit 1", "send 1; confirm 1; garble"},
+			[]string{two + "deliver 2", "send 1; commit 1", "send 1; confirm 1; garble", "send 1; confirm 1; reread 1"},
+		},
+		{Retained, []string{"send 1; confirm 1; reread 1", "send 1; doubt 1"}, []string{"send 1; confirm 1; read 1", "send 1; commit 1; read 1"}},
+		{Accepted, []string{"send 1; doubt 1"}, []string{"send 1; refuse 1"}},
+		{
+			Stays,
+			[]string{
+				one + "deliver 1; hand-back 1; deliver 1 marked; settle 1; ack 1", one + "deliver 1; settle 1", one + "audit 1", "send 1; doubt 1",
+				one + "deliver 1; settle 1; deliver 1 marked; settle 1; void 1",
+				one + "B subscribe; deliver 1 marked; settle 1; B deliver 1; B settle 1; B void 1",
+			},
+			[]string{
+				one + "deliver 1", one + "deliver 1; hand-back 1", one + "deliver 1; hand-back 1; requeue 1", one + "deliver 1; settle 1; void 1",
+				one + "deliver 1; settle 1; B subscribe; B deliver 1 marked", two + "deliver 1; deliver 2; settle 2; ack 2",
+			},
+		},
+		{HandedBack, []string{"deliver 1; hand-back 1"}, []string{"deliver 1; settle 1; ack 1"}},
+		{
+			OneHolder(2),
+			[]string{
+				"deliver 1; deliver 2; settle 1; settle 2; ack 1; ack 2", "deliver 1; settle 1; B deliver 3; B settle 3; ack 1; B ack 3",
+				"deliver 1; B deliver 1 marked; B settle 1; B ack 1; B deliver 3; B settle 3; B ack 3; settle 1; void 1",
+			},
+			[]string{"deliver 1; deliver 3; settle 1; settle 3; ack 1; ack 3", "deliver 1; B deliver 3; B settle 3; B ack 3; settle 1; ack 1"},
 		},
 		{
 			Unexpected,
@@ -64,7 +117,7 @@ func TestEachCheckerTellsBrokenHistoriesFromSoundOnes(t *testing.T) {
 		{
 			Duplicates,
 			[]string{"send 1; deliver 1; deliver 1 marked", "send 1; B deliver 1 marked; deliver 1", "send 1; read 1 =4; read 1 =4"},
-			[]string{"send 1; deliver 1; B deliver 1", "send 1; read 1 =4; read 1 =5", "send 1; deliver 1; audit 1"},
+			[]string{"send 1; deliver 1; B deliver 1", "send 1; read 1 =4; read 1 =5", "send 1; deliver 1; audit 1", "send 1; read 1 =4; reread 1 =5"},
 		},
 		{
 			Acked,
@@ -84,29 +137,10 @@ func TestEachCheckerTellsBrokenHistoriesFromSoundOnes(t *testing.T) {
 			[]string{two + "deliver 2; deliver 1", two + "read 2 =0; read 1 =1", two + "deliver 2; deliver 1 marked"},
 		},
 		{Order(2), []string{two + "deliver 2; deliver 1"}, []string{two + "send 3; confirm 3; deliver 3; deliver 2; deliver 1"}},
-		{Offsets, []string{"read 1 =0; B read 1 =0; B read 2 =1"}, []string{"read 1 =0; B read 2 =0", "read 1 =0; read 3 =2"}},
+		{Offsets, []string{"read 1 =0; B read 1 =0; B read 2 =1"}, []string{"read 1 =0; B read 2 =0", "read 1 =0; read 3 =2", "read 1 =0; B reread 2 =0"}},
 		{Gapless, []string{"read 1 =0; read 2 =1; B read 1 =0"}, []string{"read 1 =0; read 2 =1; B read 2 =1", "read 1 =0; read 1 =0"}},
-		{
-			Linearizable,
-			[]string{
-				two + "get; deliver 1; settle 1; ack 1; get; deliver 2; get; empty",
-				"send 1; B send 2; confirm 1; B confirm 2; get; deliver 2; get; deliver 1",
-				"send 1; B get; B empty; confirm 1; get; deliver 1",
-				"send 1; doubt 1; get; empty; get; deliver 1",
-				two + "get; deliver 1; settle 1; fail; get; deliver 2; get; deliver 1 marked",
-				two + "get; deliver 2; get; deliver 1 marked",
-				two + "B get; B fail; get; deliver 2; get; deliver 1",
-			},
-			[]string{
-				two + "get; deliver 2; get; deliver 1",
-				"send 1; confirm 1; B get; B empty; get; deliver 1",
-				"send 1; confirm 1; get; deliver 1; settle 1; ack 1; get; deliver 1 marked",
-				"send 1; confirm 1; get; deliver 1; B get; B deliver 1",
-				"get; deliver 1; send 1; confirm 1",
-				"send 1; refuse 1; get; deliver 1",
-				two + "B get; B fail; get; empty; get; deliver 1; get; deliver 2",
-			},
-		},
+		{Linearizable(false), linear, slices.Concat(nonlinear, needHiddenGets)},
+		{Linearizable(true), slices.Concat(linear, needHiddenGets), nonlinear},
 	} {
 		for _, text := range c.sound {
 			if v := Run(parse(t, text), c.checker)[0]; v.Violations > 0 {

@@ -19,8 +19,15 @@ var Busy = Checker{"busy", "Some message is confirmed, and some is received", fu
 
 // Lost needs a history that ends with everything drained.
 var Lost = Checker{"lost", "Every confirmed message is received", each(func(l *ledger, v *Verdict, e history.Event) {
-	if (e.Kind == history.Confirm || e.Kind == history.Commit) && !l.fates[e.ID].received {
+	if e.Confirms() && !l.fates[e.ID].received {
 		v.violate("message %v had its %v at %s, and never came", e.ID, e.Kind, when(e.Time))
+	}
+})}
+
+// Retained is Lost for a stream's auditor, whose reading does not excuse the consumers.
+var Retained = Checker{"retained", "Every confirmed message is still in its stream at the end", each(func(l *ledger, v *Verdict, e history.Event) {
+	if e.Confirms() && !l.fates[e.ID].reread {
+		v.violate("message %v had its %v at %s, and was not there at the end", e.ID, e.Kind, when(e.Time))
 	}
 })}
 
@@ -50,6 +57,13 @@ var Answered = Checker{"answered", "The client rides out every fault, and leaves
 	}
 })}
 
+// Accepted is for a target with no limit.
+var Accepted = Checker{"accepted", "No fault makes the cluster refuse a publish", each(func(_ *ledger, v *Verdict, e history.Event) {
+	if e.Kind == history.Refuse {
+		v.violate("message %v was refused at %s", e.ID, when(e.Time))
+	}
+})}
+
 // Duplicates takes an unmarked delivery, or an offset, to show a copy.
 var Duplicates = Checker{"duplicates", "Nothing is stored twice, and every repeat is marked", func(l *ledger, v *Verdict) {
 	first := map[history.ID]int{}
@@ -61,7 +75,7 @@ var Duplicates = Checker{"duplicates", "Nothing is stored twice, and every repea
 		switch before := l.events[at]; {
 		case !seen:
 			first[e.ID] = i
-		case e.Kind != history.Read:
+		case !e.HasOffset():
 			v.violate("message %v came unmarked at %s, and again at %s", e.ID, when(before.Time), when(e.Time))
 		case placeOf(e) != placeOf(before):
 			v.violate("message %v is at %v, and at %v too", e.ID, placeOf(before), placeOf(e))

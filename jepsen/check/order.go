@@ -50,7 +50,7 @@ func (p place) String() string {
 var Offsets = Checker{"offsets", "Readers agree on every offset", func(l *ledger, v *Verdict) {
 	found := map[place]history.ID{}
 	for _, e := range l.events {
-		if e.Kind != history.Read {
+		if !e.HasOffset() {
 			continue
 		}
 		if id := cmp.Or(found[placeOf(e)], e.ID); id != e.ID {

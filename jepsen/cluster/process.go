@@ -65,7 +65,7 @@ func (c *Cluster) isRetiring(n Node) bool { return c.retiring != nil && *c.retir
 
 func (c *Cluster) start(n Node) (*process, error) {
 	p := &process{cmd: c.plan.Command(c.config.Binary, int(n)), name: c.plan.Nodes[n].Name, exited: make(chan struct{})}
-	p.log = filepath.Join(c.config.Logs, p.name+".log")
+	p.log = c.logPath(p.name)
 	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
@@ -135,10 +135,26 @@ func (c *Cluster) AwaitDown(ctx context.Context, n Node) bool {
 	}
 }
 
-// Trapped reports whether a node is down because its agent has carried out an order to crash.
-func (c *Cluster) Trapped(n Node) bool {
+// Running reports whether a node has a process that nothing has ended yet. It may be paused.
+func (c *Cluster) Running(n Node) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := c.processes[n]
-	return p != nil && p.down && p.ended == 0 && p.cmd.ProcessState.ExitCode() == -1
+	return p != nil && !p.down && p.ended == 0
 }
+
+// Bites returns what the nodes' logs show that a fault has done to each, in any of its processes.
+func (c *Cluster) Bites(fault agent.Fault) map[Node][]agent.Bite {
+	bites := map[Node][]agent.Bite{}
+	for _, n := range c.All() {
+		log, _ := os.ReadFile(c.logPath(c.Name(n))) // The spare may have none.
+		for _, b := range agent.Bites(log) {
+			if b.Fault == fault {
+				bites[n] = append(bites[n], b)
+			}
+		}
+	}
+	return bites
+}
+
+func (c *Cluster) logPath(name string) string { return filepath.Join(c.config.Logs, name+".log") }

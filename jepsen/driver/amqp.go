@@ -88,6 +88,9 @@ func (c *amqpClient) Publish(ctx context.Context, t Target, m Message) Confirmat
 	if m.Delay > 0 {
 		headers["x-deliver-after"] = m.Delay.Milliseconds()
 	}
+	if !m.At.IsZero() {
+		headers["x-deliver-at"] = m.At.UnixMilli()
+	}
 	confirmation, err := c.confirming.PublishWithDeferredConfirm("", t.Name, false, false, amqp.Publishing{Headers: headers, Body: m.Body})
 	return func(ctx context.Context) error {
 		if err != nil {
@@ -109,7 +112,9 @@ func fromAMQP(d *amqp.Delivery) Delivery {
 }
 
 // subscribe passes deliveries to settle in batches, with the tag of the last, until ctx ends.
-func (c *amqpClient) subscribe(ctx context.Context, channel *amqp.Channel, queue string, args amqp.Table, settle func([]Delivery, uint64) error) error {
+func (c *amqpClient) subscribe(ctx context.Context, channel *amqp.Channel, queue string, prefetch int, args amqp.Table,
+	settle func([]Delivery, uint64) error,
+) error {
 	defer c.closeWith(ctx)()
 	if err := channel.Qos(prefetch, 0, false); err != nil {
 		return err
@@ -142,7 +147,7 @@ func (c *amqpClient) subscribe(ctx context.Context, channel *amqp.Channel, queue
 }
 
 func (c *amqpClient) consume(ctx context.Context, queue string, args amqp.Table, handle func(Delivery)) error {
-	return c.subscribe(ctx, c.confirming, queue, args, func(batch []Delivery, lastTag uint64) error {
+	return c.subscribe(ctx, c.confirming, queue, prefetch, args, func(batch []Delivery, lastTag uint64) error {
 		for _, d := range batch {
 			handle(d)
 		}
@@ -158,8 +163,20 @@ func (c *amqpClient) Read(ctx context.Context, t Target, offset uint64, handle f
 	return c.consume(ctx, t.Name, amqp.Table{"x-stream-offset": int64(offset)}, handle)
 }
 
+func (c *amqpClient) Shirk(ctx context.Context, t Target, abandon bool, handle func(Delivery)) error {
+	return c.subscribe(ctx, c.confirming, t.Name, shirkerPrefetch, nil, func(batch []Delivery, lastTag uint64) error {
+		for _, d := range batch {
+			handle(d)
+		}
+		if abandon {
+			return nil
+		}
+		return c.confirming.Nack(lastTag, true, true)
+	})
+}
+
 func (c *amqpClient) Transact(ctx context.Context, t Target, step func([]Delivery) Transaction) error {
-	return c.subscribe(ctx, c.transactional, t.Name, nil, func(batch []Delivery, lastTag uint64) error {
+	return c.subscribe(ctx, c.transactional, t.Name, prefetch, nil, func(batch []Delivery, lastTag uint64) error {
 		tx := step(batch)
 		err := c.commit(tx.Publishes, lastTag)
 		tx.Done(err)
@@ -180,14 +197,17 @@ func (c *amqpClient) commit(publishes []Addressed, lastTag uint64) error {
 	return c.transactional.TxCommit()
 }
 
-func (c *amqpClient) Get(ctx context.Context, t Target) (Delivery, func(context.Context) error, error) {
+func (c *amqpClient) Get(ctx context.Context, t Target) (Delivery, Settle, error) {
 	defer c.closeWith(ctx)()
 	d, found, err := c.transactional.Get(t.Name, false)
 	if !found {
 		return Delivery{}, nil, err
 	}
-	return fromAMQP(&d), func(ctx context.Context) error {
+	return fromAMQP(&d), func(ctx context.Context, requeue bool) error {
 		defer c.closeWith(ctx)()
+		if requeue {
+			return errors.Join(d.Nack(false, true), c.transactional.TxCommit())
+		}
 		return c.commit(nil, d.DeliveryTag)
 	}, nil
 }

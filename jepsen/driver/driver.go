@@ -2,6 +2,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -18,8 +19,10 @@ type Driver struct {
 	Dial func(ctx context.Context, node Node) (Client, error)
 	// Workloads names those that it can run. Each says which further interface it needs of the Client.
 	Workloads []string
-	// StreamsOnly has the queue, delay and half workloads go through a stream and its group, rather than a queue.
+	// StreamsOnly has the queue, backlog, delay and half workloads go through a stream and its group, rather than a queue.
 	StreamsOnly bool
+	// Unbatched says that each publish is a call of its own.
+	Unbatched bool
 	Guarantees
 }
 
@@ -45,6 +48,7 @@ func (n Node) Doors() []string { return []string{n.GRPC, n.AMQP, n.RocketMQ} }
 type Target struct {
 	Name       string
 	Partitions int
+	Group      string // In which a stream is consumed, if not in that of its own name.
 
 	SingleActiveConsumer bool
 	MaxLength            int // Past this, publishes are refused.
@@ -53,11 +57,14 @@ type Target struct {
 	TTL             time.Duration
 }
 
+func (t Target) group() string { return cmp.Or(t.Group, t.Name) }
+
 // A Message is what is published.
 type Message struct {
 	Body  []byte
 	Key   string // An order key, or "".
 	Delay time.Duration
+	At    time.Time // In place of a Delay, in whole milliseconds.
 }
 
 // A Delivery is what is received.
@@ -80,7 +87,7 @@ type Client interface {
 	// Publish need not wait for the answer. Its Confirmation is called from another goroutine.
 	Publish(ctx context.Context, t Target, m Message) Confirmation
 	// Consume acknowledges each delivery once handle returns, until ctx ends or it fails.
-	// It consumes a stream from its first message, in a group that has the stream's name.
+	// It consumes a stream from its first message, in the target's group.
 	Consume(ctx context.Context, t Target, handle func(Delivery)) error
 	Close() error
 }
@@ -92,8 +99,18 @@ type Reader interface {
 
 // A Getter takes one message at a time. One that is not acknowledged returns to its queue, within seconds or at Close.
 type Getter interface {
-	// Get's ack is nil if the queue was empty. It returns once the acknowledgement is stored.
-	Get(ctx context.Context, t Target) (d Delivery, ack func(context.Context) error, err error)
+	// Get's Settle is nil if the queue was empty.
+	Get(ctx context.Context, t Target) (Delivery, Settle, error)
+}
+
+// Settle acknowledges a delivery or requeues it, and returns once that is stored.
+type Settle func(ctx context.Context, requeue bool) error
+
+// A Shirker takes deliveries and acknowledges none.
+type Shirker interface {
+	// Shirk has each delivery retried once handle returns, until ctx ends or it fails.
+	// With abandon it keeps them instead, and then closes the client.
+	Shirk(ctx context.Context, t Target, abandon bool, handle func(Delivery)) error
 }
 
 // A Committer settles deliveries with atomic commits.
@@ -135,7 +152,7 @@ type Producer interface {
 type SendHalf func(ctx context.Context, body []byte, local func() Decision) error
 
 const (
-	prefetch = 1000
+	prefetch, shirkerPrefetch = 1000, 20
 	// A commit takes what has come within commitPause, up to the prefetch.
 	commitPause = 10 * time.Millisecond
 )

@@ -62,6 +62,9 @@ func (c goClient) Publish(ctx context.Context, t Target, m Message) Confirmation
 	if m.Delay > 0 {
 		opts = append(opts, client.Delay(m.Delay))
 	}
+	if !m.At.IsZero() {
+		opts = append(opts, client.DeliverAt(m.At))
+	}
 	confirmation := c.Queue(t.Name).PublishAsync(ctx, m.Body, opts...)
 	return func(ctx context.Context) error { return outcome(confirmation.Wait(ctx)) }
 }
@@ -77,7 +80,7 @@ func recordHandler(handle func(Delivery)) client.RecordHandler {
 
 func (c goClient) Consume(ctx context.Context, t Target, handle func(Delivery)) error {
 	if t.Partitions > 0 {
-		return c.Stream(t.Name).Group(t.Name).Consume(ctx, recordHandler(handle))
+		return c.Stream(t.Name).Group(t.group()).Consume(ctx, recordHandler(handle))
 	}
 	return c.Queue(t.Name).Consume(ctx, func(_ context.Context, m *client.Message) error {
 		handle(fromMessage(m))
@@ -89,14 +92,33 @@ func (c goClient) Read(ctx context.Context, t Target, offset uint64, handle func
 	return c.Stream(t.Name).Read(ctx, recordHandler(handle), client.FromOffset(offset))
 }
 
-func (c goClient) Get(ctx context.Context, t Target) (Delivery, func(context.Context) error, error) {
+func (c goClient) Get(ctx context.Context, t Target) (Delivery, Settle, error) {
 	d, err := c.Queue(t.Name).Get(ctx, client.Lease(lease))
 	if errors.Is(err, client.ErrEmpty) {
 		return Delivery{}, nil, nil
 	} else if err != nil {
 		return Delivery{}, nil, err
 	}
-	return fromMessage(&d.Message), d.Ack, nil
+	return fromMessage(&d.Message), func(ctx context.Context, requeue bool) error {
+		if requeue {
+			return outcome(d.Requeue(ctx))
+		}
+		return outcome(d.Ack(ctx))
+	}, nil
+}
+
+func (c goClient) Shirk(ctx context.Context, t Target, abandon bool, handle func(Delivery)) error {
+	if abandon { // A consumer that drains would settle what it has.
+		defer context.AfterFunc(ctx, func() { _ = c.Close() })()
+		ctx = context.WithoutCancel(ctx)
+	}
+	return c.Queue(t.Name).Consume(ctx, func(_ context.Context, m *client.Message) error {
+		if handle(fromMessage(m)); !abandon {
+			return ErrRefused
+		}
+		c.Atomic().Ack(m) // This leaves it to a commit that never comes.
+		return nil
+	}, client.Prefetch(shirkerPrefetch))
 }
 
 func (c goClient) Transact(ctx context.Context, t Target, step func([]Delivery) Transaction) error {

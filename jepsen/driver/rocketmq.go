@@ -20,8 +20,9 @@ import (
 var rocketMQDriver = Driver{
 	Name:        "rocketmq",
 	Dial:        dialRocketMQ,
-	Workloads:   []string{"queue", "delay", "half", "group"},
+	Workloads:   []string{"queue", "backlog", "delay", "half", "group"},
 	StreamsOnly: true,
+	Unbatched:   true,
 	Guarantees:  Guarantees{KeepsOrder: true},
 }
 
@@ -101,6 +102,9 @@ func (c *rocketMQClient) Publish(ctx context.Context, t Target, m Message) Confi
 	if m.Delay > 0 {
 		message.WithProperty("TIMER_DELAY_MS", fmt.Sprint(m.Delay.Milliseconds()))
 	}
+	if !m.At.IsZero() {
+		message.WithProperty("TIMER_DELIVER_MS", fmt.Sprint(m.At.UnixMilli()))
+	}
 	answer := make(chan error, 1)
 	send := func() {
 		result, err := c.producer.SendSync(ctx, message)
@@ -141,7 +145,7 @@ func (c *rocketMQClient) startProducer(t Target) error {
 func (c *rocketMQClient) Consume(ctx context.Context, t Target, handle func(Delivery)) error {
 	// With one goroutine, a queue's messages are handled in order.
 	member, err := rocketmq.NewPushConsumer(
-		consumer.WithNsResolver(c.nameServer), consumer.WithGroupName(t.Name), consumer.WithInstance(rand.Text()),
+		consumer.WithNsResolver(c.nameServer), consumer.WithGroupName(t.group()), consumer.WithInstance(rand.Text()),
 		consumer.WithConsumeGoroutineNums(1), consumer.WithConsumeMessageBatchMaxSize(prefetch),
 		consumer.WithPullBatchSize(prefetch), consumer.WithPullInterval(pullPause))
 	if err != nil {

@@ -42,19 +42,23 @@ const (
 	Subscribe             // The process's later deliveries were all made after this.
 	Deliver               // From a queue. Value is the amount.
 	Read                  // From a stream. Value is the offset.
+	Reread                // The same, by an auditor that starts again from the first offset.
 	Garble                // A body came that nobody made.
 	Audit                 // A message was left at the end. Value is the amount.
 	Get                   // Answered by Deliver, Empty or Fail.
 	Empty
-	Settle // Answered by Ack or Fail.
-	Ack    // An acknowledgement is confirmed.
+	Settle   // A delivery is to be acknowledged. Without an Ack or a Void, the outcome is unknown.
+	Ack      // The acknowledgement is confirmed.
+	Void     // It is refused.
+	HandBack // A delivery is to be requeued, retried or abandoned.
+	Requeue  // That is confirmed.
 	Fail
 )
 
 func (k Kind) String() string {
 	return [...]string{
 		"send", "confirm", "refuse", "doubt", "commit", "rollback", "subscribe", "deliver",
-		"read", "garble", "audit", "get", "empty", "settle", "ack", "fail",
+		"read", "reread", "garble", "audit", "get", "empty", "settle", "ack", "void", "hand-back", "requeue", "fail",
 	}[k]
 }
 
@@ -70,7 +74,13 @@ type Event struct {
 }
 
 // Receives reports whether the event is a message's arrival at a client.
-func (e Event) Receives() bool { return e.Kind == Deliver || e.Kind == Read || e.Kind == Audit }
+func (e Event) Receives() bool { return e.Kind == Deliver || e.Kind == Audit || e.HasOffset() }
+
+// HasOffset reports whether it is an arrival from a stream.
+func (e Event) HasOffset() bool { return e.Kind == Read || e.Kind == Reread }
+
+// Confirms reports whether the event is a promise that a message will arrive.
+func (e Event) Confirms() bool { return e.Kind == Confirm || e.Kind == Commit }
 
 // A Recorder keeps one workload's events in the order of their times.
 type Recorder struct {

@@ -32,6 +32,6 @@ func (t *turn) setClocks(clock agent.Clock) error {
 	t.sleep(time.Until(t.clocksRight.Add(clockMemory)))
 	defer func() { t.clocksRight = time.Now() }()
 	t.began = time.Now()
-	clock.Since = t.began
-	return t.hold(t.duration(), on(t.pick(minority), func(s *cluster.State) { s.Clock = clock }))
+	clock.Fault, clock.Since = t.fault, t.began
+	return t.order(t.duration(), on(t.pick(minority), func(s *cluster.State) { s.Clock = clock }))
 }

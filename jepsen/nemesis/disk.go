@@ -9,17 +9,25 @@ import (
 	"github.com/ferrymq/ferry/jepsen/cluster"
 )
 
-// A moment is when to crash: at one of the first calls to the disk whose paths fit a pattern.
+// A moment is when to crash: at one of the first calls to the disk that fit a pattern, from the first that fits another on.
 type moment struct {
-	pattern string
-	calls   int
+	after, at string
+	calls     int
 }
 
 var (
-	inSnapshot   = moment{`^snapshots/`, 5}
-	inCompaction = moment{`\.(kept|spare)$`, 3}
-	inInstall    = moment{`staging|install-`, 8}
+	inSnapshot   = moment{"", ` snapshots/`, 5}
+	inCompaction = moment{"", `\.(kept|spare)$`, 3}
+	// inInstall has an install's steps: staging the bodies, sealing them, storing the snapshot, and switching the log.
+	inInstall = []moment{
+		{"", `staging`, 8},
+		{sealing, sealing + `|^sync messages$`, 2},
+		{sealing, ` snapshots`, 9},
+		{`^remove messages/log$`, ` messages(/log)?$`, 3},
+	}
 )
+
+const sealing = `^rename messages/install-`
 
 // hungDiskLimit is past the 10 s after which a node gives up on a write.
 const hungDiskLimit = 11 * time.Second
@@ -34,7 +42,7 @@ func (t *turn) trapWait() time.Duration {
 
 // newCrash loses all that was not synced, or half of it, or a little.
 func (t *turn) newCrash(powerLoss bool) agent.Crash {
-	crash := agent.Crash{PowerLoss: powerLoss, Survival: []float64{0, 0.5, 0.9}[t.random.IntN(3)], Seed: t.random.Uint64()}
+	crash := agent.Crash{Fault: t.fault, PowerLoss: powerLoss, Survival: []float64{0, 0.5, 0.9}[t.random.IntN(3)], Seed: t.random.Uint64()}
 	if powerLoss {
 		t.note("power loss that %.0f%% survives", 100*crash.Survival)
 	}
@@ -43,7 +51,7 @@ func (t *turn) newCrash(powerLoss bool) agent.Crash {
 
 func (t *turn) crashDuring(m moment) agent.Crash {
 	crash := t.newCrash(t.toss())
-	crash.At, crash.Skip = m.pattern, t.random.IntN(m.calls)
+	crash.After, crash.At, crash.Skip = m.after, m.at, t.random.IntN(m.calls)
 	return crash
 }
 
@@ -56,48 +64,49 @@ func crashing(nodes []cluster.Node, crash agent.Crash) cluster.Condition {
 	}
 }
 
-// awaitTrap returns once one of the nodes has crashed as it was told to.
-func (t *turn) awaitTrap(nodes []cluster.Node) error {
-	return t.poll(t.trapWait(), func(context.Context) error {
-		if slices.ContainsFunc(nodes, t.Cluster.Trapped) {
-			return nil
-		}
-		return errMissed
-	})
-}
-
+// losePower bites if it takes all of its nodes, and some sectors with them.
 func losePower(choose choice) func(*turn) error {
 	return func(t *turn) error {
 		nodes := t.pick(choose)
+		_ = t.poll(longestShortHold, func(context.Context) error { // Another fault may have them down.
+			return missedUnless(!slices.ContainsFunc(nodes, func(n cluster.Node) bool { return !t.Cluster.Running(n) }))
+		})
+		t.began = time.Now()
 		defer t.Cluster.Impose(crashing(nodes, t.newCrash(true)))()
-		err := t.awaitTrap(nodes) // Another fault may have them down or paused.
+		crashed := t.awaitCrashes(len(nodes), longestShortHold)
 		t.sleep(t.between(shortestHold, time.Second))
-		return err
+		return missedUnless(len(crashed) == len(nodes) && t.lostSectors() > 0)
 	}
 }
 
 // crashAt sets a trap on every node, and lifts the rest once one has sprung.
 func crashAt(m moment) func(*turn) error {
 	return func(t *turn) error {
-		nodes := t.Cluster.Members()
-		defer t.Cluster.Impose(crashing(nodes, t.crashDuring(m)))()
-		err := t.awaitTrap(nodes)
-		if err == nil {
+		defer t.Cluster.Impose(crashing(t.Cluster.Members(), t.crashDuring(m)))()
+		crashed := t.awaitCrashes(1, t.trapWait())
+		if len(crashed) > 0 {
 			t.began = time.Now()
-			t.pick(func(*turn, []cluster.Node) []cluster.Node {
-				return slices.DeleteFunc(slices.Clone(nodes), func(n cluster.Node) bool { return !t.Cluster.Trapped(n) })
-			})
+			t.pick(func(*turn, []cluster.Node) []cluster.Node { return crashed })
 		}
-		return err
+		return t.noteTrap()
 	}
 }
 
+// noteTrap says at which call a trap has sprung, if it has.
+func (t *turn) noteTrap() error {
+	bites := t.bites()
+	if len(bites) > 0 {
+		t.note("%s", bites[0].What)
+	}
+	return missedUnless(len(bites) > 0)
+}
+
 func fullDisk(t *turn) error {
-	return t.hold(t.duration(), on(t.pick(some), func(s *cluster.State) { s.Disk.Full = true }))
+	return t.order(t.duration(), on(t.pick(some), func(s *cluster.State) { s.Disk.Fault, s.Disk.Full = t.fault, true }))
 }
 
 func failingSync(t *turn) error {
-	return t.hold(t.duration(), on(t.pick(some), func(s *cluster.State) { s.Disk.FailSync = true }))
+	return t.order(t.duration(), on(t.pick(some), func(s *cluster.State) { s.Disk.Fault, s.Disk.FailSync = t.fault, true }))
 }
 
 func hangingSync(t *turn) error {
@@ -105,5 +114,5 @@ func hangingSync(t *turn) error {
 	if t.long {
 		d = hungDiskLimit
 	}
-	return t.hold(d, on(t.pick(minority), func(s *cluster.State) { s.Disk.HangSync = true }))
+	return t.order(d, on(t.pick(minority), func(s *cluster.State) { s.Disk.Fault, s.Disk.HangSync = t.fault, true }))
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ferrymq/ferry/jepsen/agent"
 	"github.com/ferrymq/ferry/jepsen/cluster"
 )
 
@@ -83,8 +84,10 @@ type Strike struct {
 	Fault
 	Detail       string
 	Began, Ended time.Duration // Since the run began.
-	// Missed says that it found nothing to act on, such as a snapshot under way. It then counts as no fault.
-	Missed bool
+	// Missed says that it did not bite: it found no process to end, no traffic to block, no call to fail, or no sector to lose.
+	// It then counts as no fault.
+	Missed      bool
+	LostSectors int
 }
 
 var errMissed = errors.New("the fault missed")
@@ -97,32 +100,36 @@ type Nemesis struct {
 	Seed     uint64
 	Began    time.Time
 	Patience time.Duration // For a node to stop or to become ready.
-	// Insist has a crash wait as long as Patience for its moment, rather than miss.
+	// Insist has a crash wait as long as Patience for its moment, and has other faults last a little longer, rather than miss.
 	Insist bool
 
 	deck        []Fault
 	rounds      uint64
+	dealt       agent.Fault
 	clocksRight time.Time // Since when.
 }
 
 // stagger is how far apart the faults of a round may begin.
 const stagger = 700 * time.Millisecond
 
-// Round injects the next faults together, and returns when all are healed.
-func (n *Nemesis) Round(ctx context.Context) ([]Strike, error) {
+// Round injects the given faults together, or else the next from the deck, and returns when all are healed.
+func (n *Nemesis) Round(ctx context.Context, faults ...Fault) ([]Strike, error) {
 	n.rounds++
 	random := rand.New(rand.NewPCG(n.Seed, n.rounds))
-	faults := n.deal(random)
+	if len(faults) == 0 {
+		faults = n.deal(random)
+	}
 	strikes, failures := make([]Strike, len(faults)), make([]error, len(faults))
 	long := random.IntN(oneLongRoundIn) == 0
 	var striking sync.WaitGroup
 	for i, f := range faults {
-		t := &turn{Nemesis: n, ctx: ctx, random: rand.New(rand.NewPCG(random.Uint64(), 0)), long: long}
+		n.dealt++
+		t := &turn{Nemesis: n, ctx: ctx, fault: n.dealt, random: rand.New(rand.NewPCG(random.Uint64(), 0)), long: long}
 		striking.Go(func() {
 			t.sleep(t.between(0, stagger))
 			t.began = time.Now()
 			err := f.strike(t)
-			strikes[i] = Strike{f, t.detail, t.began.Sub(n.Began), time.Since(n.Began), err != nil}
+			strikes[i] = Strike{f, t.detail, t.began.Sub(n.Began), time.Since(n.Began), err != nil, t.lostSectors()}
 			if err != nil && !errors.Is(err, errMissed) {
 				failures[i] = fmt.Errorf("%s of %s, at %.3f s: %w", f.Name, t.detail, strikes[i].Began.Seconds(), err)
 			}
@@ -152,6 +159,3 @@ func (n *Nemesis) deal(random *rand.Rand) (hand []Fault) {
 	}
 	return hand
 }
-
-// Again puts a fault on top of the deck.
-func (n *Nemesis) Again(f Fault) { n.deck = slices.Insert(n.deck, 0, f) }

@@ -14,7 +14,9 @@ func (t *turn) links(link func(from, to cluster.Node) agent.Link) cluster.Condit
 		for _, to := range t.Cluster.All() {
 			for _, address := range t.Cluster.PeerAddresses(to) {
 				if from != to {
-					s.Links[address] = link(from, to)
+					l := link(from, to)
+					l.Fault = t.fault
+					s.Links[address] = l
 				}
 			}
 		}
@@ -27,7 +29,7 @@ func (t *turn) partition(d time.Duration, drops func(from, to cluster.Node) bool
 	if forget {
 		t.note("connections forgotten")
 	}
-	return t.hold(d, t.links(func(from, to cluster.Node) agent.Link {
+	return t.order(d, t.links(func(from, to cluster.Node) agent.Link {
 		return agent.Link{DropOut: drops(from, to), DropIn: drops(to, from), Forget: forget}
 	}))
 }
@@ -59,18 +61,18 @@ func bridge(t *turn) error {
 func flapping(t *turn) error {
 	for end := time.Now().Add(t.duration() + time.Second); time.Now().Before(end) && t.ctx.Err() == nil; {
 		drops := crosses(minority(t, t.shuffled(t.Cluster.Members())))
-		_ = t.hold(t.between(50*time.Millisecond, 600*time.Millisecond), t.links(func(from, to cluster.Node) agent.Link {
+		t.hold(t.between(50*time.Millisecond, 600*time.Millisecond), t.links(func(from, to cluster.Node) agent.Link {
 			return agent.Link{DropOut: drops(from, to), DropIn: drops(from, to)}
 		}))
 		t.sleep(t.between(0, 200*time.Millisecond))
 	}
-	return nil
+	return t.missed()
 }
 
 func slowLinks(t *turn) error {
 	slow, delay := t.pick(some), t.between(5*time.Millisecond, 300*time.Millisecond).Round(time.Millisecond)
 	t.note("%v", delay)
-	return t.hold(t.duration(), t.links(func(from, to cluster.Node) agent.Link {
+	return t.order(t.duration(), t.links(func(from, to cluster.Node) agent.Link {
 		if slices.Contains(slow, from) || slices.Contains(slow, to) {
 			return agent.Link{Delay: delay}
 		}
@@ -80,6 +82,7 @@ func slowLinks(t *turn) error {
 
 // doors sets the link between some nodes and their clients.
 func (t *turn) doors(nodes []cluster.Node, link agent.Link) cluster.Condition {
+	link.Fault = t.fault
 	return func(n cluster.Node, s *cluster.State) {
 		for _, address := range t.Cluster.Endpoint(n).Doors() {
 			if slices.Contains(nodes, n) {
@@ -94,10 +97,10 @@ func resetClients(t *turn) error {
 	nodes := t.pick(some)
 	defer t.Cluster.Impose(t.doors(nodes, agent.Link{DropOut: true}))()
 	t.sleep(t.between(0, 100*time.Millisecond))
-	return t.hold(10*time.Millisecond, t.doors(nodes, agent.Link{DropOut: true, Reset: true}))
+	return t.order(50*time.Millisecond, t.doors(nodes, agent.Link{DropOut: true, Reset: true}))
 }
 
 func muteClients(t *turn) error {
 	ways := 1 + t.random.IntN(3)
-	return t.hold(t.duration(), t.doors(t.pick(some), agent.Link{DropOut: ways&1 != 0, DropIn: ways&2 != 0}))
+	return t.order(t.duration(), t.doors(t.pick(some), agent.Link{DropOut: ways&1 != 0, DropIn: ways&2 != 0}))
 }

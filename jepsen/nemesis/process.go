@@ -13,11 +13,11 @@ func terminated(s *cluster.State) { s.End = cmp.Or(s.End, syscall.SIGTERM) }
 func paused(s *cluster.State)     { s.Paused = true }
 
 func kill(choose choice) func(*turn) error {
-	return func(t *turn) error { return t.hold(t.duration(), on(t.pick(choose), killed)) }
+	return func(t *turn) error { return t.signal(t.duration(), t.pick(choose), killed) }
 }
 
 func pause(choose choice) func(*turn) error {
-	return func(t *turn) error { return t.hold(t.duration(), on(t.pick(choose), paused)) }
+	return func(t *turn) error { return t.signal(t.duration(), t.pick(choose), paused) }
 }
 
 // whileDown ends a node, does something once it has exited, and starts it again.
@@ -35,24 +35,27 @@ func nothing() error { return nil }
 const restartGrace = time.Second
 
 func rollingRestart(t *turn) error {
+	bit := false
 	for _, n := range t.pick(everyone) {
+		bit = bit || t.Cluster.Running(n)
 		if err := t.whileDown(n, terminated, nothing); err != nil {
 			return err
 		}
 		_ = t.awaitReady(n, restartGrace)
 	}
-	return nil
+	return missedUnless(bit)
 }
 
 // brokenHandover stops the followers around the moment at which one of them is asked to take over.
 func brokenHandover(t *turn) error {
 	stopping := t.pick(leader)
+	bit := t.Cluster.Running(stopping[0])
 	defer t.Cluster.Impose(on(stopping, terminated))()
 	t.sleep(t.between(0, 3*time.Millisecond))
 	stop := paused
 	if t.toss() {
 		stop = killed
 	}
-	_ = t.hold(t.duration(), on(without(t.Cluster.Members(), stopping), stop))
-	return t.awaitDown(stopping...)
+	t.hold(t.duration(), on(without(t.Cluster.Members(), stopping), stop))
+	return cmp.Or(t.awaitDown(stopping...), missedUnless(bit))
 }

@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/ferrymq/ferry/jepsen/agent"
+	"github.com/ferrymq/ferry/jepsen/cluster"
 )
 
 // damage harms one file of a node that runs, or that is killed or stopped for the purpose.
@@ -83,31 +86,36 @@ func wipe(t *turn) error {
 // lag is long enough for the leader to stop keeping its log for a follower, and to collect some.
 const lag = 3500 * time.Millisecond
 
-// crashInInstall has a node need a snapshot: by falling behind, or by starting afresh.
+// crashInInstall has a node need a snapshot: by falling behind, or if the leader has kept its log even so, by starting afresh.
 func crashInInstall(t *turn) error {
-	nodes := t.pick(fragile)
+	n := t.pick(fragile)[0]
+	crash := t.crashDuring(inInstall[t.random.IntN(len(inInstall))])
+	if t.toss() && !t.Insist {
+		if err := t.trapInstall(n, crash, func() error { t.sleep(lag); return nil }); !errors.Is(err, errMissed) {
+			return err
+		}
+	}
+	t.note("wiped")
+	return t.trapInstall(n, crash, func() error { return os.RemoveAll(t.Cluster.Folder(n)) })
+}
+
+// trapInstall kills a node, does something meanwhile, and waits until the node has met its trap or is ready.
+func (t *turn) trapInstall(n cluster.Node, crash agent.Crash, meanwhile func() error) error {
 	lift := func() {}
 	defer func() { lift() }()
-	if err := t.whileDown(nodes[0], killed, func() error {
-		lift = t.Cluster.Impose(crashing(nodes, t.crashDuring(inInstall)))
-		if t.toss() || t.Insist {
-			t.note("wiped")
-			return os.RemoveAll(t.Cluster.Folder(nodes[0]))
-		}
-		t.sleep(lag)
-		return nil
+	if err := t.whileDown(n, killed, func() error {
+		lift = t.Cluster.Impose(crashing([]cluster.Node{n}, crash))
+		return meanwhile()
 	}); err != nil {
 		return err
 	}
-	var sprung error
 	_ = t.poll(t.trapWait(), func(ctx context.Context) error {
-		if sprung = errMissed; t.Cluster.Trapped(nodes[0]) {
-			sprung = nil
+		if t.missed() == nil {
 			return nil
 		}
-		return t.Cluster.Ready(ctx, nodes[0])
+		return t.Cluster.Ready(ctx, n)
 	})
-	return sprung
+	return t.noteTrap()
 }
 
 func replaceNode(t *turn) error {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/jepsen/agent"
 	"github.com/ferrymq/ferry/jepsen/cluster"
 )
 
@@ -23,6 +24,7 @@ type turn struct {
 	*Nemesis
 	ctx    context.Context
 	random *rand.Rand
+	fault  agent.Fault
 	long   bool
 	began  time.Time
 	detail string
@@ -49,10 +51,9 @@ func (t *turn) duration() time.Duration {
 }
 
 // hold imposes a condition for a time.
-func (t *turn) hold(d time.Duration, condition cluster.Condition) error {
+func (t *turn) hold(d time.Duration, condition cluster.Condition) {
 	defer t.Cluster.Impose(condition)()
 	t.sleep(d)
-	return nil
 }
 
 // on makes a condition that changes the states of some nodes.

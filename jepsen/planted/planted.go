@@ -41,6 +41,11 @@ var All = []Bug{
 		"node/logstore/collect.go", "\t\tswitch {\n\t\tcase size == 0:\n",
 		"if sparse { size = 0 }",
 	},
+	{
+		"no-requeue", "What a consumer holds when its connection closes is dropped",
+		"fsm/retry.go", "\tvar suspects int\n",
+		"if ending != blameless { return }",
+	},
 }
 
 const variable = "FERRY_PLANTED_BUG"

@@ -34,7 +34,7 @@ type Workload struct {
 }
 
 // Counts are of a history's messages.
-type Counts struct{ Sent, Confirmed, Refused, Unknown, Received, Marked int }
+type Counts struct{ Sent, Confirmed, Refused, Unknown, Received, Marked, HandedBack int }
 
 // Add counts a history too.
 func (c *Counts) Add(events []history.Event) {
@@ -42,12 +42,14 @@ func (c *Counts) Add(events []history.Event) {
 		switch {
 		case e.Kind == history.Send:
 			c.Sent++
-		case e.Kind == history.Confirm || e.Kind == history.Commit:
+		case e.Confirms():
 			c.Confirmed++
 		case e.Kind == history.Refuse || e.Kind == history.Rollback:
 			c.Refused++
 		case e.Kind == history.Doubt:
 			c.Unknown++
+		case e.Kind == history.HandBack:
+			c.HandedBack++
 		case e.Receives():
 			if c.Received++; e.Marked {
 				c.Marked++
@@ -107,8 +109,8 @@ func (r *Result) Print(w io.Writer) {
 	if len(breaches) > 0 {
 		verdict = "FAILED"
 	}
-	fmt.Fprintf(w, "%s: seed %d, %d nodes, %s client, %d faults, %d confirmed messages in %.0f s; slowest recovery %.1f s\n",
-		verdict, r.Seed, r.Nodes, r.Client, len(r.Faults()), r.Counts().Confirmed, r.Took.Seconds(), r.SlowestRecovery().Seconds())
+	fmt.Fprintf(w, "%s: seed %d, %d nodes, %s client, %d faults (%d more missed), %d confirmed messages in %.0f s; slowest recovery %.1f s\n",
+		verdict, r.Seed, r.Nodes, r.Client, len(r.Faults()), len(r.Strikes)-len(r.Faults()), r.Counts().Confirmed, r.Took.Seconds(), r.SlowestRecovery().Seconds())
 	for _, b := range breaches {
 		fmt.Fprintf(w, "  %s, %s: %d against %q\n", b.Of, b.Checker, b.Violations, b.Promise)
 		for _, example := range b.Examples[:min(3, len(b.Examples))] {

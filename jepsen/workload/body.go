@@ -14,8 +14,8 @@ const (
 	smallBodyBytes, largeBodyBytes, oneLargeIn = 200, 16 << 10, 50
 )
 
-// body holds an id and an amount, and then bytes that follow from the two, as their number does.
-func body(id history.ID, amount int64) []byte {
+// Body holds an id and an amount, and then bytes that follow from the two, as their number does.
+func Body(id history.ID, amount int64) []byte {
 	random := rand.NewPCG(uint64(id), uint64(amount))
 	size := random.Uint64() % smallBodyBytes
 	if random.Uint64()%oneLargeIn == 0 {
@@ -29,11 +29,11 @@ func body(id history.ID, amount int64) []byte {
 	return b
 }
 
-// parse reports false unless every byte is as body makes it.
+// parse reports false unless every byte is as Body makes it.
 func parse(b []byte) (id history.ID, amount int64, intact bool) {
 	if len(b) < bodyHeaderBytes {
 		return 0, 0, false
 	}
 	id, amount = history.ID(binary.BigEndian.Uint64(b)), int64(binary.BigEndian.Uint64(b[8:]))
-	return id, amount, bytes.Equal(b, body(id, amount))
+	return id, amount, bytes.Equal(b, Body(id, amount))
 }

@@ -10,7 +10,7 @@ import (
 func TestAnyChangeToABodyShows(t *testing.T) {
 	for number := range uint64(20) {
 		sent := history.NewID(3, number+1)
-		b := body(sent, 17)
+		b := Body(sent, 17)
 		if id, amount, intact := parse(b); id != sent || amount != 17 || !intact {
 			t.Fatalf("message %v reads as %v, %d, %v", sent, id, amount, intact)
 		}

@@ -18,16 +18,16 @@ func half(r *Run) {
 		undecided, err := r.env.Admin.Transactions(ctx)
 		return len(undecided), err
 	})
-	db := &database{target: r.anyTarget(), decided: map[history.ID]driver.Decision{}}
+	db := &database{target: r.anyTarget(driver.Target{}), decided: map[history.ID]driver.Decision{}}
 	r.producers = slices.Repeat([]job{db.produce}, publishers)
 	r.compete(consume(db.target))
-	r.auditors = []job{briefly(func(ctx context.Context, p *process) error {
+	r.auditors = append(r.auditors, briefly(func(ctx context.Context, p *process) error {
 		_, err := db.join(ctx, p)
 		if err == nil {
 			<-ctx.Done()
 		}
 		return err
-	})}
+	}))
 	r.checkers = append(r.checkers, check.Lost, check.Undecided)
 }
 
@@ -71,7 +71,7 @@ func (db *database) produce(ctx context.Context, p *process) error {
 			proposed = driver.Rollback
 		}
 		p.record(history.Event{Kind: history.Send, ID: id})
-		err = send(p.ctx, body(id, 0), func() driver.Decision {
+		err = send(p.ctx, Body(id, 0), func() driver.Decision {
 			if decision := db.decide(p, id, proposed); !silent {
 				return decision
 			}

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -18,6 +19,7 @@ const (
 	linearProcesses, linearAuditors = 3, 4
 	// turnsPerQueue keeps each history short enough to search.
 	turnsPerQueue = 40
+	oneRequeueIn  = 4
 	maxTurnPause  = 60 * time.Millisecond
 )
 
@@ -44,7 +46,7 @@ func linear(r *Run) {
 		}
 		return queues, nil
 	})
-	r.checkers = append(r.checkers, check.Lost, check.Acked, check.Linearizable)
+	r.checkers = append(r.checkers, check.Lost, check.Stays, check.Acked, check.Linearizable(r.env.Driver.RidesOut))
 }
 
 func (q *smallQueues) takeTurns(ctx context.Context, p *process) (err error) {
@@ -57,33 +59,38 @@ func (q *smallQueues) takeTurns(ctx context.Context, p *process) (err error) {
 			q.declared.Store(number, true)
 		}
 		if p.random.IntN(2) == 0 {
-			_, err = getAndAck(p, number)
+			_, err = getAndSettle(p, number, p.random.IntN(oneRequeueIn) == 0)
 			continue
 		}
 		id := p.nextID()
 		p.record(history.Event{Kind: history.Send, ID: id, Partition: number})
-		err = p.client.Publish(p.ctx, smallQueue(number), driver.Message{Body: body(id, 0)})(p.ctx)
+		err = p.client.Publish(p.ctx, smallQueue(number), driver.Message{Body: Body(id, 0)})(p.ctx)
 		p.record(history.Event{Kind: answerTo(err), ID: id})
 	}
 	return err
 }
 
-func getAndAck(p *process, number uint16) (found bool, err error) {
+func getAndSettle(p *process, number uint16, requeue bool) (found bool, err error) {
 	p.record(history.Event{Kind: history.Get, Partition: number})
-	d, ack, err := p.client.(driver.Getter).Get(p.ctx, smallQueue(number))
-	if err == nil && ack == nil {
+	d, settle, err := p.client.(driver.Getter).Get(p.ctx, smallQueue(number))
+	if err != nil {
+		p.record(history.Event{Kind: history.Fail})
+		return false, err
+	} else if settle == nil {
 		p.record(history.Event{Kind: history.Empty})
 		return false, nil
 	}
-	answer := history.Event{Kind: history.Fail}
-	if err == nil {
-		id := p.receive(history.Deliver, d).ID
-		p.record(history.Event{Kind: history.Settle, ID: id, Partition: number})
-		if err = ack(p.ctx); err == nil {
-			answer = history.Event{Kind: history.Ack, ID: id}
-		}
+	id, request, answer := p.receive(history.Deliver, d).ID, history.Settle, history.Ack
+	if requeue {
+		request, answer = history.HandBack, history.Requeue
 	}
-	p.record(answer)
+	p.record(history.Event{Kind: request, ID: id, Partition: number})
+	if err = settle(p.ctx, requeue); errors.Is(err, driver.ErrRefused) && !requeue {
+		answer = history.Void
+	} else if err != nil {
+		answer = history.Fail
+	}
+	p.record(history.Event{Kind: answer, ID: id})
 	return true, err
 }
 
@@ -91,7 +98,7 @@ func getAndAck(p *process, number uint16) (found bool, err error) {
 func (q *smallQueues) empty(ctx context.Context, p *process, auditor uint16) error {
 	for key := range q.declared.Range {
 		for number := key.(uint16); number%linearAuditors == auditor; {
-			if found, err := getAndAck(p, number); err != nil {
+			if found, err := getAndSettle(p, number, false); err != nil {
 				return err
 			} else if found {
 				continue

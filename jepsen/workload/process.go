@@ -84,13 +84,13 @@ func answerTo(err error) history.Kind {
 	return history.Doubt
 }
 
-// receive records a delivery as a Deliver, a Read or an Audit, and returns the event.
+// receive records a delivery as one of the kinds of arrival, and returns the event.
 func (p *process) receive(kind history.Kind, d driver.Delivery) history.Event {
 	id, amount, intact := parse(d.Body)
 	e := history.Event{Kind: kind, ID: id, Value: amount, Marked: d.Marked}
 	if !intact {
 		e = history.Event{Kind: history.Garble, Value: int64(len(d.Body))}
-	} else if kind == history.Read {
+	} else if e.HasOffset() {
 		e.Partition, e.Value = uint16(d.Partition), int64(d.Offset)
 	}
 	p.record(e)

@@ -29,9 +29,10 @@ type flow struct {
 
 // publish adds a flow's publishers, and checks that nothing of theirs is lost.
 func (r *Run) publish(f flow) {
-	r.producers = slices.Repeat([]job{f.send}, publishers)
+	r.producers = append(r.producers, slices.Repeat([]job{f.send}, publishers)...)
 	r.checkers = append(r.checkers, check.Lost)
 	r.checkIf(r.env.Driver.RidesOut, check.Answered)
+	r.checkIf(f.to.MaxLength == 0, check.Accepted)
 }
 
 func (r *Run) publisherRate() float64 { return max(r.rate()/publishers, minRate) }
@@ -61,6 +62,9 @@ func (f flow) send(ctx context.Context, p *process) error {
 			id := p.nextID()
 			m := f.message(id, p)
 			p.record(history.Event{Kind: history.Send, ID: id, Value: int64(m.Delay)})
+			if m.Delay > 0 && p.random.IntN(2) == 0 { // A wrong clock could move this one.
+				m.Delay, m.At = 0, time.Now().Add(m.Delay+time.Millisecond).Truncate(time.Millisecond)
+			}
 			waiting <- unconfirmed{id, p.client.Publish(p.ctx, f.to, m)}
 		}
 	}
@@ -70,7 +74,7 @@ func (f flow) send(ctx context.Context, p *process) error {
 }
 
 func (f flow) message(id history.ID, p *process) driver.Message {
-	m := driver.Message{Body: body(id, 0)}
+	m := driver.Message{Body: Body(id, 0)}
 	if f.keys > 0 {
 		m.Key = strconv.FormatUint(id.Number()%f.keys, 10)
 	}

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
 	"github.com/ferrymq/ferry/jepsen/check"
@@ -15,8 +16,29 @@ func group(r *Run) {
 	t := r.use(driver.Target{Name: r.Name, Partitions: groupPartitions})
 	r.publish(flow{to: t, keys: orderKeys})
 	r.compete(consume(t))
-	r.checkers = append(r.checkers, check.Offsets)
 	r.checkIf(r.env.Driver.KeepsOrder, check.Order(orderKeys))
+}
+
+// reread has a new group read a whole stream at the end, so that a message which is lost after its delivery shows.
+func (r *Run) reread(t driver.Target) {
+	t.Group = t.Name + "-audit"
+	var mu sync.Mutex
+	seen := map[[2]uint64]bool{}
+	r.auditors = append(r.auditors, func(ctx context.Context, p *process) error {
+		return p.client.Consume(ctx, t, func(d driver.Delivery) {
+			p.receive(history.Reread, d)
+			mu.Lock()
+			defer mu.Unlock()
+			seen[[2]uint64{uint64(d.Partition), d.Offset}] = true
+		})
+	})
+	r.remaining = append(r.remaining, func(ctx context.Context) (unread int, err error) {
+		info, err := r.env.Admin.Stream(t.Name).Info(ctx)
+		mu.Lock()
+		defer mu.Unlock()
+		return max(0, info.Messages-len(seen)), err
+	})
+	r.checkers = append(r.checkers, check.Retained, check.Offsets)
 }
 
 // stream needs a driver.Reader. Its auditors show that every node has every body, which the digests leave out.

@@ -33,7 +33,7 @@ func transfer(r *Run) {
 		}
 		return count, err
 	})
-	r.checkers = append(r.checkers, check.Lost, check.Acked, check.Conserved(total))
+	r.checkers = append(r.checkers, check.Lost, check.Stays, check.Acked, check.Conserved(total))
 }
 
 // deposit runs before any fault, and cannot be repeated.
@@ -63,7 +63,7 @@ func pay(p *process, taken []history.Event) (paid []driver.Addressed) {
 			amount = p.random.Int64N(2*sum/int64(left) + 1)
 		}
 		p.record(history.Event{Kind: history.Send, ID: id, Value: amount})
-		sum, paid = sum-amount, append(paid, driver.Addressed{Queue: p.targets[p.random.IntN(accounts)].Name, Body: body(id, amount)})
+		sum, paid = sum-amount, append(paid, driver.Addressed{Queue: p.targets[p.random.IntN(accounts)].Name, Body: Body(id, amount)})
 	}
 	return paid
 }

@@ -25,19 +25,19 @@ type Workload struct {
 
 // All lists the workloads.
 var All = []Workload{
-	{"queue", "Publishers and competing consumers", 0.60, queue},
-	{"backlog", "A queue that is consumed only at the end", 0.005, backlog},
-	{"acks", "Consumers whose acks are confirmed", 0.15, acks},
-	{"refusals", "A short queue that refuses when it is full", 0.02, refusals},
-	{"order", "A queue with a single active consumer", 0.12, order},
-	{"keys", "Order keys, with competing consumers", 0.03, keys},
+	{"queue", "Publishers and competing consumers", 0.35, queue},
+	{"backlog", "A queue that is consumed only at the end", 0.30, backlog},
+	{"acks", "Consumers whose acks are confirmed, and one that retries or abandons all that it gets", 0.10, acks},
+	{"refusals", "A short queue that refuses when it is full", 0.015, refusals},
+	{"order", "A queue with a single active consumer", 0.10, order},
+	{"keys", "Order keys, with competing consumers", 0.02, keys},
 	{"dead-letters", "Messages that expire into another queue", 0.02, deadLetters},
-	{"delay", "Delayed messages", 0.02, delay},
+	{"delay", "Delayed messages: for a while, or until a time", 0.02, delay},
 	{"half", "Half-messages: committed, rolled back or left to the check-back", 0.005, half},
 	{"transfer", "Atomic commits that move amounts between queues", 0.02, transfer},
-	{"stream", "Readers of a stream, and at the end one on every node", 0.005, stream},
-	{"group", "A group that shares a stream's partitions", 0.005, group},
-	{"linear", "Many short histories of publish, get and ack", 0, linear},
+	{"stream", "Readers of a stream, and at the end one on every node", 0.02, stream},
+	{"group", "A group that shares a stream's partitions", 0.015, group},
+	{"linear", "Many short histories of publish, get, ack and requeue", 0, linear},
 }
 
 // An Environment is what a run's workloads share.
@@ -125,7 +125,7 @@ func (r *Run) ConfirmedSince(since time.Duration) bool {
 	for _, e := range slices.Backward(r.History.Events()) {
 		if e.Time < since {
 			break
-		} else if e.Kind == history.Confirm || e.Kind == history.Commit {
+		} else if e.Confirms() {
 			return true
 		}
 	}
@@ -168,15 +168,19 @@ func (r *Run) rate() float64 { return r.share * r.env.Rate }
 func (r *Run) use(t driver.Target) driver.Target {
 	r.targets = append(r.targets, t)
 	r.remaining = append(r.remaining, func(ctx context.Context) (int, error) { return r.left(ctx, t) })
+	if t.Partitions > 0 {
+		r.reread(t)
+	}
 	return t
 }
 
 // anyTarget is use for a workload that needs only somewhere to send its messages.
-func (r *Run) anyTarget() driver.Target {
+func (r *Run) anyTarget(queue driver.Target) driver.Target {
 	if r.env.Driver.StreamsOnly {
 		return r.use(driver.Target{Name: r.Name, Partitions: groupPartitions})
 	}
-	return r.use(driver.Target{Name: r.Name})
+	queue.Name = r.Name
+	return r.use(queue)
 }
 
 // left counts a queue's messages, or those that a stream's group has yet to commit.
