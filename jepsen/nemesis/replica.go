@@ -89,7 +89,7 @@ const lag = 3500 * time.Millisecond
 // crashInInstall has a node need a snapshot: by falling behind, or if the leader has kept its log even so, by starting afresh.
 func crashInInstall(t *turn) error {
 	n := t.pick(fragile)[0]
-	crash := t.crashDuring(inInstall[t.random.IntN(len(inInstall))])
+	crash := t.crashDuring(inInstall[(t.Seed+t.rounds)%uint64(len(inInstall))])
 	if t.toss() && !t.Insist {
 		if err := t.trapInstall(n, crash, func() error { t.sleep(lag); return nil }); !errors.Is(err, errMissed) {
 			return err
