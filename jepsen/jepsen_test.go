@@ -178,20 +178,18 @@ func backlogIsPartlyGone(t *testing.T, result *report.Result, folder string) boo
 	}
 	events := result.Workloads[slices.IndexFunc(result.Workloads, func(w report.Workload) bool { return w.Name == "backlog" })].Events
 	received := map[history.ID]bool{}
-	var kept, gone int
+	var kept, gone bool
 	for _, e := range slices.Backward(events) {
 		if received[e.ID] = received[e.ID] || e.Receives(); !e.Confirms() || received[e.ID] {
 			continue
 		}
 		body := workload.Body(e.ID, 0)
-		if lacking := slices.DeleteFunc(slices.Clone(logs), func(log []byte) bool { return bytes.Contains(log, body) }); len(lacking) > len(logs)/2 {
-			gone++
-		} else {
-			kept++
+		lacking := len(slices.DeleteFunc(slices.Clone(logs), func(log []byte) bool { return bytes.Contains(log, body) })) > len(logs)/2
+		if kept, gone = kept || !lacking, gone || lacking; kept && gone {
+			return true
 		}
 	}
-	t.Logf("of the messages that never came, a majority's logs have %d, and lack %d", kept, gone)
-	return kept > 0 && gone > 0
+	return false
 }
 
 func TestACampaignMeetsEveryClientAndSizeAndSumsThemUp(t *testing.T) {
