@@ -1,6 +1,7 @@
 package nemesis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -61,15 +62,17 @@ func flipBits(t *turn, path string, size int64) error {
 	if err != nil {
 		return err
 	}
+	flipped := false // A running node may have shortened the file.
 	for range 1 + t.random.IntN(8) {
 		var b [1]byte
 		offset := t.random.Int64N(size)
 		if _, err := file.ReadAt(b[:], offset); err == nil {
 			b[0] ^= 1 << t.random.IntN(8)
-			_, _ = file.WriteAt(b[:], offset)
+			_, err = file.WriteAt(b[:], offset)
+			flipped = flipped || err == nil
 		}
 	}
-	return file.Close()
+	return cmp.Or(file.Close(), missedUnless(flipped))
 }
 
 func truncate(t *turn, path string, size int64) error {
