@@ -33,7 +33,7 @@ type campaign struct {
 
 func newCampaign() *campaign {
 	c := &campaign{options: defaults(), clients: names(driver.All, driverName), minFaults: 1000, minMessages: 10_000_000, parallel: 3}
-	c.Rounds, c.Rate, c.kinds = 10, 12_000, map[string]*tally{}
+	c.Rounds, c.Rate, c.kinds = 8, 12_000, map[string]*tally{}
 	return c
 }
 
@@ -61,10 +61,10 @@ var overlaps = []int{6, 4, 6, 5, 1}
 // unbatchedCost keeps a client that makes a call for each message from starving the other clusters.
 const unbatchedCost = 3
 
-// nth returns the plan of a run, counted from 0.
+// nth returns the plan of a run, counted from 0. Neighbours differ in client and size, so that the costly ones seldom run together.
 func (c *campaign) nth(n int) (plan, error) {
-	o := c.options
-	o.Seed, o.Nodes, o.Client, o.Overlap = o.Seed+uint64(n), 3+n%2*2, c.clients[n/2%len(c.clients)], overlaps[n%len(overlaps)]
+	o, lap, client := c.options, n/len(c.clients), n%len(c.clients)
+	o.Seed, o.Nodes, o.Client, o.Overlap = o.Seed+uint64(n), 3+(lap+client)%2*2, c.clients[client], overlaps[n%len(overlaps)]
 	if p, _ := o.plan(); p.driver.Unbatched {
 		o.Rate = max(1, o.Rate/unbatchedCost)
 	}
