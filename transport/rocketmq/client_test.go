@@ -63,7 +63,11 @@ type peer struct {
 
 func connect(t *testing.T, address string) *peer {
 	t.Helper()
-	p := &peer{t: t, socket: must(net.Dial("tcp", address))(t), language: "JAVA", requests: make(chan frame, 1000)}
+	return speak(t, must(net.Dial("tcp", address))(t))
+}
+
+func speak(t *testing.T, socket net.Conn) *peer {
+	p := &peer{t: t, socket: socket, language: "JAVA", requests: make(chan frame, 1000)}
 	t.Cleanup(func() { _ = p.socket.Close() })
 	go p.readAll()
 	return p
