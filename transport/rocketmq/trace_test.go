@@ -5,8 +5,9 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
-	"net/url"
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,7 +19,6 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/ferrytest"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -30,12 +30,11 @@ func TestTraceContextCrossesEveryProtocol(t *testing.T) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	cluster := ferrytest.StartCluster(t, 1)
+	cluster := proctest.StartCluster(t, 1)
 	conn, p := dial(t, cluster.URL()), connect(t, cluster.RocketMQAddress(0))
 	ch, tx := amqpChannel(t, cluster.AMQPURL(0)), amqpChannel(t, cluster.AMQPURL(0))
 	check(t, tx.Tx())
-	address := must(url.Parse(cluster.URL()))(t).Host
-	channel := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))(t)
+	channel := must(grpc.NewClient(cluster.GRPCAddress(0), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))(t)
 	t.Cleanup(func() { _ = channel.Close() })
 	stub := api.NewBrokerClient(channel)
 	call := metadata.AppendToOutgoingContext(ctx, append(slices.Clone(trace), api.AuthorizationKey, "Basic "+base64.StdEncoding.EncodeToString([]byte("guest:guest")))...)
@@ -87,6 +86,17 @@ func TestTraceContextCrossesEveryProtocol(t *testing.T) {
 			check(t, tx.Publish("", to, false, false, amqp.Publishing{Headers: headers, Body: []byte(body)}))
 			check(t, tx.TxCommit())
 		},
+	}
+	publishers["an HTTP request's"] = func(to, body string) {
+		url := "http://guest:guest@" + cluster.HTTPAddress(0) + "/api/exchanges/%2F/amq.default/publish"
+		post := must(http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(fmt.Sprintf(`{"routing_key":%q,"payload":%q}`, to, body))))(t)
+		for pair := range slices.Chunk(append(trace, "Content-Type", "application/json"), 2) {
+			post.Header.Set(pair[0], pair[1])
+		}
+		response, err := http.DefaultClient.Do(post)
+		if check(t, err); response.Body.Close() != nil || response.StatusCode != http.StatusOK {
+			t.Fatalf("the HTTP publish gave %s", response.Status)
+		}
 	}
 	toQueues := slices.Sorted(maps.Keys(publishers))
 	publishers["RocketMQ"] = func(to, body string) { p.expect(0, send(to, body, trace...)) }
