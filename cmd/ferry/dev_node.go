@@ -6,13 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
 )
 
@@ -107,7 +105,7 @@ func (n *devNode) start(ctx context.Context, log *os.File) (child *exec.Cmd, std
 	child.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, variablePrefix) && !strings.HasPrefix(entry, "FERRY_LOG_LEVEL=")
 	})
-	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the supervisor alone.
+	child.SysProcAttr = ownProcessGroup() // Ctrl-C is for the supervisor alone.
 	child.Stderr = log
 	lifeline, err := child.StdinPipe()
 	if err != nil {
@@ -126,17 +124,9 @@ func awaitReady(ctx context.Context, stdout io.Reader) bool {
 	if _, err := fmt.Fscanln(stdout, &address); err != nil {
 		return false
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/readyz", nil)
-	if err != nil {
-		return false
-	}
-	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-		if response, err := http.DefaultClient.Do(request); err == nil {
-			why, _ := io.ReadAll(response.Body)
-			_ = response.Body.Close()
-			if response.StatusCode == http.StatusOK || strings.Contains(string(why), "is drained") { // It has to run to be undrained.
-				return true
-			}
+	for ; ctx.Err() == nil; time.Sleep(probeGap) {
+		if err := probe(ctx, address, "/readyz"); err == nil || strings.Contains(err.Error(), "is drained") { // It has to run to be undrained.
+			return true
 		}
 	}
 	return false

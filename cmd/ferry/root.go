@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"math"
-	"runtime"
 	"strings"
 	"time"
 
@@ -60,7 +59,7 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	section("Run a broker:", serveCommand(), devCommand(), c.restoreCommand())
+	section("Run a broker:", serveCommand(), devCommand(), healthCommand(), c.restoreCommand())
 	section("Send and receive:", c.publishCommand(), c.consumeCommand(), c.getCommand(), c.requestCommand(), c.replyCommand(),
 		c.txCommand(), c.benchCommand())
 	section("Manage:", c.overviewCommand(),
@@ -153,16 +152,4 @@ func optional(args []string, i int) string {
 func withoutClientFlags(cmd *cobra.Command) *cobra.Command {
 	cmd.SetUsageTemplate("Usage:\n  {{.UseLine}}\n\nExamples:\n{{.Example}}\n\nFlags:\n{{.LocalFlags.FlagUsages}}")
 	return cmd
-}
-
-func (c *cli) versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print this program's version",
-		RunE: func(*cobra.Command, []string) error {
-			platform := runtime.GOOS + "/" + runtime.GOARCH
-			return c.print(map[string]string{"version": server.Release(), "go": runtime.Version(), "platform": platform},
-				fmt.Sprintf("ferry %s (%s, %s)", server.Release(), runtime.Version(), platform))
-		},
-	}
 }

@@ -50,7 +50,7 @@ func TestPasswordsAreNeverPrinted(t *testing.T) {
 
 func TestVersion(t *testing.T) {
 	s := withoutBroker(t)
-	version := decode[map[string]string](s, "version")["version"]
+	version := decode[build](s, "version").Version
 	if out := s.ok("version"); version == "" || !strings.HasPrefix(out, "ferry "+version) {
 		t.Errorf("got %q, and %q in JSON", out, version)
 	}

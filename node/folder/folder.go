@@ -20,8 +20,8 @@ import (
 	"github.com/ferrymq/ferry/node/disk"
 )
 
-// format is the version of the folder's layout and of its Record.
-const format = 1
+// Format is the version of the folder's layout and of its Record.
+const Format = 1
 
 // lockWait lets a process that has just been killed finish dying.
 const lockWait = time.Second
@@ -116,7 +116,7 @@ func (f *Folder) create(name string) error {
 		return fmt.Errorf("it has messages, but %w; %s", errNoRecord, Remedy)
 	}
 	id := fsm.NodeID(name + "/" + strings.ToLower(rand.Text()[:12]))
-	if err := f.Update(func(r *Record) { *r = Record{Format: format, ID: id} }); err != nil {
+	if err := f.Update(func(r *Record) { *r = Record{Format: Format, ID: id} }); err != nil {
 		return err
 	}
 	return errors.Join(f.files.SyncFolder(f.dir), f.files.SyncFolder(filepath.Join(f.dir, "..")))

@@ -135,7 +135,7 @@ func TestACrashAtAnyStepLeavesTheOldRecordOrTheNew(t *testing.T) {
 func TestTheRecordSurvivesReopening(t *testing.T) {
 	f := open(t, t.TempDir(), "n1")
 	want := Record{
-		Format: format, ID: f.Record().ID, Epoch: 7, Cluster: "cluster", Founders: []fsm.NodeID{"a/1"}, HasLog: true,
+		Format: Format, ID: f.Record().ID, Epoch: 7, Cluster: "cluster", Founders: []fsm.NodeID{"a/1"}, HasLog: true,
 		Peers: map[fsm.NodeID]Addresses{"a/1": {"link", "gossip"}}, Term: 9, Vote: Vote{8, "a/1"}, Abstains: true,
 	}
 	must(t, f.Update(func(r *Record) { *r = want }))

@@ -49,8 +49,8 @@ func (f *Folder) readRecord() (r Record, err error) {
 			continue
 		}
 		var header struct{ Format int }
-		if err := json.Unmarshal(text, &header); err == nil && header.Format > format {
-			return r, fmt.Errorf("it has format %d and this version reads %d; run the version that wrote it, or a newer one", header.Format, format)
+		if err := json.Unmarshal(text, &header); err == nil && header.Format > Format {
+			return r, fmt.Errorf("it has format %d and this version reads %d; run the version that wrote it, or a newer one", header.Format, Format)
 		}
 		if err := json.Unmarshal(text, &r); err != nil {
 			return r, fmt.Errorf("%s: %w; %s", name, err, Remedy)
