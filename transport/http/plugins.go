@@ -1,6 +1,8 @@
 package http
 
 import (
+	"cmp"
+
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
@@ -14,18 +16,17 @@ func (c *call) listNothing() error {
 	return sendAll(c, []string{}, func(name string) string { return name })
 }
 
-func (c *call) putParameter() error {
+func (c *call) putParameter() error { return cmp.Or(c.checkVHost(), c.errParameter()) }
+
+func (c *call) findParameter() error {
+	return cmp.Or(c.checkVHost(), fsm.Refuse(fsm.NotFound, "%v", c.errParameter()))
+}
+
+func (c *call) errParameter() error {
 	switch component := c.names["component"]; component {
 	case rabbitmq.OperatorPolicyComponent, rabbitmq.VHostLimitsComponent:
 		return fsm.Refuse(fsm.Invalid, "%s has a path of its own; use /api/operator-policies or /api/vhost-limits", component)
 	default:
 		return rabbitmq.ErrComponent(component)
 	}
-}
-
-func (c *call) findParameter() error {
-	if _, err := c.findVHosts(); err != nil {
-		return err
-	}
-	return fsm.Refuse(fsm.NotFound, "%v", c.putParameter())
 }

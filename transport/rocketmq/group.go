@@ -168,6 +168,11 @@ func (c *connection) lock(r *request) error {
 	}
 	c.flushOffsets()
 	return c.submit(r, cmd, func(result fsm.Result) (response, error) {
+		for _, refusal := range result.Refusals {
+			if cmd.Release && fsm.CodeOf(refusal.Err) == fsm.Forbidden { // A lock's response says it by leaving the queue out.
+				return response{}, refusal.Err
+			}
+		}
 		if result.Err != nil || cmd.Release {
 			return done(result)
 		}
