@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 
 	"github.com/ferrymq/ferry/message"
@@ -263,12 +262,12 @@ func (p *Permissions) code(c *wire.Coder) {
 }
 
 // patterns has one for each right. An empty one is nil, and so is one that got past Validate and does not compile.
-type patterns [3]*regexp.Regexp
+type patterns [3]*Pattern
 
 func compilePatterns(texts [3]string) (compiled patterns) {
 	for right, text := range texts {
 		if text != "" {
-			compiled[right], _ = regexp.Compile(text)
+			compiled[right], _ = CompilePattern(text)
 		}
 	}
 	return compiled

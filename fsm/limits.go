@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -145,7 +144,7 @@ func checkPattern(what, pattern string) error {
 	if err := checkLength(what, pattern, maxPatternBytes); err != nil {
 		return err
 	}
-	if _, err := regexp.Compile(pattern); err != nil {
+	if _, err := CompilePattern(pattern); err != nil {
 		return Refuse(Invalid, "the %s %q is not a regular expression (%q); for every name, use \".*\"", what, pattern, err.Error())
 	}
 	return nil

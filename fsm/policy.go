@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 
 	"github.com/ferrymq/ferry/wire"
@@ -38,7 +37,7 @@ func (p *Policy) code(c *wire.Coder) {
 // A policy is a Policy, compiled.
 type policy struct {
 	Policy
-	compiled *regexp.Regexp
+	compiled *Pattern
 }
 
 func (p *policy) matches(name string, scope Scope, flavor Flavor) bool {
@@ -70,7 +69,7 @@ func (v *vhost) policyFor(operator bool, name string, scope Scope, flavor Flavor
 
 func (v *vhost) addPolicy(given Policy) *policy {
 	added := &policy{Policy: given}
-	added.compiled, _ = regexp.Compile(given.Pattern) // One that got past Validate and fails here matches nothing.
+	added.compiled, _ = CompilePattern(given.Pattern) // One that got past Validate and fails here matches nothing.
 	i, _ := slices.BinarySearchFunc(v.policies, added, (*policy).compareRanks)
 	v.policies = slices.Insert(v.policies, i, added)
 	return added

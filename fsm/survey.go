@@ -3,7 +3,6 @@ package fsm
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -88,7 +87,7 @@ type Listing[T any] struct {
 type sieve struct {
 	Search
 	vhosts         []*vhost
-	pattern        *regexp.Regexp
+	pattern        *Pattern
 	matched, total int
 }
 
@@ -101,7 +100,7 @@ func (sv Survey) begin(caller Caller, search Search) (*sieve, error) {
 	}
 	f := &sieve{Search: search}
 	if f.Text = strings.ToLower(f.Text); f.Pattern != "" {
-		f.pattern = regexp.MustCompile(f.Pattern)
+		f.pattern, _ = CompilePattern(f.Pattern) // It has been checked.
 	}
 	err := sv.lend(func(s *State, _ Time) (err error) {
 		f.vhosts, err = s.surveyed(caller, search.AllVHosts)

@@ -2,7 +2,6 @@ package node
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -98,7 +97,7 @@ func (q *ClientQuery) matcher() (func(string) bool, error) {
 		wanted := strings.ToLower(q.Text)
 		return func(text string) bool { return strings.Contains(strings.ToLower(text), wanted) }, nil
 	}
-	pattern, err := regexp.Compile("(?i)" + q.Text)
+	pattern, err := fsm.CompilePattern("(?i)" + q.Text)
 	if err != nil {
 		return nil, fsm.Refuse(fsm.Invalid, "the filter %q is not a regular expression (%q); correct it, or look for plain text", q.Text, err.Error())
 	}

@@ -1,0 +1,53 @@
+package fsm
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestPatternsMayBeginByExcluding(t *testing.T) {
+	for _, test := range []struct{ pattern, matched, passed string }{
+		{`^(?!amq\.).*`, "orders amqp my.amq.x", "amq.gen-1"},
+		{`^(?!amq\.)`, "orders", "amq.topic"},
+		{`^(?!a|b)(?!.*\.dlq$)(c|d).*$`, "c d.dlq.1", "a b c.dlq ec"},
+		{`(?i)^(?!AMQ)q?A`, "Qa ab", "amq b"},
+		{`^(?![)|]|\)|\Q)(\E|[[:digit:])]|[])]|(x))[^|]`, "a", ") | 1 ] x"},
+		{`^(?!)`, "", "a"},
+	} {
+		p, err := CompilePattern(test.pattern)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for want, names := range map[bool]string{true: test.matched, false: test.passed} {
+			for name := range strings.FieldsSeq(names) {
+				if p.MatchString(name) != want {
+					t.Errorf("%s matches %s: %v, want %v", test.pattern, name, !want, want)
+				}
+			}
+		}
+	}
+	for _, text := range []string{`(?!a)b`, `^a(?!b)`, `^(?!a)b|c`, `^(?!a)*`, `^(?!a`, `^(?!a)b)(c`, `^(?!*)`, `^(?!a)(?=b)`} {
+		if p, err := CompilePattern(text); err == nil || p != nil {
+			t.Errorf("%s compiles", text)
+		}
+	}
+}
+
+func FuzzPattern(f *testing.F) {
+	f.Add(`amq\.`, `.*`, "amq.gen")
+	f.Add(`[]|)]|\Q)\E|[[:alpha:]]`, `(a|[^]])`, ")")
+	f.Fuzz(func(t *testing.T, exclusion, rest, name string) {
+		p, err := CompilePattern("^(?!" + exclusion + ")(" + rest + ")")
+		var parts [2]*regexp.Regexp
+		for i, text := range []string{exclusion, rest} {
+			_, unbalanced := regexp.Compile(text)
+			if parts[i], _ = regexp.Compile("^(?:" + text + ")"); unbalanced != nil || parts[i] == nil {
+				return
+			}
+		}
+		if want := !parts[0].MatchString(name) && parts[1].MatchString(name); err != nil || p.MatchString(name) != want {
+			t.Errorf("got %v (%v), want %v", p, err, want)
+		}
+	})
+}
