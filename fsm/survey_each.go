@@ -29,22 +29,21 @@ func (sv Survey) EachQueue(caller Caller, search QueueSearch, visit func(QueueIn
 	return f.matched, f.total, err
 }
 
-// DefaultBindings lists the way from the default exchange to each queue and stream as a binding, or only to the search's Queue.
-func (sv Survey) DefaultBindings(caller Caller, search BindingSearch) (Listing[BindingInfo], error) {
+// EachDefaultBinding visits the way from the default exchange to each queue and stream as a binding, or only to the search's Queue.
+func (sv Survey) EachDefaultBinding(caller Caller, search BindingSearch, visit func(BindingInfo) error) (matched, total int, err error) {
 	f, err := sv.begin(caller, search.Search)
 	if err != nil {
-		return Listing[BindingInfo]{}, err
+		return 0, 0, err
 	}
-	var list []BindingInfo
 	for i := 0; i < len(f.vhosts) && err == nil; i++ {
-		err = inRuns(sv, &f.vhosts[i].listed, func(run []*queue) error {
+		err = inRuns(sv, &f.vhosts[i].listed, func(run []*queue) (err error) {
 			for _, q := range run {
-				if search.ToExchange == "" && (search.Queue == "" || search.Queue == q.name) && f.passes(q.name) && f.onPage() {
-					list = append(list, BindingInfo{f.vhosts[i].name, Binding{Queue: q.name, Key: q.name}})
+				if err == nil && search.ToExchange == "" && (search.Queue == "" || search.Queue == q.name) && f.passes(q.name) && f.onPage() {
+					err = visit(BindingInfo{f.vhosts[i].name, Binding{Queue: q.name, Key: q.name}})
 				}
 			}
-			return nil
+			return err
 		})
 	}
-	return Listing[BindingInfo]{list, f.matched, f.total}, err
+	return f.matched, f.total, err
 }

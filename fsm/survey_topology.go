@@ -39,31 +39,41 @@ type BindingInfo struct {
 }
 
 // Bindings lists bindings by virtual host, source and destination.
-func (sv Survey) Bindings(caller Caller, search BindingSearch) (Listing[BindingInfo], error) {
+func (sv Survey) Bindings(caller Caller, search BindingSearch) (found Listing[BindingInfo], err error) {
+	found.Matched, found.Total, err = sv.EachBinding(caller, search, func(info BindingInfo) error {
+		found.Items = append(found.Items, info)
+		return nil
+	})
+	return found, err
+}
+
+// EachBinding is Bindings for a list that is too long to hold. It calls visit with the state not lent.
+func (sv Survey) EachBinding(caller Caller, search BindingSearch, visit func(BindingInfo) error) (matched, total int, err error) {
 	f, err := sv.begin(caller, search.Search)
 	if err != nil {
-		return Listing[BindingInfo]{}, err
+		return 0, 0, err
 	}
 	fits := func(asked, name string) bool { return asked == "" || asked == name }
-	var list []BindingInfo
-	for _, v := range f.vhosts {
-		visit := func(run []*binding) error {
+	for i := 0; i < len(f.vhosts) && err == nil; i++ {
+		v := f.vhosts[i]
+		visitRun := func(run []*binding) (err error) {
 			for _, b := range run {
 				queue, exchange := b.to.names()
-				if fits(search.Queue, queue) && fits(search.ToExchange, exchange) && f.passes(b.from.name, cmp.Or(queue, exchange), b.rule.Key) && f.onPage() {
-					list = append(list, BindingInfo{v.name, b.describe()})
-				}
-			}
-			return nil
-		}
-		err = cmp.Or(err, inRuns(sv, &v.listedExchanges, func(run []*exchange) (err error) {
-			for _, x := range run {
-				if err == nil && fits(search.Exchange, x.name) {
-					err = inRuns(sv, &x.outbound, visit)
+				joins := fits(search.Queue, queue) && fits(search.ToExchange, exchange)
+				if err == nil && joins && f.passes(b.from.name, cmp.Or(queue, exchange), b.rule.Key) && f.onPage() {
+					err = visit(BindingInfo{v.name, b.describe()})
 				}
 			}
 			return err
-		}))
+		}
+		err = inRuns(sv, &v.listedExchanges, func(run []*exchange) (err error) {
+			for _, x := range run {
+				if err == nil && fits(search.Exchange, x.name) {
+					err = inRuns(sv, &x.outbound, visitRun)
+				}
+			}
+			return err
+		})
 	}
-	return Listing[BindingInfo]{list, f.matched, f.total}, err
+	return f.matched, f.total, err
 }

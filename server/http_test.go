@@ -18,7 +18,7 @@ func TestAlarmsFailTheHealthChecks(t *testing.T) {
 			return status == http.StatusServiceUnavailable && strings.Contains(string(body), "n1 is low on disk")
 		})
 	}
-	if _, body := c.Get(0, "/api/nodes/n1?columns=disk_free_alarm,mem_alarm"); string(body) != `{"disk_free_alarm":true,"mem_alarm":false}`+"\n" {
+	if _, body := c.Get(0, "/api/nodes/n1?columns=disk_free_alarm,mem_alarm"); string(body) != `{"mem_alarm":false,"disk_free_alarm":true}`+"\n" {
 		t.Errorf("the node is %s", body)
 	}
 }

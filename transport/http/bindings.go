@@ -2,6 +2,7 @@ package http
 
 import (
 	"cmp"
+	"math"
 	"net/http"
 	"net/url"
 	"strings"
@@ -13,60 +14,69 @@ import (
 type binding struct {
 	rabbitmq.Binding
 	PropertiesKey string `json:"properties_key"`
+	stored        fsm.Binding
 }
 
 func describeBinding(info fsm.BindingInfo) binding {
 	b := rabbitmq.DescribeBinding(info.VHost, info.Binding)
-	return binding{b, b.PropertiesKey()}
+	return binding{b, b.PropertiesKey(), info.Binding}
 }
 
-// findBindings returns those between the ends that the path names. RabbitMQ lists one from the default exchange to each queue.
-func (c *call) findBindings(search fsm.Search) (found fsm.Listing[fsm.BindingInfo], err error) {
+// eachBinding visits those between the ends that the path names. RabbitMQ lists one from the default exchange to each queue.
+func (c *call) eachBinding(search fsm.Search, visit func(binding) error) (matched, total int, err error) {
 	survey, err := c.survey()
 	if err != nil {
-		return found, err
+		return 0, 0, err
 	}
 	_, hasSource := c.names["exchange"]
-	whole := fsm.Search{AllVHosts: search.AllVHosts, Text: search.Text, Pattern: search.Pattern}
-	ends := fsm.BindingSearch{Search: whole, Exchange: c.exchangeName(), Queue: c.names["queue"], ToExchange: c.names["destination"]}
+	ends := fsm.BindingSearch{Search: search, Exchange: c.exchangeName(), Queue: c.names["queue"], ToExchange: c.names["destination"]}
+	describe := func(info fsm.BindingInfo) error { return visit(describeBinding(info)) }
 	if ends.Exchange == "" && (hasSource || ends.ToExchange == "") {
-		if found, err = survey.DefaultBindings(c.caller, ends); err != nil {
-			return found, err
+		if matched, total, err = survey.EachDefaultBinding(c.caller, ends, describe); err != nil || hasSource {
+			return matched, total, err
 		}
 	}
-	declared := fsm.Listing[fsm.BindingInfo]{}
-	if ends.Exchange != "" || !hasSource {
-		declared, err = survey.Bindings(c.caller, ends)
-	}
-	found.Items = append(found.Items, declared.Items...)
-	return fsm.Listing[fsm.BindingInfo]{Items: pageOf(found.Items, search), Matched: len(found.Items), Total: found.Total + declared.Total}, err
+	ends.Search = restOfPage(search, matched)
+	moreMatched, moreTotal, err := survey.EachBinding(c.caller, ends, describe)
+	return matched + moreMatched, total + moreTotal, err
 }
 
-func (c *call) listBindings() error { return sendFound(c, c.findBindings, describeBinding) }
+// restOfPage returns what a search asks of a list that follows another, in which so many matched.
+func restOfPage(search fsm.Search, matched int) fsm.Search {
+	taken := max(matched-search.Offset, 0)
+	search.Offset = max(search.Offset-matched, 0)
+	if search.Limit > taken {
+		search.Limit -= taken
+	} else if search.Limit > 0 {
+		search.Offset = math.MaxInt
+	}
+	return search
+}
+
+func (c *call) listBindings() error { return sendEach(c, c.eachBinding) }
 
 // findBinding also takes a key that was escaped once where it should have been twice, as RabbitMQ does.
-func (c *call) findBinding() (fsm.BindingInfo, error) {
-	between, err := c.findBindings(fsm.Search{})
+func (c *call) findBinding() (binding, error) {
+	var found *binding
 	key := c.names["key"]
-	for _, matches := range []func(binding) bool{
-		func(b binding) bool { return b.PropertiesKey == key },
-		func(b binding) bool { return b.RoutingKey == key && len(b.Arguments) == 0 },
-	} {
-		for _, info := range between.Items {
-			if matches(describeBinding(info)) {
-				return info, err
-			}
+	_, _, err := c.eachBinding(fsm.Search{}, func(b binding) error {
+		if b.PropertiesKey == key || found == nil && b.RoutingKey == key && len(b.Arguments) == 0 {
+			found = &b
 		}
+		return nil
+	})
+	if found == nil {
+		return binding{}, cmp.Or(err, fsm.Refuse(fsm.NotFound, "no binding between those two has the properties_key %.300q; list them to find it", key))
 	}
-	return fsm.BindingInfo{}, cmp.Or(err, fsm.Refuse(fsm.NotFound, "no binding between those two has the properties_key %.300q; list them to find it", key))
+	return *found, err
 }
 
 func (c *call) getBinding() error {
-	info, err := c.findBinding()
+	b, err := c.findBinding()
 	if err != nil {
 		return err
 	}
-	return c.send(describeBinding(info))
+	return c.send(b)
 }
 
 func (c *call) postBinding() error {
@@ -93,9 +103,9 @@ func (c *call) postBinding() error {
 func escapeSegment(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
 func (c *call) deleteBinding() error {
-	info, err := c.findBinding()
-	if err == nil && info.Exchange == "" {
+	b, err := c.findBinding()
+	if err == nil && b.Source == "" {
 		return rabbitmq.ErrDefaultExchange
 	}
-	return c.change(&fsm.Unbind{Binding: info.Binding}, err)
+	return c.change(&fsm.Unbind{Binding: b.stored}, err)
 }

@@ -1,15 +1,15 @@
 package http
 
 import (
-	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/ferrymq/ferry/message"
 )
 
-// This file picks and sorts by the fields of any JSON object. A nested one is named as in message_stats.publish.
+// This file picks the fields of any JSON object. A nested one is named as in message_stats.publish.
 
 // columns names the fields to keep, each with those to keep inside it. Nil keeps everything.
 type columns map[string]columns
@@ -46,56 +46,27 @@ func (kept columns) encode(object any) (json.RawMessage, error) {
 	return kept.pick(data), err
 }
 
-func (kept columns) pick(data json.RawMessage) json.RawMessage {
-	var fields map[string]json.RawMessage
-	if kept == nil || json.Unmarshal(data, &fields) != nil || fields == nil {
+func (kept columns) pick(data []byte) []byte {
+	if kept == nil {
 		return data
 	}
-	for name, value := range fields {
-		if inner, named := kept[name]; named {
-			fields[name] = inner.pick(value)
-		} else {
-			delete(fields, name)
+	return kept.appendPicked(nil, gjson.ParseBytes(data))
+}
+
+func (kept columns) appendPicked(out []byte, value gjson.Result) []byte {
+	if kept == nil || !value.IsObject() {
+		return append(out, value.Raw...)
+	}
+	out = append(out, '{')
+	start := len(out)
+	value.ForEach(func(name, field gjson.Result) bool {
+		if inner, named := kept[name.Str]; named {
+			if len(out) > start {
+				out = append(out, ',')
+			}
+			out = inner.appendPicked(append(append(out, name.Raw...), ':'), field)
 		}
-	}
-	data, _ = json.Marshal(fields) // They were JSON a moment ago.
-	return data
-}
-
-// A sortKey is a number, or else a field's text. A missing field counts as zero.
-type sortKey struct {
-	number float64
-	text   string
-}
-
-func keyOf(data json.RawMessage, path []string) (key sortKey) {
-	for _, name := range path {
-		var fields map[string]json.RawMessage
-		_ = json.Unmarshal(data, &fields) // Only an object has any.
-		data = fields[name]
-	}
-	if json.Unmarshal(data, &key.number) != nil && json.Unmarshal(data, &key.text) != nil {
-		key.text = string(data)
-	}
-	return key
-}
-
-// sortByField keeps the order of equals.
-func sortByField[T, Object any](items []T, describe func(T) Object, field string) {
-	type keyed struct {
-		sortKey
-		place int
-	}
-	keys, path := make([]keyed, len(items)), fieldPath(field)
-	for i, item := range items {
-		data, _ := json.Marshal(describe(item)) // Sending it will fail too.
-		keys[i] = keyed{keyOf(data, path), i}
-	}
-	slices.SortFunc(keys, func(a, b keyed) int {
-		return cmp.Or(cmp.Compare(a.number, b.number), cmp.Compare(a.text, b.text), cmp.Compare(a.place, b.place))
+		return true
 	})
-	unsorted := slices.Clone(items)
-	for i, key := range keys {
-		items[i] = unsorted[key.place]
-	}
+	return append(out, '}')
 }

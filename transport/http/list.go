@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,43 +43,57 @@ func (c *call) listQuery() (q listQuery, err error) {
 	return q, nil
 }
 
-// sendFound answers with a list whose source filters it, and pages it too unless another order is asked for.
-func sendFound[T, Object any](c *call, find func(fsm.Search) (fsm.Listing[T], error), describe func(T) Object) error {
+// A source visits the objects on a search's page, and counts as a Listing does.
+type source[T any] func(search fsm.Search, visit func(T) error) (matched, total int, err error)
+
+// sendEach answers with a list. Its source filters it, and pages it too unless another order is asked for.
+func sendEach[T any](c *call, each source[T]) error {
 	q, err := c.listQuery()
 	if err != nil {
 		return err
 	}
-	search, reordered := q.Search, q.sort != "" || q.reverse
-	if reordered {
-		search.Offset, search.Limit = 0, 0
+	if q.sort == "" && !q.reverse {
+		return sendInOrder(c, q, each)
 	}
-	found, err := find(search)
+	list, sorter, whole := c.beginList(q), newSorter(q, c.columns()), q.Search
+	whole.Offset, whole.Limit = 0, 0
+	matched, total, err := each(whole, func(object T) error { return sorter.add(object) })
 	if err != nil {
 		return err
 	}
-	if q.sort != "" {
-		sortByField(found.Items, describe, q.sort)
+	for _, row := range pageOf(sorter.inOrder(), q.Search) {
+		if err := list.write(row.data); err != nil {
+			return err
+		}
 	}
-	if q.reverse {
-		slices.Reverse(found.Items)
-	}
-	if reordered {
-		found.Items = pageOf(found.Items, q.Search)
-	}
+	return list.end(matched, total)
+}
+
+// sendInOrder holds one object at a time.
+func sendInOrder[T any](c *call, q listQuery, each source[T]) error {
 	list := c.beginList(q)
-	for i := 0; i < len(found.Items) && err == nil; i++ {
-		err = list.add(describe(found.Items[i]))
-	}
+	matched, total, err := each(q.Search, func(object T) error { return list.add(object) })
 	if err != nil {
 		return err
 	}
-	return list.end(found.Matched, found.Total)
+	return list.end(matched, total)
+}
+
+// sendFound is sendEach for a source that gives a whole page at once.
+func sendFound[T, Object any](c *call, find func(fsm.Search) (fsm.Listing[T], error), describe func(T) Object) error {
+	return sendEach(c, func(search fsm.Search, visit func(Object) error) (matched, total int, err error) {
+		found, err := find(search)
+		for i := 0; i < len(found.Items) && err == nil; i++ {
+			err = visit(describe(found.Items[i]))
+		}
+		return found.Matched, found.Total, err
+	})
 }
 
 // sendAll answers with a list that is at hand.
 func sendAll[T any](c *call, all []T, nameOf func(T) string) error {
 	return sendFound(c, func(search fsm.Search) (fsm.Listing[T], error) {
-		pattern, err := regexp.Compile(search.Pattern)
+		pattern, err := fsm.CompilePattern(search.Pattern)
 		if err != nil {
 			return fsm.Listing[T]{}, fsm.Refuse(fsm.Invalid, "the name is not a regular expression (%q); correct it, or leave out use_regex", err.Error())
 		}
@@ -128,10 +141,14 @@ func (l *listWriter) add(object any) error {
 	if err != nil {
 		return err
 	}
+	return l.write(data)
+}
+
+func (l *listWriter) write(data []byte) error {
 	if l.count++; l.count > 1 {
 		fmt.Fprint(l.out, ",")
 	}
-	_, err = l.out.Write(data)
+	_, err := l.out.Write(data)
 	return err
 }
 

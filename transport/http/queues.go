@@ -107,19 +107,17 @@ func (c *call) listQueues() error {
 		return err
 	}
 	describe := c.queueDescriber()
+	inOrder := func(order fsm.QueueOrder, reverse bool) source[queue] {
+		return func(search fsm.Search, visit func(queue) error) (int, int, error) {
+			ordered := fsm.QueueSearch{Search: search, Order: order, Reverse: reverse}
+			return survey.EachQueue(c.caller, ordered, func(info fsm.QueueInfo) error { return visit(describe(info)) })
+		}
+	}
 	order, known := queueOrders[q.sort]
 	if !known || q.sort == "name" && q.AllVHosts {
-		return sendFound(c, func(search fsm.Search) (fsm.Listing[fsm.QueueInfo], error) {
-			return survey.Queues(c.caller, fsm.QueueSearch{Search: search})
-		}, describe)
+		return sendEach(c, inOrder(fsm.ByName, false))
 	}
-	list := c.beginList(q)
-	search := fsm.QueueSearch{Search: q.Search, Order: order, Reverse: q.reverse == (order == fsm.ByName)} // The others put the most first.
-	matched, total, err := survey.EachQueue(c.caller, search, func(info fsm.QueueInfo) error { return list.add(describe(info)) })
-	if err != nil {
-		return err
-	}
-	return list.end(matched, total)
+	return sendInOrder(c, q, inOrder(order, q.reverse == (order == fsm.ByName))) // The others put the most first.
 }
 
 func (c *call) findQueue() (fsm.QueueInfo, error) {

@@ -91,6 +91,7 @@ func TestListsArePagedFilteredAndSorted(t *testing.T) {
 		POST exchanges/$V/amq.default/publish {"routing_key": "banana", "payload": ""} => 200
 		GET queues/$V?page=2&page_size=2&columns=name => 200 ={"items": [{"name": "cherry"}], "item_count": 1, "filtered_count": 3, "total_count": 3, "page": 2, "page_size": 2, "page_count": 2}
 		GET queues/$V?page=1&use_regex=true&pagination=false&name=%5E(a|c)&page_size=100 => 200 {"items": [{"name": "Apple"}, {"name": "cherry"}], "page_count": 1, "total_count": 3}
+		GET queues/$V?page=1&use_regex=true&name=%5E(%3F!a) => 200 {"items": [{"name": "banana"}, {"name": "cherry"}]}
 		GET queues/$V?page=1&name=NAN => 200 {"items": [{"name": "banana", "messages": 1, "messages_ready": 1, "message_stats": {"publish": 1}}]}
 		GET queues/$V?page=1&name=none => 200 {"items": [], "page_count": 0}
 		GET queues/$V?sort_reverse=true => 200 [{"name": "cherry"}, {"name": "banana"}, {"name": "Apple"}]
@@ -113,6 +114,7 @@ func TestListsArePagedFilteredAndSorted(t *testing.T) {
 		o.must(err)
 	}
 	o.run(`GET queues/$V => 200 [{}` + strings.Repeat(`, {}`, many+2) + `]`)
+	o.run(`GET queues/$V?sort=arguments.x-max-length&sort_reverse=true&page=2&page_size=2&columns=name => 200 {"items": [{"name": "cherry"}, {"name": "many-99"}]}`)
 }
 
 func TestExchangesAndBindings(t *testing.T) {
@@ -136,6 +138,10 @@ func TestExchangesAndBindings(t *testing.T) {
 		GET bindings/$V/e/x/e/later/order.%23 => 200
 		GET exchanges/$V/amq.default/bindings/source => 200 [{"source": "", "destination": "q", "routing_key": "q"}]
 		GET bindings/$V => 200 [{"source": ""}, {"source": "x"}]
+		GET bindings/$V?page=1&page_size=1 => 200 {"items": [{"source": ""}], "page_count": 2, "total_count": 2}
+		GET bindings/$V?page=2&page_size=1 => 200 {"items": [{"source": "x"}], "page_count": 2}
+		GET bindings/$V?page=1&page_size=2 => 200 {"items": [{"source": ""}, {"source": "x"}]}
+		GET bindings/$V?page=1&page_size=1&sort_reverse=true => 200 {"items": [{"source": "x"}]}
 		DELETE exchanges/$V/x?if-unused=true => 400`)
 
 	bodies := []string{`{}`, `{"routing_key": "~"}`, `{"routing_key": "a b/+é%"}`, `{"arguments": {"b": 1, "a": 2, "x-selector": "n > 1"}}`, `{"arguments": {"b": 2}}`}
@@ -163,7 +169,8 @@ func TestPoliciesReachExistingQueues(t *testing.T) {
 	o.run(`
 		PUT queues/$V/classic => 201
 		PUT queues/$V/quorum {"durable": true, "arguments": {"x-queue-type": "quorum"}} => 201
-		PUT policies/$V/p {"pattern": "", "definition": {"max-length": 9}} => 201
+		PUT policies/$V/p {"pattern": "^(?!quo).*", "definition": {"max-length": 9}} => 201
+		GET queues/$V => 200 [{"policy": "p"}, {"policy": null}]
 		PUT policies/$V/p {"pattern": "", "apply-to": "quorum_queues", "priority": 3, "definition": {"max-length": 9, "max-age": "1D", "target-group-size": 3}} => 204
 		GET policies/$V/p => 200 ={"vhost": "$V", "name": "p", "pattern": "", "apply-to": "quorum_queues", "priority": 3, "definition": {"max-length": 9, "max-age": "1D", "target-group-size": 3}}`)
 	o.run(strings.Repeat(`POST exchanges/$V//publish {"routing_key": "quorum", "payload": ""} => 200`+"\n", 3))

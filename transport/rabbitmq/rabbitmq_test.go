@@ -1,6 +1,7 @@
 package rabbitmq
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"reflect"
@@ -32,6 +33,37 @@ func FuzzTable(f *testing.F) {
 			t.Fatalf("%s came back as %s (%v)", data, written, err)
 		}
 	})
+}
+
+// FuzzDeclarations reads one object as every kind. Each must give a command or a refusal.
+func FuzzDeclarations(f *testing.F) {
+	f.Add(`{"name": "q", "durable": "true", "type": "x-delayed-message", "arguments": {"x-queue-type": "stream", "x-max-age": "7D", "x-delayed-type": "topic"}}`)
+	f.Add(`{"name": "p", "pattern": "^(?!a)", "apply-to": "queues", "definition": {"max-length": 1, "overflow": "drop-head", "expires": 1e3}}`)
+	f.Add(`{"source": "x", "destination": "q", "destination_type": "queue", "arguments": {"x-selector": "a > 1", "x-match": "any"}}`)
+	f.Add(`{"name": "u", "tags": "a, b", "password_hash": "AAAA", "hashing_algorithm": "rabbit_password_hashing_md5"}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		hash := func(context.Context, string) (hash fsm.PasswordHash, err error) { return hash, nil }
+		tryAs(t, text, func(q Queue) (fsm.Command, error) { return q.Command("", nil) })
+		tryAs(t, text, func(p Policy) (*fsm.SetPolicy, error) { return p.Command(false) })
+		tryAs(t, text, func(u User) (*fsm.PutUser, error) { return u.Command(t.Context(), hash) })
+		tryAs(t, text, Exchange.Command)
+		tryAs(t, text, Binding.Command)
+	})
+}
+
+func tryAs[T any, Command fsm.Command](t *testing.T, text string, command func(T) (Command, error)) {
+	var object T
+	var cmd Command
+	err := Decode([]byte(text), &object)
+	if err == nil {
+		cmd, err = command(object)
+	}
+	if err == nil {
+		err = cmd.Validate()
+	}
+	if err != nil && fsm.CodeOf(err) == 0 {
+		t.Errorf("as a %T: %v is no refusal", object, err)
+	}
 }
 
 func TestEverySettingIsWordedAsItIsRead(t *testing.T) {
