@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"sync"
+	"time"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/wake"
@@ -12,18 +13,22 @@ import (
 const (
 	// entryBytes is where an entry or a batch stops growing. One command may take it further.
 	entryBytes = 1 << 20
-	// entriesInFlight lets the leader write one entry while the followers write the one before.
+	// entriesInFlight lets the leader write one entry while the one before waits for the followers.
 	entriesInFlight = 2
+	// The bounds on gathering. A yield that is over within idleYield found nothing else to run.
+	crowdBatches, gatherBytes, maxYields = 3, entryBytes / 4, 4
+	idleYield                            = 20 * time.Microsecond
 )
 
 // proposer merges the batches that arrive while an entry is being written into the next one.
 // There is no timer: an idle cluster answers at once, and a busy one batches by itself.
 type proposer struct {
-	mu      sync.Mutex
-	room    sync.Cond
-	batches []byte
-	closed  bool
-	arrived wake.Signal
+	mu               sync.Mutex
+	room             sync.Cond
+	batches          []byte
+	count, lastCount int // Of the batches in this entry, and in the one before.
+	closed           bool
+	arrived          wake.Signal
 }
 
 func newProposer() *proposer {
@@ -43,8 +48,26 @@ func (n *Node) Propose(batch []byte) {
 	}
 	if !p.closed {
 		p.batches = fsm.AppendBatch(p.batches, batch)
+		p.count++
 		p.arrived.Raise()
 	}
+}
+
+// gather lets a busy machine's other threads add to the entry first. Each entry costs a sync and several wake-ups on every node,
+// so small ones would take the very cores that clients wait for. With a core to spare, or a lone client, it takes no time.
+func (p *proposer) gather() {
+	for yields := 0; yields < maxYields && p.mayGrow(); yields++ {
+		began := time.Now()
+		if yieldCore(); time.Since(began) < idleYield {
+			return
+		}
+	}
+}
+
+func (p *proposer) mayGrow() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return max(p.count, p.lastCount) >= crowdBatches && len(p.batches) < gatherBytes
 }
 
 // take returns an entry with all that has arrived, or nil.
@@ -59,7 +82,7 @@ func (p *proposer) take(readClocks func() fsm.Stamp) (entry []byte) {
 	if stamp := readClocks(); stamp != (fsm.Stamp{}) {
 		entry = bytes.Join([][]byte{fsm.EntryHeader(stamp), p.batches}, nil)
 	}
-	p.batches = recycle(p.batches)
+	p.batches, p.count, p.lastCount = recycle(p.batches), 0, p.count
 	p.room.Broadcast()
 	return entry
 }
@@ -94,6 +117,7 @@ func (n *Node) propose(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		}
+		n.proposer.gather()
 		entry := n.proposer.take(n.stamp)
 		if entry == nil {
 			<-inFlight
