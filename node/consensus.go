@@ -207,17 +207,20 @@ func (c *consensus) leading() *leadership {
 }
 
 // members returns the latest configuration, which may not be committed.
-func (c *consensus) members() []raft.Server {
-	r := c.raft.Load()
+func (c *consensus) members() []raft.Server { return membersOf(c.raft.Load()) }
+
+func (c *consensus) voters() []fsm.NodeID { return votersOf(c.raft.Load()) }
+
+func membersOf(r *raft.Raft) []raft.Server {
 	if r == nil {
 		return nil
 	}
 	return r.GetConfiguration().Configuration().Servers
 }
 
-func (c *consensus) voters() []fsm.NodeID {
+func votersOf(r *raft.Raft) []fsm.NodeID {
 	var voters []fsm.NodeID
-	for _, member := range c.members() {
+	for _, member := range membersOf(r) {
 		if member.Suffrage == raft.Voter {
 			voters = append(voters, fsm.NodeID(member.ID))
 		}

@@ -34,6 +34,11 @@ type readEntry struct {
 	bytes int64
 }
 
+// StoreLogs implements raft.LogStore.
+func (l *pacedLog) StoreLogs(entries []*raft.Log) error {
+	return StoreForRaft(l.raft.Load(), l.Store, entries)
+}
+
 // GetLog implements raft.LogStore.
 func (l *pacedLog) GetLog(index uint64, entry *raft.Log) error {
 	r := l.raft.Load()

@@ -18,10 +18,16 @@ func (s *Store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log
 func (s *Store) StoreLogs(entries []*raft.Log) error {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
-	if err := s.failed(); err != nil || len(entries) == 0 {
+	if err := s.checkNext(entries); err != nil || len(entries) == 0 {
 		return err
 	}
-	var size int64
+	return s.store(entries)
+}
+
+func (s *Store) checkNext(entries []*raft.Log) error {
+	if err := s.failed(); err != nil {
+		return err
+	}
 	for i, entry := range entries {
 		if next := s.last + 1 + uint64(i); entry.Index != next {
 			return fmt.Errorf("cannot store entry %d: the next entry of the log is %d", entry.Index, next)
@@ -29,6 +35,13 @@ func (s *Store) StoreLogs(entries []*raft.Log) error {
 		if len(entry.Data) > maxEntryBytes {
 			return fmt.Errorf("cannot store entry %d: it has %d bytes, and the limit is %d", entry.Index, len(entry.Data), maxEntryBytes)
 		}
+	}
+	return nil
+}
+
+func (s *Store) store(entries []*raft.Log) error {
+	var size int64
+	for _, entry := range entries {
 		size += recordHeaderBytes + int64(len(entry.Data))
 	}
 	if err := s.discardInstalls(); err != nil {

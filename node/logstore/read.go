@@ -29,11 +29,15 @@ func (s *Store) run() (first, last uint64) {
 	return s.first, s.last
 }
 
-// GetLog reads an entry from FirstIndex to LastIndex. Its data must not be changed.
+// GetLog reads an entry from FirstIndex to LastIndex, or the one that is being stored ahead. Its data must not be changed.
 //
 // Elsewhere, and for a damaged entry, it returns raft.ErrLogNotFound, except for an empty stand-in at the snapshot's index.
 // Raft needs that entry's term when a new leader overwrites the one after it, and retries for ever without.
 func (s *Store) GetLog(index uint64, entry *raft.Log) error {
+	if early := s.early.Load(); early != nil && early.Index == index {
+		*entry = raft.Log{Index: index, Term: early.Term, Type: early.Type, Data: early.Data}
+		return nil
+	}
 	s.mu.RLock()
 	inRun, snapshot := s.first <= index && index <= s.last, s.snapshot
 	cached, isCached := s.cache.get(index)

@@ -68,6 +68,7 @@ type Store struct {
 	written      atomic.Int64
 	fileNumber   atomic.Uint64 // The highest that a file has been given.
 	failure      atomic.Pointer[error]
+	early        atomic.Pointer[earlyEntry] // The one after last, from StoreAhead until it is durable.
 	openFiles    openFiles
 
 	// The three locks are taken in the order that they stand in.

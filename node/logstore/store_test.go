@@ -1,6 +1,7 @@
 package logstore
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -185,6 +186,37 @@ func TestAHungSyncIsAFailure(t *testing.T) {
 			t.Errorf("reported: %v", err)
 		}
 	})
+}
+
+func TestAnEntryStoredAheadIsReadableAtOnceAndDurableOnlyAfterItsSync(t *testing.T) {
+	for _, outcome := range []error{nil, errors.New("the disk has failed")} {
+		synctest.Test(t, func(t *testing.T) {
+			w, synced := filled(t), make(chan error)
+			w.files.SetHook(func(op disktest.Op, _ string) error {
+				if op == disktest.Sync {
+					return <-synced
+				}
+				return nil
+			})
+			must(t, w.store.StoreAhead(sized(41, 1)))
+			var entry raft.Log
+			must(t, errors.Join(w.store.GetLog(41, &entry), w.store.AwaitDurable(t.Context(), 40)))
+			brief, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			if err := w.store.AwaitDurable(brief, 41); !errors.Is(err, context.DeadlineExceeded) || len(entry.Data) != 1 {
+				t.Errorf("before the sync, the entry has %d bytes and waiting gives %v", len(entry.Data), err)
+			}
+			if outcome != nil {
+				synced <- outcome
+			}
+			close(synced)
+			for range 2 {
+				if err := w.store.AwaitDurable(t.Context(), 41); !errors.Is(err, outcome) {
+					t.Errorf("after a sync that gave %v, waiting gives %v", outcome, err)
+				}
+			}
+		})
+	}
 }
 
 func TestOpenFilesAreBounded(t *testing.T) {

@@ -190,11 +190,21 @@ func (m *member) raftConfig() *raft.Config {
 }
 
 func (m *member) run() error {
-	r, err := raft.NewRaft(m.raftConfig(), m, m.log, m.stable, m.snapshots, m.link)
+	r, err := raft.NewRaft(m.raftConfig(), m, raftLog{m.log, m}, m.stable, m.snapshots, m.link)
 	if err == nil {
 		m.raft.Store(r)
 	}
 	return err
+}
+
+// raftLog stores entries as a node does.
+type raftLog struct {
+	*logstore.Store
+	member *member
+}
+
+func (l raftLog) StoreLogs(entries []*raft.Log) error {
+	return node.StoreForRaft(l.member.Raft(), l.Store, entries)
 }
 
 func (m *member) restart() {

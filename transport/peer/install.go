@@ -111,7 +111,9 @@ func (l *Link) answerBeginInstall(f frame) (head, error) {
 	if err := f.decode(installRequest(req)); err != nil {
 		return nil, err
 	}
-	l.appending.Lock()
+	if err := l.beginAppending(); err != nil {
+		return nil, err
+	}
 	defer l.appending.Unlock()
 	plan := l.plan(req)
 	var err error
@@ -140,7 +142,9 @@ func (l *Link) answerInstall(f frame) (head, error) {
 	if err := f.decode(installRequest(req)); err != nil {
 		return nil, err
 	}
-	l.appending.Lock()
+	if err := l.beginAppending(); err != nil {
+		return nil, err
+	}
 	defer l.appending.Unlock()
 	state, err := l.arriving.finish(req, f.tail)
 	if err != nil {

@@ -57,10 +57,15 @@ func (l *Link) AppendEntries(id raft.ServerID, _ raft.ServerAddress, req *raft.A
 		}
 		return err
 	})
-	if err == nil && resp.Success {
-		r.matched(match{req.RPCHeader, req.Term, last, req.LeaderCommitIndex})
+	if err != nil || !resp.Success {
+		return err
 	}
-	return err
+	// Raft has counted the leader's copy already, and this one may complete a majority.
+	if err := l.host.Log().AwaitDurable(l.ctx, last.Index); err != nil {
+		return err
+	}
+	r.matched(match{req.RPCHeader, req.Term, last, req.LeaderCommitIndex})
+	return nil
 }
 
 // whileLeading tries until it succeeds, the term is over, or the peer has been removed.

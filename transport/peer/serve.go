@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"time"
 
@@ -191,7 +192,9 @@ func (l *Link) answerAppend(f frame) (head, error) {
 		l.tellRaft(req)
 		return appendResponse(&raft.AppendEntriesResponse{Term: req.Term, LastLog: r.LastIndex(), Success: true}), nil
 	}
-	l.appending.Lock()
+	if err := l.beginAppending(); err != nil {
+		return nil, err
+	}
 	defer l.appending.Unlock()
 	skipSnapshot(req, l.host.Log().Snapshot())
 	resp, err := askRaft[raft.AppendEntriesResponse](l, raft.RPC{Command: req})
@@ -199,6 +202,15 @@ func (l *Link) answerAppend(f frame) (head, error) {
 		return nil, err
 	}
 	return appendResponse(resp), nil
+}
+
+// beginAppending takes the lock on appending. A deposed leader first finishes writing its last entry, since it may be asked to vouch for it.
+func (l *Link) beginAppending() error {
+	err := l.host.Log().AwaitDurable(l.ctx, math.MaxUint64)
+	if err == nil {
+		l.appending.Lock()
+	}
+	return err
 }
 
 func (l *Link) takeCommit(f frame) error {
