@@ -7,6 +7,7 @@ import (
 	"io"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,15 +26,15 @@ type campaign struct {
 	limit                  time.Duration
 
 	began   time.Time
+	started atomic.Int64
 	mu      sync.Mutex
-	started int
 	all     tally
 	kinds   map[string]*tally // By client and size.
 }
 
 func newCampaign() *campaign {
 	c := &campaign{options: defaults(), clients: names(driver.All, driverName), minFaults: 1000, minMessages: 10_000_000, parallel: 3}
-	c.Rounds, c.Rate, c.kinds = 8, 12_000, map[string]*tally{}
+	c.Rounds, c.Rate, c.kinds = 8, 13_000, map[string]*tally{}
 	return c
 }
 
@@ -51,7 +52,7 @@ func campaignCommand(out *string) *cobra.Command {
 	cmd.Flags().IntVar(&c.minFaults, "min-faults", c.minFaults, "how many faults must bite")
 	cmd.Flags().IntVar(&c.minMessages, "min-messages", c.minMessages, "how many messages must be confirmed")
 	cmd.Flags().IntVar(&c.parallel, "parallel", c.parallel, "how many clusters run at once")
-	cmd.Flags().DurationVar(&c.limit, "time-limit", 0, "start no run after this long, even without enough (default: none)")
+	cmd.Flags().DurationVar(&c.limit, "time-limit", 0, "begin to stop after this long, even without enough (default: none)")
 	return cmd
 }
 
@@ -102,21 +103,22 @@ func (c *campaign) conduct(ctx context.Context, w io.Writer, out string) error {
 }
 
 func (c *campaign) work(ctx context.Context, w io.Writer, binary, out string) error {
-	for {
-		c.mu.Lock()
-		n, enough := c.started, c.enough()
-		c.started++
-		c.mu.Unlock()
-		if enough || c.limit > 0 && time.Since(c.began) > c.limit {
-			return nil
-		}
-		p, _ := c.nth(n) // conduct has tried every client.
+	for !c.over() {
+		p, _ := c.nth(int(c.started.Add(1) - 1)) // conduct has tried every client.
+		p.cutShort = c.over
 		result, err := p.execute(ctx, binary, filepath.Join(out, fmt.Sprint(p.Seed)))
 		if err != nil {
 			return err
 		}
 		c.add(w, result)
 	}
+	return nil
+}
+
+func (c *campaign) over() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.enough() || c.limit > 0 && time.Since(c.began) > c.limit
 }
 
 func (c *campaign) enough() bool {

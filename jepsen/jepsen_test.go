@@ -209,7 +209,7 @@ func TestACampaignMeetsEveryClientAndSizeAndSumsThemUp(t *testing.T) {
 	printTables(&out, &c.all, c.kinds)
 	for _, want := range []string{
 		"| `go`, 3 | 1 |", "| `go`, 5 | 1 |", "| `amqp`, 3 | 1 |", "| `amqp`, 5 | 1 |", "| `rocketmq`, 3 | 1 |", "| `rocketmq`, 5 | 1 |",
-		"| **All** | 6 | 6 | 6 | 6 | 1,200 | 2.0 s, 4.0 s, 5.0 s | 0 |", "| `process` | 6 | kill-leader 6, kill-follower 0,", "Another 6 faults missed",
+		"| **All** | 6 | 6 | 6 | 6 | 1,200 | 2.0 s, 5.0 s, 5.0 s | 0 |", "| `process` | 6 | kill-leader 6, kill-follower 0,", "Another 6 faults missed",
 	} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("no %q in:\n%s", want, &out)

@@ -84,6 +84,8 @@ type plan struct {
 	chosenWorkloads []workload.Workload
 	chosenFaults    []nemesis.Fault
 	env             []string
+	// cutShort, if set, says after a round that no more are needed. The run is still drained and checked.
+	cutShort func() bool
 }
 
 func driverName(d driver.Driver) string       { return d.Name }

@@ -140,6 +140,11 @@ func (r *run) injectFaults(ctx context.Context) (whole bool) {
 		if !r.recover(ctx) || err != nil {
 			return false
 		}
+		if r.cutShort != nil && r.cutShort() && len(r.result.Faults()) > 0 {
+			r.Rounds = round + 1
+			r.result.Command = r.command()
+			break
+		}
 	}
 	return true
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -39,7 +40,9 @@ func (t *tally) add(r *report.Result, x report.Exposure) {
 }
 
 func (t *tally) printRow(w io.Writer, label string) {
-	at := func(share float64) float64 { return t.recoveries[int(share*float64(len(t.recoveries)-1))].Seconds() }
+	at := func(share float64) float64 { // By nearest rank.
+		return t.recoveries[int(math.Ceil(share*float64(len(t.recoveries))))-1].Seconds()
+	}
 	fmt.Fprintf(w, "| %s | %d | %s | %s | %s | %s | %.1f s, %.1f s, %.1f s | %d |\n",
 		label, t.runs, count(len(t.faults)), count(t.Confirmed), count(t.Unconsumed), count(t.LostSectors), at(0.5), at(0.99), at(1), t.bad)
 }

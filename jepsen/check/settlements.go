@@ -57,12 +57,12 @@ type holding struct {
 func surelyHeld(events []history.Event) map[int]int {
 	delivered, asked, until := map[holding]int{}, map[holding]int{}, map[int]int{}
 	for i, e := range events {
-		switch h := (holding{e.Process, e.ID}); {
-		case e.Kind == history.Deliver:
+		switch h := (holding{e.Process, e.ID}); e.Kind {
+		case history.Deliver:
 			delivered[h] = i
-		case e.Kind == history.Settle || e.Kind == history.HandBack:
+		case history.Settle, history.HandBack:
 			asked[h] = i
-		case e.Kind == history.Ack || e.Kind == history.Requeue:
+		case history.Ack, history.Requeue:
 			until[delivered[h]] = asked[h]
 		}
 	}
