@@ -12,6 +12,9 @@ const connectionBytes = 64 << 10
 // Guard bounds the sockets that a listener accepts, together with those of the node's others.
 func (n *Node) Guard(listener net.Listener) net.Listener { return n.lobby.Listener(listener) }
 
+// WelcomeIfRoom is Welcome for operators' requests, which a full node still answers.
+func (n *Node) WelcomeIfRoom(socket net.Conn) { n.lobby.Welcome(socket) }
+
 // Welcome counts a socket as logged in, however often it is called, or refuses it if the node has too many.
 func (n *Node) Welcome(socket net.Conn) error {
 	if socket == nil || n.lobby.Welcome(socket) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/netip"
 	"time"
@@ -49,9 +50,14 @@ func New(n *node.Node, config Config) *http.Server {
 	return &http.Server{
 		Handler:     &door{config, n, newRouter(Routes())},
 		ReadTimeout: patience, WriteTimeout: patience, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ConnContext: func(ctx context.Context, socket net.Conn) context.Context {
+			return context.WithValue(ctx, socketKey{}, socket)
+		},
 		ErrorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug),
 	}
 }
+
+type socketKey struct{}
 
 // A call is one request, from its login to its response.
 type call struct {
@@ -87,6 +93,7 @@ func (c *call) serve() (err error) {
 		if err := c.admit(route.Tag); err != nil {
 			return err
 		}
+		c.node.WelcomeIfRoom(c.ctx.Value(socketKey{}).(net.Conn)) // Or a storm of strangers would cut a long request short.
 		c.allow(callTimeout)
 	}
 	if !route.Local {
