@@ -145,3 +145,15 @@ func (cmd *CloseConnections) audit(Caller) Change {
 func (*DiscardParked) audit(by Caller) Change {
 	return Changed("discarded parked messages", "vhost", by.VHost)
 }
+
+func (*RetryParked) audit(by Caller) Change {
+	return Changed("retried parked messages", "vhost", by.VHost)
+}
+
+func (cmd *RewindGroup) audit(by Caller) Change {
+	return Changed("moved the offsets of a group", "vhost", by.VHost, "stream", cmd.Stream, "group", cmd.Group)
+}
+
+func (cmd *DeleteGroup) audit(by Caller) Change {
+	return Changed("deleted a group", "vhost", by.VHost, "stream", cmd.Stream, "group", cmd.Group)
+}

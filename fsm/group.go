@@ -108,7 +108,7 @@ type DeleteGroup struct{ GroupName }
 
 func (cmd *DeleteGroup) apply(c *call) error {
 	g, err := c.useGroup(cmd.GroupName)
-	if err != nil {
+	if c.Routine = err != nil; err != nil {
 		return unlessMissing(err)
 	}
 	if len(g.members) > 0 {

@@ -34,6 +34,11 @@ func (s *Session) Redrive(ctx context.Context, caller fsm.Caller, shelf fsm.Shel
 		progress.End = page.End
 	}
 	r := redrive{session: s, caller: caller, filter: filter, cmd: fsm.Redrive{Shelf: shelf, QueueID: page.QueueID}}
+	defer func(before uint64) { // Once for all of its commands.
+		if moved := progress.Moved - before; moved > 0 {
+			s.node.Audit(caller, fsm.Changed("redrove messages", "vhost", caller.VHost, "queue", shelf.Queue, "count", moved))
+		}
+	}(progress.Moved)
 	err = report(progress)
 	for err == nil && len(page.Messages) > 0 && page.Messages[0].Position <= progress.End {
 		stopped := r.move(ctx, page.Messages, &progress)

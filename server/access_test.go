@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -17,8 +19,8 @@ import (
 
 // A tenant is a user with a virtual host of the same name.
 type tenant struct {
-	admin              client.Admin
-	name, url, amqpURL string
+	admin                      client.Admin
+	name, url, amqpURL, apiURL string
 }
 
 func newTenant(t *testing.T, c *proctest.Cluster, name string) tenant {
@@ -28,7 +30,16 @@ func newTenant(t *testing.T, c *proctest.Cluster, name string) tenant {
 	own := func(url string) string {
 		return strings.TrimSuffix(strings.Replace(url, "guest:guest", name+":hunter2", 1), "/") + "/" + name
 	}
-	return tenant{admin, name, own(c.URL()), own(c.AMQPURL(0))}
+	return tenant{admin, name, own(c.URL()), own(c.AMQPURL(0)), "http://" + name + ":hunter2@" + c.HTTPAddress(0) + "/api/"}
+}
+
+// request returns the status of a call to the management API, whose connection stays open for the next.
+func (u tenant) request(t *testing.T, method, path string) int {
+	t.Helper()
+	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), method, u.apiURL+path, nil))(t)))(t)
+	must(io.ReadAll(response.Body))(t)
+	check(t, response.Body.Close())
+	return response.StatusCode
 }
 
 func wantError(t *testing.T, err, want error) {
@@ -59,6 +70,9 @@ func testRevocation(t *testing.T, _ *proctest.Cluster, u tenant) {
 	ctx, conn := testContext(t), dial(t, u.url)
 	all := client.Permissions{VHost: u.name, Configure: ".*", Write: ".*", Read: ".*"}
 	must(conn.DeclareStream(ctx, "s"))(t)
+	must(conn.DeclareQueue(ctx, "purged"))(t)
+	check(t, u.admin.SetTags(ctx, u.name, client.Management))
+	purge := func() int { return u.request(t, http.MethodDelete, "queues/"+u.name+"/purged/contents") }
 	for _, step := range []struct {
 		remove func() error
 		want   error
@@ -110,7 +124,11 @@ func testRevocation(t *testing.T, _ *proctest.Cluster, u tenant) {
 			})
 		}
 
+		before := purge()
 		check(t, step.remove())
+		if after := purge(); before != http.StatusNoContent || after != http.StatusUnauthorized {
+			t.Errorf("HTTP answered %d and then %d, want 204 and 401", before, after)
+		}
 		ended.Wait()
 		wantError(t, conn.Queue("q").Publish(ctx, nil), step.want)
 		if step.closes {
@@ -193,7 +211,21 @@ func testAudit(t *testing.T, c *proctest.Cluster, u tenant) {
 	for _, name := range []string{"temporary", "q", "missing"} {
 		must(channel.QueueDelete(name, false, false, false))(t)
 	}
-	wantError(t, dial(t, u.url).Admin().DeleteUser(ctx, "guest"), client.ErrForbidden)
+	own := dial(t, u.url)
+	wantError(t, own.Admin().DeleteUser(ctx, "guest"), client.ErrForbidden)
+	stream := must(own.DeclareStream(ctx, "s"))(t)
+	check(t, stream.Publish(ctx, nil))
+	member, leave := context.WithCancel(ctx)
+	defer leave()
+	_ = stream.Group("g").Consume(member, func(context.Context, *client.Record) error { leave(); return nil }, client.FromFirst()) // Ended on purpose.
+	check(t, errors.Join(stream.Group("g").Delete(ctx), stream.Group("missing").Delete(ctx), u.admin.SetTags(ctx, u.name, client.Management)))
+	u.request(t, http.MethodDelete, "queues/audit/s")
+	dead := must(own.DeclareQueue(ctx, "dead"))(t)
+	must(channel.QueueDeclare("work", true, false, false, false, amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"}))(t)
+	check(t, own.Queue("work").Publish(ctx, nil))
+	rejected, _, err := channel.Get("work", false)
+	check(t, errors.Join(err, rejected.Reject(false)))
+	proctest.Await(t, "the dead letter", func() bool { return must(dead.Redrive(ctx))(t).Moved > 0 })
 	check(t, errors.Join(u.admin.SetPassword(ctx, u.name, "hunter2"), u.admin.CreateAccessKey(ctx, client.AccessKey{ID: "k", User: u.name}, "hunter2"),
 		u.admin.Grant(ctx, u.name, client.Permissions{VHost: u.name, Read: "a\nb"})))
 
@@ -205,6 +237,10 @@ func testAudit(t *testing.T, c *proctest.Cluster, u tenant) {
 	}
 	const want = `by=audit vhost=audit queue=q count=1
 by=audit vhost=audit queue=q
+by=audit vhost=audit stream=s group=g
+by=guest user=audit tags=[management] password=unchanged
+by=audit vhost=audit queue=s count=1
+by=audit vhost=audit queue=dead count=1
 by=guest user=audit password=set
 by=guest key=k user=audit
 by=guest user=audit vhost=audit configure="" write="" read="a\nb"`
