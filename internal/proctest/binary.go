@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -28,10 +27,9 @@ func Binary(t testing.TB) string {
 // Variant returns the path of a ferry whose source has been edited. Edits maps a file, from the module's root, to its change.
 func Variant(t testing.TB, edits map[string]func(source string) string) string {
 	t.Helper()
-	_, here, _, _ := runtime.Caller(0)
 	dir, replace := t.TempDir(), map[string]string{}
 	for file, edit := range edits {
-		original, edited := filepath.Join(filepath.Dir(here), "..", "..", file), filepath.Join(dir, strings.ReplaceAll(file, "/", "-"))
+		original, edited := filepath.Join(Root(), file), filepath.Join(dir, strings.ReplaceAll(file, "/", "-"))
 		source, err := os.ReadFile(original)
 		if err != nil || edit(string(source)) == string(source) {
 			t.Fatalf("the edit of %s no longer applies (%v)", file, err)

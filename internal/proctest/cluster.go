@@ -3,7 +3,6 @@ package proctest
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -91,7 +90,11 @@ func (c *Cluster) Log(i int) string {
 // Start starts a node and does not wait for it.
 func (c *Cluster) Start(i int) {
 	c.t.Helper()
-	cmd := c.Command(cmp.Or(c.Programs[i], Binary(c.t)), i)
+	program := c.Programs[i]
+	if program == "" {
+		program = Binary(c.t)
+	}
+	cmd := c.Command(program, i)
 	log, err := os.OpenFile(c.logPath(i), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		c.t.Fatal(err)
