@@ -50,14 +50,14 @@ func install(source string, commands []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	installed := filepath.Join(cache, source+"-"+sum)
+	installed := filepath.Join(cache, filepath.Base(source)+"-"+sum)
 	if _, err := os.Stat(installed); err == nil {
 		return installed, nil
 	}
 	if err := os.MkdirAll(cache, 0o755); err != nil {
 		return "", err
 	}
-	dir, err := os.MkdirTemp(cache, source+"-files-")
+	dir, err := os.MkdirTemp(cache, filepath.Base(source)+"-files-")
 	if err != nil {
 		return "", err
 	}
