@@ -13,7 +13,10 @@ import (
 
 // amqpCluster drives a cluster, given as a URL for each node, with quorum queues, persistent messages,
 // pipelined confirms and a manual acknowledgement for each message.
-type amqpCluster []string
+type amqpCluster struct {
+	urls []string
+	kind kind
+}
 
 // A link is a connection with one channel.
 type link struct {
@@ -22,8 +25,8 @@ type link struct {
 }
 
 // open ties the connection to ctx, since the library's calls do not watch a context while they block.
-func (urls amqpCluster) open(ctx context.Context, number int) (link, error) {
-	conn, err := amqp.Dial(urls[number%len(urls)])
+func (c amqpCluster) open(ctx context.Context, number int) (link, error) {
+	conn, err := amqp.Dial(c.urls[number%len(c.urls)])
 	if err != nil {
 		return link{}, err
 	}
@@ -33,31 +36,31 @@ func (urls amqpCluster) open(ctx context.Context, number int) (link, error) {
 }
 
 // Declare spreads the queues over the nodes, since RabbitMQ leads each where it was declared.
-func (urls amqpCluster) Declare(ctx context.Context, layout load.Layout) (err error) {
+func (c amqpCluster) Declare(ctx context.Context, layout load.Layout) (err error) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	links := make([]link, len(urls))
+	links := make([]link, len(c.urls))
 	for i := 0; i < len(links) && err == nil; i++ {
-		links[i], err = urls.open(ctx, i)
+		links[i], err = c.open(ctx, i)
 	}
 	if err == nil && layout.FanOut {
 		err = links[0].ExchangeDeclare(layout.Name, amqp.ExchangeFanout, true, false, false, false, nil)
 	}
 	for i := 0; i < len(layout.Queues) && err == nil; i++ {
 		link, name := links[i%len(links)], layout.Queues[i]
-		if _, err = link.QueueDeclare(name, true, false, false, false, amqp.Table{"x-queue-type": "quorum"}); err == nil && layout.FanOut {
+		if err = c.kind.declare(link.Channel, name); err == nil && layout.FanOut {
 			err = link.QueueBind(name, "", layout.Name, false, nil)
 		}
 	}
 	return err
 }
 
-func (urls amqpCluster) Delete(ctx context.Context, layout load.Layout) (left int, err error) {
+func (c amqpCluster) Delete(ctx context.Context, layout load.Layout) (left int, err error) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	link, err := urls.open(ctx, 0)
+	link, err := c.open(ctx, 0)
 	for i, count := 0, 0; i < len(layout.Queues) && err == nil; i++ {
-		count, err = link.QueueDelete(layout.Queues[i], false, false, false)
+		count, err = c.kind.delete(link.Channel, layout.Queues[i])
 		left += count
 	}
 	if err == nil && layout.FanOut {
@@ -66,12 +69,12 @@ func (urls amqpCluster) Delete(ctx context.Context, layout load.Layout) (left in
 	return left, err
 }
 
-func (urls amqpCluster) Publisher(ctx context.Context, layout load.Layout, number int) (load.Publisher, error) {
-	link, err := urls.open(ctx, number)
+func (c amqpCluster) Publisher(ctx context.Context, layout load.Layout, number int) (load.Publisher, error) {
+	link, err := c.open(ctx, number)
 	if err != nil {
 		return nil, err
 	}
-	p := amqpPublisher{link: link}
+	p := &amqpPublisher{link: link, kind: c.kind}
 	if layout.FanOut {
 		p.exchange = layout.Name
 	}
@@ -80,15 +83,19 @@ func (urls amqpCluster) Publisher(ctx context.Context, layout load.Layout, numbe
 
 type amqpPublisher struct {
 	link
+	kind     kind
 	exchange string
+	sent     int
 }
 
-func (p amqpPublisher) Publish(_ context.Context, queue string, body []byte) (load.Confirmation, error) {
-	confirmation, err := p.PublishWithDeferredConfirm(p.exchange, queue, false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: body})
+func (p *amqpPublisher) Publish(_ context.Context, queue string, body []byte) (load.Confirmation, error) {
+	p.sent++
+	key, message := p.kind.message(queue, body, p.sent)
+	confirmation, err := p.PublishWithDeferredConfirm(p.exchange, key, false, false, message)
 	return amqpConfirmation{confirmation}, err
 }
 
-func (p amqpPublisher) Close() error { return p.conn.Close() }
+func (p *amqpPublisher) Close() error { return p.conn.Close() }
 
 type amqpConfirmation struct{ *amqp.DeferredConfirmation }
 
@@ -100,17 +107,17 @@ func (c amqpConfirmation) Wait(ctx context.Context) error {
 	return err
 }
 
-func (urls amqpCluster) Consume(ctx context.Context, _ load.Layout, consumer load.Consumer) error {
+func (c amqpCluster) Consume(ctx context.Context, _ load.Layout, consumer load.Consumer) error {
 	connected, hangUp := context.WithCancel(context.WithoutCancel(ctx)) // The last acknowledgement follows the end of ctx.
 	defer hangUp()
-	link, err := urls.open(connected, consumer.Number)
+	link, err := c.open(connected, consumer.Number)
 	if err != nil {
 		return err
 	}
 	if err := link.Qos(consumer.Prefetch, 0, false); err != nil {
 		return err
 	}
-	deliveries, err := link.Consume(consumer.Queue, "", false, false, false, false, nil)
+	deliveries, err := link.Consume(consumer.Queue, "", false, false, false, false, c.kind.consumerArguments())
 	if err != nil {
 		return err
 	}

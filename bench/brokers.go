@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/ferrymq/ferry/bench/internal/lab"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lab"
 	"github.com/ferrymq/ferry/internal/load"
 )
 
@@ -17,25 +17,41 @@ import (
 const (
 	ferryNative  = "Ferry, Go client"
 	ferryAMQP    = "Ferry, AMQP"
-	rabbitQuorum = "RabbitMQ " + rabbitVersion
+	rabbitQuorum = "RabbitMQ " + lab.RabbitVersion
 	natsSynced   = "NATS " + natsVersion
 	natsUnsynced = "NATS, not syncing"
+)
+
+// A door is the protocol by which a broker is driven.
+type door uint8
+
+const (
+	ferryDoor door = iota
+	amqpDoor
+	natsDoor
 )
 
 // A broker is a running cluster, with one way of driving it.
 type broker struct {
 	load.Broker
 	name      string
+	door      door
 	processes []*lab.Process
 	peer      bool
 
-	// Only those that are driven over AMQP have these, for outages.
-	leader func(context.Context) (node int, err error)
-	ready  string
+	// Only Ferry with its own client has these.
+	program   string
+	ferryURLs []string
+
+	// Only those that are driven over AMQP have these.
+	amqp     amqpCluster
+	httpURLs []string
+	leader   func(context.Context) (node int, err error)
+	ready    string // What a node logs once it serves.
 }
 
 // startBrokers starts those whose names match.
-func startBrokers(ctx context.Context, l *lab.Lab, program string, wanted *regexp.Regexp) (brokers []*broker, err error) {
+func startBrokers(ctx context.Context, l *lab.Lab, program string, wanted *regexp.Regexp, chosen []workload) (brokers []*broker, err error) {
 	cache, err := lab.Cache()
 	if err != nil {
 		return nil, err
@@ -51,18 +67,21 @@ func startBrokers(ctx context.Context, l *lab.Lab, program string, wanted *regex
 		brokers, err = startFerry(ctx, l, program)
 	}
 	if isWanted(rabbitQuorum) {
-		var rabbit rabbitMQ
-		rabbit, err = startRabbitMQ(ctx, l, cache)
+		var rabbit lab.RabbitMQ
+		rabbit, err = l.StartRabbitMQ(ctx, slices.ContainsFunc(chosen, func(w workload) bool { return w.needsHTTP }))
+		overAMQP := amqpCluster{urls: rabbit.AMQPURLs}
 		brokers = append(brokers, &broker{
-			Broker: rabbit.amqpCluster, name: rabbitQuorum, processes: rabbit.processes, peer: true, ready: rabbitReady,
+			Broker: overAMQP, name: rabbitQuorum, door: amqpDoor, processes: rabbit.Processes, peer: true,
+			amqp: overAMQP, httpURLs: rabbit.HTTPURLs, ready: lab.RabbitReady,
 			leader: func(context.Context) (int, error) { return 0, nil }, // A run's first queue is declared there.
 		})
 	}
+	needsNATS := l.PEMFile == "" && slices.ContainsFunc(chosen, func(w workload) bool { return w.goesThrough(natsDoor) })
 	for _, nats := range [][2]string{{natsSynced, natsSyncsAlways}, {natsUnsynced, natsSyncsByDefault}} {
-		if name, sync := nats[0], nats[1]; isWanted(name) {
+		if name, sync := nats[0], nats[1]; needsNATS && isWanted(name) {
 			var servers natsServers
 			servers, err = startNATS(ctx, l, cache, sync)
-			brokers = append(brokers, &broker{Broker: servers.natsCluster, name: name, processes: servers.processes, peer: name == natsSynced})
+			brokers = append(brokers, &broker{Broker: servers.natsCluster, name: name, door: natsDoor, processes: servers.processes, peer: name == natsSynced})
 		}
 	}
 	if brokers = slices.DeleteFunc(brokers, func(b *broker) bool { return !wanted.MatchString(b.name) }); len(brokers) == 0 && err == nil {
@@ -86,8 +105,12 @@ func startFerry(ctx context.Context, l *lab.Lab, program string) (_ []*broker, e
 		}
 		return node, err
 	}
+	overAMQP := amqpCluster{urls: ferry.AMQPURLs}
 	return []*broker{
-		{Broker: ferry, name: ferryNative, processes: ferry.Processes},
-		{Broker: amqpCluster(ferry.AMQPURLs), name: ferryAMQP, processes: ferry.Processes, leader: leader, ready: lab.FerryReady},
+		{Broker: ferry, name: ferryNative, door: ferryDoor, processes: ferry.Processes, program: program, ferryURLs: ferry.NodeURLs},
+		{
+			Broker: overAMQP, name: ferryAMQP, door: amqpDoor, processes: ferry.Processes,
+			amqp: overAMQP, httpURLs: ferry.HTTPURLs, leader: leader, ready: lab.FerryReady,
+		},
 	}, err
 }

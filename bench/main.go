@@ -12,29 +12,32 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/pflag"
 
-	"github.com/ferrymq/ferry/bench/internal/lab"
-	"github.com/ferrymq/ferry/internal/load"
+	"github.com/ferrymq/ferry/internal/lab"
 )
 
-const nodes = lab.Nodes
-
 type settings struct {
-	rounds                         lab.Rounds
-	duration                       time.Duration
-	only, brokers, program, folder string
+	rounds                 lab.Rounds
+	duration               time.Duration
+	suite, only, brokers   string
+	program, folder, chart string
+	nodes                  int
+	tls                    bool
 }
 
 func main() {
 	s := settings{rounds: lab.Rounds{Count: 3, WarmUp: time.Second}}
 	s.rounds.AddFlags()
 	pflag.DurationVar(&s.duration, "duration", 5*time.Second, "how long to publish in each round")
+	pflag.StringVar(&s.suite, "suite", "main", "which workloads: main, shapes or http")
 	pflag.StringVar(&s.only, "only", "", "a regular expression that picks workloads by name")
 	pflag.StringVar(&s.brokers, "brokers", "", "a regular expression that picks brokers by name")
+	pflag.IntVar(&s.nodes, "nodes", lab.Nodes, "how many nodes each broker has")
+	pflag.BoolVar(&s.tls, "tls", false, "have clients use TLS, which leaves out NATS, plain stubs and HTTP")
+	pflag.StringVar(&s.chart, "chart", "", "an SVG file to draw the rates in")
 	lab.AddFerryFlag(&s.program)
 	lab.AddFolderFlag(&s.folder)
 	pflag.Parse()
@@ -47,7 +50,8 @@ type comparison struct {
 	lab        *lab.Lab
 	started    []*broker
 	rabbitRate float64
-	verdicts   *tabwriter.Writer
+	verdicts   verdicts
+	panels     []panel
 }
 
 func compare(ctx context.Context, s settings) (err error) {
@@ -56,31 +60,44 @@ func compare(ctx context.Context, s settings) (err error) {
 	if err := errors.Join(s.rounds.Validate(), badOnly, badBrokers); err != nil {
 		return err
 	}
-	chosen := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !only.MatchString(w.name) })
-	if len(chosen) == 0 {
-		return errors.New("--only matches no workload; bench/README.md lists them")
+	chosen := slices.DeleteFunc(slices.Clone(suites[s.suite]), func(w workload) bool {
+		return !only.MatchString(w.name) || w.outage != nil && s.nodes < 3 || s.tls && w.plaintext
+	})
+	if len(chosen) == 0 || s.nodes < 1 {
+		return errors.New("--suite, --only, --nodes and --tls leave no workload; bench/README.md lists them")
 	}
-	c := comparison{settings: s, verdicts: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
+	c := comparison{settings: s}
 	if c.lab, err = lab.New(s.folder); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.lab.Close()) }()
-	if c.started, err = startBrokers(ctx, c.lab, s.program, brokers); err != nil {
+	if c.lab.Nodes = s.nodes; s.tls {
+		err = c.lab.UseTLS()
+	}
+	bare, unmeasured := measureMachine(c.lab)
+	if err = errors.Join(err, unmeasured); err != nil {
 		return err
 	}
-	fmt.Fprintln(c.verdicts, "\nWORKLOAD\tFIGURE\tBROKER\tTIMES BETTER\tTHAN\tTARGET\tMET")
+	fmt.Printf("Each broker has %d nodes.\n%v\n", s.nodes, bare)
+	if c.started, err = startBrokers(ctx, c.lab, s.program, brokers, chosen); err != nil {
+		return err
+	}
+	c.verdicts = newVerdicts(bare, s.nodes)
 	for _, w := range chosen {
 		if err := c.run(ctx, w); err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
 	}
-	return c.verdicts.Flush()
+	if s.chart != "" {
+		err = writeChart(s.chart, c.panels)
+	}
+	return errors.Join(err, c.verdicts.Flush())
 }
 
 func (c *comparison) run(ctx context.Context, w workload) error {
 	if w.halfOfRabbitMQ {
 		if w.shape.Rate = int(c.rabbitRate / 2); w.shape.Rate == 0 {
-			fmt.Fprintf(os.Stderr, "Skipping %q, which needs RabbitMQ's rate in %q\n", w.name, workloads[0].name)
+			fmt.Fprintf(os.Stderr, "Skipping %q, which needs RabbitMQ's rate in %q\n", w.name, mainSuite[0].name)
 			return nil
 		}
 	}
@@ -93,9 +110,11 @@ func (c *comparison) run(ctx context.Context, w workload) error {
 	standings, err := rounds.Measure(ctx, c.duration, contenders...)
 	for i := 0; i < len(w.figures) && err == nil; i++ {
 		err = standings.Print(w.name, w.figures[i])
-		c.judge(w, standings, w.figures[i])
+		if c.verdicts.add(w, standings, w.figures[i]); !w.figures[i].IsWait {
+			c.panels = append(c.panels, newPanel(len(c.panels), w.name, standings))
+		}
 	}
-	if i := slices.IndexFunc(standings, func(s lab.Series) bool { return s.Name == rabbitQuorum }); i >= 0 && w.name == workloads[0].name {
+	if i := slices.IndexFunc(standings, func(s lab.Series) bool { return s.Name == rabbitQuorum }); i >= 0 && w.name == mainSuite[0].name {
 		c.rabbitRate = standings[i].Spread(lab.Rate.Of).Median
 	}
 	return err
@@ -103,30 +122,11 @@ func (c *comparison) run(ctx context.Context, w workload) error {
 
 func (c *comparison) contenders(w workload) (contenders []lab.Contender) {
 	for _, b := range c.started {
-		if w.outage != nil && b.leader == nil {
-			continue
+		if w.goesThrough(b.door) {
+			contenders = append(contenders, lab.Contender{Name: b.name, Peer: b.peer, Run: func(ctx context.Context, duration time.Duration) (lab.Round, error) {
+				return w.run(ctx, c.lab, b, duration)
+			}})
 		}
-		contenders = append(contenders, lab.Contender{Name: b.name, Peer: b.peer, Run: func(ctx context.Context, duration time.Duration) (lab.Round, error) {
-			shape, meter := w.shape, lab.Meter{Brokers: b.processes}
-			if shape.Duration = duration; w.outage != nil {
-				return w.outage.run(ctx, c.lab, b, shape)
-			}
-			result, err := load.Run(ctx, b, shape, meter.Report)
-			return lab.Round{Result: result, Cost: meter.Cost()}, err
-		}})
 	}
 	return contenders
-}
-
-func (c *comparison) judge(w workload, standings lab.Standings, f lab.Figure) {
-	best := standings.Best(f)
-	for _, s := range standings {
-		if target := map[string]float64{ferryAMQP: w.overAMQP, ferryNative: w.natively}[s.Name]; target > 0 && best.Peer {
-			ratio, met := standings.Ratio(s, f).Median, "yes"
-			if ratio < target {
-				met = "NO"
-			}
-			fmt.Fprintf(c.verdicts, "%s\t%s\t%s\t%.1f\t%s\t%g\t%s\n", w.name, f.Name, s.Name, ratio, best.Name, target, met)
-		}
-	}
 }

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/ferrymq/ferry/bench/internal/lab"
+	"github.com/ferrymq/ferry/internal/lab"
 )
 
 const natsVersion = "2.15.3"
@@ -29,6 +29,7 @@ func startNATS(ctx context.Context, l *lab.Lab, cache, sync string) (servers nat
 			return servers, fmt.Errorf("build NATS: %w", err)
 		}
 	}
+	nodes := l.Nodes
 	ports, err := lab.FreePorts(2 * nodes)
 	if err != nil {
 		return servers, err
@@ -36,8 +37,10 @@ func startNATS(ctx context.Context, l *lab.Lab, cache, sync string) (servers nat
 	routes := "nats://127.0.0.1:" + strings.Join(ports[nodes:], ", nats://127.0.0.1:")
 	for i := range nodes {
 		name := fmt.Sprint("nats-", sync, "-", i+1)
-		config := fmt.Sprintf("server_name: %s\nlisten: 127.0.0.1:%s\njetstream { store_dir: %q, sync_interval: %q }\n"+
-			"cluster { name: bench, listen: 127.0.0.1:%s, routes: [%s] }\n", name, ports[i], l.Path(name), sync, ports[nodes+i], routes)
+		config := fmt.Sprintf("server_name: %s\nlisten: 127.0.0.1:%s\njetstream { store_dir: %q, sync_interval: %q }\n", name, ports[i], l.Path(name), sync)
+		if nodes > 1 {
+			config += fmt.Sprintf("cluster { name: bench, listen: 127.0.0.1:%s, routes: [%s] }\n", ports[nodes+i], routes)
+		}
 		if err := os.WriteFile(l.Path(name+".conf"), []byte(config), 0o600); err != nil {
 			return servers, err
 		}
@@ -46,6 +49,9 @@ func startNATS(ctx context.Context, l *lab.Lab, cache, sync string) (servers nat
 			return servers, err
 		}
 		servers.processes, servers.natsCluster = append(servers.processes, p), append(servers.natsCluster, "nats://127.0.0.1:"+ports[i])
+	}
+	if nodes == 1 {
+		return servers, lab.AwaitLog(ctx, servers.processes, "Server is ready")
 	}
 	return servers, lab.AwaitLog(ctx, servers.processes, "metadata leader")
 }

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ferrymq/ferry/bench/internal/lab"
+	"github.com/ferrymq/ferry/internal/lab"
 	"github.com/ferrymq/ferry/internal/load"
 )
 
@@ -62,9 +62,9 @@ func (o *outage) run(ctx context.Context, l *lab.Lab, b *broker, shape load.Shap
 	if err != nil {
 		return lab.Round{}, err
 	}
-	urls, struck := b.Broker.(amqpCluster), errors.New("the run ended before the outage; give a --duration over 1s")
+	urls, struck := b.amqp.urls, errors.New("the run ended before the outage; give a --duration over 1s")
 	shape.Patience = outagePatience
-	cluster := survivors{slices.Delete(slices.Clone(urls), leader, leader+1), urls, func() error {
+	cluster := survivors{amqpCluster{urls: slices.Delete(slices.Clone(urls), leader, leader+1)}, b.amqp, func() error {
 		if struck != nil {
 			return struck
 		}

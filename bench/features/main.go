@@ -16,8 +16,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ferrymq/ferry/bench/internal/lab"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lab"
 )
 
 type options struct {

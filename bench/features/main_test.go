@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrymq/ferry/bench/internal/lab"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/ferrytest"
+	"github.com/ferrymq/ferry/internal/lab"
 )
 
 func newTestbed(t *testing.T) testbed {

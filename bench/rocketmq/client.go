@@ -9,7 +9,7 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/ferrymq/ferry/bench/internal/lab"
+	"github.com/ferrymq/ferry/internal/lab"
 )
 
 // A client is java/Load.java, running. One process drives both brokers, so both get the same compiled code.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ferrymq/ferry/bench/internal/lab"
+	"github.com/ferrymq/ferry/internal/lab"
 )
 
 // version is that of RocketMQ's servers, and of the client for both brokers.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ferrymq/ferry/bench/internal/lab"
+	"github.com/ferrymq/ferry/internal/lab"
 )
 
 // A workload is how each of the three producers sends.

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ferrymq/ferry/bench/internal/lab"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lab"
 	"github.com/ferrymq/ferry/internal/wake"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ferrymq/ferry/bench/internal/lab"
+	"github.com/ferrymq/ferry/internal/lab"
 )
 
 // A gauge reads one of the kernel's counts for a node.

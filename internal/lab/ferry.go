@@ -5,13 +5,14 @@ import (
 	"crypto/rand"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/load"
 )
 
-// Nodes is the size of every cluster.
+// Nodes is the usual size of a cluster.
 const Nodes = 3
 
 // FerryReady is what a node logs once it serves.
@@ -21,6 +22,7 @@ const FerryReady = "msg=ready "
 type Ferry struct {
 	load.Ferry
 	AMQPURLs          []string
+	HTTPURLs          []string
 	RocketMQAddresses []string
 	Processes         []*Process // Each is named as its data folder is.
 }
@@ -48,25 +50,31 @@ func (l *Lab) StartCluster(ctx context.Context, program string) (broker Ferry, e
 	if program, err = filepath.Abs(program); err != nil {
 		return broker, err
 	}
-	ports, err := FreePorts(6 * Nodes)
+	ports, err := FreePorts(7 * l.Nodes)
 	if err != nil {
 		return broker, err
 	}
-	grpc, amqp, http, peer, gossip := ports, ports[Nodes:], ports[2*Nodes:], ports[3*Nodes:], ports[4*Nodes:]
-	rocketMQ := ports[5*Nodes:]
+	some := slices.Collect(slices.Chunk(ports, l.Nodes))
+	grpc, amqp, amqps, http, peer, gossip, rocketMQ := some[0], some[1], some[2], some[3], some[4], some[5], some[6]
 	join := "127.0.0.1:" + strings.Join(gossip, ",127.0.0.1:")
 	env := []string{"FERRY_CLUSTER_SECRET=" + rand.Text() + rand.Text()}
-	for i := range Nodes {
+	for i := range l.Nodes {
 		name := fmt.Sprint("ferry", i+1)
-		p, err := l.Start(name, env, program, "serve", "--name", name, "--data", l.Path(name), "--join", join, "--expect", fmt.Sprint(Nodes),
-			"--grpc-port", grpc[i], "--amqp-port", amqp[i], "--http-port", http[i], "--peer-port", peer[i], "--gossip-port", gossip[i],
-			"--rocketmq-port", rocketMQ[i])
+		args := []string{
+			"serve", "--name", name, "--data", l.Path(name), "--join", join, "--expect", fmt.Sprint(l.Nodes), "--grpc-port", grpc[i],
+			"--amqp-port", amqp[i], "--http-port", http[i], "--peer-port", peer[i], "--gossip-port", gossip[i], "--rocketmq-port", rocketMQ[i],
+		}
+		if l.PEMFile != "" {
+			args = append(args, "--tls-cert", l.PEMFile, "--tls-key", l.PEMFile, "--amqps-port", amqps[i])
+		}
+		p, err := l.Start(name, env, program, args...)
 		if err != nil {
 			return broker, err
 		}
 		broker.Processes = append(broker.Processes, p)
-		broker.NodeURLs = append(broker.NodeURLs, "ferry://127.0.0.1:"+grpc[i])
-		broker.AMQPURLs = append(broker.AMQPURLs, "amqp://127.0.0.1:"+amqp[i])
+		broker.NodeURLs = append(broker.NodeURLs, l.URL("ferry", grpc[i]))
+		broker.AMQPURLs = append(broker.AMQPURLs, l.URL("amqp", amqp[i]))
+		broker.HTTPURLs = append(broker.HTTPURLs, l.URL("http", http[i]))
 		broker.RocketMQAddresses = append(broker.RocketMQAddresses, "127.0.0.1:"+rocketMQ[i])
 	}
 	if err := AwaitLog(ctx, broker.Processes, FerryReady); err != nil {

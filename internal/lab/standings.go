@@ -75,7 +75,7 @@ func (all Standings) Ratio(s Series, f Figure) Spread {
 
 // Print prints a table of one figure under a title.
 func (all Standings) Print(title string, f Figure) error {
-	fmt.Printf("\n%s: %s (%d nodes each, %d rounds, %d cores, %s/%s)\n", title, f.Name, Nodes, len(all[0].Rounds), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
+	fmt.Printf("\n%s: %s (%d rounds, %d cores, %s/%s)\n", title, f.Name, len(all[0].Rounds), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "BROKER\tMEDIAN\tLOWEST\tHIGHEST\tRATIO\tROUND BY ROUND\tBROKERS' CPU\tCLIENT'S CPU")
 	for _, s := range all {

@@ -17,6 +17,9 @@ import (
 
 // A Lab is a scratch folder and the processes that run in it.
 type Lab struct {
+	Nodes   int    // In each cluster.
+	PEMFile string // The nodes' certificate and key, after UseTLS.
+
 	folder    string
 	processes []*Process
 }
@@ -42,7 +45,7 @@ func New(parent string) (_ *Lab, err error) {
 		return nil, err
 	}
 	folder, err := os.MkdirTemp(parent, "bench-")
-	return &Lab{folder: folder}, err
+	return &Lab{Nodes: Nodes, folder: folder}, err
 }
 
 // Path returns a name's place in the scratch folder.
