@@ -1705,7 +1705,7 @@ var File_ferry_v1_admin_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14ferry/v1/admin.proto\x12\bferry.v1\x1a\x15ferry/v1/access.proto\x1a\x19ferry/v1/access_key.proto\x1a\x15ferry/v1/backup.proto\x1a\x16ferry/v1/cluster.proto\x1a\x15ferry/v1/digest.proto\x1a\x17ferry/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xba\x04\n" +
+	"\x14ferry/v1/admin.proto\x12\bferry.v1\x1a\x15ferry/v1/access.proto\x1a\x19ferry/v1/access_key.proto\x1a\x15ferry/v1/backup.proto\x1a\x16ferry/v1/cluster.proto\x1a\x1aferry/v1/definitions.proto\x1a\x15ferry/v1/digest.proto\x1a\x17ferry/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xba\x04\n" +
 	"\x05VHost\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06queues\x18\x02 \x01(\x04R\x06queues\x12\x18\n" +
@@ -1808,7 +1808,7 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\x14DiscardParkedRequest\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\"5\n" +
 	"\x15DiscardParkedResponse\x12\x1c\n" +
-	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded2\x81\x12\n" +
+	"\tdiscarded\x18\x01 \x01(\x04R\tdiscarded2\xc1\x13\n" +
 	"\x05Admin\x12G\n" +
 	"\n" +
 	"GetCluster\x12\x1b.ferry.v1.GetClusterRequest\x1a\x1c.ferry.v1.GetClusterResponse\x12G\n" +
@@ -1818,7 +1818,9 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\vUndrainNode\x12\x1c.ferry.v1.UndrainNodeRequest\x1a\x1d.ferry.v1.UndrainNodeResponse\x12V\n" +
 	"\x0fFinalizeCluster\x12 .ferry.v1.FinalizeClusterRequest\x1a!.ferry.v1.FinalizeClusterResponse\x12V\n" +
 	"\x0fCompareReplicas\x12 .ferry.v1.CompareReplicasRequest\x1a!.ferry.v1.CompareReplicasResponse\x12=\n" +
-	"\x06Backup\x12\x17.ferry.v1.BackupRequest\x1a\x18.ferry.v1.BackupResponse0\x01\x12J\n" +
+	"\x06Backup\x12\x17.ferry.v1.BackupRequest\x1a\x18.ferry.v1.BackupResponse0\x01\x12^\n" +
+	"\x11ImportDefinitions\x12\".ferry.v1.ImportDefinitionsRequest\x1a#.ferry.v1.ImportDefinitionsResponse(\x01\x12^\n" +
+	"\x11ExportDefinitions\x12\".ferry.v1.ExportDefinitionsRequest\x1a#.ferry.v1.ExportDefinitionsResponse0\x01\x12J\n" +
 	"\vCreateVHost\x12\x1c.ferry.v1.CreateVHostRequest\x1a\x1d.ferry.v1.CreateVHostResponse\x12A\n" +
 	"\bPutVHost\x12\x19.ferry.v1.PutVHostRequest\x1a\x1a.ferry.v1.PutVHostResponse\x12J\n" +
 	"\vDeleteVHost\x12\x1c.ferry.v1.DeleteVHostRequest\x1a\x1d.ferry.v1.DeleteVHostResponse\x12A\n" +
@@ -1864,79 +1866,83 @@ func file_ferry_v1_admin_proto_rawDescGZIP() []byte {
 
 var file_ferry_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_ferry_v1_admin_proto_goTypes = []any{
-	(*VHost)(nil),                   // 0: ferry.v1.VHost
-	(*SetQuotaRequest)(nil),         // 1: ferry.v1.SetQuotaRequest
-	(*SetQuotaResponse)(nil),        // 2: ferry.v1.SetQuotaResponse
-	(*CreateVHostRequest)(nil),      // 3: ferry.v1.CreateVHostRequest
-	(*CreateVHostResponse)(nil),     // 4: ferry.v1.CreateVHostResponse
-	(*DeleteVHostRequest)(nil),      // 5: ferry.v1.DeleteVHostRequest
-	(*DeleteVHostResponse)(nil),     // 6: ferry.v1.DeleteVHostResponse
-	(*ListVHostsRequest)(nil),       // 7: ferry.v1.ListVHostsRequest
-	(*ListVHostsResponse)(nil),      // 8: ferry.v1.ListVHostsResponse
-	(*User)(nil),                    // 9: ferry.v1.User
-	(*Permissions)(nil),             // 10: ferry.v1.Permissions
-	(*CreateUserRequest)(nil),       // 11: ferry.v1.CreateUserRequest
-	(*CreateUserResponse)(nil),      // 12: ferry.v1.CreateUserResponse
-	(*UpdateUserRequest)(nil),       // 13: ferry.v1.UpdateUserRequest
-	(*UpdateUserResponse)(nil),      // 14: ferry.v1.UpdateUserResponse
-	(*DeleteUserRequest)(nil),       // 15: ferry.v1.DeleteUserRequest
-	(*DeleteUserResponse)(nil),      // 16: ferry.v1.DeleteUserResponse
-	(*GetUserRequest)(nil),          // 17: ferry.v1.GetUserRequest
-	(*GetUserResponse)(nil),         // 18: ferry.v1.GetUserResponse
-	(*ListUsersRequest)(nil),        // 19: ferry.v1.ListUsersRequest
-	(*ListUsersResponse)(nil),       // 20: ferry.v1.ListUsersResponse
-	(*GrantRequest)(nil),            // 21: ferry.v1.GrantRequest
-	(*GrantResponse)(nil),           // 22: ferry.v1.GrantResponse
-	(*RevokeRequest)(nil),           // 23: ferry.v1.RevokeRequest
-	(*RevokeResponse)(nil),          // 24: ferry.v1.RevokeResponse
-	(*Parked)(nil),                  // 25: ferry.v1.Parked
-	(*ListParkedRequest)(nil),       // 26: ferry.v1.ListParkedRequest
-	(*ListParkedResponse)(nil),      // 27: ferry.v1.ListParkedResponse
-	(*RetryParkedRequest)(nil),      // 28: ferry.v1.RetryParkedRequest
-	(*RetryParkedResponse)(nil),     // 29: ferry.v1.RetryParkedResponse
-	(*DiscardParkedRequest)(nil),    // 30: ferry.v1.DiscardParkedRequest
-	(*DiscardParkedResponse)(nil),   // 31: ferry.v1.DiscardParkedResponse
-	nil,                             // 32: ferry.v1.VHost.DiscardedEntry
-	nil,                             // 33: ferry.v1.VHost.LimitsEntry
-	nil,                             // 34: ferry.v1.User.LimitsEntry
-	(*TopicPermissions)(nil),        // 35: ferry.v1.TopicPermissions
-	(*PasswordHash)(nil),            // 36: ferry.v1.PasswordHash
-	(*UserTags)(nil),                // 37: ferry.v1.UserTags
-	(*timestamppb.Timestamp)(nil),   // 38: google.protobuf.Timestamp
-	(*GetClusterRequest)(nil),       // 39: ferry.v1.GetClusterRequest
-	(*RemoveNodeRequest)(nil),       // 40: ferry.v1.RemoveNodeRequest
-	(*DrainNodeRequest)(nil),        // 41: ferry.v1.DrainNodeRequest
-	(*UndrainNodeRequest)(nil),      // 42: ferry.v1.UndrainNodeRequest
-	(*FinalizeClusterRequest)(nil),  // 43: ferry.v1.FinalizeClusterRequest
-	(*CompareReplicasRequest)(nil),  // 44: ferry.v1.CompareReplicasRequest
-	(*BackupRequest)(nil),           // 45: ferry.v1.BackupRequest
-	(*PutVHostRequest)(nil),         // 46: ferry.v1.PutVHostRequest
-	(*GrantTopicRequest)(nil),       // 47: ferry.v1.GrantTopicRequest
-	(*RevokeTopicRequest)(nil),      // 48: ferry.v1.RevokeTopicRequest
-	(*SetLimitRequest)(nil),         // 49: ferry.v1.SetLimitRequest
-	(*CreateAccessKeyRequest)(nil),  // 50: ferry.v1.CreateAccessKeyRequest
-	(*DeleteAccessKeyRequest)(nil),  // 51: ferry.v1.DeleteAccessKeyRequest
-	(*ListAccessKeysRequest)(nil),   // 52: ferry.v1.ListAccessKeysRequest
-	(*SetPolicyRequest)(nil),        // 53: ferry.v1.SetPolicyRequest
-	(*DeletePolicyRequest)(nil),     // 54: ferry.v1.DeletePolicyRequest
-	(*ListPoliciesRequest)(nil),     // 55: ferry.v1.ListPoliciesRequest
-	(*GetClusterResponse)(nil),      // 56: ferry.v1.GetClusterResponse
-	(*RemoveNodeResponse)(nil),      // 57: ferry.v1.RemoveNodeResponse
-	(*DrainNodeResponse)(nil),       // 58: ferry.v1.DrainNodeResponse
-	(*UndrainNodeResponse)(nil),     // 59: ferry.v1.UndrainNodeResponse
-	(*FinalizeClusterResponse)(nil), // 60: ferry.v1.FinalizeClusterResponse
-	(*CompareReplicasResponse)(nil), // 61: ferry.v1.CompareReplicasResponse
-	(*BackupResponse)(nil),          // 62: ferry.v1.BackupResponse
-	(*PutVHostResponse)(nil),        // 63: ferry.v1.PutVHostResponse
-	(*GrantTopicResponse)(nil),      // 64: ferry.v1.GrantTopicResponse
-	(*RevokeTopicResponse)(nil),     // 65: ferry.v1.RevokeTopicResponse
-	(*SetLimitResponse)(nil),        // 66: ferry.v1.SetLimitResponse
-	(*CreateAccessKeyResponse)(nil), // 67: ferry.v1.CreateAccessKeyResponse
-	(*DeleteAccessKeyResponse)(nil), // 68: ferry.v1.DeleteAccessKeyResponse
-	(*ListAccessKeysResponse)(nil),  // 69: ferry.v1.ListAccessKeysResponse
-	(*SetPolicyResponse)(nil),       // 70: ferry.v1.SetPolicyResponse
-	(*DeletePolicyResponse)(nil),    // 71: ferry.v1.DeletePolicyResponse
-	(*ListPoliciesResponse)(nil),    // 72: ferry.v1.ListPoliciesResponse
+	(*VHost)(nil),                     // 0: ferry.v1.VHost
+	(*SetQuotaRequest)(nil),           // 1: ferry.v1.SetQuotaRequest
+	(*SetQuotaResponse)(nil),          // 2: ferry.v1.SetQuotaResponse
+	(*CreateVHostRequest)(nil),        // 3: ferry.v1.CreateVHostRequest
+	(*CreateVHostResponse)(nil),       // 4: ferry.v1.CreateVHostResponse
+	(*DeleteVHostRequest)(nil),        // 5: ferry.v1.DeleteVHostRequest
+	(*DeleteVHostResponse)(nil),       // 6: ferry.v1.DeleteVHostResponse
+	(*ListVHostsRequest)(nil),         // 7: ferry.v1.ListVHostsRequest
+	(*ListVHostsResponse)(nil),        // 8: ferry.v1.ListVHostsResponse
+	(*User)(nil),                      // 9: ferry.v1.User
+	(*Permissions)(nil),               // 10: ferry.v1.Permissions
+	(*CreateUserRequest)(nil),         // 11: ferry.v1.CreateUserRequest
+	(*CreateUserResponse)(nil),        // 12: ferry.v1.CreateUserResponse
+	(*UpdateUserRequest)(nil),         // 13: ferry.v1.UpdateUserRequest
+	(*UpdateUserResponse)(nil),        // 14: ferry.v1.UpdateUserResponse
+	(*DeleteUserRequest)(nil),         // 15: ferry.v1.DeleteUserRequest
+	(*DeleteUserResponse)(nil),        // 16: ferry.v1.DeleteUserResponse
+	(*GetUserRequest)(nil),            // 17: ferry.v1.GetUserRequest
+	(*GetUserResponse)(nil),           // 18: ferry.v1.GetUserResponse
+	(*ListUsersRequest)(nil),          // 19: ferry.v1.ListUsersRequest
+	(*ListUsersResponse)(nil),         // 20: ferry.v1.ListUsersResponse
+	(*GrantRequest)(nil),              // 21: ferry.v1.GrantRequest
+	(*GrantResponse)(nil),             // 22: ferry.v1.GrantResponse
+	(*RevokeRequest)(nil),             // 23: ferry.v1.RevokeRequest
+	(*RevokeResponse)(nil),            // 24: ferry.v1.RevokeResponse
+	(*Parked)(nil),                    // 25: ferry.v1.Parked
+	(*ListParkedRequest)(nil),         // 26: ferry.v1.ListParkedRequest
+	(*ListParkedResponse)(nil),        // 27: ferry.v1.ListParkedResponse
+	(*RetryParkedRequest)(nil),        // 28: ferry.v1.RetryParkedRequest
+	(*RetryParkedResponse)(nil),       // 29: ferry.v1.RetryParkedResponse
+	(*DiscardParkedRequest)(nil),      // 30: ferry.v1.DiscardParkedRequest
+	(*DiscardParkedResponse)(nil),     // 31: ferry.v1.DiscardParkedResponse
+	nil,                               // 32: ferry.v1.VHost.DiscardedEntry
+	nil,                               // 33: ferry.v1.VHost.LimitsEntry
+	nil,                               // 34: ferry.v1.User.LimitsEntry
+	(*TopicPermissions)(nil),          // 35: ferry.v1.TopicPermissions
+	(*PasswordHash)(nil),              // 36: ferry.v1.PasswordHash
+	(*UserTags)(nil),                  // 37: ferry.v1.UserTags
+	(*timestamppb.Timestamp)(nil),     // 38: google.protobuf.Timestamp
+	(*GetClusterRequest)(nil),         // 39: ferry.v1.GetClusterRequest
+	(*RemoveNodeRequest)(nil),         // 40: ferry.v1.RemoveNodeRequest
+	(*DrainNodeRequest)(nil),          // 41: ferry.v1.DrainNodeRequest
+	(*UndrainNodeRequest)(nil),        // 42: ferry.v1.UndrainNodeRequest
+	(*FinalizeClusterRequest)(nil),    // 43: ferry.v1.FinalizeClusterRequest
+	(*CompareReplicasRequest)(nil),    // 44: ferry.v1.CompareReplicasRequest
+	(*BackupRequest)(nil),             // 45: ferry.v1.BackupRequest
+	(*ImportDefinitionsRequest)(nil),  // 46: ferry.v1.ImportDefinitionsRequest
+	(*ExportDefinitionsRequest)(nil),  // 47: ferry.v1.ExportDefinitionsRequest
+	(*PutVHostRequest)(nil),           // 48: ferry.v1.PutVHostRequest
+	(*GrantTopicRequest)(nil),         // 49: ferry.v1.GrantTopicRequest
+	(*RevokeTopicRequest)(nil),        // 50: ferry.v1.RevokeTopicRequest
+	(*SetLimitRequest)(nil),           // 51: ferry.v1.SetLimitRequest
+	(*CreateAccessKeyRequest)(nil),    // 52: ferry.v1.CreateAccessKeyRequest
+	(*DeleteAccessKeyRequest)(nil),    // 53: ferry.v1.DeleteAccessKeyRequest
+	(*ListAccessKeysRequest)(nil),     // 54: ferry.v1.ListAccessKeysRequest
+	(*SetPolicyRequest)(nil),          // 55: ferry.v1.SetPolicyRequest
+	(*DeletePolicyRequest)(nil),       // 56: ferry.v1.DeletePolicyRequest
+	(*ListPoliciesRequest)(nil),       // 57: ferry.v1.ListPoliciesRequest
+	(*GetClusterResponse)(nil),        // 58: ferry.v1.GetClusterResponse
+	(*RemoveNodeResponse)(nil),        // 59: ferry.v1.RemoveNodeResponse
+	(*DrainNodeResponse)(nil),         // 60: ferry.v1.DrainNodeResponse
+	(*UndrainNodeResponse)(nil),       // 61: ferry.v1.UndrainNodeResponse
+	(*FinalizeClusterResponse)(nil),   // 62: ferry.v1.FinalizeClusterResponse
+	(*CompareReplicasResponse)(nil),   // 63: ferry.v1.CompareReplicasResponse
+	(*BackupResponse)(nil),            // 64: ferry.v1.BackupResponse
+	(*ImportDefinitionsResponse)(nil), // 65: ferry.v1.ImportDefinitionsResponse
+	(*ExportDefinitionsResponse)(nil), // 66: ferry.v1.ExportDefinitionsResponse
+	(*PutVHostResponse)(nil),          // 67: ferry.v1.PutVHostResponse
+	(*GrantTopicResponse)(nil),        // 68: ferry.v1.GrantTopicResponse
+	(*RevokeTopicResponse)(nil),       // 69: ferry.v1.RevokeTopicResponse
+	(*SetLimitResponse)(nil),          // 70: ferry.v1.SetLimitResponse
+	(*CreateAccessKeyResponse)(nil),   // 71: ferry.v1.CreateAccessKeyResponse
+	(*DeleteAccessKeyResponse)(nil),   // 72: ferry.v1.DeleteAccessKeyResponse
+	(*ListAccessKeysResponse)(nil),    // 73: ferry.v1.ListAccessKeysResponse
+	(*SetPolicyResponse)(nil),         // 74: ferry.v1.SetPolicyResponse
+	(*DeletePolicyResponse)(nil),      // 75: ferry.v1.DeletePolicyResponse
+	(*ListPoliciesResponse)(nil),      // 76: ferry.v1.ListPoliciesResponse
 }
 var file_ferry_v1_admin_proto_depIdxs = []int32{
 	32, // 0: ferry.v1.VHost.discarded:type_name -> ferry.v1.VHost.DiscardedEntry
@@ -1961,63 +1967,67 @@ var file_ferry_v1_admin_proto_depIdxs = []int32{
 	43, // 19: ferry.v1.Admin.FinalizeCluster:input_type -> ferry.v1.FinalizeClusterRequest
 	44, // 20: ferry.v1.Admin.CompareReplicas:input_type -> ferry.v1.CompareReplicasRequest
 	45, // 21: ferry.v1.Admin.Backup:input_type -> ferry.v1.BackupRequest
-	3,  // 22: ferry.v1.Admin.CreateVHost:input_type -> ferry.v1.CreateVHostRequest
-	46, // 23: ferry.v1.Admin.PutVHost:input_type -> ferry.v1.PutVHostRequest
-	5,  // 24: ferry.v1.Admin.DeleteVHost:input_type -> ferry.v1.DeleteVHostRequest
-	1,  // 25: ferry.v1.Admin.SetQuota:input_type -> ferry.v1.SetQuotaRequest
-	7,  // 26: ferry.v1.Admin.ListVHosts:input_type -> ferry.v1.ListVHostsRequest
-	11, // 27: ferry.v1.Admin.CreateUser:input_type -> ferry.v1.CreateUserRequest
-	13, // 28: ferry.v1.Admin.UpdateUser:input_type -> ferry.v1.UpdateUserRequest
-	15, // 29: ferry.v1.Admin.DeleteUser:input_type -> ferry.v1.DeleteUserRequest
-	17, // 30: ferry.v1.Admin.GetUser:input_type -> ferry.v1.GetUserRequest
-	19, // 31: ferry.v1.Admin.ListUsers:input_type -> ferry.v1.ListUsersRequest
-	21, // 32: ferry.v1.Admin.Grant:input_type -> ferry.v1.GrantRequest
-	23, // 33: ferry.v1.Admin.Revoke:input_type -> ferry.v1.RevokeRequest
-	47, // 34: ferry.v1.Admin.GrantTopic:input_type -> ferry.v1.GrantTopicRequest
-	48, // 35: ferry.v1.Admin.RevokeTopic:input_type -> ferry.v1.RevokeTopicRequest
-	49, // 36: ferry.v1.Admin.SetLimit:input_type -> ferry.v1.SetLimitRequest
-	50, // 37: ferry.v1.Admin.CreateAccessKey:input_type -> ferry.v1.CreateAccessKeyRequest
-	51, // 38: ferry.v1.Admin.DeleteAccessKey:input_type -> ferry.v1.DeleteAccessKeyRequest
-	52, // 39: ferry.v1.Admin.ListAccessKeys:input_type -> ferry.v1.ListAccessKeysRequest
-	53, // 40: ferry.v1.Admin.SetPolicy:input_type -> ferry.v1.SetPolicyRequest
-	54, // 41: ferry.v1.Admin.DeletePolicy:input_type -> ferry.v1.DeletePolicyRequest
-	55, // 42: ferry.v1.Admin.ListPolicies:input_type -> ferry.v1.ListPoliciesRequest
-	26, // 43: ferry.v1.Admin.ListParked:input_type -> ferry.v1.ListParkedRequest
-	28, // 44: ferry.v1.Admin.RetryParked:input_type -> ferry.v1.RetryParkedRequest
-	30, // 45: ferry.v1.Admin.DiscardParked:input_type -> ferry.v1.DiscardParkedRequest
-	56, // 46: ferry.v1.Admin.GetCluster:output_type -> ferry.v1.GetClusterResponse
-	57, // 47: ferry.v1.Admin.RemoveNode:output_type -> ferry.v1.RemoveNodeResponse
-	58, // 48: ferry.v1.Admin.DrainNode:output_type -> ferry.v1.DrainNodeResponse
-	59, // 49: ferry.v1.Admin.UndrainNode:output_type -> ferry.v1.UndrainNodeResponse
-	60, // 50: ferry.v1.Admin.FinalizeCluster:output_type -> ferry.v1.FinalizeClusterResponse
-	61, // 51: ferry.v1.Admin.CompareReplicas:output_type -> ferry.v1.CompareReplicasResponse
-	62, // 52: ferry.v1.Admin.Backup:output_type -> ferry.v1.BackupResponse
-	4,  // 53: ferry.v1.Admin.CreateVHost:output_type -> ferry.v1.CreateVHostResponse
-	63, // 54: ferry.v1.Admin.PutVHost:output_type -> ferry.v1.PutVHostResponse
-	6,  // 55: ferry.v1.Admin.DeleteVHost:output_type -> ferry.v1.DeleteVHostResponse
-	2,  // 56: ferry.v1.Admin.SetQuota:output_type -> ferry.v1.SetQuotaResponse
-	8,  // 57: ferry.v1.Admin.ListVHosts:output_type -> ferry.v1.ListVHostsResponse
-	12, // 58: ferry.v1.Admin.CreateUser:output_type -> ferry.v1.CreateUserResponse
-	14, // 59: ferry.v1.Admin.UpdateUser:output_type -> ferry.v1.UpdateUserResponse
-	16, // 60: ferry.v1.Admin.DeleteUser:output_type -> ferry.v1.DeleteUserResponse
-	18, // 61: ferry.v1.Admin.GetUser:output_type -> ferry.v1.GetUserResponse
-	20, // 62: ferry.v1.Admin.ListUsers:output_type -> ferry.v1.ListUsersResponse
-	22, // 63: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
-	24, // 64: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
-	64, // 65: ferry.v1.Admin.GrantTopic:output_type -> ferry.v1.GrantTopicResponse
-	65, // 66: ferry.v1.Admin.RevokeTopic:output_type -> ferry.v1.RevokeTopicResponse
-	66, // 67: ferry.v1.Admin.SetLimit:output_type -> ferry.v1.SetLimitResponse
-	67, // 68: ferry.v1.Admin.CreateAccessKey:output_type -> ferry.v1.CreateAccessKeyResponse
-	68, // 69: ferry.v1.Admin.DeleteAccessKey:output_type -> ferry.v1.DeleteAccessKeyResponse
-	69, // 70: ferry.v1.Admin.ListAccessKeys:output_type -> ferry.v1.ListAccessKeysResponse
-	70, // 71: ferry.v1.Admin.SetPolicy:output_type -> ferry.v1.SetPolicyResponse
-	71, // 72: ferry.v1.Admin.DeletePolicy:output_type -> ferry.v1.DeletePolicyResponse
-	72, // 73: ferry.v1.Admin.ListPolicies:output_type -> ferry.v1.ListPoliciesResponse
-	27, // 74: ferry.v1.Admin.ListParked:output_type -> ferry.v1.ListParkedResponse
-	29, // 75: ferry.v1.Admin.RetryParked:output_type -> ferry.v1.RetryParkedResponse
-	31, // 76: ferry.v1.Admin.DiscardParked:output_type -> ferry.v1.DiscardParkedResponse
-	46, // [46:77] is the sub-list for method output_type
-	15, // [15:46] is the sub-list for method input_type
+	46, // 22: ferry.v1.Admin.ImportDefinitions:input_type -> ferry.v1.ImportDefinitionsRequest
+	47, // 23: ferry.v1.Admin.ExportDefinitions:input_type -> ferry.v1.ExportDefinitionsRequest
+	3,  // 24: ferry.v1.Admin.CreateVHost:input_type -> ferry.v1.CreateVHostRequest
+	48, // 25: ferry.v1.Admin.PutVHost:input_type -> ferry.v1.PutVHostRequest
+	5,  // 26: ferry.v1.Admin.DeleteVHost:input_type -> ferry.v1.DeleteVHostRequest
+	1,  // 27: ferry.v1.Admin.SetQuota:input_type -> ferry.v1.SetQuotaRequest
+	7,  // 28: ferry.v1.Admin.ListVHosts:input_type -> ferry.v1.ListVHostsRequest
+	11, // 29: ferry.v1.Admin.CreateUser:input_type -> ferry.v1.CreateUserRequest
+	13, // 30: ferry.v1.Admin.UpdateUser:input_type -> ferry.v1.UpdateUserRequest
+	15, // 31: ferry.v1.Admin.DeleteUser:input_type -> ferry.v1.DeleteUserRequest
+	17, // 32: ferry.v1.Admin.GetUser:input_type -> ferry.v1.GetUserRequest
+	19, // 33: ferry.v1.Admin.ListUsers:input_type -> ferry.v1.ListUsersRequest
+	21, // 34: ferry.v1.Admin.Grant:input_type -> ferry.v1.GrantRequest
+	23, // 35: ferry.v1.Admin.Revoke:input_type -> ferry.v1.RevokeRequest
+	49, // 36: ferry.v1.Admin.GrantTopic:input_type -> ferry.v1.GrantTopicRequest
+	50, // 37: ferry.v1.Admin.RevokeTopic:input_type -> ferry.v1.RevokeTopicRequest
+	51, // 38: ferry.v1.Admin.SetLimit:input_type -> ferry.v1.SetLimitRequest
+	52, // 39: ferry.v1.Admin.CreateAccessKey:input_type -> ferry.v1.CreateAccessKeyRequest
+	53, // 40: ferry.v1.Admin.DeleteAccessKey:input_type -> ferry.v1.DeleteAccessKeyRequest
+	54, // 41: ferry.v1.Admin.ListAccessKeys:input_type -> ferry.v1.ListAccessKeysRequest
+	55, // 42: ferry.v1.Admin.SetPolicy:input_type -> ferry.v1.SetPolicyRequest
+	56, // 43: ferry.v1.Admin.DeletePolicy:input_type -> ferry.v1.DeletePolicyRequest
+	57, // 44: ferry.v1.Admin.ListPolicies:input_type -> ferry.v1.ListPoliciesRequest
+	26, // 45: ferry.v1.Admin.ListParked:input_type -> ferry.v1.ListParkedRequest
+	28, // 46: ferry.v1.Admin.RetryParked:input_type -> ferry.v1.RetryParkedRequest
+	30, // 47: ferry.v1.Admin.DiscardParked:input_type -> ferry.v1.DiscardParkedRequest
+	58, // 48: ferry.v1.Admin.GetCluster:output_type -> ferry.v1.GetClusterResponse
+	59, // 49: ferry.v1.Admin.RemoveNode:output_type -> ferry.v1.RemoveNodeResponse
+	60, // 50: ferry.v1.Admin.DrainNode:output_type -> ferry.v1.DrainNodeResponse
+	61, // 51: ferry.v1.Admin.UndrainNode:output_type -> ferry.v1.UndrainNodeResponse
+	62, // 52: ferry.v1.Admin.FinalizeCluster:output_type -> ferry.v1.FinalizeClusterResponse
+	63, // 53: ferry.v1.Admin.CompareReplicas:output_type -> ferry.v1.CompareReplicasResponse
+	64, // 54: ferry.v1.Admin.Backup:output_type -> ferry.v1.BackupResponse
+	65, // 55: ferry.v1.Admin.ImportDefinitions:output_type -> ferry.v1.ImportDefinitionsResponse
+	66, // 56: ferry.v1.Admin.ExportDefinitions:output_type -> ferry.v1.ExportDefinitionsResponse
+	4,  // 57: ferry.v1.Admin.CreateVHost:output_type -> ferry.v1.CreateVHostResponse
+	67, // 58: ferry.v1.Admin.PutVHost:output_type -> ferry.v1.PutVHostResponse
+	6,  // 59: ferry.v1.Admin.DeleteVHost:output_type -> ferry.v1.DeleteVHostResponse
+	2,  // 60: ferry.v1.Admin.SetQuota:output_type -> ferry.v1.SetQuotaResponse
+	8,  // 61: ferry.v1.Admin.ListVHosts:output_type -> ferry.v1.ListVHostsResponse
+	12, // 62: ferry.v1.Admin.CreateUser:output_type -> ferry.v1.CreateUserResponse
+	14, // 63: ferry.v1.Admin.UpdateUser:output_type -> ferry.v1.UpdateUserResponse
+	16, // 64: ferry.v1.Admin.DeleteUser:output_type -> ferry.v1.DeleteUserResponse
+	18, // 65: ferry.v1.Admin.GetUser:output_type -> ferry.v1.GetUserResponse
+	20, // 66: ferry.v1.Admin.ListUsers:output_type -> ferry.v1.ListUsersResponse
+	22, // 67: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
+	24, // 68: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
+	68, // 69: ferry.v1.Admin.GrantTopic:output_type -> ferry.v1.GrantTopicResponse
+	69, // 70: ferry.v1.Admin.RevokeTopic:output_type -> ferry.v1.RevokeTopicResponse
+	70, // 71: ferry.v1.Admin.SetLimit:output_type -> ferry.v1.SetLimitResponse
+	71, // 72: ferry.v1.Admin.CreateAccessKey:output_type -> ferry.v1.CreateAccessKeyResponse
+	72, // 73: ferry.v1.Admin.DeleteAccessKey:output_type -> ferry.v1.DeleteAccessKeyResponse
+	73, // 74: ferry.v1.Admin.ListAccessKeys:output_type -> ferry.v1.ListAccessKeysResponse
+	74, // 75: ferry.v1.Admin.SetPolicy:output_type -> ferry.v1.SetPolicyResponse
+	75, // 76: ferry.v1.Admin.DeletePolicy:output_type -> ferry.v1.DeletePolicyResponse
+	76, // 77: ferry.v1.Admin.ListPolicies:output_type -> ferry.v1.ListPoliciesResponse
+	27, // 78: ferry.v1.Admin.ListParked:output_type -> ferry.v1.ListParkedResponse
+	29, // 79: ferry.v1.Admin.RetryParked:output_type -> ferry.v1.RetryParkedResponse
+	31, // 80: ferry.v1.Admin.DiscardParked:output_type -> ferry.v1.DiscardParkedResponse
+	48, // [48:81] is the sub-list for method output_type
+	15, // [15:48] is the sub-list for method input_type
 	15, // [15:15] is the sub-list for extension type_name
 	15, // [15:15] is the sub-list for extension extendee
 	0,  // [0:15] is the sub-list for field type_name
@@ -2032,6 +2042,7 @@ func file_ferry_v1_admin_proto_init() {
 	file_ferry_v1_access_key_proto_init()
 	file_ferry_v1_backup_proto_init()
 	file_ferry_v1_cluster_proto_init()
+	file_ferry_v1_definitions_proto_init()
 	file_ferry_v1_digest_proto_init()
 	file_ferry_v1_settings_proto_init()
 	file_ferry_v1_admin_proto_msgTypes[13].OneofWrappers = []any{}

@@ -19,37 +19,39 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Admin_GetCluster_FullMethodName      = "/ferry.v1.Admin/GetCluster"
-	Admin_RemoveNode_FullMethodName      = "/ferry.v1.Admin/RemoveNode"
-	Admin_DrainNode_FullMethodName       = "/ferry.v1.Admin/DrainNode"
-	Admin_UndrainNode_FullMethodName     = "/ferry.v1.Admin/UndrainNode"
-	Admin_FinalizeCluster_FullMethodName = "/ferry.v1.Admin/FinalizeCluster"
-	Admin_CompareReplicas_FullMethodName = "/ferry.v1.Admin/CompareReplicas"
-	Admin_Backup_FullMethodName          = "/ferry.v1.Admin/Backup"
-	Admin_CreateVHost_FullMethodName     = "/ferry.v1.Admin/CreateVHost"
-	Admin_PutVHost_FullMethodName        = "/ferry.v1.Admin/PutVHost"
-	Admin_DeleteVHost_FullMethodName     = "/ferry.v1.Admin/DeleteVHost"
-	Admin_SetQuota_FullMethodName        = "/ferry.v1.Admin/SetQuota"
-	Admin_ListVHosts_FullMethodName      = "/ferry.v1.Admin/ListVHosts"
-	Admin_CreateUser_FullMethodName      = "/ferry.v1.Admin/CreateUser"
-	Admin_UpdateUser_FullMethodName      = "/ferry.v1.Admin/UpdateUser"
-	Admin_DeleteUser_FullMethodName      = "/ferry.v1.Admin/DeleteUser"
-	Admin_GetUser_FullMethodName         = "/ferry.v1.Admin/GetUser"
-	Admin_ListUsers_FullMethodName       = "/ferry.v1.Admin/ListUsers"
-	Admin_Grant_FullMethodName           = "/ferry.v1.Admin/Grant"
-	Admin_Revoke_FullMethodName          = "/ferry.v1.Admin/Revoke"
-	Admin_GrantTopic_FullMethodName      = "/ferry.v1.Admin/GrantTopic"
-	Admin_RevokeTopic_FullMethodName     = "/ferry.v1.Admin/RevokeTopic"
-	Admin_SetLimit_FullMethodName        = "/ferry.v1.Admin/SetLimit"
-	Admin_CreateAccessKey_FullMethodName = "/ferry.v1.Admin/CreateAccessKey"
-	Admin_DeleteAccessKey_FullMethodName = "/ferry.v1.Admin/DeleteAccessKey"
-	Admin_ListAccessKeys_FullMethodName  = "/ferry.v1.Admin/ListAccessKeys"
-	Admin_SetPolicy_FullMethodName       = "/ferry.v1.Admin/SetPolicy"
-	Admin_DeletePolicy_FullMethodName    = "/ferry.v1.Admin/DeletePolicy"
-	Admin_ListPolicies_FullMethodName    = "/ferry.v1.Admin/ListPolicies"
-	Admin_ListParked_FullMethodName      = "/ferry.v1.Admin/ListParked"
-	Admin_RetryParked_FullMethodName     = "/ferry.v1.Admin/RetryParked"
-	Admin_DiscardParked_FullMethodName   = "/ferry.v1.Admin/DiscardParked"
+	Admin_GetCluster_FullMethodName        = "/ferry.v1.Admin/GetCluster"
+	Admin_RemoveNode_FullMethodName        = "/ferry.v1.Admin/RemoveNode"
+	Admin_DrainNode_FullMethodName         = "/ferry.v1.Admin/DrainNode"
+	Admin_UndrainNode_FullMethodName       = "/ferry.v1.Admin/UndrainNode"
+	Admin_FinalizeCluster_FullMethodName   = "/ferry.v1.Admin/FinalizeCluster"
+	Admin_CompareReplicas_FullMethodName   = "/ferry.v1.Admin/CompareReplicas"
+	Admin_Backup_FullMethodName            = "/ferry.v1.Admin/Backup"
+	Admin_ImportDefinitions_FullMethodName = "/ferry.v1.Admin/ImportDefinitions"
+	Admin_ExportDefinitions_FullMethodName = "/ferry.v1.Admin/ExportDefinitions"
+	Admin_CreateVHost_FullMethodName       = "/ferry.v1.Admin/CreateVHost"
+	Admin_PutVHost_FullMethodName          = "/ferry.v1.Admin/PutVHost"
+	Admin_DeleteVHost_FullMethodName       = "/ferry.v1.Admin/DeleteVHost"
+	Admin_SetQuota_FullMethodName          = "/ferry.v1.Admin/SetQuota"
+	Admin_ListVHosts_FullMethodName        = "/ferry.v1.Admin/ListVHosts"
+	Admin_CreateUser_FullMethodName        = "/ferry.v1.Admin/CreateUser"
+	Admin_UpdateUser_FullMethodName        = "/ferry.v1.Admin/UpdateUser"
+	Admin_DeleteUser_FullMethodName        = "/ferry.v1.Admin/DeleteUser"
+	Admin_GetUser_FullMethodName           = "/ferry.v1.Admin/GetUser"
+	Admin_ListUsers_FullMethodName         = "/ferry.v1.Admin/ListUsers"
+	Admin_Grant_FullMethodName             = "/ferry.v1.Admin/Grant"
+	Admin_Revoke_FullMethodName            = "/ferry.v1.Admin/Revoke"
+	Admin_GrantTopic_FullMethodName        = "/ferry.v1.Admin/GrantTopic"
+	Admin_RevokeTopic_FullMethodName       = "/ferry.v1.Admin/RevokeTopic"
+	Admin_SetLimit_FullMethodName          = "/ferry.v1.Admin/SetLimit"
+	Admin_CreateAccessKey_FullMethodName   = "/ferry.v1.Admin/CreateAccessKey"
+	Admin_DeleteAccessKey_FullMethodName   = "/ferry.v1.Admin/DeleteAccessKey"
+	Admin_ListAccessKeys_FullMethodName    = "/ferry.v1.Admin/ListAccessKeys"
+	Admin_SetPolicy_FullMethodName         = "/ferry.v1.Admin/SetPolicy"
+	Admin_DeletePolicy_FullMethodName      = "/ferry.v1.Admin/DeletePolicy"
+	Admin_ListPolicies_FullMethodName      = "/ferry.v1.Admin/ListPolicies"
+	Admin_ListParked_FullMethodName        = "/ferry.v1.Admin/ListParked"
+	Admin_RetryParked_FullMethodName       = "/ferry.v1.Admin/RetryParked"
+	Admin_DiscardParked_FullMethodName     = "/ferry.v1.Admin/DiscardParked"
 )
 
 // AdminClient is the client API for Admin service.
@@ -73,6 +75,11 @@ type AdminClient interface {
 	CompareReplicas(ctx context.Context, in *CompareReplicasRequest, opts ...grpc.CallOption) (*CompareReplicasResponse, error)
 	// Sends a consistent copy of the cluster, messages included, with all that was confirmed before the call.
 	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
+	// Applies all of a file of definitions, or none of it. It deletes nothing, and may be repeated.
+	// A queue or exchange that exists with other settings is a CONFLICT.
+	ImportDefinitions(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportDefinitionsRequest, ImportDefinitionsResponse], error)
+	// Sends the definitions, in RabbitMQ's format and with password hashes.
+	ExportDefinitions(ctx context.Context, in *ExportDefinitionsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportDefinitionsResponse], error)
 	// Creates a virtual host, and gives the caller every permission on it. Creating it again changes nothing.
 	CreateVHost(ctx context.Context, in *CreateVHostRequest, opts ...grpc.CallOption) (*CreateVHostResponse, error)
 	// Is CreateVHost, and also replaces the virtual host's description, tags and default queue type.
@@ -210,6 +217,38 @@ func (c *adminClient) Backup(ctx context.Context, in *BackupRequest, opts ...grp
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Admin_BackupClient = grpc.ServerStreamingClient[BackupResponse]
+
+func (c *adminClient) ImportDefinitions(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportDefinitionsRequest, ImportDefinitionsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[1], Admin_ImportDefinitions_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ImportDefinitionsRequest, ImportDefinitionsResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_ImportDefinitionsClient = grpc.ClientStreamingClient[ImportDefinitionsRequest, ImportDefinitionsResponse]
+
+func (c *adminClient) ExportDefinitions(ctx context.Context, in *ExportDefinitionsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportDefinitionsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[2], Admin_ExportDefinitions_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExportDefinitionsRequest, ExportDefinitionsResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_ExportDefinitionsClient = grpc.ServerStreamingClient[ExportDefinitionsResponse]
 
 func (c *adminClient) CreateVHost(ctx context.Context, in *CreateVHostRequest, opts ...grpc.CallOption) (*CreateVHostResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -472,6 +511,11 @@ type AdminServer interface {
 	CompareReplicas(context.Context, *CompareReplicasRequest) (*CompareReplicasResponse, error)
 	// Sends a consistent copy of the cluster, messages included, with all that was confirmed before the call.
 	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
+	// Applies all of a file of definitions, or none of it. It deletes nothing, and may be repeated.
+	// A queue or exchange that exists with other settings is a CONFLICT.
+	ImportDefinitions(grpc.ClientStreamingServer[ImportDefinitionsRequest, ImportDefinitionsResponse]) error
+	// Sends the definitions, in RabbitMQ's format and with password hashes.
+	ExportDefinitions(*ExportDefinitionsRequest, grpc.ServerStreamingServer[ExportDefinitionsResponse]) error
 	// Creates a virtual host, and gives the caller every permission on it. Creating it again changes nothing.
 	CreateVHost(context.Context, *CreateVHostRequest) (*CreateVHostResponse, error)
 	// Is CreateVHost, and also replaces the virtual host's description, tags and default queue type.
@@ -551,6 +595,12 @@ func (UnimplementedAdminServer) CompareReplicas(context.Context, *CompareReplica
 }
 func (UnimplementedAdminServer) Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error {
 	return status.Error(codes.Unimplemented, "method Backup not implemented")
+}
+func (UnimplementedAdminServer) ImportDefinitions(grpc.ClientStreamingServer[ImportDefinitionsRequest, ImportDefinitionsResponse]) error {
+	return status.Error(codes.Unimplemented, "method ImportDefinitions not implemented")
+}
+func (UnimplementedAdminServer) ExportDefinitions(*ExportDefinitionsRequest, grpc.ServerStreamingServer[ExportDefinitionsResponse]) error {
+	return status.Error(codes.Unimplemented, "method ExportDefinitions not implemented")
 }
 func (UnimplementedAdminServer) CreateVHost(context.Context, *CreateVHostRequest) (*CreateVHostResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateVHost not implemented")
@@ -763,6 +813,24 @@ func _Admin_Backup_Handler(srv interface{}, stream grpc.ServerStream) error {
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Admin_BackupServer = grpc.ServerStreamingServer[BackupResponse]
+
+func _Admin_ImportDefinitions_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(AdminServer).ImportDefinitions(&grpc.GenericServerStream[ImportDefinitionsRequest, ImportDefinitionsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_ImportDefinitionsServer = grpc.ClientStreamingServer[ImportDefinitionsRequest, ImportDefinitionsResponse]
+
+func _Admin_ExportDefinitions_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExportDefinitionsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServer).ExportDefinitions(m, &grpc.GenericServerStream[ExportDefinitionsRequest, ExportDefinitionsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_ExportDefinitionsServer = grpc.ServerStreamingServer[ExportDefinitionsResponse]
 
 func _Admin_CreateVHost_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CreateVHostRequest)
@@ -1328,6 +1396,16 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Backup",
 			Handler:       _Admin_Backup_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ImportDefinitions",
+			Handler:       _Admin_ImportDefinitions_Handler,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "ExportDefinitions",
+			Handler:       _Admin_ExportDefinitions_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -68,7 +68,9 @@ type GetClusterResponse struct {
 	// The version at which every node runs. FinalizeCluster raises it.
 	Version uint32 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
 	// Why publishers are held, or empty.
-	Alarm         string `protobuf:"bytes,4,opt,name=alarm,proto3" json:"alarm,omitempty"`
+	Alarm string `protobuf:"bytes,4,opt,name=alarm,proto3" json:"alarm,omitempty"`
+	// Where the node that answers takes RabbitMQ's clients.
+	AmqpPort      uint32 `protobuf:"varint,5,opt,name=amqp_port,json=amqpPort,proto3" json:"amqp_port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -129,6 +131,13 @@ func (x *GetClusterResponse) GetAlarm() string {
 		return x.Alarm
 	}
 	return ""
+}
+
+func (x *GetClusterResponse) GetAmqpPort() uint32 {
+	if x != nil {
+		return x.AmqpPort
+	}
+	return 0
 }
 
 // A member of the cluster.
@@ -724,12 +733,13 @@ var File_ferry_v1_cluster_proto protoreflect.FileDescriptor
 const file_ferry_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x16ferry/v1/cluster.proto\x12\bferry.v1\"\x13\n" +
-	"\x11GetClusterRequest\"\x82\x01\n" +
+	"\x11GetClusterRequest\"\x9f\x01\n" +
 	"\x12GetClusterResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12$\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x0e.ferry.v1.NodeR\x05nodes\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\rR\aversion\x12\x14\n" +
-	"\x05alarm\x18\x04 \x01(\tR\x05alarm\"\xe0\x01\n" +
+	"\x05alarm\x18\x04 \x01(\tR\x05alarm\x12\x1b\n" +
+	"\tamqp_port\x18\x05 \x01(\rR\bamqpPort\"\xe0\x01\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/ferrymq/ferry/api"
 )
@@ -13,12 +14,20 @@ import (
 // Backup writes a consistent copy of the running cluster, messages included, for `ferry restore`.
 // It has all that was confirmed before the call. After an error, what has been written is of no use.
 func (a Admin) Backup(ctx context.Context, w io.Writer) error {
+	return download(ctx, a.conn, "backup", (*link).Backup, &api.BackupRequest{}, w)
+}
+
+// download writes a file that comes in parts.
+func download[Request proto.Message, Part any, P interface {
+	*Part
+	GetData() []byte
+}](ctx context.Context, c *Conn, what string, method rpc[Request, grpc.ServerStreamingClient[Part]], request Request, w io.Writer) error {
 	var begun bool
 	var interrupted error // No other node can carry on from there.
-	_, err := call(ctx, a.conn, readOnly, func(l *link, ctx context.Context, request *api.BackupRequest, _ ...grpc.CallOption) (struct{}, error) {
-		stream, err := l.Backup(ctx, request)
+	_, err := call(ctx, c, readOnly, func(l *link, ctx context.Context, request Request, _ ...grpc.CallOption) (struct{}, error) {
+		stream, err := method(l, ctx, request)
 		for err == nil && interrupted == nil {
-			var part *api.BackupResponse
+			var part P
 			if part, err = stream.Recv(); err == nil {
 				begun = true
 				_, interrupted = w.Write(part.GetData())
@@ -27,10 +36,10 @@ func (a Admin) Backup(ctx context.Context, w io.Writer) error {
 		if errors.Is(err, io.EOF) {
 			err = nil
 		} else if begun && err != nil {
-			interrupted, err = failf(ErrUnavailable, "the backup broke off: %v", errorFromRPC(err)), nil
+			interrupted, err = failf(ErrUnavailable, "the %s broke off: %v", what, errorFromRPC(err)), nil
 		}
 		return struct{}{}, err
-	}, &api.BackupRequest{})
+	}, request)
 	if interrupted != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}

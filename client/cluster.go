@@ -18,6 +18,8 @@ type Cluster struct {
 	// Alarm says why publishers are held, if they are.
 	Alarm string `json:"alarm"`
 	Nodes []Node `json:"nodes"`
+	// AMQPPort is where the node that answered takes RabbitMQ's clients.
+	AMQPPort int `json:"-"`
 }
 
 // A Node is a member of the cluster.
@@ -141,7 +143,7 @@ func callAnyNode[Request proto.Message, Response any](
 
 func clusterFromAPI(response *api.GetClusterResponse) Cluster {
 	return Cluster{
-		Leader: response.GetLeader(), Version: int(response.GetVersion()), Alarm: response.GetAlarm(),
+		Leader: response.GetLeader(), Version: int(response.GetVersion()), Alarm: response.GetAlarm(), AMQPPort: int(response.GetAmqpPort()),
 		Nodes: convert(response.GetNodes(), func(n *api.Node) Node {
 			return Node{
 				Name: n.GetName(), ID: n.GetId(), Address: n.GetAddress(), Voter: n.GetVoter(), Alive: n.GetAlive(),

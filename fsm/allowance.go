@@ -76,10 +76,14 @@ func (l *Limits) set(limit Limit, value int64) { put((*map[Limit]int64)(l), limi
 // admitQueue counts streams too, and no inbox.
 func (v *vhost) admitQueue(name string) error {
 	if limit, set := v.limits[MaxQueues]; set && int64(v.listed.len()) >= limit {
-		return Refuse(TooLarge, "cannot declare queue '%s': queue limit in vhost '%s' (%d) is reached; delete some, or raise it with `ferry vhost limit`",
-			name, v.name, limit)
+		return v.errQueueLimit(name, limit)
 	}
 	return nil
+}
+
+func (v *vhost) errQueueLimit(queue string, limit int64) error {
+	return Refuse(TooLarge, "cannot declare queue '%s': queue limit in vhost '%s' (%d) is reached; delete some, or raise it with `ferry vhost limit`",
+		queue, v.name, limit)
 }
 
 // admitConnection judges a new connection. One that is confined needs access to its virtual host.

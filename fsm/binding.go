@@ -147,19 +147,34 @@ func (cmd *Bind) apply(c *call) error {
 	if err != nil {
 		return err
 	}
-	if err := b.from.Type.CheckRule(b.rule); err != nil {
-		return Refuse(Invalid, "exchange %q cannot take this binding: %v", cmd.Exchange, err)
+	if err := b.checkRule(); err != nil {
+		return err
 	}
 	if !b.exists() {
 		if err := c.mayFeed(cmd.ToExchange); err != nil {
 			return err
 		}
-		if err := b.from.router.Admit(b.rule, b.to); err != nil {
-			return Refuse(TooLarge, "exchange %q cannot take this binding: %v", cmd.Exchange, err)
+		if err := b.admit(); err != nil {
+			return err
 		}
-		b.link()
 	}
 	c.retryDeadLetters(c.vhost)
+	return nil
+}
+
+func (b *binding) checkRule() error {
+	if err := b.from.Type.CheckRule(b.rule); err != nil {
+		return Refuse(Invalid, "exchange %q cannot take this binding: %v", b.from.name, err)
+	}
+	return nil
+}
+
+// admit adds a binding that is not there, unless its router is at a limit.
+func (b *binding) admit() error {
+	if err := b.from.router.Admit(b.rule, b.to); err != nil {
+		return Refuse(TooLarge, "exchange %q cannot take this binding: %v", b.from.name, err)
+	}
+	b.link()
 	return nil
 }
 
@@ -195,18 +210,23 @@ func (cmd *Unbind) apply(c *call) error {
 }
 
 func (v *vhost) removeBinding(like *binding) {
-	b, exists := like.from.outbound.remove(like)
+	if from := like.from; like.unlink() && from.AutoDelete && from.outbound.len() == 0 {
+		v.deleteExchange(from)
+	}
+}
+
+// unlink removes the binding that is like this one, and reports whether there was any.
+func (b *binding) unlink() bool {
+	b, exists := b.from.outbound.remove(b)
 	if !exists {
-		return
+		return false
 	}
 	to := b.to.destination()
 	last := len(to.inbound) - 1
 	to.inbound[last].place, to.inbound[b.place] = b.place, to.inbound[last]
 	to.inbound = slices.Delete(to.inbound, last, last+1)
 	b.from.router.Remove(b.rule, b.to)
-	if b.from.AutoDelete && b.from.outbound.len() == 0 {
-		v.deleteExchange(b.from)
-	}
+	return true
 }
 
 // removeInbound ends in the same state in any order.

@@ -145,6 +145,9 @@ var kinds = []kindInfo{
 	command[CountChannels](users),
 	command[SendAway](nodes),
 	command[SetClusterName](administrators),
+	command[Import](administrators),
+	command[Preload](nodes),
+	command[MoveIn](vhostAdministrators),
 }
 
 var kindsByType = func() map[reflect.Type]kind {

@@ -48,6 +48,7 @@ type Result struct {
 	Created    bool
 	Routine    bool // An administrative command changed nothing, or only what is temporary, so it is not logged.
 	Queue      *QueueInfo
+	Imported   *Imported
 	Refusals   []Refusal
 	Placed     []Placement
 	Deliveries []Delivery

@@ -51,6 +51,9 @@ func CodeOf(err error) Code {
 type comparison struct{ name, has, asked string }
 
 func compared[T comparable](name string, has, asked T) comparison {
+	if has == asked {
+		return comparison{}
+	}
 	return comparison{name, fmt.Sprint(has), fmt.Sprint(asked)}
 }
 

@@ -67,11 +67,17 @@ type exchange struct {
 
 func (x *exchange) before(other *exchange) bool { return x.name < other.name }
 
-func (v *vhost) addExchange(x *exchange) {
+func (x *exchange) makeRouter() {
 	if x.Type == routing.ConsistentHash {
 		x.router = routing.NewHashed(x.HashOn, target.uniqueName)
 	} else {
 		x.router = routing.New[target](x.Type)
+	}
+}
+
+func (v *vhost) addExchange(x *exchange) {
+	if x.router == nil {
+		x.makeRouter()
 	}
 	x.resolve(v, x.name, Exchanges)
 	put(&v.exchanges, x.name, x)
@@ -146,13 +152,21 @@ func (cmd *DeclareExchange) code(c *wire.Coder) {
 	wire.String(c, &cmd.Wording)
 }
 
+func (cmd *DeclareExchange) configuration() configuration {
+	return configuration{declared: cmd.Settings, wording: cmd.Wording.shared()}
+}
+
+func (x *exchange) checkDeclaredAs(cmd *DeclareExchange) error {
+	return checkSame("exchange", x.name, append(x.ExchangeKind.differences(cmd.ExchangeKind), x.configuration.differences(cmd.Settings)...)...)
+}
+
 func (cmd *DeclareExchange) apply(c *call) error {
-	asked := configuration{declared: cmd.Settings, wording: cmd.Wording.shared()}
+	asked := cmd.configuration()
 	if err := cmp.Or(c.need(configure, "exchange", cmd.Name), c.mayDivert(cmd.Name, Exchanges, cmd.Settings, asked)); err != nil {
 		return err
 	}
 	if x := c.vhost.exchanges[cmd.Name]; x != nil {
-		return checkSame("exchange", x.name, append(x.ExchangeKind.differences(cmd.ExchangeKind), x.configuration.differences(cmd.Settings)...)...)
+		return x.checkDeclaredAs(cmd)
 	}
 	if strings.HasPrefix(cmd.Name, reservedPrefix) {
 		return errReserved("exchange", cmd.Name)

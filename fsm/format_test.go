@@ -41,6 +41,7 @@ func TestStoredNumbersStay(t *testing.T) {
 		70: &PutUser{}, 71: &PutVHost{}, 72: &GrantTopic{}, 73: &RevokeTopic{}, 74: &SetLimit{}, 75: &CountChannels{},
 		76: &SendAway{},
 		77: &SetClusterName{},
+		78: &Import{}, 79: &Preload{}, 80: &MoveIn{},
 	}
 	if len(commands) != len(kinds) {
 		t.Errorf("there are %d kinds of command, and %d are pinned here", len(kinds), len(commands))
@@ -76,6 +77,9 @@ func fillFields(v reflect.Value, count *uint8) {
 	switch {
 	case v.Type() == reflect.TypeFor[Setting]():
 		v.SetUint(uint64(Setting(*count) % settingCount))
+	case v.Type() == reflect.TypeFor[Definable]():
+		v.Set(reflect.ValueOf(&Grant{}))
+		fillFields(v.Elem().Elem(), count)
 	case v.Kind() == reflect.Pointer: // An Atomic excludes the other fields, and has its own test.
 	case v.Kind() == reflect.Map:
 		key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
@@ -121,6 +125,8 @@ func TestEveryFieldOfEveryCommandIsStored(t *testing.T) {
 			got.Publishings[0].offset = 0
 		case *ForwardDeadLetters:
 			got.Letters[0].offset = 0
+		case *MoveIn:
+			got.Messages[0].offset = 0
 		case *Redrive:
 			got.Moves[0].offset = 0
 		}

@@ -260,6 +260,12 @@ func (g generator) fill(cmd Command) {
 		*cmd = Extend{g.holder().id, g.duration()}
 	case *Redrive:
 		*cmd = g.redrive()
+	case *Import:
+		*cmd = Import{some(g, 5, g.definition), g.oneIn(5)}
+	case *Preload:
+		*cmd = Preload{g.key(), FileDigest(g.key()), Import{Steps: some(g, 3, g.definition)}}
+	case *MoveIn:
+		*cmd = MoveIn{g.queue(), some(g, 3, func() Carried { return g.publishing().Carried })}
 	case *Reschedule:
 		tickets := g.state.DueBy(math.MaxInt64, 20)
 		*cmd = Reschedule{Cancel: g.oneIn(3), To: g.schedule()}
@@ -269,6 +275,13 @@ func (g generator) fill(cmd Command) {
 	default:
 		g.fillStream(cmd)
 	}
+}
+
+func (g generator) definition() Definition {
+	cmd := pick[Definable](g, &CreateVHost{}, &PutVHost{}, &PutUser{}, &Grant{}, &GrantTopic{}, &SetLimit{}, &SetPolicy{},
+		&DeclareExchange{}, &DeclareQueue{}, &DeclareStream{}, &Bind{}, &Bind{}, &Bind{})
+	g.fill(cmd)
+	return Definition{g.vhost(), cmd}
 }
 
 func (g generator) userTags() UserTags {

@@ -30,6 +30,13 @@ func (l *ledger) noteCommand(node NodeID, caller Caller, result Result, repeats 
 		for i := range cmd.Publishings {
 			l.notePublishing(v, &cmd.Publishings[i], refusalOf(result, i))
 		}
+	case *MoveIn:
+		for i := range cmd.Messages {
+			r, q := l.open(v.id, copyID{ref: l.refOf(&cmd.Messages[i])}, ""), l.queues[v.queues[cmd.Queue].id]
+			if !l.isDuplicate(q, r, false) {
+				l.enqueue(q, r.ref, unconfirmed)
+			}
+		}
 	case *Prepare:
 		l.notePrepare(v, cmd)
 	case *Decide:

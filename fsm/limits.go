@@ -70,6 +70,10 @@ const (
 	// youngStreamBytes is about what RocketMQ counts as recent on a machine with 40 GiB of memory.
 	youngStreamBytes = 16 << 30
 
+	// MaxDefinitions bounds how long an import holds up the log, and maxImportBytes its entry.
+	MaxDefinitions = 500_000
+	maxImportBytes = 48 << 20
+
 	// maxPolicies bounds the patterns that each declaration is matched against.
 	maxPolicies = 1000
 

@@ -27,10 +27,12 @@ func (id StreamID) Locator(at Position) Locator {
 // Unplaced makes a locator that finds no message from the low 62 bits of a number.
 func Unplaced(number uint64) Locator { return unplaced | Locator(number)%unplaced }
 
+var errTooManyStreams = Refuse(TooLarge, "the cluster has %d streams, which is the limit; delete those that are not in use", maxStreams)
+
 // newStreamID passes over the ids whose labels are taken.
 func (s *State) newStreamID() (uint64, error) {
 	if len(s.labelled) >= maxStreams {
-		return 0, Refuse(TooLarge, "the cluster has %d streams, which is the limit; delete those that are not in use", maxStreams)
+		return 0, errTooManyStreams
 	}
 	for {
 		if id := s.newID(); s.labelled[StreamID(id).label()] == nil {

@@ -163,10 +163,14 @@ func (cmd *SetPolicy) apply(c *call) error {
 	}
 	removed := c.vhost.removePolicy(cmd.Name, cmd.Operator)
 	if removed == nil && len(c.vhost.policies) >= maxPolicies {
-		return Refuse(TooLarge, "virtual host %q has %d policies, which is the limit; delete or merge some", c.vhost.name, maxPolicies)
+		return errTooManyPolicies(c.vhost)
 	}
 	c.applyPolicies(policyChange{c.vhost, removed, c.vhost.addPolicy(cmd.Policy)})
 	return nil
+}
+
+func errTooManyPolicies(v *vhost) error {
+	return Refuse(TooLarge, "virtual host %q has %d policies, which is the limit; delete or merge some", v.name, maxPolicies)
 }
 
 func (id identity) mayChangePolicy(operator bool) error {

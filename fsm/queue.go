@@ -180,9 +180,13 @@ func (cmd *DeclareQueue) code(c *wire.Coder) {
 	wire.String(c, &cmd.Wording)
 }
 
-func (cmd *DeclareQueue) apply(c *call) error {
+func (cmd *DeclareQueue) queue() *queue {
 	asked := configuration{declared: cmd.Settings, wording: cmd.Wording.shared(), flavor: cmd.Dialect.Flavor}
-	q, err := c.declareQueue(&queue{name: cmd.Name, Lifetime: cmd.Lifetime, dialect: cmd.Dialect, configuration: asked})
+	return &queue{name: cmd.Name, Lifetime: cmd.Lifetime, dialect: cmd.Dialect, configuration: asked}
+}
+
+func (cmd *DeclareQueue) apply(c *call) error {
+	q, err := c.declareQueue(cmd.queue())
 	if err == nil {
 		c.Queue = new(c.queueInfo(q))
 	}
@@ -201,23 +205,37 @@ func (c *call) declareQueue(asked *queue) (*queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	if asked.dialect.Flavor != Native && q.Exclusive != asked.Exclusive {
-		return nil, Refuse(Locked, "queue %q exists with exclusive=%t; declare it as it was first declared, or use another name", q.name, q.Exclusive)
-	}
-	err = checkSame(scopeNames[q.scope()], q.name, slices.Concat([]comparison{
-		compared("type", scopeNames[q.scope()], scopeNames[asked.scope()]),
-		compared("exclusive", q.Exclusive, asked.Exclusive),
-		compared("auto-delete", q.AutoDelete, asked.AutoDelete),
-	}, q.dialect.differences(asked.dialect), q.differences(asked.dialect.toCompare(asked.declared, q.declared)))...)
-	if err == nil {
+	if err = q.checkDeclaredAs(asked); err == nil {
 		c.noteUse(q)
 	}
 	return q, err
 }
 
-func (c *call) createQueue(q *queue) (err error) {
+func (q *queue) checkDeclaredAs(asked *queue) error {
+	if asked.dialect.Flavor != Native && q.Exclusive != asked.Exclusive {
+		return Refuse(Locked, "queue %q exists with exclusive=%t; declare it as it was first declared, or use another name", q.name, q.Exclusive)
+	}
+	var partitions []comparison
+	if q.stream != nil && asked.stream != nil {
+		partitions = append(partitions, compared("partitions", len(q.stream.partitions), len(asked.stream.partitions)))
+	}
+	return checkSame(scopeNames[q.scope()], q.name, slices.Concat(partitions, []comparison{
+		compared("type", scopeNames[q.scope()], scopeNames[asked.scope()]),
+		compared("exclusive", q.Exclusive, asked.Exclusive),
+		compared("auto-delete", q.AutoDelete, asked.AutoDelete),
+	}, q.dialect.differences(asked.dialect), q.differences(asked.dialect.toCompare(asked.declared, q.declared)))...)
+}
+
+func (q *queue) checkUnreserved() error {
 	if strings.HasPrefix(q.name, reservedPrefix) && !strings.HasPrefix(q.name, GeneratedPrefix) {
 		return errReserved(scopeNames[q.scope()], q.name)
+	}
+	return nil
+}
+
+func (c *call) createQueue(q *queue) error {
+	if err := q.checkUnreserved(); err != nil {
+		return err
 	}
 	if q.Exclusive && c.connection == nil {
 		return Refuse(Invalid, "an exclusive queue belongs to a connection, and this call names none; connect first")
@@ -225,16 +243,21 @@ func (c *call) createQueue(q *queue) (err error) {
 	if err := c.vhost.admitQueue(q.name); err != nil {
 		return err
 	}
-	if q.stream == nil {
-		q.id = c.newID()
-	} else if q.id, err = c.newStreamID(); err != nil {
-		return err
-	}
 	if q.Exclusive {
 		q.owner = c.connection
 	}
-	if c.addQueue(c.vhost, q); q.stream != nil {
-		c.greetStream(q)
+	return c.openQueue(c.vhost, q)
+}
+
+// openQueue gives a new queue its id, and adds it.
+func (s *State) openQueue(v *vhost, q *queue) (err error) {
+	if q.stream == nil {
+		q.id = s.newID()
+	} else if q.id, err = s.newStreamID(); err != nil {
+		return err
+	}
+	if s.addQueue(v, q); q.stream != nil {
+		s.greetStream(q)
 	}
 	return nil
 }

@@ -126,4 +126,5 @@ func (a *archive) core() {
 	a.rationing()
 	a.history()
 	wire.String(a.Coder, &a.state.clusterName)
+	a.preloaded()
 }

@@ -40,6 +40,7 @@ type State struct {
 	usersFixed bool // Someone has chosen the users, so Initialize no longer may.
 	vhosts     map[string]*vhost
 	vhostsByID map[vhostID]*vhost
+	preloaded  []preloaded // By node.
 
 	publishers   publishers
 	firstDelayed tree[firstDelayed]      // One for each virtual host that has delayed messages.

@@ -151,20 +151,18 @@ func (cmd *DeclareStream) code(c *wire.Coder) {
 	wire.String(c, &cmd.Wording)
 }
 
+func (cmd *DeclareStream) queue() *queue {
+	return &queue{
+		name: cmd.Name, configuration: configuration{declared: cmd.Settings, wording: cmd.Wording.shared()},
+		stream: &stream{partitions: make([]partition, max(cmd.Partitions, 1))},
+	}
+}
+
 func (cmd *DeclareStream) apply(c *call) error {
 	if err := cmd.checkPartitions(); err != nil {
 		return err
 	}
-	count := int(max(cmd.Partitions, 1))
-	if q, err := c.useQueueOrStream(cmd.Name, configure); err == nil && q.stream != nil {
-		if err := checkSame("stream", q.name, compared("partitions", len(q.stream.partitions), count)); err != nil {
-			return err
-		}
-	}
-	q, err := c.declareQueue(&queue{
-		name: cmd.Name, configuration: configuration{declared: cmd.Settings, wording: cmd.Wording.shared()},
-		stream: &stream{partitions: make([]partition, count)},
-	})
+	q, err := c.declareQueue(cmd.queue())
 	if err == nil {
 		c.Queue = new(c.queueInfo(q))
 	}

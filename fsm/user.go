@@ -54,6 +54,10 @@ func (s *State) keepAnAdministrator(u *user) error {
 			return nil
 		}
 	}
+	return errOnlyAdministrator(u)
+}
+
+func errOnlyAdministrator(u *user) error {
 	return Refuse(Conflict, "user %q is the only administrator; make another one first", u.name)
 }
 
@@ -86,7 +90,7 @@ func (cmd *Initialize) apply(c *call) error {
 		return nil
 	}
 	if len(c.users) == 0 {
-		c.createVHost(DefaultVHost)
+		c.openVHost(newVHost(DefaultVHost))
 	}
 	for _, u := range inOrder(c.users) {
 		c.deleteUser(u)

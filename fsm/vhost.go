@@ -106,7 +106,7 @@ func (cmd *CreateVHost) apply(c *call) error {
 
 func (c *call) ensureVHost(name string) (created bool) {
 	if c.Created = c.vhosts[name] == nil; c.Created {
-		c.createVHost(name)
+		c.openVHost(newVHost(name))
 		c.user.setGrant(everything(name))
 	}
 	return c.Created
@@ -161,12 +161,17 @@ func (s *State) DefaultQueueType(vhost string) string {
 	return ""
 }
 
-func (s *State) createVHost(name string) {
-	s.lastVHost++
-	v := &vhost{id: s.lastVHost, name: name}
+func newVHost(name string) *vhost {
+	v := &vhost{name: name}
 	for name, exchangeType := range builtInExchanges {
 		v.addExchange(&exchange{name: name, ExchangeKind: ExchangeKind{Type: exchangeType}})
 	}
+	return v
+}
+
+func (s *State) openVHost(v *vhost) {
+	s.lastVHost++
+	v.id = s.lastVHost
 	s.addVHost(v)
 }
 

@@ -62,6 +62,11 @@ func (s *Session) open() error {
 	if err := errors.Join(n.storage.checkLogIsKept(n.config.Folder), n.stopAbstaining()); err != nil {
 		return err
 	}
+	if prepare := n.config.Prepare; prepare != nil {
+		if err := prepare(s.ctx, s); err != nil {
+			return err
+		}
+	}
 	if s.drained.Store(n.standing(n.id) != fsm.Serving); s.drained.Load() {
 		n.logger.Info("this node is drained, so it serves no clients")
 	}

@@ -29,11 +29,14 @@ type Config struct {
 
 	ClientAddress   string // Where clients reach this node's gRPC API.
 	RocketMQAddress string // Where RocketMQ's clients do. Either is empty if the node cannot tell.
+	AMQPPort        int
 	SegmentBytes    int64
 	DiskFreeLimit   int64 // Zero for the default.
 	MemoryLimit     int64 // Of the whole process. Zero for none.
 	// The first administrator. Without one, it is guest.
 	AdminUser, AdminPassword string
+	// Prepare, if set, runs in each session before that serves any client. Its error stops the node.
+	Prepare func(context.Context, *Session) error
 }
 
 // A Node is one member of a cluster.

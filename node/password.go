@@ -148,3 +148,9 @@ func ExportHash(stored fsm.PasswordHash) (algorithm, encoded string) {
 	}
 	return algorithm, encoded
 }
+
+// IsDefaultLogin reports whether a user and a hash are guest's with the password that everyone knows.
+func IsDefaultLogin(user string, hash fsm.PasswordHash) bool {
+	slow, isSlow := parseSlowHash(hash)
+	return user == guest && (matchesRabbitHash(hash, guest) || isSlow && slow.matches(guest))
+}

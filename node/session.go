@@ -208,6 +208,10 @@ func messageBytes(cmd fsm.Command) (total int64) {
 		publishings = cmd.Publishings
 	case *fsm.Tell:
 		total = int64(len(cmd.Message))
+	case *fsm.MoveIn:
+		for i := range cmd.Messages {
+			total += int64(len(cmd.Messages[i].Message))
+		}
 	case *fsm.Redrive:
 		for i := range cmd.Moves {
 			total += int64(len(cmd.Moves[i].Message))

@@ -96,6 +96,9 @@ func (n *Node) survey(ctx context.Context, timeout time.Duration) Cluster {
 // RocketMQAddress returns where RocketMQ's clients reach this node, or "" if it cannot tell.
 func (n *Node) RocketMQAddress() string { return n.config.RocketMQAddress }
 
+// AMQPPort returns where RabbitMQ's clients reach this node.
+func (n *Node) AMQPPort() int { return n.config.AMQPPort }
+
 // Ready returns nil if the node is a caught-up voter that can serve, and otherwise why not.
 func (n *Node) Ready() error {
 	leaderless := n.consensus.leadership.Load().leader == ""

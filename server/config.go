@@ -36,6 +36,7 @@ type Config struct {
 	ClusterSecret string   // Without one, the node stays alone and opens no port for peers.
 
 	AdminUser, AdminPassword string // A new cluster's administrator, instead of guest.
+	Definitions              string // A file to import before the node serves.
 
 	TLS secure.Config
 

@@ -22,6 +22,7 @@ import (
 	"github.com/ferrymq/ferry/transport/grpc"
 	"github.com/ferrymq/ferry/transport/http"
 	"github.com/ferrymq/ferry/transport/peer"
+	"github.com/ferrymq/ferry/transport/rabbitmq"
 	"github.com/ferrymq/ferry/transport/rocketmq"
 )
 
@@ -39,6 +40,8 @@ type Server struct {
 	gossip  *membership.Gossip
 	metrics nethttp.Handler
 	gate    *secure.Gate // Nil without TLS.
+
+	definitions *rabbitmq.Definitions // Nil once they are loaded.
 
 	grpcListener, amqpListener, rocketMQListener, httpListener net.Listener
 	amqpsListener                                              net.Listener // Nil without TLS.
@@ -68,6 +71,9 @@ func (s *Server) assemble() (err error) {
 		return err
 	}
 	if err = s.openGate(); err != nil {
+		return err
+	}
+	if err = s.readDefinitions(); err != nil {
 		return err
 	}
 	data, err := folder.Open(c.FS, c.DataDir, c.Name, defaultName)
@@ -103,6 +109,7 @@ func (s *Server) assemble() (err error) {
 		ClientAddress: s.clientAddress(), RocketMQAddress: s.rocketMQAddress(),
 		SegmentBytes: c.SegmentBytes, DiskFreeLimit: c.DiskFreeLimit, MemoryLimit: c.MemoryLimit,
 		AdminUser: c.AdminUser, AdminPassword: c.AdminPassword,
+		AMQPPort: portOf(s.amqpListener), Prepare: s.loadDefinitions,
 	}); err != nil {
 		return err
 	}

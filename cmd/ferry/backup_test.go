@@ -13,7 +13,7 @@ func TestBackupAndRestoreRefuseWhatWouldLoseData(t *testing.T) {
 	s.declare("orders")
 	s.ok("publish", "--queue", "orders", "one order")
 	s.ok("backup", file)
-	s.fails("exists, and a backup replaces nothing", "backup", file)
+	s.fails("exists, and this replaces nothing", "backup", file)
 	s.fails("give a file in a folder", "backup", filepath.Join(dir, "missing", "file"))
 	s.given("secret\n").ok("user", "add", "shop")
 	s.ok("user", "grant", "shop", "--read", ".*")

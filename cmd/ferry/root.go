@@ -40,7 +40,7 @@ func rootCommand() *cobra.Command {
 				return fmt.Errorf("--timeout (or FERRY_TIMEOUT) is %s; give a positive one, such as 10s", c.timeout)
 			}
 			if flags.Changed("url") {
-				return checkURLArgument(c.url)
+				return checkLoginArgument("--url", c.url, "FERRY_URL", "FERRY_PASSWORD")
 			}
 			return nil
 		},
@@ -65,7 +65,8 @@ func rootCommand() *cobra.Command {
 	section("Manage:", c.overviewCommand(),
 		c.queueCommand(), c.streamCommand(), c.groupCommand(), c.exchangeCommand(), c.bindingCommand(), c.policyCommand(),
 		c.connectionCommand(), c.channelCommand(), c.consumerCommand(),
-		c.scheduledCommand(), c.parkedCommand(), c.userCommand(), c.vhostCommand(), c.clusterCommand(), c.backupCommand())
+		c.scheduledCommand(), c.parkedCommand(), c.userCommand(), c.vhostCommand(), c.clusterCommand(), c.backupCommand(),
+		c.definitionsCommand(), c.migrateCommand())
 	root.AddCommand(c.versionCommand())
 	root.InitDefaultCompletionCmd()
 	checkArguments(root)

@@ -36,36 +36,40 @@ func secret(path, variable string) (string, error) {
 // urlLogin splits off a URL's scheme with its user, and its password.
 var urlLogin = regexp.MustCompile(`(?s)(://[^:/]*):(.*)@`)
 
-// checkURLArgument refuses a password where other users of the machine can read it. Everyone knows guest's.
-func checkURLArgument(argument string) error {
+// checkLoginArgument refuses a password where other users of the machine can read it. Everyone knows guest's.
+func checkLoginArgument(flag, argument, urlVariable, passwordVariable string) error {
 	if login := urlLogin.FindString(argument); login != "" && login != "://guest:guest@" {
-		return errors.New("--url has a password, which every user of this machine can see; " +
-			"put the URL in FERRY_URL, or name only the user and set FERRY_PASSWORD or FERRY_PASSWORD_FILE")
+		return fmt.Errorf("%s has a password, which every user of this machine can see; put the URL in %s, or name only the user and set %s or %[3]s_FILE",
+			flag, urlVariable, passwordVariable)
 	}
 	return nil
 }
 
 // findPassword completes a URL that names only a user. Call it before any timeout begins, since it may ask.
-func (c *cli) findPassword(ctx context.Context) error {
-	parts := urlParts.FindStringSubmatch(c.url)
+func (c *cli) findPassword(ctx context.Context) (err error) {
+	c.url, err = withPassword(ctx, c.url, "FERRY_PASSWORD", "Password to log in: ")
+	return err
+}
+
+func withPassword(ctx context.Context, address, variable, question string) (string, error) {
+	parts := urlParts.FindStringSubmatch(address)
 	user, hasUser := strings.CutSuffix(parts[1], "@")
 	if !hasUser || urlLogin.MatchString(parts[1]) {
-		return nil
+		return address, nil
 	}
-	password, err := secret(os.Getenv("FERRY_PASSWORD_FILE"), "FERRY_PASSWORD")
+	password, err := secret(os.Getenv(variable+"_FILE"), variable)
 	if err != nil {
-		return fmt.Errorf("FERRY_PASSWORD_FILE: %w", err)
+		return address, fmt.Errorf("%s_FILE: %w", variable, err)
 	}
 	if password == "" && isTerminal(os.Stdin) && isTerminal(os.Stderr) { // A shell that completes a word hides the second.
-		if password, err = prompt(ctx, "Password to log in: "); err != nil {
-			return err
+		if password, err = prompt(ctx, question); err != nil {
+			return address, err
 		}
 	}
 	if password == "" {
-		return errors.New("the URL has a user and no password; set FERRY_PASSWORD or FERRY_PASSWORD_FILE")
+		return address, fmt.Errorf("the URL has a user and no password; set %s or %[1]s_FILE", variable)
 	}
-	c.url = user + ":" + url.PathEscape(password) + "@" + strings.Join(parts[2:], "")
-	return nil
+	return user + ":" + url.PathEscape(password) + "@" + strings.Join(parts[2:], ""), nil
 }
 
 // hidePasswords hides those of URLs that were given in the wrong place, and so are quoted in an error.

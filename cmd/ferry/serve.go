@@ -50,6 +50,7 @@ Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_P
 	flags.StringVar(&f.clusterSecretFile, "cluster-secret-file", "", "a file with the secret that all nodes share, in place of FERRY_CLUSTER_SECRET")
 	flags.StringVar(&config.AdminUser, "admin-user", config.AdminUser, "a new cluster's administrator, in place of guest")
 	flags.StringVar(&f.adminPasswordFile, "admin-password-file", "", "a file with that user's password, in place of FERRY_ADMIN_PASSWORD")
+	flags.StringVar(&config.Definitions, "definitions", "", "a `file` of definitions to import before the node serves, if it is new or has changed")
 	flags.StringVar(&config.TLS.Certificate, "tls-cert", "", "a PEM `file` with the node's certificate and its chain, which turns on TLS for all clients' ports")
 	flags.StringVar(&config.TLS.Key, "tls-key", "", "a PEM `file` with that certificate's key")
 	flags.StringVar(&config.TLS.ClientCA, "tls-client-ca", "", "a PEM `file` of authorities; a client certificate from one logs in the user of its common name")

@@ -22,6 +22,7 @@ func (p *Plan) Command(binary string, i int) *exec.Cmd {
 	}
 	cmd.Env = []string{
 		"FERRY_CLUSTER_SECRET=" + n.ClusterSecret, "FERRY_ADMIN_USER=" + n.AdminUser, "FERRY_ADMIN_PASSWORD=" + n.AdminPassword,
+		"FERRY_DEFINITIONS=" + n.Definitions,
 		"GORACE=atexit_sleep_ms=0",
 	}
 	cmd.SysProcAttr = dieWithParent()

@@ -57,6 +57,7 @@ func amqpDoor(t *testing.T) door {
 		on(may(write), publish),
 		on(may(write), method("basicPublish", ticket, "", "$QUEUE", unset)),
 		on(may(write), selectTx, publish, method("txCommit")),
+		on(may(write).tagged(administrator), selectTx, method("basicPublish", ticket, "amq.ferry.move", "$QUEUE", unset), method("txCommit")),
 		on(may(read), method("basicConsume", ticket, "$QUEUE", "tag", unset, none)),
 		on(may(read), qos, method("basicConsume", ticket, "$STREAM", "tag", unset, none)),
 		on(may(read), get),

@@ -118,6 +118,9 @@ func grpcDoor(t *testing.T, site *site) door {
 		rpc("Admin/FinalizeCluster", administrators, `{}`),
 		rpc("Admin/CompareReplicas", administrators, `{}`),
 		rpc("Admin/Backup", administrators, `{}`),
+		rpc("Admin/ImportDefinitions", administrators, `{"data":"eyJxdWV1ZXMiOltdfQ=="}`), // {"queues":[]}
+		rpc("Admin/ExportDefinitions", administrators, `{}`),
+		rpc("Admin/ExportDefinitions", administrators, `{"vhost":"$VHOST"}`),
 		rpc("Admin/CreateVHost", administrators, `{"name":"$NEW"}`),
 		rpc("Admin/PutVHost", administrators, `{"name":"$VHOST"}`),
 		rpc("Admin/DeleteVHost", administrators, `{"name":"$VHOST"}`),
@@ -204,6 +207,9 @@ func (s *scene) callGRPC(user, password, name, request string) outcome {
 	stream, err := s.grpc.NewStream(ctx, shape, "/"+string(service.FullName())+"/"+methodName)
 	check(s.t, err)
 	_ = stream.SendMsg(in) // If the call has ended, receiving says why.
+	if !method.IsStreamingServer() {
+		_ = stream.CloseSend()
+	}
 	if err := stream.RecvMsg(out); err != nil {
 		return outcome{verdictOf(grpcVerdicts, status.Code(err)), err.Error()}
 	}

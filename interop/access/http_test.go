@@ -74,6 +74,8 @@ func httpDoor() door {
 			"GET /api/vhosts/{vhost}/connections", "GET /api/vhosts/{vhost}/channels"),
 		routes(observer.toSee("$CLIENT"), "GET /api/consumers"),
 		routes(administrators, "DELETE /api/connections/{connection}", "DELETE /api/connections/username/{user}"),
+		routes(administrators, "GET /api/definitions", "GET /api/definitions/{vhost}",
+			`POST /api/definitions {"queues":[{"name":"$NEW","vhost":"$VHOST"}]}`, `POST /api/definitions/{vhost} {"queues":[{"name":"$NEW"}]}`),
 
 		// Ferry has none of these things.
 		routes(anyUser, "GET /api/shovels", "GET /api/federation-links", "GET /api/feature-flags"),

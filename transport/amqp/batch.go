@@ -114,12 +114,13 @@ func (c *connection) flushPublishes() error {
 }
 
 // submitMessages waits while the node has too many unconfirmed messages, or the client too many unread returns.
-func (c *connection) submitMessages(b *batch, cmd *fsm.Publish, then func(fsm.Result)) error {
+func (c *connection) submitMessages(b *batch, cmd fsm.Command, then func(fsm.Result)) error {
 	c.blocking.begin(c)
 	defer c.blocking.end(c)
 	defer b.arrival.Close()
 	var kept int64
-	keep := b.mayReturn || cmd.Publishings[0].Atomic != nil // A commit may be sent again.
+	publish, routed := cmd.(*fsm.Publish)
+	keep := b.mayReturn || routed && publish.Publishings[0].Atomic != nil // A commit may be sent again.
 	if keep {
 		if kept = int64(min(len(b.buf), maxKeptBytes)); c.answers.kept.Acquire(c.ctx, kept) != nil {
 			return context.Cause(c.ctx)

@@ -140,6 +140,9 @@ func (ch *channel) forgetIncoming() {
 func (ch *channel) finishPublish() error {
 	defer ch.forgetIncoming()
 	m := &ch.incoming.message
+	if m.Exchange == rabbitmq.MovingExchange {
+		return ch.stageMoved(m)
+	}
 	if err := rabbitmq.CheckUserID(m, ch.caller.User); err != nil {
 		return err
 	}
@@ -159,7 +162,9 @@ func (ch *channel) finishPublish() error {
 	if err := fsm.CheckMessage(m); err != nil {
 		return err
 	}
-	if ch.transaction != nil {
+	if tx := ch.transaction; tx != nil && tx.into != "" {
+		return errMixedMove
+	} else if tx != nil {
 		return ch.stagePublish(m, schedule)
 	}
 	return ch.addToBatch(m, schedule)

@@ -15,6 +15,7 @@ const maxTransactionBytes = 20 << 20
 type transaction struct {
 	messages    *batch
 	settlements []settlement
+	into        string // The queue, if its messages are being moved in.
 }
 
 // A settlement is a delivery that the client has settled, and how.
@@ -68,6 +69,9 @@ func (ch *channel) commit() error {
 		return errNotTransactional
 	}
 	tx := ch.forgetTransaction()
+	if tx.messages != nil && tx.into != "" {
+		return ch.commitMoved(tx)
+	}
 	if tx.messages == nil {
 		tx.messages = batches.Get().(*batch)
 	}

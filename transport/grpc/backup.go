@@ -7,18 +7,21 @@ import (
 	"github.com/ferrymq/ferry/api"
 )
 
-// backupPartBytes is well within what gRPC clients take by default.
-const backupPartBytes = 1 << 20
+// partBytes is well within what gRPC clients take by default.
+const partBytes = 1 << 20
 
 func (a *admin) Backup(_ *api.BackupRequest, stream api.Admin_BackupServer) error {
-	return a.node.Backup(stream.Context(), callerOf(stream.Context()), backupWriter{stream})
+	return a.node.Backup(stream.Context(), callerOf(stream.Context()), partWriter(func(part []byte) error {
+		return stream.Send(&api.BackupResponse{Data: part})
+	}))
 }
 
-type backupWriter struct{ stream api.Admin_BackupServer }
+// A partWriter sends a file in parts, each of which it may keep.
+type partWriter func(part []byte) error
 
-func (w backupWriter) Write(data []byte) (int, error) {
-	for part := range slices.Chunk(data, backupPartBytes) {
-		if err := w.stream.Send(&api.BackupResponse{Data: bytes.Clone(part)}); err != nil {
+func (send partWriter) Write(data []byte) (int, error) {
+	for part := range slices.Chunk(data, partBytes) {
+		if err := send(bytes.Clone(part)); err != nil {
 			return 0, err
 		}
 	}

@@ -17,7 +17,7 @@ func (a *admin) GetCluster(ctx context.Context, _ *api.GetClusterRequest) (*api.
 		cluster.Alarm = a.node.Held(ctx.Value(callerKey{}).(fsm.Caller)) // With the queues that this caller may know of.
 	}
 	return &api.GetClusterResponse{
-		Leader: cluster.Leader, Version: uint32(cluster.Version), Alarm: asText(cluster.Alarm),
+		Leader: cluster.Leader, Version: uint32(cluster.Version), Alarm: asText(cluster.Alarm), AmqpPort: uint32(a.node.AMQPPort()),
 		Nodes: mapped(cluster.Nodes, func(m node.Member) *api.Node {
 			return &api.Node{
 				Name: m.Name, Id: string(m.ID), Address: m.ClientAddress, Voter: m.Voter, Alive: m.Alive,

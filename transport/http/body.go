@@ -24,6 +24,8 @@ func (c *call) readFrom(body io.Reader, limit int64, into any) error {
 	return rabbitmq.Decode(data, into)
 }
 
+var errBodyCutShort = fsm.Refuse(fsm.Invalid, "the body did not all arrive in time; send it again")
+
 func (c *call) readBytes(body io.Reader, limit int64) ([]byte, error) {
 	tooLarge := &failure{http.StatusRequestEntityTooLarge, "bad_request", fmt.Sprintf("the body is over the limit of %d bytes; send less", limit)}
 	if c.r.ContentLength > limit {
@@ -33,7 +35,7 @@ func (c *call) readBytes(body io.Reader, limit int64) ([]byte, error) {
 	if _, is := errors.AsType[*http.MaxBytesError](err); is {
 		return nil, tooLarge
 	} else if err != nil {
-		return nil, fsm.Refuse(fsm.Invalid, "the body did not all arrive in time; send it again")
+		return nil, errBodyCutShort
 	}
 	return data, nil
 }

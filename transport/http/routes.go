@@ -43,7 +43,7 @@ func (r Route) needing(right string) Route {
 
 // Routes lists all that the door serves. The first that matches a request takes it.
 func Routes() []Route {
-	return slices.Concat(nodeRoutes(), topologyRoutes(), accessRoutes(), clientRoutes(), pluginRoutes())
+	return slices.Concat(nodeRoutes(), topologyRoutes(), accessRoutes(), clientRoutes(), definitionRoutes(), pluginRoutes())
 }
 
 func nodeRoutes() []Route {

@@ -15,7 +15,7 @@ import (
 // A Binding leads from an exchange to a queue, a stream or another exchange.
 type Binding struct {
 	Source          string `json:"source"`
-	VHost           string `json:"vhost"`
+	VHost           string `json:"vhost,omitempty"`
 	Destination     string `json:"destination"`
 	DestinationType string `json:"destination_type"`
 	RoutingKey      string `json:"routing_key"`

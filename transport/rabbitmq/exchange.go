@@ -12,7 +12,7 @@ import (
 // An Exchange is a declaration of one.
 type Exchange struct {
 	Name       string `json:"name"`
-	VHost      string `json:"vhost"`
+	VHost      string `json:"vhost,omitempty"`
 	Type       string `json:"type"`
 	Durable    Flag   `json:"durable"`
 	AutoDelete Flag   `json:"auto_delete"`

@@ -12,7 +12,7 @@ import (
 
 // A Policy is a policy or an operator policy.
 type Policy struct {
-	VHost string `json:"vhost"`
+	VHost string `json:"vhost,omitempty"`
 	Name  string `json:"name"`
 	Rule
 }
@@ -62,14 +62,22 @@ func checkPolicyKey(key string) error {
 
 // Command returns the command that sets the policy. As in RabbitMQ, it may have keys that nothing which it matches has a use for.
 func (p Policy) Command(operator bool) (*fsm.SetPolicy, error) {
+	cmd, err := p.command(operator)
+	if err == nil && len(p.Definition) == 0 {
+		return nil, errNoDefinition
+	}
+	return cmd, err
+}
+
+var errNoDefinition = fsm.Refuse(fsm.Invalid, `the policy has no definition; give one such as {"max-length": 1000}`)
+
+func (p Policy) command(operator bool) (*fsm.SetPolicy, error) {
 	to, known := targets[cmp.Or(p.ApplyTo, "all")]
 	switch {
 	case !known:
 		return nil, fsm.Refuse(fsm.Invalid, "apply-to %.64q is unknown; use one of %s", p.ApplyTo, strings.Join(slices.Sorted(maps.Keys(targets)), ", "))
 	case p.Pattern == nil:
 		return nil, fsm.Refuse(fsm.Invalid, "the policy has no pattern; to match every name, use \".*\"")
-	case len(p.Definition) == 0:
-		return nil, fsm.Refuse(fsm.Invalid, `the policy has no definition; give one such as {"max-length": 1000}`)
 	}
 	for _, field := range p.Definition {
 		if err := checkPolicyKey(field.Name); err != nil {

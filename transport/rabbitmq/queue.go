@@ -13,7 +13,7 @@ import (
 // A Queue is a declaration of a queue or a stream.
 type Queue struct {
 	Name       string `json:"name"`
-	VHost      string `json:"vhost"`
+	VHost      string `json:"vhost,omitempty"`
 	Durable    Flag   `json:"durable"`
 	AutoDelete Flag   `json:"auto_delete"`
 	Exclusive  bool   `json:"-"`

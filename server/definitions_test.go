@@ -1,0 +1,51 @@
+package server_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/proctest"
+	"github.com/ferrymq/ferry/server"
+)
+
+func TestEachFileOfDefinitionsIsLoadedOnce(t *testing.T) {
+	t.Parallel()
+	file := func(queues string) string {
+		path := filepath.Join(t.TempDir(), "definitions.json")
+		check(t, os.WriteFile(path, []byte(`{"queues": [`+queues+`], "parameters": [{"component": "shovel", "name": "s"}]}`), 0o600))
+		return path
+	}
+	first := file(`{"name": "a"}, {"name": "b"}`)
+	c, ctx := proctest.StartCluster(t, 3, func(c *server.Config) { c.Definitions = first }), testContext(t)
+	conn := dial(t, c.URL())
+	expect := func(want ...string) {
+		t.Helper()
+		queues := must(conn.Queues(ctx))(t)
+		if !slices.EqualFunc(queues, want, func(q client.QueueInfo, name string) bool { return q.Name == name }) {
+			t.Fatalf("the queues are %+v, want %v", queues, want)
+		}
+	}
+	expect("a", "b")
+	logs := c.Log(0) + c.Log(1) + c.Log(2)
+	if strings.Count(logs, "loaded the definitions") != 1 || !strings.Contains(logs, "no shovels") {
+		t.Error("one node should have logged the import, with what it ignored")
+	}
+
+	must(conn.Queue("b").Delete(ctx))(t)
+	c.Nodes[0].Definitions = file(`{"name": "a"}, {"name": "c"}`)
+	c.Restart(0)
+	c.Restart(1) // With the first file.
+	expect("a", "c")
+
+	c.Nodes[2].Definitions = file(`{"name": "d"}, {"name": "a", "durable": false}`)
+	c.Kill(2)
+	c.Start(2)
+	if code := c.AwaitExit(2); code != 1 || !strings.Contains(c.Log(2), `exists with durable=true`) {
+		t.Errorf("a node whose file conflicts exited with %d", code)
+	}
+	expect("a", "c")
+}
