@@ -19,6 +19,7 @@ import (
 	"github.com/ferrymq/ferry/node/folder"
 	"github.com/ferrymq/ferry/node/membership"
 	"github.com/ferrymq/ferry/transport/amqp"
+	"github.com/ferrymq/ferry/transport/console"
 	"github.com/ferrymq/ferry/transport/grpc"
 	"github.com/ferrymq/ferry/transport/http"
 	"github.com/ferrymq/ferry/transport/peer"
@@ -164,7 +165,8 @@ func (s *Server) openDoors() {
 		UnsignedFrom: s.config.RocketMQUnsignedFrom, UnsignedUser: cmp.Or(s.config.RocketMQUnsignedUser, s.config.AdminUser, "guest"),
 	}, s.config.Logger)
 	go s.serve(rocketMQServer.Serve, s.gate.Listener(s.node.Guard(s.rocketMQListener)))
-	httpServer.Handler = s.refusePlaintext(httpServer.Handler)
+	withConsole := console.New(s.node, console.Config{Secret: s.config.ClusterSecret, Bridge: grpcServer.ServeJSON}, httpServer.Handler)
+	httpServer.Handler = s.refusePlaintext(withConsole)
 	go s.serve(httpServer.Serve, s.gate.Listener(s.node.Guard(s.httpListener), "http/1.1"))
 	s.onStop(func() error {
 		s.node.Drain()

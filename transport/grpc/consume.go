@@ -195,7 +195,7 @@ func (b *broker) Get(ctx context.Context, req *api.GetRequest) (*api.GetResponse
 	for _, d := range got.Deliveries {
 		bytes += int(d.Ref.Size)
 	}
-	if err := ctx.Value(outletKey{}).(*outlet).paceWhole(ctx, bytes); err != nil {
+	if err := outletOf(ctx).paceWhole(ctx, bytes); err != nil {
 		return nil, err
 	}
 	loaded, err := c.load(got.Deliveries)

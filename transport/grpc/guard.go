@@ -39,8 +39,8 @@ func guard(service grpc.ServiceDesc, n *node.Node) *grpc.ServiceDesc {
 				ctx = in.context(ctx)
 				decode = func(request any) error { return in.receive(ctx, request) }
 			}
-			if method.MethodName == "Get" {
-				return getThroughOutlet(ctx, n, func(ctx context.Context) (any, error) { return method.Handler(server, ctx, decode, nil) })
+			if method.MethodName == "Get" || method.MethodName == "Peek" {
+				return throughOutlet(ctx, n, func(ctx context.Context) (any, error) { return method.Handler(server, ctx, decode, nil) })
 			}
 			response, err := method.Handler(server, ctx, decode, nil)
 			return response, toStatus(err)
@@ -81,8 +81,8 @@ func callerOf(ctx context.Context) fsm.Caller { return ctx.Value(callerKey{}).(f
 // identify takes the user from the call's password or, if it has none, from the client's certificate.
 func identify(ctx context.Context, n *node.Node) (user string, err error) {
 	socket, authorization := socketOf(ctx), metadata.ValueFromIncomingContext(ctx, api.AuthorizationKey)
-	if socket.refusal != nil {
-		return "", socket.refusal
+	if socket.refusal != nil || socket.vouchedUser != "" {
+		return socket.vouchedUser, socket.refusal
 	}
 	if len(authorization) == 0 && node.HasCertificate(socket.tls) {
 		return n.LoginByCertificate(ctx, socket.tls)

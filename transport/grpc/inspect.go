@@ -16,7 +16,7 @@ func (b *broker) Peek(ctx context.Context, req *api.PeekRequest) (*api.PeekRespo
 		return nil, err
 	}
 	response, shelf := &api.PeekResponse{}, fsm.Shelf{Queue: req.GetQueue(), Parked: req.GetParked()}
-	err = c.session.Peek(ctx, c.caller, shelf, req.GetAfter(), int(req.GetLimit()), func(p fsm.Peeked, m *message.Message) {
+	err = c.session.Peek(ctx, c.caller, shelf, req.GetAfter(), int(req.GetLimit()), outletOf(ctx).paceWhole, func(p fsm.Peeked, m *message.Message) {
 		peeked := &api.Peeked{
 			Position: p.Position, Exchange: m.Exchange, Key: m.Key, Message: toMessage(m, &api.Message{}), Deaths: toDeaths(m.Deaths),
 			Redeliveries: p.Redeliveries, Since: toTimestamp(p.Since),

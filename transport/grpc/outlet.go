@@ -134,8 +134,10 @@ func (o *outlet) send(stream grpc.ServerStream, response proto.Message) error {
 
 type outletKey struct{}
 
-// getThroughOutlet gives a unary call an outlet in its context, and sends the response through that.
-func getThroughOutlet(ctx context.Context, n *node.Node, handle func(context.Context) (any, error)) (any, error) {
+func outletOf(ctx context.Context) *outlet { return ctx.Value(outletKey{}).(*outlet) }
+
+// throughOutlet gives a unary call an outlet in its context, and sends the response through that.
+func throughOutlet(ctx context.Context, n *node.Node, handle func(context.Context) (any, error)) (any, error) {
 	o := newOutlet(ctx, n)
 	defer o.close()
 	response, err := handle(context.WithValue(ctx, outletKey{}, o))

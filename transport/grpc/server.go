@@ -40,9 +40,10 @@ func streamWindowOf(n *node.Node) int { return max(int(n.Memory().Scaled(streamW
 
 // A Server serves the gRPC API for one node.
 type Server struct {
-	grpc   *grpc.Server
-	node   *node.Node
-	health *health.Server
+	grpc    *grpc.Server
+	node    *node.Node
+	health  *health.Server
+	bridged map[string]bridged // By service and method.
 }
 
 // broker and admin implement the services of those names.
@@ -60,7 +61,7 @@ type (
 
 // New returns a server that is not yet listening.
 func New(n *node.Node, gate *secure.Gate) *Server {
-	s := &Server{node: n, health: health.NewServer(), grpc: grpc.NewServer(
+	s := &Server{node: n, health: health.NewServer(), bridged: map[string]bridged{}, grpc: grpc.NewServer(
 		grpc.Creds(withSockets{insecure.NewCredentials(), gate}),
 		grpc.ForceServerCodecV2(codec{}),
 		grpc.MaxRecvMsgSize(api.MaxRequestBytes),
@@ -74,11 +75,11 @@ func New(n *node.Node, gate *secure.Gate) *Server {
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 	)}
-	s.grpc.RegisterService(guard(api.Broker_ServiceDesc, n), &broker{node: n})
-	s.grpc.RegisterService(guard(api.Admin_ServiceDesc, n), &admin{node: n})
-	s.grpc.RegisterService(guard(api.Streams_ServiceDesc, n), &streams{node: n})
-	s.grpc.RegisterService(guard(api.Clients_ServiceDesc, n), &clients{node: n})
-	s.grpc.RegisterService(guard(api.Monitor_ServiceDesc, n), &monitor{node: n})
+	s.register(api.Broker_ServiceDesc, &broker{node: n})
+	s.register(api.Admin_ServiceDesc, &admin{node: n})
+	s.register(api.Streams_ServiceDesc, &streams{node: n})
+	s.register(api.Clients_ServiceDesc, &clients{node: n})
+	s.register(api.Monitor_ServiceDesc, &monitor{node: n})
 	// These two need no login: they tell only what /readyz and the .proto files do.
 	healthpb.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)

@@ -24,6 +24,8 @@ type socketInfo struct {
 	socket  net.Conn
 	tls     *tls.ConnectionState // Nil for plaintext.
 	refusal error                // Of plaintext.
+
+	vouchedUser string // Whose login the caller of ServeJSON has checked.
 }
 
 func (w withSockets) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
@@ -32,7 +34,7 @@ func (w withSockets) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthIn
 		return nil, nil, err
 	}
 	conn, info, err := w.TransportCredentials.ServerHandshake(conn)
-	return conn, socketInfo{info, raw, secure.State(conn), secure.Refusal(conn)}, err
+	return conn, socketInfo{AuthInfo: info, socket: raw, tls: secure.State(conn), refusal: secure.Refusal(conn)}, err
 }
 
 // socketOf is empty for a call that came by another way than the listener.

@@ -2,11 +2,9 @@ package http
 
 import (
 	"net/http"
-	"net/netip"
-	"net/url"
-	"strings"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/web"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -20,8 +18,8 @@ var guardHeaders = map[string]string{
 
 // admit is the one way in to every route that is not public.
 func (c *call) admit(tag fsm.UserTag) (err error) {
-	if err := checkSite(c.r); err != nil {
-		return err
+	if err := web.CheckSite(c.r); err != nil {
+		return &failure{http.StatusForbidden, "forbidden", err.Error()}
 	}
 	if c.caller.User, err = c.login(); err != nil {
 		return err
@@ -37,37 +35,10 @@ func (c *call) admit(tag fsm.UserTag) (err error) {
 
 func (c *call) login() (user string, err error) {
 	if user, password, given := c.r.BasicAuth(); given {
-		return user, c.checkPassword(user, password)
+		return user, web.Login(c.ctx, c.node, c.r, user, password)
 	}
 	if node.HasCertificate(c.r.TLS) {
 		return c.node.LoginByCertificate(c.ctx, c.r.TLS)
 	}
 	return "", fsm.Refuse(fsm.Unauthenticated, "the request has no login; use basic authentication, as with curl -u user")
-}
-
-// checkPassword also keeps out a page whose own name has been pointed at this machine. To the browser that is the
-// page's own site, and the page knows guest's password.
-func (c *call) checkPassword(user, password string) error {
-	if user == "guest" && !isFixedHost(c.r.Host) {
-		return fsm.Refuse(fsm.Unauthenticated, "guest may log in only at localhost or an IP address; use one in the URL, or another user")
-	}
-	from, _ := netip.ParseAddrPort(c.r.RemoteAddr) // The zero address is not loopback.
-	return c.node.Login(c.ctx, user, password, from.Addr())
-}
-
-// isFixedHost reports whether no name server has a say in where a Host header leads.
-func isFixedHost(header string) bool {
-	host := strings.ToLower((&url.URL{Host: header}).Hostname())
-	_, err := netip.ParseAddr(host)
-	return err == nil || host == "localhost" || host == ""
-}
-
-// checkSite refuses whatever a browser sends for another site's page, to which it would add any login that it remembers.
-// That goes for GET too, since some take time or tell something by their status.
-func checkSite(r *http.Request) error {
-	asChange := &http.Request{Method: http.MethodPost, Header: r.Header, Host: r.Host, URL: r.URL}
-	if new(http.CrossOriginProtection).Check(asChange) != nil {
-		return &failure{http.StatusForbidden, "forbidden", "the request came from another site's page; open this address directly"}
-	}
-	return nil
 }
