@@ -73,16 +73,20 @@ func (q *mover) note(reason error) {
 	}
 }
 
+const hasConsumers = "it has consumers in RabbitMQ; stop them, or give --with-consumers to share its messages with them"
+
 // drain returns an obstacle if it stops with the channel sound, and holding nothing.
 //
 // It takes only what it expects Ferry to have room for, since a quorum queue counts each message that comes back towards its delivery limit.
 func (q *mover) drain(ctx context.Context, ch *channel, s source) (obstacle, err error) {
 	consumers, err := q.look(ch)
 	switch {
-	case err != nil || q.config.DryRun && consumers == 0:
+	case err != nil:
 		return nil, err
+	case consumers > 0 && !q.config.Compete && q.config.DryRun:
+		return excuse(hasConsumers), nil
 	case consumers > 0 && !q.config.Compete:
-		return errors.New("it has consumers in RabbitMQ; stop them, or give --with-consumers to share its messages with them"), nil
+		return errors.New(hasConsumers), nil
 	case q.config.DryRun:
 		return nil, nil
 	}
