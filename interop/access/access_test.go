@@ -52,7 +52,7 @@ func TestEveryOperationChecksAccess(t *testing.T) {
 	// Rows share nothing, and mostly wait, so more run at once than t.Parallel would let.
 	var running sync.WaitGroup
 	turns := make(chan struct{}, 64)
-	for _, d := range []door{grpcDoor(t, site), amqpDoor(t), rocketMQDoor(t), httpDoor()} {
+	for _, d := range []door{grpcDoor(t, site), amqpDoor(t), rocketMQDoor(t), httpDoor(), consoleDoor(t, site)} {
 		d.checkComplete(t)
 		for _, r := range d.rows {
 			turns <- struct{}{}

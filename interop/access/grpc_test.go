@@ -25,6 +25,24 @@ const (
 )
 
 func grpcDoor(t *testing.T, site *site) door {
+	d := door{name: "gRPC", served: grpcMethods(t, site)}
+	for _, r := range rpcs() {
+		d.rows = append(d.rows, row{r.method, r.needs, func(s *scene) func(trial) outcome {
+			request := s.expand(r.request)
+			return func(try trial) outcome { return s.callGRPC(s.provide("CALLER"), try.password, r.method, request) }
+		}})
+	}
+	return d
+}
+
+// An rpc has its request, or a stream's first, as JSON.
+type rpc struct {
+	method  string
+	needs   need
+	request string
+}
+
+func rpcs() []rpc {
 	const (
 		toQueue    = `{"queue":"$QUEUE","message":{}}`
 		toExchange = `{"exchange":"$EXCHANGE","key":"$KEY","message":{}}`
@@ -36,131 +54,123 @@ func grpcDoor(t *testing.T, site *site) door {
 	)
 	probe, schema := public("it tells what /readyz does"), public("it tells what the .proto files do")
 	noNode := administrators.endsIn("nowhere")
-	return door{name: "gRPC", served: grpcMethods(t, site), rows: []row{
-		rpc("grpc.health.v1.Health/Check", probe, `{}`),
-		rpc("grpc.health.v1.Health/List", probe, `{}`),
-		rpc("grpc.health.v1.Health/Watch", probe, `{}`),
-		rpc(reflection, schema, `{"list_services":""}`),
-		rpc("grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", schema, `{"list_services":""}`),
+	return []rpc{
+		{"grpc.health.v1.Health/Check", probe, `{}`},
+		{"grpc.health.v1.Health/List", probe, `{}`},
+		{"grpc.health.v1.Health/Watch", probe, `{}`},
+		{reflection, schema, `{"list_services":""}`},
+		{"grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", schema, `{"list_services":""}`},
 
-		rpc("Broker/Connect", anyUser, `{}`), // Each call that uses the connection names its own virtual host.
-		rpc("Broker/Publish", may(write), toQueue),
-		rpc("Broker/Publish", may(write), toExchange),
-		rpc("Broker/Publish", may(write), `{"queue":"$QUEUE","message":{},"delay":"60s"}`),
-		rpc("Broker/Publish", may(write), `{"atomic":{"publishes":[`+toExchange+`]}}`),
-		rpc("Broker/PublishBatch", may(write), `{"publishes":[`+toQueue+`]}`),
-		rpc("Broker/PublishStream", may(write), `{"publishes":[`+toExchange+`]}`),
-		rpc("Broker/Consume", may(read), `{"subscribe":{"queue":"$QUEUE"}}`),
-		rpc("Broker/Get", may(read), `{"queue":"$QUEUE"}`),
-		rpc("Broker/Settle", may(read).refusedAs(notFound), `{"consumer":$LEASE,"settlement":{"ack":[1]}}`),
-		rpc("Broker/Extend", may(read).refusedAs(notFound), `{"consumer":$LEASE}`),
-		rpc("Broker/Peek", may(read), `{"queue":"$QUEUE"}`),
-		rpc("Broker/Redrive", may(read), `{"queue":"$QUEUE"}`),
-		rpc("Broker/ListScheduled", may(write, read).toSee("$SCHEDULED"), `{}`),
-		rpc("Broker/CancelScheduled", may(write, read), `{"ids":["$SCHEDULED"]}`),
-		rpc("Broker/Reschedule", may(write, read), `{"ids":["$SCHEDULED"],"delay":"60s"}`),
-		rpc("Broker/Prepare", may(write), `{"group":"$PRODUCERS","publishes":[`+toQueue+`]}`),
-		rpc("Broker/Commit", may(write, read), `{"id":"$HALF"}`),
-		rpc("Broker/Rollback", may(write, read), `{"id":"$HALF"}`),
-		rpc("Broker/Postpone", may(write, read), `{"id":"$HALF"}`),
-		rpc("Broker/WatchChecks", member, `{"group":"$PRODUCERS"}`),
-		rpc("Broker/ListTransactions", may(write, read).toSee("$HALF"), `{}`),
-		rpc("Broker/DeclareExchange", may(configure), `{"name":"$NEW","type":"EXCHANGE_TYPE_DIRECT"}`),
-		rpc("Broker/DeclareExchange", may(configure, write, read), `{"name":"$NEW","type":"EXCHANGE_TYPE_DIRECT","settings":{"alternate_exchange":"$EXCHANGE"}}`),
-		rpc("Broker/DeleteExchange", may(configure), `{"name":"$EXCHANGE"}`),
-		rpc("Broker/ListExchanges", observer, `{}`),
-		rpc("Broker/DeclareQueue", may(configure), `{"name":"$NEW"}`),
-		rpc("Broker/DeclareQueue", may(configure, write, read), `{"name":"$NEW","settings":{"dead_letter_exchange":"$EXCHANGE"}}`),
-		rpc("Broker/GetQueue", observer, queue),
-		rpc("Broker/ListQueues", observer, `{}`),
-		rpc("Broker/UpdateQueue", may(configure), `{"name":"$QUEUE","set":{"message_ttl":"60s"}}`),
-		rpc("Broker/UpdateQueue", may(configure, write, read), `{"name":"$QUEUE","set":{"dead_letter_exchange":"$EXCHANGE"}}`),
-		rpc("Broker/PauseQueue", may(configure), `{"name":"$QUEUE","paused":true}`),
-		rpc("Broker/PurgeQueue", may(read), queue),
-		rpc("Broker/DeleteQueue", may(configure), queue),
-		rpc("Broker/Bind", may(write, read), binding),
-		rpc("Broker/Unbind", may(write, read), binding),
-		rpc("Broker/ListBindings", observer, `{}`),
+		{"Broker/Connect", anyUser, `{}`}, // Each call that uses the connection names its own virtual host.
+		{"Broker/Publish", may(write), toQueue},
+		{"Broker/Publish", may(write), toExchange},
+		{"Broker/Publish", may(write), `{"queue":"$QUEUE","message":{},"delay":"60s"}`},
+		{"Broker/Publish", may(write), `{"atomic":{"publishes":[` + toExchange + `]}}`},
+		{"Broker/PublishBatch", may(write), `{"publishes":[` + toQueue + `]}`},
+		{"Broker/PublishStream", may(write), `{"publishes":[` + toExchange + `]}`},
+		{"Broker/Consume", may(read), `{"subscribe":{"queue":"$QUEUE"}}`},
+		{"Broker/Get", may(read), `{"queue":"$QUEUE"}`},
+		{"Broker/Settle", may(read).refusedAs(notFound), `{"consumer":$LEASE,"settlement":{"ack":[1]}}`},
+		{"Broker/Extend", may(read).refusedAs(notFound), `{"consumer":$LEASE}`},
+		{"Broker/Peek", may(read), `{"queue":"$QUEUE"}`},
+		{"Broker/Redrive", may(read), `{"queue":"$QUEUE"}`},
+		{"Broker/ListScheduled", may(write, read).toSee("$SCHEDULED"), `{}`},
+		{"Broker/CancelScheduled", may(write, read), `{"ids":["$SCHEDULED"]}`},
+		{"Broker/Reschedule", may(write, read), `{"ids":["$SCHEDULED"],"delay":"60s"}`},
+		{"Broker/Prepare", may(write), `{"group":"$PRODUCERS","publishes":[` + toQueue + `]}`},
+		{"Broker/Commit", may(write, read), `{"id":"$HALF"}`},
+		{"Broker/Rollback", may(write, read), `{"id":"$HALF"}`},
+		{"Broker/Postpone", may(write, read), `{"id":"$HALF"}`},
+		{"Broker/WatchChecks", member, `{"group":"$PRODUCERS"}`},
+		{"Broker/ListTransactions", may(write, read).toSee("$HALF"), `{}`},
+		{"Broker/DeclareExchange", may(configure), `{"name":"$NEW","type":"EXCHANGE_TYPE_DIRECT"}`},
+		{"Broker/DeclareExchange", may(configure, write, read), `{"name":"$NEW","type":"EXCHANGE_TYPE_DIRECT","settings":{"alternate_exchange":"$EXCHANGE"}}`},
+		{"Broker/DeleteExchange", may(configure), `{"name":"$EXCHANGE"}`},
+		{"Broker/ListExchanges", observer, `{}`},
+		{"Broker/DeclareQueue", may(configure), `{"name":"$NEW"}`},
+		{"Broker/DeclareQueue", may(configure, write, read), `{"name":"$NEW","settings":{"dead_letter_exchange":"$EXCHANGE"}}`},
+		{"Broker/GetQueue", observer, queue},
+		{"Broker/ListQueues", observer, `{}`},
+		{"Broker/UpdateQueue", may(configure), `{"name":"$QUEUE","set":{"message_ttl":"60s"}}`},
+		{"Broker/UpdateQueue", may(configure, write, read), `{"name":"$QUEUE","set":{"dead_letter_exchange":"$EXCHANGE"}}`},
+		{"Broker/PauseQueue", may(configure), `{"name":"$QUEUE","paused":true}`},
+		{"Broker/PurgeQueue", may(read), queue},
+		{"Broker/DeleteQueue", may(configure), queue},
+		{"Broker/Bind", may(write, read), binding},
+		{"Broker/Unbind", may(write, read), binding},
+		{"Broker/ListBindings", observer, `{}`},
 
-		rpc("Streams/DeclareStream", may(configure), `{"name":"$NEW"}`),
-		rpc("Streams/GetStream", observer, `{"name":"$STREAM"}`),
-		rpc("Streams/ListStreams", observer, `{}`),
-		rpc("Streams/ReadStream", may(read), `{"stream":"$STREAM","start":{"offset":0}}`),
-		rpc("Streams/JoinGroup", may(read), `{"join":`+group+`}`),
-		rpc("Streams/GetGroup", observer, group),
-		rpc("Streams/ListGroups", observer, `{"stream":"$STREAM"}`),
-		rpc("Streams/RewindGroup", may(read), `{"stream":"$STREAM","group":"$GROUP","to":{"next":true}}`),
-		rpc("Streams/DeleteGroup", may(read), group),
+		{"Streams/DeclareStream", may(configure), `{"name":"$NEW"}`},
+		{"Streams/GetStream", observer, `{"name":"$STREAM"}`},
+		{"Streams/ListStreams", observer, `{}`},
+		{"Streams/ReadStream", may(read), `{"stream":"$STREAM","start":{"offset":0}}`},
+		{"Streams/JoinGroup", may(read), `{"join":` + group + `}`},
+		{"Streams/GetGroup", observer, group},
+		{"Streams/ListGroups", observer, `{"stream":"$STREAM"}`},
+		{"Streams/RewindGroup", may(read), `{"stream":"$STREAM","group":"$GROUP","to":{"next":true}}`},
+		{"Streams/DeleteGroup", may(read), group},
 
-		rpc("Monitor/GetOverview", observer, `{}`),
-		rpc("Monitor/GetOverview", observer.toSee("$VHOST"), `{"all_vhosts":true}`),
-		rpc("Monitor/GetQueueStatus", observer, queue),
-		rpc("Monitor/SearchQueues", observer, `{}`),
-		rpc("Monitor/SearchQueues", observer.toSee("$QUEUE"), everywhere),
-		rpc("Monitor/SearchExchanges", observer, `{}`),
-		rpc("Monitor/SearchExchanges", observer.toSee("$EXCHANGE"), everywhere),
-		rpc("Monitor/SearchBindings", observer, `{}`),
-		rpc("Monitor/SearchBindings", observer.toSee("$KEY"), everywhere),
-		rpc("Monitor/SearchGroups", observer, `{}`),
-		rpc("Monitor/SearchGroups", observer.toSee("$GROUP"), everywhere),
-		rpc("Monitor/TraceRoute", observer, toExchange),
+		{"Monitor/GetOverview", observer, `{}`},
+		{"Monitor/GetOverview", observer.toSee("$VHOST"), `{"all_vhosts":true}`},
+		{"Monitor/GetQueueStatus", observer, queue},
+		{"Monitor/SearchQueues", observer, `{}`},
+		{"Monitor/SearchQueues", observer.toSee("$QUEUE"), everywhere},
+		{"Monitor/SearchExchanges", observer, `{}`},
+		{"Monitor/SearchExchanges", observer.toSee("$EXCHANGE"), everywhere},
+		{"Monitor/SearchBindings", observer, `{}`},
+		{"Monitor/SearchBindings", observer.toSee("$KEY"), everywhere},
+		{"Monitor/SearchGroups", observer, `{}`},
+		{"Monitor/SearchGroups", observer.toSee("$GROUP"), everywhere},
+		{"Monitor/TraceRoute", observer, toExchange},
 
-		rpc("Clients/ListConnections", monitors.toSee("$CLIENT"), `{}`),
-		rpc("Clients/ListChannels", monitors.toSee("$CLIENT"), `{}`),
-		rpc("Clients/ListConsumers", observer.toSee("$CLIENT"), `{}`),
-		rpc("Clients/CloseConnections", administrators, `{"connection":"$CONNECTION"}`),
-		rpc("Clients/CloseConnections", administrators, `{"user":"$CLIENT"}`),
+		{"Clients/ListConnections", monitors.toSee("$CLIENT"), `{}`},
+		{"Clients/ListChannels", monitors.toSee("$CLIENT"), `{}`},
+		{"Clients/ListConsumers", observer.toSee("$CLIENT"), `{}`},
+		{"Clients/CloseConnections", administrators, `{"connection":"$CONNECTION"}`},
+		{"Clients/CloseConnections", administrators, `{"user":"$CLIENT"}`},
 
-		rpc("Admin/GetCluster", monitors, `{}`),
-		rpc("Admin/RemoveNode", noNode, `{"name":"nowhere"}`),
-		rpc("Admin/DrainNode", noNode, `{"name":"nowhere"}`),
-		rpc("Admin/UndrainNode", administrators, `{"name":"$NODE"}`),
-		rpc("Admin/FinalizeCluster", administrators, `{}`),
-		rpc("Admin/CompareReplicas", administrators, `{}`),
-		rpc("Admin/Backup", administrators, `{}`),
-		rpc("Admin/ImportDefinitions", administrators, `{"data":"eyJxdWV1ZXMiOltdfQ=="}`), // {"queues":[]}
-		rpc("Admin/ExportDefinitions", administrators, `{}`),
-		rpc("Admin/ExportDefinitions", administrators, `{"vhost":"$VHOST"}`),
-		rpc("Admin/CreateVHost", administrators, `{"name":"$NEW"}`),
-		rpc("Admin/PutVHost", administrators, `{"name":"$VHOST"}`),
-		rpc("Admin/DeleteVHost", administrators, `{"name":"$VHOST"}`),
-		rpc("Admin/SetQuota", administrators, `{"vhost":"$VHOST"}`),
-		rpc("Admin/ListVHosts", observer.toSee("$VHOST"), `{}`),
-		rpc("Admin/CreateUser", administrators, `{"name":"$NEW","password_hash":{}}`),
-		rpc("Admin/UpdateUser", administrators, `{"name":"$USER","password":"another"}`),
-		rpc("Admin/UpdateUser", administrators, `{"name":"$CALLER","tags":{"tags":["administrator"]}}`),
-		rpc("Admin/UpdateUser", administrators, `{"name":"$CALLER","password_hash":{}}`),
-		rpc("Admin/UpdateUser", anyUser, `{"name":"$CALLER","password":"another"}`),
-		rpc("Admin/DeleteUser", administrators, `{"name":"$USER"}`),
-		rpc("Admin/GetUser", administrators, `{"name":"$USER"}`),
-		rpc("Admin/GetUser", administrators, `{"with_hash":true}`),
-		rpc("Admin/GetUser", anyUser, `{}`),
-		rpc("Admin/ListUsers", administrators, `{}`),
-		rpc("Admin/Grant", administrators, `{"user":"$CALLER","permissions":{"vhost":"$VHOST"}}`),
-		rpc("Admin/Revoke", administrators, `{"user":"$USER","vhost":"$VHOST"}`),
-		rpc("Admin/GrantTopic", administrators, `{"user":"$USER","permissions":{"vhost":"$VHOST","exchange":"$EXCHANGE"}}`),
-		rpc("Admin/RevokeTopic", administrators, `{"user":"$USER","vhost":"$VHOST"}`),
-		rpc("Admin/SetLimit", administrators, `{"user":"$CALLER","limit":"$LIMIT","value":-1}`),
-		rpc("Admin/CreateAccessKey", administrators, `{"key":{"id":"$NEW","user":"$CALLER"},"secret":"another"}`),
-		rpc("Admin/DeleteAccessKey", administrators, `{"id":"$USER"}`),
-		rpc("Admin/ListAccessKeys", administrators, `{}`),
-		rpc("Admin/SetPolicy", policymakers, `{"policy":{`+policy+`}}`),
-		rpc("Admin/SetPolicy", administrators, `{"policy":{`+policy+`,"operator":true}}`),
-		rpc("Admin/DeletePolicy", policymakers, `{"name":"$POLICY"}`),
-		rpc("Admin/DeletePolicy", administrators, `{"name":"$POLICY","operator":true}`),
-		rpc("Admin/ListPolicies", observer, `{}`),
-		rpc("Admin/ListParked", administrators, `{}`),
-		rpc("Admin/RetryParked", administrators, `{"ids":["1-1"]}`),
-		rpc("Admin/DiscardParked", administrators, `{"ids":["1-1"]}`),
-	}}
-}
-
-// rpc takes the request, or a stream's first, as JSON.
-func rpc(method string, needs need, request string) row {
-	return row{method, needs, func(s *scene) func(trial) outcome {
-		request := s.expand(request)
-		return func(try trial) outcome { return s.callGRPC(s.provide("CALLER"), try.password, method, request) }
-	}}
+		{"Admin/GetCluster", monitors, `{}`},
+		{"Admin/RemoveNode", noNode, `{"name":"nowhere"}`},
+		{"Admin/DrainNode", noNode, `{"name":"nowhere"}`},
+		{"Admin/UndrainNode", administrators, `{"name":"$NODE"}`},
+		{"Admin/FinalizeCluster", administrators, `{}`},
+		{"Admin/CompareReplicas", administrators, `{}`},
+		{"Admin/Backup", administrators, `{}`},
+		{"Admin/ImportDefinitions", administrators, `{"data":"eyJxdWV1ZXMiOltdfQ=="}`}, // {"queues":[]}
+		{"Admin/ExportDefinitions", administrators, `{}`},
+		{"Admin/ExportDefinitions", administrators, `{"vhost":"$VHOST"}`},
+		{"Admin/CreateVHost", administrators, `{"name":"$NEW"}`},
+		{"Admin/PutVHost", administrators, `{"name":"$VHOST"}`},
+		{"Admin/DeleteVHost", administrators, `{"name":"$VHOST"}`},
+		{"Admin/SetQuota", administrators, `{"vhost":"$VHOST"}`},
+		{"Admin/ListVHosts", observer.toSee("$VHOST"), `{}`},
+		{"Admin/CreateUser", administrators, `{"name":"$NEW","password_hash":{}}`},
+		{"Admin/UpdateUser", administrators, `{"name":"$USER","password":"another"}`},
+		{"Admin/UpdateUser", administrators, `{"name":"$CALLER","tags":{"tags":["administrator"]}}`},
+		{"Admin/UpdateUser", administrators, `{"name":"$CALLER","password_hash":{}}`},
+		{"Admin/UpdateUser", anyUser, `{"name":"$CALLER","password":"another"}`},
+		{"Admin/DeleteUser", administrators, `{"name":"$USER"}`},
+		{"Admin/GetUser", administrators, `{"name":"$USER"}`},
+		{"Admin/GetUser", administrators, `{"with_hash":true}`},
+		{"Admin/GetUser", anyUser, `{}`},
+		{"Admin/ListUsers", administrators, `{}`},
+		{"Admin/Grant", administrators, `{"user":"$CALLER","permissions":{"vhost":"$VHOST"}}`},
+		{"Admin/Revoke", administrators, `{"user":"$USER","vhost":"$VHOST"}`},
+		{"Admin/GrantTopic", administrators, `{"user":"$USER","permissions":{"vhost":"$VHOST","exchange":"$EXCHANGE"}}`},
+		{"Admin/RevokeTopic", administrators, `{"user":"$USER","vhost":"$VHOST"}`},
+		{"Admin/SetLimit", administrators, `{"user":"$CALLER","limit":"$LIMIT","value":-1}`},
+		{"Admin/CreateAccessKey", administrators, `{"key":{"id":"$NEW","user":"$CALLER"},"secret":"another"}`},
+		{"Admin/DeleteAccessKey", administrators, `{"id":"$USER"}`},
+		{"Admin/ListAccessKeys", administrators, `{}`},
+		{"Admin/SetPolicy", policymakers, `{"policy":{` + policy + `}}`},
+		{"Admin/SetPolicy", administrators, `{"policy":{` + policy + `,"operator":true}}`},
+		{"Admin/DeletePolicy", policymakers, `{"name":"$POLICY"}`},
+		{"Admin/DeletePolicy", administrators, `{"name":"$POLICY","operator":true}`},
+		{"Admin/ListPolicies", observer, `{}`},
+		{"Admin/ListParked", administrators, `{}`},
+		{"Admin/RetryParked", administrators, `{"ids":["1-1"]}`},
+		{"Admin/DiscardParked", administrators, `{"ids":["1-1"]}`},
+	}
 }
 
 // grpcMethods asks the node for its services, and the descriptors for their methods.
@@ -188,13 +198,20 @@ func (s *scene) service(name string) protoreflect.ServiceDescriptor {
 	return found.(protoreflect.ServiceDescriptor)
 }
 
+func (s *scene) method(name string) protoreflect.MethodDescriptor {
+	service, method, _ := strings.Cut(name, "/")
+	return s.service(service).Methods().ByName(protoreflect.Name(method))
+}
+
+func pathOf(method protoreflect.MethodDescriptor) string {
+	return string(method.Parent().FullName()) + "/" + string(method.Name())
+}
+
 var grpcVerdicts = map[codes.Code]verdict{codes.Unauthenticated: unauthenticated, codes.PermissionDenied: forbidden, codes.NotFound: notFound}
 
 // callGRPC judges a stream by its first response.
 func (s *scene) callGRPC(user, password, name, request string) outcome {
-	serviceName, methodName, _ := strings.Cut(name, "/")
-	service := s.service(serviceName)
-	method := service.Methods().ByName(protoreflect.Name(methodName))
+	method := s.method(name)
 	in, out := dynamicpb.NewMessage(method.Input()), dynamicpb.NewMessage(method.Output())
 	check(s.t, protojson.Unmarshal([]byte(request), in))
 
@@ -204,7 +221,7 @@ func (s *scene) callGRPC(user, password, name, request string) outcome {
 		ctx = metadata.AppendToOutgoingContext(ctx, api.AuthorizationKey, "Basic "+base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
 	}
 	shape := &grpc.StreamDesc{ClientStreams: method.IsStreamingClient(), ServerStreams: method.IsStreamingServer()}
-	stream, err := s.grpc.NewStream(ctx, shape, "/"+string(service.FullName())+"/"+methodName)
+	stream, err := s.grpc.NewStream(ctx, shape, "/"+pathOf(method))
 	check(s.t, err)
 	_ = stream.SendMsg(in) // If the call has ended, receiving says why.
 	if !method.IsStreamingServer() {
@@ -215,12 +232,16 @@ func (s *scene) callGRPC(user, password, name, request string) outcome {
 	}
 	response, err := protojson.Marshal(out)
 	check(s.t, err)
-	switch text := string(response); { // A batch has its messages' refusals within it.
+	return judgeResponse(string(response))
+}
+
+// judgeResponse finds the refusals of messages that a batch's response has within it.
+func judgeResponse(text string) outcome {
+	switch {
 	case strings.Contains(text, "ERROR_CODE_FORBIDDEN"):
 		return outcome{forbidden, text}
 	case strings.Contains(text, "ERROR_CODE_"):
 		return outcome{failed, text}
-	default:
-		return outcome{allowed, text}
 	}
+	return outcome{allowed, text}
 }

@@ -94,7 +94,8 @@ func (n need) trials(doorTag tag) []trial {
 	}
 	for i, missing := range everyRight {
 		if slices.Contains(n.rights, missing) {
-			refuse("no "+string(missing)+" permission", standing{shortOf[administrator], true, slices.Concat(everyRight[:i], everyRight[i+1:])})
+			tags := append(slices.Clone(shortOf[administrator]), cmp.Or(n.tag, "other"))
+			refuse("no "+string(missing)+" permission", standing{tags, true, slices.Concat(everyRight[:i], everyRight[i+1:])})
 		}
 	}
 	for _, missing := range []tag{doorTag, n.tag} {
