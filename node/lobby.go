@@ -20,8 +20,20 @@ func (n *Node) Welcome(socket net.Conn) error {
 	if socket == nil || n.lobby.Welcome(socket) {
 		return nil
 	}
-	err := fsm.Refuse(fsm.Unavailable, "this node has %d connections, which is its limit; use another node, or give this one more memory and open files",
-		n.lobby.MaxMembers())
+	err := n.errCrowded()
 	n.WarnOfLogin(n.logger, "client", socket.RemoteAddr().String(), "because", err.Error())
 	return err
+}
+
+// CheckRoom returns the refusal that another login would meet at Welcome.
+func (n *Node) CheckRoom() error {
+	if n.lobby.HasRoom() {
+		return nil
+	}
+	return n.errCrowded()
+}
+
+func (n *Node) errCrowded() error {
+	return fsm.Refuse(fsm.Unavailable, "this node has %d connections, which is its limit; use another node, or give this one more memory and open files",
+		n.lobby.MaxMembers())
 }

@@ -6,12 +6,21 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/internal/proctest"
+	"github.com/ferrymq/ferry/internal/testcerts"
 	"github.com/ferrymq/ferry/server"
 )
 
-func TestAlarmsFailTheHealthChecks(t *testing.T) {
+func TestAlarmsAndOldCertificatesFailTheHealthChecks(t *testing.T) {
 	t.Parallel()
-	c := proctest.StartCluster(t, 1, func(c *server.Config) { c.DiskFreeLimit = 1 << 60 })
+	lastsADay := testcerts.NewAuthority(t).Issue("ferry")
+	c := proctest.StartCluster(t, 1, func(c *server.Config) {
+		c.DiskFreeLimit, c.TLS.Certificate, c.TLS.Key = 1<<60, lastsADay.CertFile, lastsADay.KeyFile
+	})
+	for period, want := range map[string]int{"0/days": http.StatusOK, "1/weeks": http.StatusServiceUnavailable} {
+		if status, body := c.Get(0, "/api/health/checks/certificate-expiration/"+period); status != want {
+			t.Errorf("the certificate's check for %s gave %d %s", period, status, body)
+		}
+	}
 	for _, check := range []string{"health/checks/alarms", "health/checks/local-alarms", "aliveness-test/%2F"} {
 		proctest.Await(t, check+" failing", func() bool {
 			status, body := c.Get(0, "/api/"+check)

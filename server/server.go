@@ -154,7 +154,7 @@ func (s *Server) openLink(data *folder.Folder) (*peer.Link, error) {
 }
 
 func (s *Server) openDoors() {
-	grpcServer, httpServer := grpc.New(s.node, s.gate), http.New(s.node, http.Config{Name: s.name, Listeners: s.listeners(), Metrics: s.metrics, Logger: s.config.Logger})
+	grpcServer, httpServer := grpc.New(s.node, s.gate), http.New(s.node, http.Config{Name: s.name, Listeners: s.listeners(), CertificateExpiry: s.gate.Expiry, Metrics: s.metrics, Logger: s.config.Logger})
 	go s.serve(grpcServer.Serve, s.node.Guard(s.grpcListener))
 	amqpServer := amqp.New(s.node, s.config.Logger)
 	go s.serve(amqpServer.Serve, s.gate.Listener(s.node.Guard(s.amqpListener)))

@@ -125,16 +125,28 @@ func (l *Lobby) Welcome(socket net.Conn) bool {
 	if v := l.sockets[at]; v == nil || v.place == nil {
 		return true
 	}
-	if l.isFull() {
-		if l.sweep(); l.isFull() {
-			return false
-		}
+	if !l.hasRoom() {
+		return false
 	}
 	if v := l.sockets[at]; v != nil {
 		l.strangers.Remove(v.place)
 		v.place = nil
 	}
 	return true
+}
+
+// HasRoom reports whether another socket would be welcome.
+func (l *Lobby) HasRoom() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.hasRoom()
+}
+
+func (l *Lobby) hasRoom() bool {
+	if l.isFull() {
+		l.sweep()
+	}
+	return !l.isFull()
 }
 
 func (l *Lobby) isFull() bool { return len(l.sockets)-l.strangers.Len() >= l.maxMembers }

@@ -63,6 +63,14 @@ func Open(ctx context.Context, c Config, logger *slog.Logger) (*Gate, error) {
 	return g, err
 }
 
+// Expiry returns when the certificate now in use ends, if there is one.
+func (g *Gate) Expiry() (at time.Time, has bool) {
+	if g == nil {
+		return at, false
+	}
+	return g.pair.Load().Leaf.NotAfter, true
+}
+
 // Admit waits for a client's first byte, and shakes hands if that begins TLS. The protocols are offered by ALPN.
 // It closes the socket if it fails. Otherwise the caller must ask for the connection's Refusal.
 func (g *Gate) Admit(socket net.Conn, protocols ...string) (net.Conn, error) {

@@ -29,13 +29,15 @@ func httpDoor() door {
 			"GET /api/health/checks/alarms", "GET /api/health/checks/local-alarms", "GET /api/health/checks/virtual-hosts",
 			"GET /api/health/checks/is-in-service", "GET /api/health/checks/ready-to-serve-clients", "GET /api/health/checks/node-is-quorum-critical",
 			"GET /api/health/checks/port-listener/{port}", "GET /api/health/checks/protocol-listener/{protocols}",
-			"GET /api/overview"), // It adds up the caller's own virtual hosts.
+			"GET /api/health/checks/below-node-connection-limit", "GET /api/health/checks/metadata-store/initialized",
+			"GET /api/health/checks/metadata-store/initialized/with-data", "GET /api/health/checks/certificate-expiration/{within}/{unit}",
+			"GET /api/version", "GET /api/overview"), // It adds up the caller's own virtual hosts.
 		routes(monitors, "GET /metrics", "GET /api/cluster", "GET /api/nodes", "GET /api/nodes/{node}"),
 		routes(administrators, "GET /debug/pprof/", "GET /debug/pprof/{profile}", `PUT /api/cluster-name {"name":"ferry"}`),
 
 		routes(observer.toSee("$VHOST"), "GET /api/vhosts", "GET /api/vhost-limits", "GET /api/exchanges"),
 		routes(observer.toSee("$KEY"), "GET /api/bindings"),
-		routes(observer.toSee("$QUEUE"), "GET /api/queues"),
+		routes(observer.toSee("$QUEUE"), "GET /api/queues", "GET /api/queues/detailed"),
 		routes(observer.toSee("$POLICY"), "GET /api/policies", "GET /api/operator-policies"),
 		routes(observer, "GET /api/aliveness-test/{vhost}", "GET /api/vhost-limits/{vhost}",
 			"GET /api/queues/{vhost}", "GET /api/queues/{vhost}/{queue}", "GET /api/queues/{vhost}/{queue}/bindings",
@@ -78,9 +80,12 @@ func httpDoor() door {
 			`POST /api/definitions {"queues":[{"name":"$NEW","vhost":"$VHOST"}]}`, `POST /api/definitions/{vhost} {"queues":[{"name":"$NEW"}]}`),
 
 		// Ferry has none of these things.
-		routes(anyUser, "GET /api/shovels", "GET /api/federation-links", "GET /api/feature-flags"),
+		routes(anyUser, "GET /api/shovels", "GET /api/federation-links", "GET /api/feature-flags",
+			"GET /api/deprecated-features", "GET /api/deprecated-features/used"),
+		routes(administrators, "POST /api/rebalance/queues", `PUT /api/global-parameters/{global} {"value":"ferry"}`),
 		routes(observer, "GET /api/shovels/{vhost}", "GET /api/federation-links/{vhost}"),
-		routes(anyUser.tagged(policymaker), "GET /api/parameters", "GET /api/parameters/{component}", "GET /api/global-parameters"),
+		routes(anyUser.tagged(policymaker), "GET /api/parameters", "GET /api/parameters/{component}", "GET /api/global-parameters",
+			"GET /api/global-parameters/{global}"),
 		routes(observer.tagged(policymaker), "GET /api/parameters/{component}/{vhost}"),
 		routes(observer.tagged(policymaker).endsIn("shovel"), "GET /api/parameters/{component}/{vhost}/{parameter}",
 			"PUT /api/parameters/{component}/{vhost}/{parameter} {}", "DELETE /api/parameters/{component}/{vhost}/{parameter}"),

@@ -134,7 +134,10 @@ func (s *scene) make(fixture string) string {
 	return fixedValues[fixture]
 }
 
-var fixedValues = map[string]string{"NODE": "n1", "LIMIT": "max-connections", "PROTOCOLS": "amqp", "PROFILE": "threadcreate", "COMPONENT": "shovel"}
+var fixedValues = map[string]string{
+	"NODE": "n1", "LIMIT": "max-connections", "PROTOCOLS": "amqp", "PROFILE": "threadcreate", "COMPONENT": "shovel",
+	"WITHIN": "1", "UNIT": "days", "GLOBAL": "cluster_name",
+}
 
 // addUser gives a hash of RabbitMQ's, which takes no time to check.
 func (s *scene) addUser(name, vhost string) {

@@ -52,12 +52,22 @@ func TestNodesAndHealth(t *testing.T) {
 		PUT cluster-name {"name": "shop"} => 204
 		GET cluster-name/ => 200 ={"name": "shop"}
 		GET overview => 200 {"cluster_name": "shop", "product_name": "Ferry", "rabbitmq_version": "3.13.0"}
+		GET global-parameters => 200 =[{"name": "cluster_name", "value": "shop"}]
+		PUT global-parameters/cluster_name {"name": "cluster_name", "value": "store"} => 204
+		GET global-parameters/cluster_name => 200 {"value": "store"}
+		PUT global-parameters/mine {"value": {}} => 400 {"reason": "...only cluster_name"}
+		GET global-parameters/mine => 404
+		GET version => 200 "3.13.0"
+		GET vhosts/$V => 200 {"cluster_state": {"n1": "running", "n2": "running", "n3": "running"}}
+		GET health/checks/below-node-connection-limit => 200
+		GET health/checks/certificate-expiration/9/years => 200
+		GET health/checks/certificate-expiration/9/ages => 400
 		GET health/checks/alarms => 200 ={"status": "ok"}
 		GET health/checks/local-alarms => 200
 		GET health/checks/virtual-hosts => 200
 		GET health/checks/protocol-listener/amqp091 => 200
-		GET health/checks/protocol-listener/amqp,mqtt => 503 {"status": "failed", "protocols": ["amqp", "grpc", "http", "rocketmq"]}
-		GET health/checks/port-listener/1 => 503 {"status": "failed"}
+		GET health/checks/protocol-listener/amqp,mqtt => 503 {"status": "failed", "missing": "mqtt", "protocols": ["amqp", "grpc", "http", "rocketmq"]}
+		GET health/checks/port-listener/1 => 503 {"status": "failed", "missing": 1}
 		GET health/checks/port-listener/x => 400
 		GET aliveness-test/$V => 200 ={"status": "ok"}
 		GET aliveness-test/missing => 404
@@ -66,7 +76,7 @@ func TestNodesAndHealth(t *testing.T) {
 		GET /debug/pprof/cmdline => 404`)
 	o.await("nodes/n3", `"running":true`)
 	o.await("health/checks/node-is-quorum-critical", `"ok"`)
-	if conn, _ := o.dial(); conn.Properties["cluster_name"] != "shop" {
+	if conn, _ := o.dial(); conn.Properties["cluster_name"] != "store" {
 		t.Errorf("AMQP calls the cluster %v", conn.Properties["cluster_name"])
 	}
 }

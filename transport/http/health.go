@@ -1,12 +1,15 @@
 package http
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/node"
@@ -16,10 +19,11 @@ type health struct {
 	Status string `json:"status"`
 	Reason string `json:"reason,omitempty"`
 
-	Alarms    []node.Alarm `json:"alarms,omitempty"`
-	Port      uint16       `json:"port,omitempty"`
-	Ports     []uint16     `json:"ports,omitempty"`
-	Protocols []string     `json:"protocols,omitempty"`
+	Alarms    []node.Alarm    `json:"alarms,omitempty"`
+	Port      uint16          `json:"port,omitempty"`
+	Ports     []uint16        `json:"ports,omitempty"`
+	Protocols []string        `json:"protocols,omitempty"`
+	Missing   json.RawMessage `json:"missing,omitempty"` // A port's number, or a protocol's name.
 }
 
 func (c *call) sendHealth(h health, problem error) error {
@@ -31,6 +35,13 @@ func (c *call) sendHealth(h health, problem error) error {
 }
 
 func (c *call) checkReady() error { return c.sendHealth(health{}, c.node.Ready()) }
+
+func (c *call) checkRoom() error { return c.sendHealth(health{}, c.node.CheckRoom()) }
+
+// checkServing is what a load balancer asks before it sends another client.
+func (c *call) checkServing() error {
+	return c.sendHealth(health{}, cmp.Or(c.node.Ready(), c.node.CheckRoom()))
+}
 
 func (c *call) checkAlarms() error { return c.sendAlarms(c.node.Alarms()) }
 
@@ -71,7 +82,7 @@ func (c *call) checkPort() error {
 	}
 	ports := mapped(c.Listeners, func(l Listener) uint16 { return l.Address.Port() })
 	if !slices.Contains(ports, uint16(port)) {
-		return c.sendHealth(health{Ports: ports}, errNoListener)
+		return c.sendHealth(health{Ports: ports, Missing: strconv.AppendUint(nil, port, 10)}, errNoListener)
 	}
 	return c.sendHealth(health{Port: uint16(port)}, nil)
 }
@@ -84,10 +95,25 @@ func (c *call) checkProtocols() error {
 	h := health{Protocols: mapped(c.Listeners, func(l Listener) string { return l.Protocol })}
 	for protocol := range strings.SplitSeq(strings.ToLower(c.names["protocols"]), ",") {
 		if !slices.Contains(h.Protocols, protocol) && !slices.Contains(h.Protocols, protocolAliases[protocol]) {
+			h.Missing, _ = json.Marshal(protocol) // Every string has a JSON form.
 			return c.sendHealth(h, errNoListener)
 		}
 	}
 	return c.sendHealth(h, nil)
+}
+
+var daysIn = map[string]int{"days": 1, "weeks": 7, "months": 30, "years": 365}
+
+func (c *call) checkCertificate() error {
+	within, err := strconv.ParseUint(c.names["within"], 10, 16)
+	unit, known := daysIn[c.names["unit"]]
+	if err != nil || !known {
+		return fsm.Refuse(fsm.Invalid, "the period is unclear; give a number and days, weeks, months or years, as in certificate-expiration/4/weeks")
+	}
+	if at, has := c.CertificateExpiry(); has && at.Before(time.Now().AddDate(0, 0, int(within)*unit)) {
+		return c.sendHealth(health{}, fmt.Errorf("this node's certificate ends at %s; replace its files", at.UTC().Format(time.RFC3339)))
+	}
+	return c.sendHealth(health{}, nil)
 }
 
 // checkAliveness has an entry committed and applied, as a publish would, and fails while publishers are held.

@@ -31,6 +31,8 @@ type Config struct {
 	Listeners []Listener
 	Metrics   http.Handler // It checks no login. It may be nil.
 	Logger    *slog.Logger
+
+	CertificateExpiry func() (at time.Time, has bool)
 }
 
 // A Listener is a port on which the node takes clients.

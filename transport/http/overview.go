@@ -70,8 +70,14 @@ type named struct {
 	Name string `json:"name"`
 }
 
+func (c *call) version() error { return c.send(rabbitmq.Version) }
+
+func (c *call) clusterName() (string, error) {
+	return query(c, func(state *fsm.State, _ fsm.Caller) (string, error) { return state.ClusterName(), nil })
+}
+
 func (c *call) getClusterName() error {
-	name, err := query(c, func(state *fsm.State, _ fsm.Caller) (string, error) { return state.ClusterName(), nil })
+	name, err := c.clusterName()
 	if err != nil {
 		return err
 	}

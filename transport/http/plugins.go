@@ -1,11 +1,6 @@
 package http
 
-import (
-	"cmp"
-
-	"github.com/ferrymq/ferry/fsm"
-	"github.com/ferrymq/ferry/transport/rabbitmq"
-)
+import "net/http"
 
 // This file answers for what Ferry does not have, such as shovels and federation. Tools that list such things find none.
 
@@ -16,17 +11,5 @@ func (c *call) listNothing() error {
 	return sendAll(c, []string{}, func(name string) string { return name })
 }
 
-func (c *call) putParameter() error { return cmp.Or(c.checkVHost(), c.errParameter()) }
-
-func (c *call) findParameter() error {
-	return cmp.Or(c.checkVHost(), fsm.Refuse(fsm.NotFound, "%v", c.errParameter()))
-}
-
-func (c *call) errParameter() error {
-	switch component := c.names["component"]; component {
-	case rabbitmq.OperatorPolicyComponent, rabbitmq.VHostLimitsComponent:
-		return fsm.Refuse(fsm.Invalid, "%s has a path of its own; use /api/operator-policies or /api/vhost-limits", component)
-	default:
-		return rabbitmq.ErrComponent(component)
-	}
-}
+// rebalance has nothing to move, since every node has every queue.
+func (c *call) rebalance() error { return c.answer(http.StatusNoContent) }

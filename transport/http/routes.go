@@ -56,6 +56,7 @@ func nodeRoutes() []Route {
 		route("GET /api/cluster", fsm.Monitoring, (*call).cluster).local(),
 
 		route("GET /api/overview", fsm.Management, (*call).overview),
+		route("GET /api/version", fsm.Management, (*call).version).local(),
 		route("GET /api/cluster-name", fsm.Management, (*call).getClusterName),
 		route("PUT /api/cluster-name", fsm.Administrator, (*call).putClusterName),
 		route("GET /api/nodes", fsm.Monitoring, (*call).listNodes).local(),
@@ -65,7 +66,11 @@ func nodeRoutes() []Route {
 		route("GET /api/health/checks/local-alarms", fsm.Management, (*call).checkLocalAlarms).local(),
 		route("GET /api/health/checks/virtual-hosts", fsm.Management, (*call).checkReady).local(),
 		route("GET /api/health/checks/is-in-service", fsm.Management, (*call).checkReady).local(),
-		route("GET /api/health/checks/ready-to-serve-clients", fsm.Management, (*call).checkReady).local(),
+		route("GET /api/health/checks/ready-to-serve-clients", fsm.Management, (*call).checkServing).local(),
+		route("GET /api/health/checks/below-node-connection-limit", fsm.Management, (*call).checkRoom).local(),
+		route("GET /api/health/checks/metadata-store/initialized", fsm.Management, (*call).checkReady).local(),
+		route("GET /api/health/checks/metadata-store/initialized/with-data", fsm.Management, (*call).checkReady).local(),
+		route("GET /api/health/checks/certificate-expiration/{within}/{unit}", fsm.Management, (*call).checkCertificate).local(),
 		route("GET /api/health/checks/node-is-quorum-critical", fsm.Management, (*call).checkQuorum).local(),
 		route("GET /api/health/checks/port-listener/{port}", fsm.Management, (*call).checkPort).local(),
 		route("GET /api/health/checks/protocol-listener/{protocols}", fsm.Management, (*call).checkProtocols).local(),
@@ -78,6 +83,7 @@ func topologyRoutes() []Route {
 	const toQueue, toExchange = "/api/bindings/{vhost}/e/{exchange}/q/{queue}", "/api/bindings/{vhost}/e/{exchange}/e/{destination}"
 	return []Route{
 		route("GET /api/queues", fsm.Management, (*call).listQueues),
+		route("GET /api/queues/detailed", fsm.Management, (*call).listQueues),
 		route("GET /api/queues/{vhost}", fsm.Management, (*call).listQueues),
 		route("GET /api/queues/{vhost}/{queue}", fsm.Management, (*call).getQueue),
 		route("PUT /api/queues/{vhost}/{queue}", fsm.Management, (*call).putQueue).needing("configure"),
@@ -178,17 +184,22 @@ func clientRoutes() []Route {
 
 func pluginRoutes() []Route {
 	return []Route{
-		route("GET /api/parameters", fsm.Policymaker, (*call).listNothing),
-		route("GET /api/parameters/{component}", fsm.Policymaker, (*call).listNothing),
-		route("GET /api/parameters/{component}/{vhost}", fsm.Policymaker, (*call).listNothing),
-		route("GET /api/parameters/{component}/{vhost}/{parameter}", fsm.Policymaker, (*call).findParameter),
+		route("GET /api/parameters", fsm.Policymaker, (*call).listParameters),
+		route("GET /api/parameters/{component}", fsm.Policymaker, (*call).listParameters),
+		route("GET /api/parameters/{component}/{vhost}", fsm.Policymaker, (*call).listParameters),
+		route("GET /api/parameters/{component}/{vhost}/{parameter}", fsm.Policymaker, (*call).getParameter),
 		route("PUT /api/parameters/{component}/{vhost}/{parameter}", fsm.Policymaker, (*call).putParameter),
-		route("DELETE /api/parameters/{component}/{vhost}/{parameter}", fsm.Policymaker, (*call).findParameter),
-		route("GET /api/global-parameters", fsm.Policymaker, (*call).listNothing),
+		route("DELETE /api/parameters/{component}/{vhost}/{parameter}", fsm.Policymaker, (*call).deleteParameter),
+		route("GET /api/global-parameters", fsm.Policymaker, (*call).listGlobalParameters),
+		route("GET /api/global-parameters/{global}", fsm.Policymaker, (*call).getGlobalParameter),
+		route("PUT /api/global-parameters/{global}", fsm.Administrator, (*call).putGlobalParameter),
 		route("GET /api/shovels", fsm.Management, (*call).listNothing),
 		route("GET /api/shovels/{vhost}", fsm.Management, (*call).listNothing),
 		route("GET /api/federation-links", fsm.Management, (*call).listNothing),
 		route("GET /api/federation-links/{vhost}", fsm.Management, (*call).listNothing),
 		route("GET /api/feature-flags", fsm.Management, (*call).listNothing),
+		route("GET /api/deprecated-features", fsm.Management, (*call).listNothing),
+		route("GET /api/deprecated-features/used", fsm.Management, (*call).listNothing),
+		route("POST /api/rebalance/queues", fsm.Administrator, (*call).rebalance),
 	}
 }

@@ -189,6 +189,12 @@ func TestPoliciesReachExistingQueues(t *testing.T) {
 		GET policies/$V => 200 []
 		GET operator-policies/$V => 200 [{"apply-to": "queues"}]
 
+		GET parameters/operator_policy/$V => 200 [{"name": "p", "value": {"pattern": "^q", "definition": {"max-length": 2}}}]
+		GET parameters/vhost-limits/$V/limits => 404
+		PUT vhost-limits/$V/max-queues {"value": 9} => 204
+		GET parameters/vhost-limits/$V/limits => 200 {"value": {"max-queues": 9}}
+		DELETE parameters/vhost-limits/$V/limits => 400 {"reason": "...path of its own"}
+		GET parameters/shovel => 200 []
 		PUT parameters/shovel/$V/s {"value": {}} => 400 {"reason": "...no shovels"}
 		PUT parameters/federation-upstream/$V/u {"value": {}} => 400 {"reason": "...no federation"}
 		GET parameters/shovel/$V/s => 404

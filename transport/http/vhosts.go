@@ -9,7 +9,8 @@ type vhost struct {
 	rabbitmq.VHost
 	Tracing rabbitmq.Flag `json:"tracing"`
 	depth
-	Stats messageStats `json:"message_stats"`
+	Stats  messageStats      `json:"message_stats"`
+	States map[string]string `json:"cluster_state"` // By node.
 }
 
 // depthOf counts a stream's messages as ready, as RabbitMQ does.
@@ -46,9 +47,15 @@ func (c *call) describeVHosts() ([]vhost, error) {
 	for _, sum := range overview.VHosts {
 		sums[sum.VHost] = sum
 	}
+	states := map[string]string{}
+	for _, member := range c.node.Cluster().Nodes {
+		if states[member.Name] = "nodedown"; member.Alive {
+			states[member.Name] = "running"
+		}
+	}
 	return mapped(found, func(info fsm.VHostInfo) vhost {
 		sum := sums[info.Name]
-		return vhost{VHost: rabbitmq.DescribeVHost(info), depth: depthOf(sum), Stats: statsOf(sum.Totals, sum.Rates)}
+		return vhost{VHost: rabbitmq.DescribeVHost(info), depth: depthOf(sum), Stats: statsOf(sum.Totals, sum.Rates), States: states}
 	}), err
 }
 
