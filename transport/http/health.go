@@ -73,7 +73,7 @@ func (c *call) checkQuorum() error {
 	return c.sendHealth(health{}, nil)
 }
 
-var errNoListener = errors.New("No active listener") //nolint:revive,staticcheck // RabbitMQ's words, which probes match.
+var errNoListener = errors.New("No active listener") //nolint:staticcheck // RabbitMQ's words, which probes match.
 
 func (c *call) checkPort() error {
 	port, err := strconv.ParseUint(c.names["port"], 10, 16)
