@@ -41,6 +41,9 @@ func LimitCommands(user, vhost string, limits fsm.Limits) (commands []fsm.Comman
 	return commands
 }
 
+// Parameter returns an operator policy as one.
+func (p Policy) Parameter() Parameter { return policyEntry{Policy: p}.parameter() }
+
 // LimitsParameter returns a virtual host's limits as one.
 func LimitsParameter(info fsm.VHostInfo) Parameter {
 	value, _ := json.Marshal(info.Limits) // They are numbers.
