@@ -36,7 +36,8 @@ func newTenant(t *testing.T, c *proctest.Cluster, name string) tenant {
 // request returns the status of a call to the management API, whose connection stays open for the next.
 func (u tenant) request(t *testing.T, method, path string) int {
 	t.Helper()
-	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), method, u.apiURL+path, nil))(t)))(t)
+	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), method, u.apiURL+path, nil))(t))
+	check(t, err)
 	must(io.ReadAll(response.Body))(t)
 	check(t, response.Body.Close())
 	return response.StatusCode

@@ -177,7 +177,8 @@ func TestMonitoring(t *testing.T) {
 	t.Run("a scrape needs a login, and no majority", func(t *testing.T) {
 		check(t, conn.Admin().CreateUser(ctx, "app", "secret"))
 		for _, login := range []string{"", "app:secret@"} {
-			response := must(http.Get("http://" + login + c.HTTPAddress(0) + "/metrics"))(t)
+			response, err := http.Get("http://" + login + c.HTTPAddress(0) + "/metrics")
+			check(t, err)
 			if check(t, response.Body.Close()); response.StatusCode != http.StatusUnauthorized {
 				t.Errorf("with the login %q, the status is %d", login, response.StatusCode)
 			}
