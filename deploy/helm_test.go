@@ -72,7 +72,7 @@ func TestHelm(t *testing.T) {
 		service := entrance{host: "ferry" + domain, password: password}
 		service.needsAnAccessKey(t)
 
-		t.Log("An upgrade moves the cluster to TLS, under load.")
+		t.Log("An upgrade moves the cluster to TLS, under load. One pod loses its volume meanwhile.")
 		authority := testcerts.NewAuthority(t)
 		own := authority.Issue("ferry", service.host)
 		files := map[string][]byte{"tls.crt": own.CertPEM, "tls.key": own.KeyPEM}
@@ -80,14 +80,24 @@ func TestHelm(t *testing.T) {
 		run(t, helm("upgrade ferry", "tls.secretName=certificate", "env.FERRY_PLAINTEXT_FROM=0.0.0.0/0")...)
 		losesNothing(t, []entrance{service, service, service}, func(i int) {
 			ordinal := set.Replicas - 1 - i
-			k.delete(ordinal)
+			if k.delete(ordinal); ordinal == 1 {
+				delete(k.claims, "ferry-1")
+			}
 			k.start(ordinal)
 			k.awaitReady(ordinal)
 		})
 		check(t, must(client.Dial(t.Context(), service.url("ferrys", 7672), client.TLS(authority.Trust())))(t).Close())
 		check(t, must(amqp.DialTLS(service.url("amqps", 5671), authority.Trust()))(t).Close())
 
-		refused(t, "ferry cluster remove ferry-1", helm("upgrade ferry", "replicas=1")...)
+		t.Log("A node is added, and cannot be scaled away until it has been removed.")
+		run(t, helm("upgrade ferry", "replicas=4")...)
+		k.start(3)
+		k.awaitReady(3)
+		refused(t, "ferry cluster remove ferry-3", helm("upgrade ferry", "replicas=3")...)
+		k.pods[0].says(t, "", "ferry", "cluster", "remove", "ferry-3")
+		k.awaitExit(3)
+		run(t, helm("upgrade ferry", "replicas=3")...)
+
 		run(t, "helm", "uninstall", "ferry", "--namespace", namespace)
 		run(t, helm("install ferry")...)
 		if kept := fetch[secret](k.apiServer, core+"/secrets/ferry"); !reflect.DeepEqual(kept, generated) {

@@ -76,7 +76,8 @@ type image struct {
 func ferryImage(t *testing.T) image {
 	i := image{root: os.Getenv(imageVariable)}
 	list := func(text string) (words []string) {
-		check(t, json.Unmarshal([]byte(text[strings.Index(text, "["):]), &words))
+		_, items, _ := strings.Cut(text, "[")
+		check(t, json.Unmarshal([]byte("["+items), &words))
 		return words
 	}
 	_, final := stages(t)

@@ -161,16 +161,24 @@ func (k *kubelet) awaitReady(ordinal int) {
 			return status == http.StatusOK
 		})
 	}
-	p.ready = true
-	k.send(http.MethodPatch, core+"/pods/"+p.Name+"/status", `{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
+	k.setReady(p, "True")
+}
+
+func (k *kubelet) awaitExit(ordinal int) {
+	_ = k.pods[ordinal].Wait() // With any status, the pod is not ready.
+	k.setReady(k.pods[ordinal], "False")
+}
+
+func (k *kubelet) setReady(p *pod, status string) {
+	p.ready = status == "True"
+	k.send(http.MethodPatch, core+"/pods/"+p.Name+"/status", `{"status": {"conditions": [{"type": "Ready", "status": "`+status+`"}]}}`)
 	k.updateNames()
 }
 
 // delete leaves out the sleep before the stop, since these names change at once.
 func (k *kubelet) delete(ordinal int) {
 	p := k.pods[ordinal]
-	p.ready = false
-	k.updateNames()
+	k.setReady(p, "False")
 	p.stop(k.t, time.Duration(p.spec.TerminationGracePeriodSeconds)*time.Second)
 	p.unplug(k.t)
 	k.send(http.MethodDelete, core+"/pods/"+p.Name, "")
