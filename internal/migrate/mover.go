@@ -143,7 +143,7 @@ func (q *mover) roundSize(s source) int {
 		q.bodySize = s.bodySize()
 	}
 	most := min(roundMessages, firstRoundMessages+4*q.Moved)
-	return max(min(most, roundBytes/(q.bodySize+1)), 1)
+	return max(min(most, roundBytes/(max(q.bodySize, s.bodySize())+1)), 1)
 }
 
 // room returns how many of some messages the queue in Ferry can take.

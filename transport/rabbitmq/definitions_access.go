@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/ferrymq/ferry/fsm"
@@ -33,6 +34,12 @@ func (t *translation) putVHost(v vhostEntry) error {
 
 func (t *translation) limits(user, vhost string, table Table) error {
 	limits, err := readLimits(table)
+	maps.DeleteFunc(limits, func(limit fsm.Limit, value int64) bool { // An export of one virtual host has them twice.
+		cmd := fsm.SetLimit{User: user, VHost: vhost, Limit: limit, Value: value}
+		repeated := t.limited[cmd]
+		t.limited[cmd] = true
+		return repeated
+	})
 	return cmp.Or(err, t.add("", LimitCommands(user, vhost, limits)...))
 }
 

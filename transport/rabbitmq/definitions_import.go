@@ -59,7 +59,7 @@ func (d *Definitions) Import(ctx context.Context, n *node.Node, s *node.Session,
 	if err != nil {
 		return Report{}, err
 	}
-	result, err := s.Do(ctx, caller, &fsm.Import{Steps: t.steps, DryRun: options.DryRun})
+	result, err := s.Do(ctx, caller, t.command(options.DryRun))
 	return t.conclude(n, caller, result, err)
 }
 
@@ -72,7 +72,7 @@ func (d *Definitions) Preload(ctx context.Context, n *node.Node, s *node.Session
 	if err != nil {
 		return Report{}, false, err
 	}
-	result, err := s.Do(ctx, fsm.Caller{}, &fsm.Preload{Node: name, Digest: d.digest, Import: fsm.Import{Steps: t.steps}})
+	result, err := s.Do(ctx, fsm.Caller{}, &fsm.Preload{Node: name, Digest: d.digest, Import: *t.command(false)})
 	if err == nil && result.Routine {
 		return Report{}, false, nil
 	}
@@ -105,7 +105,7 @@ func (c cluster) defaultQueueType(vhost string) string {
 // conclude also logs each change of access or policy, as if it had been made by itself.
 func (t *translation) conclude(n *node.Node, by fsm.Caller, result fsm.Result, err error) (Report, error) {
 	if len(result.Refusals) > 0 {
-		err = t.origins[result.Refusals[0].Index].blame(err)
+		err = t.steps[result.Refusals[0].Index].origin.blame(err)
 	}
 	if err != nil {
 		return Report{}, err

@@ -86,7 +86,7 @@ func FuzzDefinitions(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, into string) {
 		got, err := translateText(t.Context(), text, into)
 		if err == nil {
-			err = (&fsm.Import{Steps: got.steps}).Validate()
+			err = got.command(false).Validate()
 		}
 		if err != nil && fsm.CodeOf(err) == 0 {
 			t.Errorf("%q fails with %v, which is no refusal", text, err)

@@ -50,11 +50,11 @@ type translation struct {
 	from     string // What the file calls that.
 
 	current entry
-	steps   []fsm.Definition
-	origins []entry // Of the steps.
+	steps   []step
 
 	queueTypes map[string]string   // Each virtual host's default.
 	omitted    map[objectName]bool // These take with them whatever depends on them.
+	limited    map[fsm.SetLimit]bool
 	ignored    []Ignored
 	reasons    map[string]int // Where ignored has each.
 }
@@ -65,12 +65,13 @@ type objectName struct{ kind, vhost, name string }
 func (d *Definitions) translate(ctx context.Context, cluster surroundings, caller fsm.Caller, into string) (*translation, error) {
 	t := &translation{
 		ctx: ctx, cluster: cluster, importer: caller.User, home: cmp.Or(into, caller.VHost, fsm.DefaultVHost), into: into,
-		queueTypes: map[string]string{}, omitted: map[objectName]bool{}, reasons: map[string]int{},
+		queueTypes: map[string]string{}, omitted: map[objectName]bool{}, limited: map[fsm.SetLimit]bool{}, reasons: map[string]int{},
 	}
 	if err := t.heading(d.others); err != nil {
 		return nil, t.current.blame(err)
 	}
 	for _, section := range sections {
+		first := len(t.steps)
 		for _, t.current = range d.lists[section.key] {
 			if into != "" && section.ofCluster {
 				t.ignore("an import into one virtual host takes no "+section.key, t.currentName())
@@ -78,8 +79,41 @@ func (d *Definitions) translate(ctx context.Context, cluster surroundings, calle
 				return nil, t.current.blame(err)
 			}
 		}
+		if section.key == "queues" || section.key == "bindings" {
+			slices.SortFunc(t.steps[first:], compareSteps)
+		}
 	}
 	return t, nil
+}
+
+// A step is one of the import's, and where it comes from.
+type step struct {
+	fsm.Definition
+	origin entry
+}
+
+// compareSteps puts queues or bindings in the order of the state's trees, which shortens the time that they hold up the log.
+func compareSteps(a, b step) int {
+	nameOf := func(s step) (exchange, queue string) {
+		switch cmd := s.Command.(type) {
+		case *fsm.Bind:
+			return cmd.Exchange, cmd.Queue
+		case *fsm.DeclareQueue:
+			return "", cmd.Name
+		}
+		return "", ""
+	}
+	exchange, queue := nameOf(a)
+	otherExchange, otherQueue := nameOf(b)
+	return cmp.Or(cmp.Compare(a.VHost, b.VHost), cmp.Compare(exchange, otherExchange), cmp.Compare(queue, otherQueue), a.origin.index-b.origin.index)
+}
+
+func (t *translation) command(dryRun bool) *fsm.Import {
+	cmd := &fsm.Import{Steps: make([]fsm.Definition, len(t.steps)), DryRun: dryRun}
+	for i := range t.steps {
+		cmd.Steps[i] = t.steps[i].Definition
+	}
+	return cmd
 }
 
 func (t *translation) currentName() string {
@@ -158,7 +192,7 @@ func (t *translation) add(vhost string, commands ...fsm.Command) error {
 		if err := cmd.Validate(); err != nil {
 			return err
 		}
-		t.steps, t.origins = append(t.steps, fsm.Definition{VHost: vhost, Command: cmd.(fsm.Definable)}), append(t.origins, t.current)
+		t.steps = append(t.steps, step{fsm.Definition{VHost: vhost, Command: cmd.(fsm.Definable)}, t.current})
 	}
 	return nil
 }
