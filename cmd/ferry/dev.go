@@ -127,5 +127,6 @@ func printWelcome(nodes []*devNode) {
 		addresses = append(addresses, node.grpc)
 	}
 	fmt.Printf("Ferry is ready.\n\n%s\n  export FERRY_URL=ferry://%s/\n\n"+
-		"Kill a node to see the others carry on. Ctrl-C stops them all.\n", &table, strings.Join(addresses, ","))
+		"The console is at http://%s, for guest with the password guest.\n"+
+		"Kill a node to see the others carry on. Ctrl-C stops them all.\n", &table, strings.Join(addresses, ","), nodes[0].http)
 }

@@ -36,7 +36,7 @@ func consoleDoor(t *testing.T, site *site) door {
 	d.served = slices.DeleteFunc(d.served, func(route string) bool { return route == "POST /console/call/{method...}" }) // Its methods stand for it.
 	s := site.newScene(t, "/")
 	for _, r := range rpcs() {
-		if method := s.method(r.method); strings.HasPrefix(pathOf(method), apiPackage) && !method.IsStreamingClient() {
+		if method := s.method(r.method); strings.HasPrefix(pathOf(method), apiPackage) && (!method.IsStreamingClient() || !method.IsStreamingServer()) {
 			d.rows, d.served = append(d.rows, bridged(r)), append(d.served, r.method)
 		}
 	}

@@ -105,7 +105,9 @@ func (b tab) await(what, function string, args ...any) {
 	}
 }
 
-func (b tab) text() string { return evaluate[string](b, `() => document.body.innerText.replace(/\s+/g, ' ')`) }
+func (b tab) text() string {
+	return evaluate[string](b, `() => document.body.innerText.replace(/\s+/g, ' ')`)
+}
 
 func (b tab) sees(words ...string) {
 	b.Helper()

@@ -42,7 +42,7 @@ func lifeOfALogin(b tab, s shop) {
 
 	check(b, admin.SetTags(s.ctx, "ann", "management"))
 	b.logIn("ann", "first secret")
-	b.sees("jobs Queue in /", "takes the read permission") // The link has outlived the login page.
+	b.sees("jobs Queue in virtual host /", "takes the read permission") // The link has outlived the login page.
 	if text := b.text(); strings.Contains(text, "keep me") || strings.Contains(text, "Users") {
 		b.Errorf("ann sees what is not hers:\n%s", text)
 	}

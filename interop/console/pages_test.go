@@ -54,7 +54,8 @@ func TestPages(t *testing.T) {
 	}{
 		{"search", search}, {"routes", routes}, {"queue", manageQueue}, {"dead letters", redrive}, {"stream", manageStream},
 		{"waiting messages", settleWaiting}, {"exchange", manageExchange}, {"clients", closeClient}, {"access", manageAccess},
-		{"policy", managePolicy}, {"hostile text", hostileText}, {"hidden tab", hiddenTab}, {"nodes", manageNodes},
+		{"policy", managePolicy}, {"definitions", moveDefinitions},
+		{"hostile text", hostileText}, {"hidden tab", hiddenTab}, {"nodes", manageNodes},
 	} {
 		b.run(test.name, func(b tab) {
 			s.t = b.T
@@ -83,7 +84,7 @@ func search(b tab, s shop) {
 	b.do(chromedp.KeyEvent("LL-07"))
 	b.sees("1 of 70")
 	b.do(chromedp.KeyEvent(kb.Enter))
-	b.sees("till-07 Queue in /")
+	b.sees("till-07 Queue in virtual host /")
 	b.open("queue?name=nowhere")
 	b.sees("Not found", "nowhere")
 }
@@ -115,7 +116,7 @@ func manageQueue(b tab, s shop) {
 	b.click("Create")
 	b.sees("“soon” is not a duration")
 	b.fill("Message TTL", "1h 30m")
-	b.confirm("Create", "jobs Queue in /")
+	b.confirm("Create", "jobs Queue in virtual host /")
 
 	b.click("Publish")
 	b.fill("Body", "première", "Headers", "attempt=3\r\nwho = ann")
@@ -183,7 +184,7 @@ func manageStream(b tab, _ shop) {
 	b.open("queues")
 	b.click("New stream")
 	b.fill("Name", "audit", "Partitions", "3")
-	b.confirm("Create", "Stream in / · 3 partitions")
+	b.confirm("Create", "Stream in virtual host / · 3 partitions")
 }
 
 func settleWaiting(b tab, s shop) {
@@ -310,6 +311,28 @@ func managePolicy(b tab, _ shop) {
 	b.clickInRow("short", "Delete")
 	b.confirm("Delete", "Deleted short.")
 	b.seesNo("^invoices$")
+}
+
+func moveDefinitions(b tab, s shop) {
+	b.open("vhosts")
+	evaluate[int](b, `() => { URL.createObjectURL = blob => (globalThis.saved = blob, '#/vhosts'); HTMLAnchorElement.prototype.click = () => {}; return 0 }`)
+	b.click("Export definitions")
+	b.confirm("Export", "Exported the definitions.")
+	s.made(s.Queue("lost-and-found").Delete(s.ctx))
+	b.click("Import definitions")
+	b.await("the file's field", `() => {
+		const chosen = new DataTransfer();
+		chosen.items.add(new File([saved], 'definitions.json'));
+		return document.querySelector('input[type=file]').files = chosen.files;
+	}`)
+	b.click("Check")
+	b.sees("Import these?", "of which 1 new")
+	if _, err := s.Queue("lost-and-found").Info(s.ctx); err == nil {
+		b.Error("the check made the queue")
+	}
+	b.await("one dialog", `() => document.querySelectorAll('dialog').length === 1`)
+	b.confirm("Import", "Imported the definitions.")
+	s.made(s.Queue("lost-and-found").Info(s.ctx))
 }
 
 func hostileText(b tab, s shop) {

@@ -69,7 +69,7 @@ func TestScreenshots(t *testing.T) {
 		evaluate[int](b, `() => document.querySelector('dialog')?.close() ?? 0`)
 	}
 	b.open("queue?name=orders.asia")
-	b.await("some history", `() => document.querySelector('polyline')?.points.length > 8`)
+	b.await("some history", `() => document.querySelector('polyline')?.points.length > 15`)
 	b.save("busy-queue", looks...)
 	b.open("")
 	b.save("busy-overview", looks...)

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -31,7 +30,7 @@ const (
 	jsonStreamTimeout = time.Hour
 )
 
-// A bridged method is a guarded handler that takes one request.
+// A bridged method is a guarded handler that can do with one request: any but those that stream both ways.
 type bridged struct {
 	protoreflect.MethodDescriptor
 	serve func(*jsonCall) error
@@ -44,7 +43,7 @@ func (s *Server) register(unguarded grpc.ServiceDesc, implementation any) {
 	described, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service.ServiceName))
 	add := func(name string, serve func(*jsonCall) error) {
 		method := described.(protoreflect.ServiceDescriptor).Methods().ByName(protoreflect.Name(name))
-		if !method.IsStreamingClient() {
+		if !method.IsStreamingClient() || !method.IsStreamingServer() {
 			s.bridged[service.ServiceName+"/"+name] = bridged{method, serve}
 		}
 	}
@@ -86,7 +85,7 @@ func (c *jsonCall) serve(r *http.Request, user string) error {
 		return err
 	}
 	timeout := jsonCallTimeout
-	if c.method.IsStreamingServer() {
+	if c.method.IsStreamingServer() || c.method.IsStreamingClient() {
 		timeout = jsonStreamTimeout
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), timeout)
@@ -112,7 +111,7 @@ func (c *jsonCall) readRequest(r *http.Request) error {
 		c.request.rest, err = proto.Marshal(request)
 	}
 	if err != nil {
-		return status.Errorf(codes.InvalidArgument, "the request is not a valid %s: %s", c.method.Input().Name(), strings.TrimPrefix(err.Error(), "proto:"))
+		return status.Errorf(codes.InvalidArgument, "the request is not a valid %s: %v", c.method.Input().Name(), err)
 	}
 	return nil
 }

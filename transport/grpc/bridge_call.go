@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"io"
 	"net/http"
 	"slices"
 	"time"
@@ -23,12 +24,18 @@ type jsonCall struct {
 	method            bridged
 	request           wholeRequest
 	w                 http.ResponseWriter
-	begun             bool
+	received, begun   bool
 }
 
 func (c *jsonCall) Context() context.Context { return c.ctx }
 
-func (c *jsonCall) RecvMsg(request any) error { return unmarshal(c.request.rest, request) }
+func (c *jsonCall) RecvMsg(request any) error {
+	if c.received {
+		return io.EOF
+	}
+	c.received = true
+	return unmarshal(c.request.rest, request)
+}
 
 var jsonFormat = protojson.MarshalOptions{EmitDefaultValues: true}
 

@@ -63,7 +63,7 @@ export function shell(view, content) {
     h('a', { href: href(entry.path), 'aria-current': entry === current && 'page' },
       svg('svg', { viewBox: '0 0 16 16', 'aria-hidden': 'true' }, svg('path', { d: entry.icon })), entry.label);
   /** @type {[string, string][]} */
-  const vhosts = view.vhosts.map(name => [name, name]);
+  const vhosts = view.vhosts.map(name => [name, name === '/' ? '/ (default host)' : name]);
   return h('div', { class: 'shell' },
     h('aside', {},
       h('a', { href: href('') }, brand()),

@@ -26,7 +26,7 @@ export function groupTable(groups, ifEmpty) {
     { title: 'Stream', cell: ({ vhost, group }) => queueLink(vhost, group.stream) },
     { title: 'Members', cell: ({ group }) => figure(group.members), style: 'number minor' },
     { title: 'Lag', cell: ({ group }) => figure(group.lag), style: 'number' },
-    { title: 'Share of the worst lag', cell: ({ group }) => bar(Number(group.lag) / mostLag, isIdle(group) ? 'warn' : 'accent'), style: 'minor' },
+    { title: 'Beside the worst', cell: ({ group }) => bar(Number(group.lag) / mostLag, isIdle(group) ? 'warn' : 'accent'), style: 'minor' },
     { title: '', cell: found => [button('Rewind', () => rewind(found), 'plain'), button('Delete', () => remove(found), 'plain danger')], style: 'actions' },
   ]);
 }

@@ -3,7 +3,7 @@
 import { Refusal, call, ifAllowed } from '../api.js';
 import { h } from '../dom.js';
 import { age, count, counted, sum } from '../format.js';
-import { charts, historySeconds, watch } from '../ui/chart.js';
+import { charts, historySeconds, sinceActive, watch } from '../ui/chart.js';
 import { banner, card, code, empty, heading, link, tile, tiles } from '../ui/parts.js';
 import { href } from '../view.js';
 import { clusterInBrief, nodesCard } from './nodes.js';
@@ -34,7 +34,7 @@ export async function overviewPage(view) {
       tile('Oldest message', age(summary.oldest), 'in any queue', { to: href('queues', { sort: 'age', show: 'queues' }) }),
       tile('Scheduled', count(summary.delayed), `and ${count(summary.undecided)} undecided`, { to: href('scheduled') }),
       tile('Connections', count(overview.connections), counted(summary.consumers, 'consumer'), { to: href('connections') })),
-    charts(history.length ? history : watch(`overview ${view.params.vhost}`, summary)),
+    charts(history.length ? sinceActive(history) : watch(`overview ${view.params.vhost}`, summary)),
     h('div', { class: 'stack' },
       attention && card('Needs attention', link(href('queues', { show: 'stuck' }), 'See all'), queueTable(view, attention.queues, false)),
       !sum(summary.queues, summary.streams) && card('', false,

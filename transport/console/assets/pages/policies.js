@@ -20,7 +20,7 @@ export async function policiesPage(view) {
   const { vhost } = view, manages = view.is('policymaker');
   const { policies } = await call(vhost, 'Admin/ListPolicies', {});
   return [
-    heading('Policies', `Settings for whatever matches in ${vhost}. Of several, the highest priority applies.`, manages && button('New policy', () => edit(vhost), 'primary')),
+    heading('Policies', `Settings for whatever matches in virtual host ${vhost}. Of several, the highest priority applies.`, manages && button('New policy', () => edit(vhost), 'primary')),
     card('', false, table(policies, empty('There are no policies', 'One can give a TTL, a length limit or a dead-letter exchange to many queues at once.'), [
       { title: 'Name', cell: p => [h('b', {}, p.name), p.operator && badge('operator', 'accent')] },
       { title: 'Matches', cell: p => [code(p.pattern), aside(scopeWords(p.applyTo))] },

@@ -48,7 +48,7 @@ export async function queuePage(view) {
   const samples = watch(`${vhost} ${queue.name}`, { ...queue, rates: status.rates });
   const traits = [stream && counted(status.partitions, 'partition'), queue.paused && 'paused', queue.exclusive && 'exclusive', queue.autoDelete && 'auto-delete'];
   return [
-    heading(queue.name, [`${stream ? 'Stream' : 'Queue'} in ${vhost}`, ...traits].filter(Boolean).join(' · '),
+    heading(queue.name, [`${stream ? 'Stream' : 'Queue'} in virtual host ${vhost}`, ...traits].filter(Boolean).join(' · '),
       !stream && button(queue.paused ? 'Resume' : 'Pause', () => pause(status)),
       !stream && button('Purge', () => purge(status), 'danger'),
       button('Delete', () => remove(status), 'danger'),

@@ -32,7 +32,7 @@ export async function routingPage(view) {
   const names = new Set([exchange, ...exchanges.map(found => found.exchange.name)].sort());
   const traced = typeof route === 'object' ? route : undefined;
   return [
-    heading('Routing', `Type a routing key to see where it would go in ${vhost}. Nothing is published.`,
+    heading('Routing', `Type a routing key to see where it would go in virtual host ${vhost}. Nothing is published.`,
       button('New binding', () => bind(vhost, { exchange })), button('Publish', () => publish(vhost, { exchange, key }), 'primary')),
     card('', false,
       h('div', { class: 'trace' },

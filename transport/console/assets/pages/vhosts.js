@@ -4,6 +4,7 @@ import { ask, confirm, field } from '../ui/dialog.js';
 import { aside, bar, button, card, empty, figure, heading, link, searchBox } from '../ui/parts.js';
 import { noMatch, pager, table } from '../ui/table.js';
 import { href } from '../view.js';
+import { exportDefinitions, importDefinitions } from './definitions.js';
 import { changeLimits, limitsInBrief } from './limits.js';
 
 /** @type {import('../view.js').Page} */
@@ -13,7 +14,8 @@ export async function vhostsPage(view) {
   /** @param {'scheduled' | 'transactions' | 'parked'} page @param {Api.VHost} vhost @param {string} n */
   const tally = (page, vhost, n) => Number(n) ? link(href(page, { vhost: vhost.name }), figure(n)) : figure(n);
   return [
-    heading('Virtual hosts', 'Each has its own queues, exchanges and permissions.', manages && button('New virtual host', create, 'primary')),
+    heading('Virtual hosts', 'Each has its own queues, exchanges and permissions.',
+      manages && [button('Export definitions', exportDefinitions), button('Import definitions', () => importDefinitions(view.vhost)), button('New virtual host', create, 'primary')]),
     card('', searchBox(view.params, 'Search by name'),
       table(vhosts.slice(offset, offset + limit), noMatch(view, empty('You have access to no virtual host', 'An administrator can grant it.')), [
         { title: 'Name', cell: v => [link(href('', { vhost: v.name }), v.name), v.description && aside(v.description), limitsInBrief(v.limits)] },

@@ -28,7 +28,7 @@ export async function scheduledPage(view) {
   const reschedule = id => ask({ title: `Reschedule ${id}`, verb: 'Reschedule', fields: [field('Deliver after', 'delay', { required: true, placeholder: '0 for now, or 30s, 5m, 7d' })] },
     async ({ delay }) => `Rescheduled ${counted((await call(vhost, 'Broker/Reschedule', { ids: [id], delay: parseDuration(delay) })).rescheduled, 'message')}.`);
   return [
-    heading('Scheduled', `Messages in ${vhost} that are not yet due, the soonest first.`),
+    heading('Scheduled', `Messages in virtual host ${vhost} that are not yet due, the soonest first.`),
     card('', false, table(scheduled, empty('Nothing is scheduled', 'Publish with a delay, as with ', code('ferry publish --queue orders --delay 1h hello')), [
       { title: 'Id', cell: m => code(m.id) },
       { title: 'Goes to', cell: m => destination(vhost, m), style: 'minor' },
@@ -49,7 +49,7 @@ export async function transactionsPage(view) {
   const rollBack = ({ id, messages }) => confirm(`Roll back ${id}?`, `This discards its ${counted(messages, 'message')} for good.`, 'Roll back',
     () => call(vhost, 'Broker/Rollback', { id }).then(() => `Rolled back ${id}.`));
   return [
-    heading('Transactions', `Half-messages in ${vhost} that their producers have not decided.`),
+    heading('Transactions', `Half-messages in virtual host ${vhost} that their producers have not decided.`),
     card('', false, table(transactions, empty('Nothing is undecided', 'A half-message shows here until it is committed or rolled back.'), [
       { title: 'Id', cell: t => code(t.id) },
       { title: 'Producers', cell: t => t.group, style: 'minor' },
@@ -72,7 +72,7 @@ export async function parkedPage(view) {
   const discard = id => confirm(`Discard ${id}?`, 'The message is gone for good.', 'Discard',
     () => call(vhost, 'Admin/DiscardParked', { ids: [id] }).then(({ discarded }) => `Discarded ${counted(discarded, 'message')}.`));
   return [
-    heading('Parked', `Messages in ${vhost} that wait for an operator.`),
+    heading('Parked', `Messages in virtual host ${vhost} that wait for an operator.`),
     card('', false, table(parked, empty('Nothing is parked', 'A message is parked, rather than lost, when it has nowhere to go or passes its delivery limit.'), [
       { title: 'Id', cell: m => [code(m.id), m.messageId && aside(m.messageId)] },
       { title: 'Why', cell: m => badge(m.reason.replaceAll('_', ' '), 'warn') },

@@ -20,6 +20,9 @@ export function watch(subject, { rates, ready, unacked }) {
   return watched.samples;
 }
 
+/** Leaves out the time before anything happened, so that a new cluster's first traffic fills the chart. @param {Sample[]} samples */
+export const sinceActive = samples => samples.slice(Math.max(samples.findIndex(s => s.rates.published || s.rates.delivered || Number(s.ready) || Number(s.unacked)) - 1, 0));
+
 /** @param {Sample[]} samples @param {boolean} stream */
 export const charts = (samples, stream = false) => h('div', { class: 'pair' },
   chart('Messages a second', samples, [['Published', s => s.rates.published], ['Delivered', s => s.rates.delivered], ['Acked', s => s.rates.acknowledged]]),
@@ -35,7 +38,7 @@ function ceiling(value) {
 function chart(title, samples, all) {
   const last = samples[samples.length - 1];
   const ago = (/** @type {Sample} */ s) => (Date.parse(last.time) - Date.parse(s.time)) / 1000;
-  const seconds = [30, 60, 120].find(shown => shown >= ago(samples[0])) ?? historySeconds;
+  const seconds = Math.min(Math.max(Math.ceil(ago(samples[0])), 10), historySeconds);
   const top = ceiling(Math.max(...all.flatMap(([, read]) => samples.map(read))));
   const x = (/** @type {Sample} */ s) => (width * (1 - ago(s) / seconds)).toFixed(1);
   const describe = (/** @type {Sample} */ s) => all.map(([label, read]) => `${label} ${count(read(s))}`).join('\n');

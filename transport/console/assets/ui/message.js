@@ -1,18 +1,13 @@
 // Shows messages, and publishes them.
 
 import { call } from '../api.js';
+import { decode, download, encode } from '../bytes.js';
 import { h } from '../dom.js';
 import { bytes, count, counted, exactly, exchangeName, parseDuration } from '../format.js';
 import { area, ask, columns, field, folded } from './dialog.js';
 import { badge, button, facts } from './parts.js';
 
 const shownBytes = 16 << 10, shownBinaryBytes = 512;
-
-/** @param {string} base64 */
-const decode = base64 => Uint8Array.from(atob(base64), c => c.charCodeAt(0));
-
-/** @param {string} text */
-const encode = text => btoa(Array.from(new TextEncoder().encode(text), byte => String.fromCharCode(byte)).join(''));
 
 /** @param {Uint8Array} data */
 const hex = data => Array.from(data, byte => byte.toString(16).padStart(2, '0')).join(' ');
@@ -26,13 +21,6 @@ function preview(base64) {
   } catch {
     return { size, shown: Math.min(size, shownBinaryBytes), text: hex(start.subarray(0, shownBinaryBytes)), binary: true };
   }
-}
-
-/** @param {string} name @param {BlobPart} content */
-export function download(name, content) {
-  const url = URL.createObjectURL(new Blob([content], { type: 'application/octet-stream' }));
-  h('a', { href: url, download: name }).click();
-  URL.revokeObjectURL(url);
 }
 
 /** @param {Api.Value} value @returns {string} */
@@ -81,7 +69,7 @@ export function messageRow(place, { exchange, key, message, deaths }, notes) {
       ]),
       h('pre', {}, body.text),
       h('footer', {}, body.shown < body.size ? `The first ${count(body.shown)} bytes of ${bytes(body.size)}` : bytes(body.size),
-        button('Save the body', () => download(`message-${place}.bin`, decode(message.body)), 'plain'))));
+        button('Save the body', () => download(`message-${place}.bin`, [decode(message.body)]), 'plain'))));
 }
 
 /** @param {string} vhost @param {{ queue: string } | { exchange: string, key: string }} to */
@@ -96,7 +84,7 @@ export function publish(vhost, to) {
         field('Delay', 'delay', { placeholder: '30s, 5m, 7d' }), field('Id', 'id'), field('Content type', 'contentType'), field('Order key', 'orderKey'))),
     ],
   }, async ({ key, body, headers, delay, id, contentType, orderKey }) => {
-    const message = { body: encode(body), headers: parseHeaders(headers.split('\n')), id, contentType, orderKey };
+    const message = { body: encode(new TextEncoder().encode(body)), headers: parseHeaders(headers.split('\n')), id, contentType, orderKey };
     await call(vhost, 'Broker/Publish', { ...to, key, message, delay: delay ? parseDuration(delay) : undefined });
     return delay ? 'Scheduled the message.' : 'Published the message.';
   });
