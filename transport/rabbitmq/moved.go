@@ -47,11 +47,11 @@ func readDeaths(headers message.Table) (deaths message.Deaths) {
 		death.Exchange, _ = given.text("exchange")
 		cause, hasCause := given.choice("reason", message.Rejected.String(), message.Expired.String(), message.Overflowed.String(), message.PastDeliveryLimit.String())
 		count, _ := given.Integer("count")
-		at, _ := given.time("time")
+		at, hasTime := given.time("time")
 		keys := given.texts("routing-keys")
 		expiration, expires := given.text("original-expiration")
 		ttl, err := ParseTTL(expiration)
-		if given.err != nil || !hasCause || count < 1 || len(keys) == 0 || expires && err != nil {
+		if given.err != nil || !hasCause || !hasTime || count < 1 || len(keys) == 0 || expires && err != nil {
 			return nil
 		}
 		death.Cause, death.Count, death.Time, death.Key = message.Rejected+message.Cause(cause), uint64(count), int64(at), keys[0]
