@@ -42,7 +42,7 @@ type Connect struct {
 
 // Validate implements Command.
 func (cmd *Connect) Validate() error {
-	return cmp.Or(checkLength("resume key", cmd.ResumeKey, maxKeyBytes), checkLength("virtual host name", cmd.VHost, maxKeyBytes),
+	return cmp.Or(checkLength("resume key", cmd.ResumeKey, maxKeyBytes), checkLength("virtual host name", cmd.VHost, message.MaxNameBytes),
 		checkLength("connection name", cmd.Name, message.MaxNameBytes))
 }
 

@@ -285,7 +285,7 @@ func (a *archive) vhosts() {
 		wire.Int(a.Coder, &v.quota)
 		a.attendees(v)
 		v.tally.counts.code(a.Coder)
-		v.VHostMetadata.code(a.Coder)
+		v.code(a.Coder)
 		codeCounts(a, &v.limits, wire.String)
 	}, a.state.addVHost)
 }
