@@ -143,7 +143,7 @@ func (cmd *PutUser) apply(c *call) error {
 	return (&UpdateUser{cmd.Name, cmd.Hash, true, cmd.Tags}).apply(c)
 }
 
-// UpdateUser changes a user. Anyone may change their own password.
+// UpdateUser changes a user. Anyone who has a password may change it.
 type UpdateUser struct {
 	Name    string
 	Hash    PasswordHash // Empty to keep the password.
@@ -164,7 +164,8 @@ func (cmd *UpdateUser) code(c *wire.Coder) {
 }
 
 func (cmd *UpdateUser) apply(c *call) error {
-	if cmd.Name != c.user.name || cmd.SetTags {
+	// A password that its user gave themselves would outlast the certificate that they were meant to need.
+	if cmd.Name != c.user.name || cmd.SetTags || c.user.hash == NoPassword {
 		if err := c.needTag(Administrator); err != nil {
 			return err
 		}
