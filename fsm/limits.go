@@ -97,6 +97,8 @@ const (
 	maxSecretBytes  = 1024 // An access key's.
 	maxWordingBytes = 16 << 10
 	maxPatternBytes = 4096 // A permission's or a policy's regular expression.
+	// maxPatternSteps is as many as the longest pattern without counts can have.
+	maxPatternSteps = 2 * maxPatternBytes
 )
 
 // How long, and how much, the state remembers in order to recognise repeats.
@@ -145,13 +147,8 @@ func checkName(what, name string) error {
 }
 
 func checkPattern(what, pattern string) error {
-	if err := checkLength(what, pattern, maxPatternBytes); err != nil {
-		return err
-	}
-	if _, err := CompilePattern(pattern); err != nil {
-		return Refuse(Invalid, "the %s %q is not a regular expression (%q); for every name, use \".*\"", what, pattern, err.Error())
-	}
-	return nil
+	_, err := ParsePattern(what, pattern)
+	return err
 }
 
 // CheckMessage refuses a message that is past a limit.

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"strings"
 )
 
@@ -27,14 +28,50 @@ func CompilePattern(text string) (*Pattern, error) {
 	}
 	var err error
 	if exclusions == nil || !isOneBranch(rest) { // Another branch would escape the exclusions.
-		p.wanted, err = regexp.Compile(text)
-	} else if p.wanted, err = regexp.Compile(flags + "^(?:" + rest + ")"); err == nil {
-		p.excluded, err = regexp.Compile(flags + "^(?:" + strings.Join(exclusions, "|") + ")")
+		p.wanted, err = compileBounded(text)
+	} else if p.wanted, err = compileBounded(flags + "^(?:" + rest + ")"); err == nil {
+		p.excluded, err = compileBounded(flags + "^(?:" + strings.Join(exclusions, "|") + ")")
 	}
 	if err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// ParsePattern is CompilePattern for what a client gave, with a refusal that says what the pattern is for.
+func ParsePattern(what, text string) (*Pattern, error) {
+	if err := checkLength(what, text, maxPatternBytes); err != nil {
+		return nil, err
+	}
+	p, err := CompilePattern(text)
+	if err != nil && CodeOf(err) == 0 {
+		err = Refuse(Invalid, "the %s %q is not a regular expression (%q); for every name, use \".*\"", what, text, err.Error())
+	}
+	return p, err
+}
+
+// compileBounded refuses what is short to write and slow to match, since the log waits for permissions and policies.
+func compileBounded(text string) (*regexp.Regexp, error) {
+	if parsed, err := syntax.Parse(text, syntax.Perl); err == nil && countSteps(parsed) > maxPatternSteps {
+		return nil, Refuse(TooLarge, "the pattern has %d steps once its counts are written out, and the limit is %d; use * or + in place of {n,m}",
+			countSteps(parsed), maxPatternSteps)
+	}
+	return regexp.Compile(text)
+}
+
+// countSteps is about the work that a pattern may take for each character of a name.
+func countSteps(re *syntax.Regexp) int {
+	steps := 1
+	if re.Op == syntax.OpLiteral {
+		steps = len(re.Rune)
+	}
+	for _, part := range re.Sub {
+		steps += countSteps(part)
+	}
+	if re.Op == syntax.OpRepeat {
+		steps *= max(re.Min, re.Max, 1)
+	}
+	return steps
 }
 
 // patternToken takes quoted text, an escape or a class as one, so that a mark inside it counts for nothing.

@@ -34,11 +34,26 @@ func TestPatternsMayBeginByExcluding(t *testing.T) {
 	}
 }
 
+func TestPatternsThatAreSlowToMatchAreRefused(t *testing.T) {
+	slow := strings.Repeat(`.{0,1000}`, 5)
+	for text, want := range map[string]Code{
+		slow: TooLarge, "^(?!" + slow + ")": TooLarge, "^(?!a)" + slow: TooLarge, `((a?b?c?d?e?){30}){30}`: TooLarge,
+		`^[a-z]{1,255}\.\w{1,255}\.[0-9a-f]{32}$`: 0, strings.Repeat(".?", maxPatternBytes/2): 0, strings.Repeat("(|)", maxPatternBytes/3): 0,
+	} {
+		if _, err := ParsePattern("filter", text); CodeOf(err) != want {
+			t.Errorf("%.40s: %v, want code %v", text, err, want)
+		}
+	}
+}
+
 func FuzzPattern(f *testing.F) {
 	f.Add(`amq\.`, `.*`, "amq.gen")
 	f.Add(`[]|)]|\Q)\E|[[:alpha:]]`, `(a|[^]])`, ")")
 	f.Fuzz(func(t *testing.T, exclusion, rest, name string) {
 		p, err := CompilePattern("^(?!" + exclusion + ")(" + rest + ")")
+		if CodeOf(err) == TooLarge {
+			return
+		}
 		var parts [2]*regexp.Regexp
 		for i, text := range []string{exclusion, rest} {
 			_, unbalanced := regexp.Compile(text)

@@ -95,14 +95,15 @@ func (sv Survey) begin(caller Caller, search Search) (*sieve, error) {
 	if search.Offset < 0 || search.Limit < 0 {
 		return nil, Refuse(Invalid, "the page's offset or limit is negative; give 0 or more")
 	}
-	if err := cmp.Or(checkPattern("filter", search.Pattern), checkLength("filter", search.Text, maxPatternBytes)); err != nil {
+	pattern, err := ParsePattern("filter", search.Pattern)
+	if err := cmp.Or(err, checkLength("filter", search.Text, maxPatternBytes)); err != nil {
 		return nil, err
 	}
 	f := &sieve{Search: search}
 	if f.Text = strings.ToLower(f.Text); f.Pattern != "" {
-		f.pattern, _ = CompilePattern(f.Pattern) // It has been checked.
+		f.pattern = pattern
 	}
-	err := sv.lend(func(s *State, _ Time) (err error) {
+	err = sv.lend(func(s *State, _ Time) (err error) {
 		f.vhosts, err = s.surveyed(caller, search.AllVHosts)
 		return err
 	})

@@ -97,9 +97,9 @@ func (q *ClientQuery) matcher() (func(string) bool, error) {
 		wanted := strings.ToLower(q.Text)
 		return func(text string) bool { return strings.Contains(strings.ToLower(text), wanted) }, nil
 	}
-	pattern, err := fsm.CompilePattern("(?i)" + q.Text)
+	pattern, err := fsm.ParsePattern("filter", "(?i)"+q.Text)
 	if err != nil {
-		return nil, fsm.Refuse(fsm.Invalid, "the filter %q is not a regular expression (%q); correct it, or look for plain text", q.Text, err.Error())
+		return nil, err
 	}
 	return pattern.MatchString, nil
 }

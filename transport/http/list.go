@@ -93,9 +93,9 @@ func sendFound[T, Object any](c *call, find func(fsm.Search) (fsm.Listing[T], er
 // sendAll answers with a list that is at hand.
 func sendAll[T any](c *call, all []T, nameOf func(T) string) error {
 	return sendFound(c, func(search fsm.Search) (fsm.Listing[T], error) {
-		pattern, err := fsm.CompilePattern(search.Pattern)
+		pattern, err := fsm.ParsePattern("filter", search.Pattern)
 		if err != nil {
-			return fsm.Listing[T]{}, fsm.Refuse(fsm.Invalid, "the name is not a regular expression (%q); correct it, or leave out use_regex", err.Error())
+			return fsm.Listing[T]{}, err
 		}
 		total, text := len(all), strings.ToLower(search.Text)
 		matched := slices.DeleteFunc(all, func(item T) bool {
