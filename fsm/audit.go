@@ -46,6 +46,13 @@ func (hash PasswordHash) audit() string {
 	return "set"
 }
 
+func (s Settings) audit() (given []string) {
+	for _, setting := range s.inOrder() {
+		given = append(given, setting.String()+"="+settingInfos[setting].format(s[setting]))
+	}
+	return given
+}
+
 func (cmd *CreateUser) audit(Caller) Change {
 	return Changed("created a user", "user", cmd.Name, "tags", cmd.Tags, "password", cmd.Hash.audit())
 }
@@ -111,7 +118,8 @@ func (cmd *DeleteVHost) audit(Caller) Change {
 }
 
 func (cmd *SetPolicy) audit(by Caller) Change {
-	return Changed("set a policy", "vhost", by.VHost, "policy", cmd.Name, "pattern", cmd.Pattern, "operator", cmd.Operator)
+	return Changed("set a policy", "vhost", by.VHost, "policy", cmd.Name, "pattern", cmd.Pattern, "operator", cmd.Operator,
+		"priority", cmd.Priority, "settings", cmd.Settings.audit())
 }
 
 func (cmd *DeletePolicy) audit(by Caller) Change {
@@ -119,7 +127,8 @@ func (cmd *DeletePolicy) audit(by Caller) Change {
 }
 
 func (cmd *UpdateQueue) audit(by Caller) Change {
-	return Changed("changed the settings of a queue or stream", "vhost", by.VHost, "queue", cmd.Name)
+	return Changed("changed the settings of a queue or stream", "vhost", by.VHost, "queue", cmd.Name,
+		"settings", cmd.Set.audit(), "restored", cmd.Restore)
 }
 
 func (cmd *PauseQueue) audit(by Caller) Change {
