@@ -11,7 +11,7 @@ type Details struct {
 	ContentEncoding string `json:"content_encoding,omitempty"`
 	Type            string `json:"type,omitempty"`
 	AppID           string `json:"app_id,omitempty"`
-	// UserID is the publisher's login, if the publisher gave it. Ferry has checked it.
+	// UserID is the publisher's login, if the publisher gave it. Ferry has checked it, unless that user is tagged impersonator.
 	UserID    string   `json:"user_id,omitempty"`
 	ClusterID string   `json:"cluster_id,omitempty"`
 	Timestamp UnixTime `json:"timestamp,omitempty"`
@@ -25,7 +25,7 @@ type UnixTime uint64
 // Time returns the time, in UTC.
 func (t UnixTime) Time() time.Time { return time.Unix(int64(t), 0).UTC() }
 
-// WithDetails sets all of a message's [Details]. A UserID that is not the Conn's login is [ErrForbidden].
+// WithDetails sets all of a message's [Details]. A UserID that is not the Conn's login is [ErrForbidden], but for a user tagged impersonator.
 func WithDetails(d Details) PublishOption {
 	return PublishOption{func(r *api.PublishRequest) { r.Message.Details, r.DropForeignUserId = d.toAPI(), false }}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/ferrymq/ferry/wire"
 )
 
-// A UserTag is any text. These four have RabbitMQ's meanings.
+// A UserTag is any text. These five have RabbitMQ's meanings.
 type UserTag string
 
 // Administrator includes the other three, and each includes Management.
@@ -18,13 +18,16 @@ const (
 	Management    UserTag = "management"    // May use the HTTP API and the console.
 )
 
+// Impersonator lets a user publish with anyone's user id. It includes no other tag, and none includes it.
+const Impersonator UserTag = "impersonator"
+
 // UserTags are kept in the order given.
 type UserTags []UserTag
 
 // Grants reports whether one of the tags is the one wanted, or includes it.
 func (tags UserTags) Grants(wanted UserTag) bool {
 	return slices.ContainsFunc(tags, func(tag UserTag) bool {
-		return tag == wanted || tag == Administrator || wanted == Management && (tag == Monitoring || tag == Policymaker)
+		return tag == wanted || tag == Administrator && wanted != Impersonator || wanted == Management && (tag == Monitoring || tag == Policymaker)
 	})
 }
 

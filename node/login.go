@@ -137,3 +137,12 @@ func (n *Node) CheckTag(ctx context.Context, user string, tag fsm.UserTag) (err 
 	}
 	return err
 }
+
+// MayPublishAs reports whether a user may give a message a user id. It goes by the tags as this node has them.
+func (n *Node) MayPublishAs(user, id string) (may bool) {
+	if id == user {
+		return true
+	}
+	n.machine.view(func(state *fsm.State) { may = state.CheckTag(fsm.Caller{User: user}, fsm.Impersonator) == nil })
+	return may
+}

@@ -39,7 +39,8 @@ func (c *cli) userTagsCommand() *cobra.Command {
   management     may use the HTTP API and the console
   policymaker    also manages the policies of their own virtual hosts
   monitoring     also sees every virtual host, connection and node
-  administrator  all of these, and manages users, virtual hosts and the cluster`,
+  administrator  all of these, and manages users, virtual hosts and the cluster
+  impersonator   may publish with another user's id; no other tag includes it`,
 		Example: `  ferry user tags alice monitoring,policymaker
   ferry user tags alice ''`,
 		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {

@@ -143,7 +143,7 @@ func (ch *channel) finishPublish() error {
 	if m.Exchange == rabbitmq.MovingExchange {
 		return ch.stageMoved(m)
 	}
-	if err := rabbitmq.CheckUserID(m, ch.caller.User); err != nil {
+	if err := rabbitmq.CheckUserID(ch.node, m, ch.caller.User); err != nil {
 		return err
 	}
 	if m.ReplyTo == fsm.ReplyQueue {

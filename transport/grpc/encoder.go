@@ -10,12 +10,14 @@ import (
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node"
 )
 
 // An encoder turns requests into stored messages. They are valid until it is released.
 type encoder struct {
 	buf   []byte
 	now   fsm.Time
+	node  *node.Node
 	user  string
 	trace message.Trace
 }
@@ -25,7 +27,9 @@ const encodingBytes = 24
 
 // newEncoder has room for the last request, so that its buffer need not grow.
 func (in *intake) newEncoder(messages int) *encoder {
-	return &encoder{buf: buffers.Grow(nil, in.size+messages*encodingBytes), now: fsm.Ceil(outside.Now()), user: in.caller.User, trace: in.trace}
+	return &encoder{
+		buf: buffers.Grow(nil, in.size+messages*encodingBytes), now: fsm.Ceil(outside.Now()), node: in.node, user: in.caller.User, trace: in.trace,
+	}
 }
 
 func (e *encoder) release() { buffers.Put(&e.buf) }
@@ -86,11 +90,11 @@ func (e *encoder) encodeMessage(req *api.PublishRequest) (fsm.Publishing, error)
 	if mode := req.GetMessage().GetDetails().GetDeliveryMode(); mode > math.MaxUint8 {
 		return fsm.Publishing{}, fsm.Refuse(fsm.Invalid, "the delivery mode is %d; give 1 for transient or 2 for persistent", mode)
 	}
-	if m.UserID != "" && m.UserID != e.user {
-		if !req.GetDropForeignUserId() {
-			return fsm.Publishing{}, fsm.Refuse(fsm.Forbidden, "the message's user id is %q and the login is %q; give that, or leave it out", m.UserID, e.user)
-		}
+	if req.GetDropForeignUserId() && m.UserID != e.user {
 		m.UserID = ""
+	}
+	if m.UserID != "" && !e.node.MayPublishAs(e.user, m.UserID) {
+		return fsm.Publishing{}, fsm.Refuse(fsm.Forbidden, "the message's user id is %q and the login is %q; give that, or leave it out", m.UserID, e.user)
 	}
 	if hasInvalidTime(m.Headers) {
 		return fsm.Publishing{}, fsm.Refuse(fsm.Invalid, "a header is not a valid timestamp; give seconds since 1970, not milliseconds")

@@ -10,6 +10,20 @@ import (
 	"github.com/ferrymq/ferry/message"
 )
 
+func TestOnlyAnImpersonatorGivesAnothersUserID(t *testing.T) {
+	const publish = `POST exchanges/$V/amq.default/publish {"routing_key": "q", "payload": "", "properties": {"user_id": "other"}} => `
+	o := newOperator(t)
+	o.run(`
+		PUT queues/$V/q => 201
+		PUT users/$V {"password": "secret", "tags": "management,impersonator"} => 201
+		PUT permissions/$V/$V {"configure": "", "write": ".*", "read": ""} => 201`)
+	o.as("$V:secret").run(publish + "200")
+	o.run(`
+		` + publish + `400
+		POST queues/$V/q/get {"count": 2, "ackmode": "ack_requeue_true"} => 200 [{"properties": {"user_id": "other"}}]
+		DELETE users/$V => 204`)
+}
+
 func TestPublishAndGet(t *testing.T) {
 	o := newOperator(t)
 	o.run(`

@@ -118,7 +118,7 @@ func (c *call) readPublish(arrival *node.Arrival, kind fsm.ExchangeKind) (*fsm.P
 	m.Exchange = c.exchangeName()
 	m.Inherit(message.TraceOf(c.r.Header.Values))
 	schedule, err := rabbitmq.TakeInstructions(&m, kind)
-	if err = cmp.Or(err, rabbitmq.CheckUserID(&m, c.caller.User), fsm.CheckMessage(&m)); err != nil {
+	if err = cmp.Or(err, rabbitmq.CheckUserID(c.node, &m, c.caller.User), fsm.CheckMessage(&m)); err != nil {
 		return nil, err
 	}
 	if err := m.CheckFrame(); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node"
 )
 
 // The flags of a content header, in the order of their properties.
@@ -53,9 +54,9 @@ func ParseTTL(given string) (time.Duration, error) {
 // FormatTTL writes the expiration property.
 func FormatTTL(ttl time.Duration) string { return strconv.FormatInt(ttl.Milliseconds(), 10) }
 
-// CheckUserID refuses a message that names another user than its publisher.
-func CheckUserID(m *message.Message, login string) error {
-	if (m.UserID != "" || m.Blank&HasUserID != 0) && m.UserID != login {
+// CheckUserID refuses a message that names another user than its publisher, unless that is an impersonator.
+func CheckUserID(n *node.Node, m *message.Message, login string) error {
+	if (m.UserID != "" || m.Blank&HasUserID != 0) && !n.MayPublishAs(login, m.UserID) {
 		return fsm.Refuse(fsm.Invalid, "user_id property set to %q but the login is %q; give that, or leave it out", m.UserID, login)
 	}
 	return nil
