@@ -24,13 +24,7 @@ func (c *call) admit(tag fsm.UserTag) (err error) {
 	if c.caller.User, err = c.login(); err != nil {
 		return err
 	}
-	check := func(state *fsm.State) (bool, error) { return true, state.CheckTag(c.caller, tag) }
-	if _, err = glance(c, check); err != nil { // It may have been given a moment ago, through another node.
-		if session, unavailable := c.node.Session(); unavailable == nil {
-			_, err = node.SharedQuery(c.ctx, session, check)
-		}
-	}
-	return err
+	return c.node.CheckTag(c.ctx, c.caller.User, tag)
 }
 
 func (c *call) login() (user string, err error) {
