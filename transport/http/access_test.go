@@ -50,6 +50,11 @@ func TestUsersPermissionsAndLimits(t *testing.T) {
 		GET user-limits/$V => 200 =[{"user": "$V", "value": {"max-channels": 5}}]
 		DELETE user-limits/$V/max-channels => 204
 		GET user-limits/$V => 200 []
+		PUT users/$V-2 {"tags": "", "limits": {"max-queues": 1}} => 400
+		PUT users/$V-2 {"tags": "", "limits": {"max-connections": 1}} => 201
+		PUT users/$V-2 {"tags": "", "limits": {"max-channels": 2}} => 204
+		GET user-limits/$V-2 => 200 =[{"user": "$V-2", "value": {"max-connections": 1, "max-channels": 2}}]
+		DELETE users/$V-2 => 204
 
 		PUT vhosts/$V {"description": "shop", "tags": "a,b", "default_queue_type": "quorum", "tracing": false} => 204
 		PUT vhosts/$V {"description": "store", "tags": "a,b"} => 204

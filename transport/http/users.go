@@ -65,7 +65,7 @@ func (c *call) whoami() error {
 	}{info.Name, rabbitmq.DescribeUser(info).Tags})
 }
 
-// putUser replaces the whole user, as RabbitMQ does, so one that is given no password has none.
+// putUser replaces the whole user, as RabbitMQ does, so one that is given no password has none. Limits that it does not name stay.
 func (c *call) putUser() error {
 	var u rabbitmq.User
 	if err := c.read(&u); err != nil {
@@ -78,7 +78,22 @@ func (c *call) putUser() error {
 	if err != nil {
 		return err
 	}
-	return c.put(cmd, nil)
+	commands := append([]fsm.Command{cmd}, rabbitmq.LimitCommands(u.Name, "", u.Limits)...)
+	for _, cmd := range commands {
+		if err := cmd.Validate(); err != nil {
+			return err
+		}
+	}
+	status := http.StatusNoContent
+	for _, cmd := range commands {
+		result, err := c.do(cmd)
+		if err != nil {
+			return err
+		} else if result.Created {
+			status = http.StatusCreated
+		}
+	}
+	return c.answer(status)
 }
 
 func (c *call) deleteUser() error {
