@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"crypto/rand"
 	"math"
 	"slices"
 	"strconv"
@@ -100,6 +101,26 @@ func TestUserIDIsTheLoginOrNothing(t *testing.T) {
 	notSent(t, q.Publish(ctx, nil, client.WithDetails(client.Details{Type: "\xff"})), client.ErrInvalid)
 	ok(t, q.Publish(ctx, nil, copied))
 	equal(t, *get(t, q).Details, client.Details{AppID: "shop"})
+}
+
+func TestAnImpersonatorGivesAnyUserID(t *testing.T) {
+	vhost, url := freshVHost(t)
+	ctx, owner, name := bounded(t), dial(t, url), rand.Text()
+	q := declare(t, owner, "q")
+	ok(t, owner.Admin().CreateUser(ctx, name, "secret", "impersonator"))
+	ok(t, owner.Admin().Grant(ctx, name, client.Permissions{VHost: vhost, Write: ".*"}))
+
+	ok(t, dial(t, urlFor(url, name+":secret", vhost)).Queue("q").Publish(ctx, nil, client.WithDetails(client.Details{UserID: "ann"})))
+	equal(t, get(t, q).Details.UserID, "ann")
+
+	relay, err := amqp.DialConfig(amqpURL, amqp.Config{Vhost: vhost, SASL: []amqp.Authentication{&amqp.PlainAuth{Username: name, Password: "secret"}}})
+	ok(t, err)
+	t.Cleanup(func() { _ = relay.Close() })
+	ch, err := relay.Channel()
+	ok(t, err)
+	ok(t, ch.Confirm(false))
+	publishAMQP(t, ch, "", "q", amqp.Publishing{UserId: "bob"})
+	equal(t, get(t, q).Details.UserID, "bob")
 }
 
 func TestWhatProtobufRefusesBreaksNoReader(t *testing.T) {
