@@ -49,7 +49,7 @@ func (s shop) declare(name string, options ...client.QueueOption) client.Queue {
 func (s shop) ready(queue string) int {
 	info, err := s.Queue(queue).Info(s.ctx)
 	check(s.t, err)
-	return int(info.Ready)
+	return info.Ready
 }
 
 func order(i int) []byte {

@@ -47,6 +47,7 @@ function show(page, address) {
     scrollTo(0, 0);
     /** @type {HTMLElement} */ (app.querySelector('[data-focus]') ?? app.querySelector('main')).focus({ preventScroll: true });
   }
+  dispatchEvent(new Event('drawn'));
 }
 
 /** @param {string} why */

@@ -58,7 +58,7 @@ export const pageOf = view => details.get(view.page)?.[0] ?? entryOf(view).page;
 
 /** @param {View} view @param {import('./dom.js').Child[]} content */
 export function shell(view, content) {
-  const current = entryOf(view);
+  const current = entryOf(view), { user } = view;
   const item = (/** @type {Entry} */ entry) => (!entry.forAdministrators || view.is('administrator')) &&
     h('a', { href: href(entry.path), 'aria-current': entry === current && 'page' },
       svg('svg', { viewBox: '0 0 16 16', 'aria-hidden': 'true' }, svg('path', { d: entry.icon })), entry.label);
@@ -71,7 +71,7 @@ export function shell(view, content) {
         current.inOneVHost ? options(vhosts, view.vhost) : options([['', 'All virtual hosts'], ...vhosts], view.params.vhost ?? '')),
       h('nav', { 'aria-label': 'Pages' }, Object.entries(menu).map(([title, entries]) => [title && h('h2', {}, title), ...entries.map(item)])),
       h('footer', {},
-        h('button', { class: 'plain user', title: 'Change your password', onclick: () => changePassword(view.user.name) }, view.user.name),
+        user && h('button', { class: 'plain user', title: 'Change your password', onclick: () => changePassword(user.name) }, user.name),
         button('Log out', () => logOut().finally(refresh), 'plain'))),
     h('main', { tabindex: -1, 'data-key': `${view.page} ${view.params.name}` }, ...content));
 }

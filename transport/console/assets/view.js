@@ -1,6 +1,6 @@
 // All that a page shows follows from its address, so any page can be shared or reloaded.
 
-import { call } from './api.js';
+import { Refusal, call } from './api.js';
 
 /** @typedef {Record<string, string | number | undefined>} Params */
 /** @typedef {(view: View) => Promise<import('./dom.js').Child[]>} Page */
@@ -43,6 +43,11 @@ export function go(page, params = {}) {
   location.hash = href(page, params);
 }
 
+async function describeUser() {
+  const [{ user }, { vhosts }] = await Promise.all([call('', 'Admin/GetUser', {}), call('', 'Admin/ListVHosts', {})]);
+  return { user, names: vhosts.map(vhost => vhost.name) };
+}
+
 /** @typedef {Awaited<ReturnType<typeof currentView>>} View */
 
 export async function currentView() {
@@ -52,8 +57,11 @@ export async function currentView() {
     if (!own.has(key)) own.set(key, load().catch(error => { own.delete(key); throw error; }));
     return /** @type {Promise<T>} */ (own.get(key));
   }
-  const [{ user }, { vhosts }] = await once('user', () => Promise.all([call('', 'Admin/GetUser', {}), call('', 'Admin/ListVHosts', {})]));
-  const names = vhosts.map(vhost => vhost.name);
+  const { user, names } = await once('user', describeUser).catch(error => {
+    // A node that is drained or has no majority cannot say, and its overview is needed most then.
+    if (error instanceof Refusal && error.status === 503) return { user: undefined, names: [] };
+    throw error;
+  });
   return {
     page, once, user, vhosts: names,
     params: /** @type {Record<string, string | undefined>} */ (params),
@@ -63,6 +71,6 @@ export async function currentView() {
     mixed: !params.vhost && names.length > 1,
     search: { allVhosts: !params.vhost, text: params.q ?? '', offset: Math.max(parseInt(params.from) || 0, 0), limit: pageSize },
     /** Hides what the node would refuse. @param {'administrator' | 'monitoring' | 'policymaker'} tag */
-    is: tag => user.tags.includes(tag) || user.tags.includes('administrator'),
+    is: tag => !user || user.tags.includes(tag) || user.tags.includes('administrator'),
   };
 }

@@ -83,11 +83,13 @@ export const typeInto = param => (/** @type {Event} */ event) => {
 };
 addEventListener('hashchange', () => clearTimeout(typing));
 
-/** Enter opens the first row. @param {Params} params @param {string} label */
+/** Enter opens the first row of what has been typed. @param {Params} params @param {string} label */
 export const searchBox = (params, label) => h('form', {
   class: 'search', role: 'search',
   onsubmit: event => {
     event.preventDefault();
-    /** @type {HTMLElement | null} */ (document.querySelector('main tbody a'))?.click();
+    clearTimeout(typing);
+    change({ q: String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get('q')) });
+    addEventListener('drawn', () => /** @type {HTMLElement | null} */ (document.querySelector('main tbody a'))?.click(), { once: true });
   },
-}, h('input', { type: 'search', value: params.q, placeholder: label, 'aria-label': label, 'data-focus': params.q === '', spellcheck: 'false', oninput: typeInto('q') }), h('kbd', {}, '/'));
+}, h('input', { type: 'search', name: 'q', value: params.q, placeholder: label, 'aria-label': label, 'data-focus': params.q === '', spellcheck: 'false', oninput: typeInto('q') }), h('kbd', {}, '/'));
