@@ -5,8 +5,10 @@ package logstore
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -122,6 +124,8 @@ func Open(dir string, opts Options) (*Store, error) {
 
 // Close waits for writes that are under way, and releases the files.
 func (s *Store) Close() error {
+	// If the write of an entry stored ahead fails, the end mark must not vouch for it. The failure is reported as any other.
+	_ = s.AwaitDurable(context.Background(), math.MaxUint64)
 	healthy := s.failure.CompareAndSwap(nil, &ErrClosed)
 	s.collectMu.Lock()
 	defer s.collectMu.Unlock()

@@ -219,6 +219,28 @@ func TestAnEntryStoredAheadIsReadableAtOnceAndDurableOnlyAfterItsSync(t *testing
 	}
 }
 
+func TestClosingNeitherHidesNorRepeatsAFailedSyncAhead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, broken, syncs := filled(t), errors.New("the disk has failed"), 0
+		failures := w.watch()
+		w.files.SetHook(func(op disktest.Op, _ string) error {
+			if op != disktest.Sync {
+				return nil
+			}
+			if syncs++; syncs > 1 {
+				return nil // As Linux does, though the bytes are lost.
+			}
+			time.Sleep(time.Second)
+			return broken
+		})
+		must(t, w.store.StoreAhead(sized(41, 1)))
+		must(t, w.store.Close())
+		if synctest.Wait(); syncs != 1 || len(failures) != 1 {
+			t.Errorf("there were %d syncs and %d reports of failure, want one of each", syncs, len(failures))
+		}
+	})
+}
+
 func TestOpenFilesAreBounded(t *testing.T) {
 	w := newWorkload(t, 1)
 	for range 2 * maxOpenFiles {
