@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/ferrymq/ferry/node"
 )
 
 const (
@@ -108,6 +110,21 @@ func TestALargeStateArrivesInParts(t *testing.T) {
 	c.cable(leader, behind).mend()
 	c.agree(leader, behind)
 	behind.wantInstalls(1)
+}
+
+func TestAnAbandonedInstallIsForgottenOnceTheLogWillDo(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 2, timing{})
+	leader, follower := c.members[0], c.members[1]
+	req, offset := &raft.InstallSnapshotRequest{Size: 2 * statePartBytes}, int64(0)
+	must(t, leader.link.remote(follower.id).call(request{kindStatePart, statePartRequest(req, &offset), [][]byte{{1}}, bulkCall}, nil))
+	follower.link.staged.Store(&node.Progress{TotalBytes: 1})
+	must(t, await(t, inBackground(leader.Raft().Apply([]byte("by the log"), 0).Error)))
+	follower.link.appending.Lock()
+	defer follower.link.appending.Unlock()
+	if held, shown := cap(follower.link.arriving.bytes), follower.link.Staged(); held > 0 || shown.TotalBytes > 0 {
+		t.Errorf("it still holds %d bytes, and shows the progress %v", held, shown)
+	}
 }
 
 func TestRaftSeesNoSnapshotBeforeItsBodiesAreStaged(t *testing.T) {

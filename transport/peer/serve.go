@@ -201,6 +201,10 @@ func (l *Link) answerAppend(f frame) (head, error) {
 	if err != nil {
 		return nil, err
 	}
+	if resp.Success && !isHeartbeat(req) { // The log will do, so an install that was cut short is not coming back.
+		l.arriving = arrivingState{}
+		l.staged.Store(nil)
+	}
 	return appendResponse(resp), nil
 }
 
