@@ -22,6 +22,7 @@ type answers struct {
 	waiting chan answer
 	kept    *semaphore.Weighted
 	leases  []*room.Lease // For what is kept, oldest first. The connection's mutex guards them.
+	stalled bool          // The next answer waits for the client to read. The mutex guards this too.
 }
 
 type answer struct {
@@ -93,10 +94,26 @@ func (c *connection) awaitReplyRoom() bool {
 	defer c.mu.Unlock()
 	hasRoom := func() bool { return c.out.replyBytes < replyRoom }
 	if !hasRoom() {
-		c.answers.eachLease((*room.Lease).AwaitClient)
-		defer c.answers.eachLease((*room.Lease).AwaitNode)
+		c.answers.stall()
+		defer c.answers.resume()
 	}
 	return c.await(hasRoom)
+}
+
+func (a *answers) stall() {
+	a.stalled = true
+	a.eachLease((*room.Lease).AwaitClient)
+}
+
+func (a *answers) resume() {
+	a.stalled = false
+	a.eachLease((*room.Lease).AwaitNode)
+}
+
+func (a *answers) addLease(lease *room.Lease) {
+	if a.leases = append(a.leases, lease); a.stalled {
+		lease.AwaitClient()
+	}
 }
 
 func (a *answers) eachLease(do func(*room.Lease)) {
@@ -110,7 +127,7 @@ func (c *connection) coverKept(bytes int) error {
 	lease, err := c.node.Memory().Returning.Take(c.ctx, bytes, c.evict)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.answers.leases = append(c.answers.leases, lease)
+	c.answers.addLease(lease)
 	return err
 }
 
