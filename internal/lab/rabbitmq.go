@@ -59,7 +59,8 @@ func (l *Lab) StartRabbitMQ(ctx context.Context, withManagement bool) (rabbit Ra
 		return rabbit, err
 	}
 
-	members := "cluster_formation.peer_discovery_backend = classic_config\n"
+	// By default a quorum queue has three replicas, however many nodes there are.
+	members := fmt.Sprintf("quorum_queue.initial_cluster_size = %d\ncluster_formation.peer_discovery_backend = classic_config\n", l.Nodes)
 	for i := range l.Nodes {
 		members += fmt.Sprintf("cluster_formation.classic_config.nodes.%d = rabbit%[1]d@localhost\n", i+1)
 	}
