@@ -15,7 +15,12 @@ type limit struct {
 }
 
 // quickest is the least time from a client's word to a delivery: to the leader, to a follower, a sync, back, and to the consumer.
-func (m machine) quickest() float64 { return m.sync + 4*m.hop }
+func (m machine) quickest(nodes int) float64 {
+	if nodes == 1 {
+		return m.sync + 2*m.hop
+	}
+	return m.sync + 4*m.hop
+}
 
 // limit counts only the moving of bodies, and what the client was seen to cost for each delivery.
 func (m machine) limit(s load.Shape, nodes int, client time.Duration) limit {
@@ -29,7 +34,7 @@ func (m machine) limit(s load.Shape, nodes int, client time.Duration) limit {
 	underWay := min(float64(s.Publishers*s.Unconfirmed)*copies, float64(s.Consumers*s.Prefetch))
 
 	least := limit{float64(runtime.NumCPU()) / cpu, "cores"}
-	for _, other := range []limit{{1 / (stored * m.syncedTime), "disk"}, {underWay / m.quickest(), "round trips"}} {
+	for _, other := range []limit{{1 / (stored * m.syncedTime), "disk"}, {underWay / m.quickest(nodes), "round trips"}} {
 		if other.rate < least.rate {
 			least = other
 		}
@@ -37,10 +42,10 @@ func (m machine) limit(s load.Shape, nodes int, client time.Duration) limit {
 	return least
 }
 
-func (m machine) String() string {
+func (m machine) describe(nodes int) string {
 	const gb, microsecond = 1e9, 1e-6
 	return fmt.Sprintf("One core moves %.1f GB/s over loopback, and %.1f GB/s with TLS. All nodes at once can each sync %.2f GB/s, with %.1f of a core.\n"+
 		"When idle, a sync takes %.0f µs and a hop %.0f µs, so a delivery takes at least %.0f µs.",
 		1/m.loopbackCPU/gb, 1/m.encryptedCPU/gb, 1/m.syncedTime/gb, m.syncedCPU/m.syncedTime,
-		m.sync/microsecond, m.hop/microsecond, m.quickest()/microsecond)
+		m.sync/microsecond, m.hop/microsecond, m.quickest(nodes)/microsecond)
 }

@@ -27,3 +27,10 @@ func TestTheLimitIsTheLeastOfCoresDiskAndRoundTrips(t *testing.T) {
 		}
 	}
 }
+
+func TestALoneNodeWaitsForNoFollower(t *testing.T) {
+	m := machine{syncedTime: 1e-18, sync: 0.008, hop: 0.001}
+	if got := m.limit(shape(1000, 3, 10, 10, 500), 1, time.Microsecond); math.Abs(got.rate-3000) > 1e-3 {
+		t.Errorf("got %v, want 3000 a second", got)
+	}
+}

@@ -78,7 +78,7 @@ func compare(ctx context.Context, s settings) (err error) {
 	if err = errors.Join(err, unmeasured); err != nil {
 		return err
 	}
-	fmt.Printf("Each broker has %d nodes.\n%v\n", s.nodes, bare)
+	fmt.Printf("Each broker has %d nodes.\n%s\n", s.nodes, bare.describe(s.nodes))
 	if c.started, err = startBrokers(ctx, c.lab, s.program, brokers, chosen); err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func compare(ctx context.Context, s settings) (err error) {
 	if s.chart != "" {
 		err = writeChart(s.chart, c.panels)
 	}
-	return errors.Join(err, c.verdicts.Flush())
+	return errors.Join(err, c.verdicts.finish())
 }
 
 func (c *comparison) run(ctx context.Context, w workload) error {
@@ -107,7 +107,15 @@ func (c *comparison) run(ctx context.Context, w workload) error {
 	} else if w.outage != nil {
 		rounds.WarmUp = 0
 	}
+	before, err := c.ferryTerm()
+	if err != nil {
+		return err
+	}
 	standings, err := rounds.Measure(ctx, c.duration, contenders...)
+	after, uncounted := c.ferryTerm()
+	if err = errors.Join(err, uncounted); err == nil && w.outage == nil && after > 0 {
+		c.verdicts.noteElections(w, after-before)
+	}
 	for i := 0; i < len(w.figures) && err == nil; i++ {
 		err = standings.Print(w.name, w.figures[i])
 		if c.verdicts.add(w, standings, w.figures[i]); !w.figures[i].IsWait {
@@ -118,6 +126,16 @@ func (c *comparison) run(ctx context.Context, w workload) error {
 		c.rabbitRate = standings[i].Spread(lab.Rate.Of).Median
 	}
 	return err
+}
+
+// ferryTerm is zero if Ferry is left out.
+func (c *comparison) ferryTerm() (int, error) {
+	for _, b := range c.started {
+		if b.name == ferryNative || b.name == ferryAMQP {
+			return lab.FerryTerm(b.processes)
+		}
+	}
+	return 0, nil
 }
 
 func (c *comparison) contenders(w workload) (contenders []lab.Contender) {

@@ -3,9 +3,13 @@ package lab
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ferrymq/ferry/client"
@@ -17,6 +21,26 @@ const Nodes = 3
 
 // FerryReady is what a node logs once it serves.
 const FerryReady = "msg=ready "
+
+var newLeader = regexp.MustCompile(`msg="new leader" .*\bterm=(\d+)`)
+
+// FerryTerm returns the latest term in which any of the nodes has logged a leader. Each election raises it.
+func FerryTerm(nodes []*Process) (latest int, _ error) {
+	for _, p := range nodes {
+		log, err := os.ReadFile(p.log)
+		if err != nil {
+			return 0, err
+		}
+		for _, found := range newLeader.FindAllSubmatch(log, -1) {
+			term, _ := strconv.Atoi(string(found[1])) // They are digits.
+			latest = max(latest, term)
+		}
+	}
+	if latest == 0 {
+		return 0, errors.New("no node of Ferry has logged a leader, so its elections cannot be counted")
+	}
+	return latest, nil
+}
 
 // Ferry is a running cluster.
 type Ferry struct {

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -24,5 +25,22 @@ func TestLabReportsANodeThatDiesAndStopsTheRest(t *testing.T) {
 	}
 	if _, err := os.Stat(lab.folder); !os.IsNotExist(err) {
 		t.Errorf("the folder is still there: %v", err)
+	}
+}
+
+func TestFerryTermIsTheLatestThatAnyNodeLogged(t *testing.T) {
+	var nodes []*Process
+	for want, log := range []string{
+		`level=WARN msg="a majority has lost the leader" term=7`,
+		`level=INFO msg="new leader" leader=ferry1 term=1`,
+		`msg="new leader" leader=ferry2 term=2` + "\n" + `msg=ready term=9`,
+	} {
+		nodes = append([]*Process{{log: filepath.Join(t.TempDir(), "log")}}, nodes...)
+		if err := os.WriteFile(nodes[0].log, []byte(log), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := FerryTerm(nodes); got != want || (err != nil) != (want == 0) {
+			t.Errorf("got %d and %v, want %d", got, err, want)
+		}
 	}
 }
