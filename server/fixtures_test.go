@@ -2,11 +2,13 @@ package server_test
 
 import (
 	"archive/zip"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -16,18 +18,38 @@ import (
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/proctest"
+	"github.com/ferrymq/ferry/server"
 )
 
 // A fixture is a folder of testdata with what one version stored: a data folder, a backup, and the contents of both
 // as a client saw them. Every later version must open it, so a fixture is never changed once it is released.
 type fixture string
 
-func (f fixture) dataFolder() string { return filepath.Join(string(f), "data.zip") }
-func (f fixture) backup() string     { return filepath.Join(string(f), "backup.ferry") }
-func (f fixture) contents() string   { return filepath.Join(string(f), "contents.json") }
+func (f fixture) dataFolder() string  { return filepath.Join(string(f), "data.zip") }
+func (f fixture) backup() string      { return filepath.Join(string(f), "backup.ferry") }
+func (f fixture) contents() string    { return filepath.Join(string(f), "contents.json") }
+func (f fixture) definitions() string { return filepath.Join(string(f), "definitions.json") }
+
+// preload has a node start with the file that the stored one had loaded, which must undo no change since.
+func (f fixture) preload(c *server.Config) { c.Definitions = f.definitions() }
 
 // The first is in the snapshot, and the second only in the entries after it.
 var fixtureVHosts = []string{"/", "late"}
+
+const fixtureCluster = "stored name"
+
+// importedHashes are RabbitMQ's of "pässword".
+var importedHashes = map[string]string{
+	"sha256": "kI3GCqRGmQczlAqvk1F/BgE7o1IKCiYD7K4Yf8LaCJMScJvK",
+	"sha512": "kI3GCju7UUeJWBsL5Ep4tNOQuhC9U4Pw0ReHr9KQ3bAfhv+yjfu61Yi5fGDFSDHDagxz6MENhBXyqMdxjfsh7+Qe6t4=",
+	"md5":    "kI3GClsFnrIfRa/hk1s1NnQCOsY=",
+}
+
+func importedUser(algorithm, vhost string) string { return algorithm + "-" + strings.Trim(vhost, "/") }
+
+func loggingIn(address, user, password, vhost string) string {
+	return strings.Replace(address, "guest:guest", url.UserPassword(user, password).String(), 1) + url.PathEscape(vhost)
+}
 
 func (f fixture) unpack(t *testing.T, dir string) {
 	archive := must(zip.OpenReader(f.dataFolder()))(t)
@@ -49,7 +71,7 @@ func TestEveryFixtureOpensWhole(t *testing.T) {
 		for name, fill := range map[string]func(*testing.T, string){"data folder": f.unpack, "backup": f.restore} {
 			t.Run(filepath.Base(path)+" "+name, func(t *testing.T) {
 				t.Parallel()
-				c, ctx := proctest.NewCluster(t, 1), testContext(t)
+				c, ctx := proctest.NewCluster(t, 1, f.preload), testContext(t)
 				fill(t, c.Nodes[0].DataDir)
 				c.StartAll()
 				var want, got any
@@ -57,7 +79,13 @@ func TestEveryFixtureOpensWhole(t *testing.T) {
 				check(t, json.Unmarshal(contentsOf(ctx, t, c), &got))
 				check(t, holdsAll(got, want, "contents"))
 				for _, vhost := range fixtureVHosts {
-					useFixture(ctx, t, dial(t, strings.Replace(c.URL(), "guest:guest", "shop:old%20password", 1)+url.PathEscape(vhost)))
+					useFixture(ctx, t, dial(t, loggingIn(c.URL(), "shop", "old password", vhost)))
+					for algorithm := range importedHashes {
+						dial(t, loggingIn(c.URL(), importedUser(algorithm, vhost), "pässword", vhost))
+					}
+				}
+				if _, name := c.Get(0, "/api/cluster-name"); !bytes.Contains(name, []byte(fixtureCluster)) {
+					t.Errorf("the cluster's name is %s", name)
 				}
 				if strings.Contains(c.Log(0), "damaged") {
 					t.Error("the node found damage")
@@ -76,7 +104,10 @@ func useFixture(ctx context.Context, t *testing.T, conn *client.Conn) {
 	}
 	check(t, conn.Queue("deduplicated").Publish(ctx, []byte("again"), client.ID("seen")))
 	check(t, conn.Exchange("topic").Publish(ctx, "orders.asia", []byte("new"), client.Header("boxes", client.Int(3))))
-	for queue, want := range map[string]string{"halves": "committed undecided", "deduplicated": "once", "routed": "old new"} {
+	if err := conn.Exchange("topic").Publish(ctx, "refunds.europe", nil); !errors.Is(err, client.ErrForbidden) {
+		t.Errorf("a key outside the topic permissions gave: %v", err)
+	}
+	for queue, want := range map[string]string{"halves": "committed undecided", "imported": "moved in", "deduplicated": "once", "routed": "old new"} {
 		var bodies []string
 		for _, m := range collect(t, conn.Queue(queue).Peek(ctx)) {
 			bodies = append(bodies, string(m.Body))
@@ -89,8 +120,8 @@ func useFixture(ctx context.Context, t *testing.T, conn *client.Conn) {
 
 // contentsOf lists all that a client can see, once the clients of the stored cluster have gone.
 func contentsOf(ctx context.Context, t *testing.T, c *proctest.Cluster) []byte {
-	admin := dial(t, c.URL()).Admin()
-	all := map[string]any{}
+	root := dial(t, c.URL())
+	admin, all := root.Admin(), map[string]any{}
 	for _, vhost := range fixtureVHosts {
 		conn := dial(t, c.URL()+url.PathEscape(vhost))
 		proctest.Await(t, "the stored consumer has ended", func() bool { return must(conn.Queue("held").Info(ctx))(t).Consumers == 0 })
@@ -106,14 +137,39 @@ func contentsOf(ctx context.Context, t *testing.T, c *proctest.Cluster) []byte {
 		for _, g := range must(conn.Groups(ctx))(t) {
 			groups = append(groups, must(conn.Stream(g.Stream).Group(g.Name).Info(ctx))(t))
 		}
+		totals := map[string]client.Totals{"": must(conn.Overview(ctx, client.OverviewScope{}))(t).Totals}
+		for _, q := range must(conn.SearchQueues(ctx, client.QueueSearch{}))(t).Items {
+			totals[q.Name] = q.Totals
+		}
 		all[vhost] = map[string]any{
-			"queues": queues, "streams": streams, "messages": messages, "groups": groups,
+			"queues": queues, "streams": streams, "messages": messages, "groups": groups, "totals": totals,
 			"exchanges": must(conn.Exchanges(ctx))(t), "bindings": must(conn.Bindings(ctx))(t), "policies": must(conn.Admin().Policies(ctx))(t),
 			"scheduled": collect(t, conn.Scheduled(ctx)), "transactions": must(conn.Transactions(ctx))(t), "parked": must(conn.Admin().Parked(ctx))(t),
 		}
 	}
 	all["users"], all["keys"], all["vhosts"] = must(admin.Users(ctx))(t), must(admin.AccessKeys(ctx))(t), must(admin.VHosts(ctx))(t)
+	all["definitions"], all["first sample"] = exported(ctx, t, admin), firstSample(ctx, t, root)
+	all["totals"] = must(root.Overview(ctx, client.OverviewScope{AllVHosts: true}))(t).Totals
 	return must(json.MarshalIndent(all, "", " "))(t)
+}
+
+// exported has the hashes, and arguments as they were worded. It leaves out the program's version.
+func exported(ctx context.Context, t *testing.T, admin client.Admin) (definitions map[string]any) {
+	var file bytes.Buffer
+	check(t, admin.ExportDefinitions(ctx, &file, ""))
+	check(t, json.Unmarshal(file.Bytes(), &definitions))
+	maps.DeleteFunc(definitions, func(name string, _ any) bool { return strings.HasSuffix(name, "_version") })
+	return definitions
+}
+
+// firstSample is the oldest in the charts that has a message, or zero.
+func firstSample(ctx context.Context, t *testing.T, conn *client.Conn) client.Sample {
+	for _, sample := range must(conn.Overview(ctx, client.OverviewScope{AllVHosts: true, History: time.Hour}))(t).History {
+		if sample.Ready > 0 {
+			return sample
+		}
+	}
+	return client.Sample{}
 }
 
 func collect[T any](t *testing.T, items iter.Seq2[T, error]) (list []T) {

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"os"
 	"strings"
@@ -21,6 +23,7 @@ import (
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/server"
+	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
 var newFixture = flag.String("fixture", "", "a new folder in which to write a fixture of today's format, such as testdata/format-2")
@@ -31,23 +34,30 @@ func TestWriteFixture(t *testing.T) {
 	}
 	f, ctx := fixture(*newFixture), testContext(t)
 	check(t, os.Mkdir(string(f), 0o755))
-	c := proctest.NewCluster(t, 1, func(c *server.Config) { c.SegmentBytes = 64 << 10 })
+	check(t, os.WriteFile(f.definitions(), []byte(`{"queues": [{"name": "preloaded", "vhost": "/", "durable": true}]}`+"\n"), 0o644))
+	c := proctest.NewCluster(t, 1, f.preload, func(c *server.Config) { c.SegmentBytes = 64 << 10 })
 	// The cluster's time never goes back. So whenever the fixture is opened, its time stands still, and nothing in it expires.
 	c.Programs[0] = proctest.Variant(t, map[string]func(string) string{"internal/outside/release.go": func(source string) string {
 		return strings.Replace(source, "return moment }", "return moment.AddDate(100, 0, 0) }", 1)
 	}})
 	c.StartAll()
-	admin := dial(t, c.URL()).Admin()
-	check(t, admin.CreateUser(ctx, "shop", "old password"))
+	conn := dial(t, c.URL())
+	admin := conn.Admin()
+	check(t, admin.CreateUser(ctx, "shop", "old password", "management", "of our own"))
+	must(conn.Queue("preloaded").Delete(ctx))(t)
 	check(t, admin.CreateAccessKey(ctx, client.AccessKey{ID: "shop-key", User: "shop"}, "old secret"))
+	naming := must(http.NewRequestWithContext(ctx, http.MethodPut, "http://guest:guest@"+c.HTTPAddress(0)+"/api/cluster-name",
+		strings.NewReader(`{"name": "`+fixtureCluster+`"}`)))(t)
+	check(t, must(http.DefaultClient.Do(naming))(t).Body.Close())
 
 	fillVHost(ctx, t, c, fixtureVHosts[0])
-	churning := must(dial(t, c.URL()).DeclareQueue(ctx, "churn"))(t)
+	churning := must(conn.DeclareQueue(ctx, "churn"))(t)
 	proctest.Await(t, "the first messages have been compacted", func() bool {
 		check(t, churning.Publish(ctx, make([]byte, 30_000)))
 		must(churning.Purge(ctx))(t)
 		return len(filesWith(t, c, 0, "messages/log/*.kept", "every property")) > 0
 	})
+	proctest.Await(t, "the charts have a sample", func() bool { return firstSample(ctx, t, conn).Ready > 0 })
 	check(t, admin.Backup(ctx, io.Discard)) // This takes a snapshot.
 	fillVHost(ctx, t, c, fixtureVHosts[1])
 
@@ -86,6 +96,9 @@ func fillVHost(ctx context.Context, t *testing.T, c *proctest.Cluster, vhost str
 	f.streams()
 	f.amqp(c.AMQPURL(0) + url.PathEscape(vhost))
 	f.rocketMQ(c, "topic-"+strings.Trim(vhost, "/"))
+	f.definitions(vhost)
+	f.moveIn(c.AMQPURL(0) + url.PathEscape(vhost))
+	f.access(c, vhost)
 }
 
 func (f filler) queue(name string, opts ...client.QueueOption) client.Queue {
@@ -97,7 +110,9 @@ func (f filler) publish(q client.Queue, body string, opts ...client.PublishOptio
 	return q
 }
 
-func (f filler) take(q client.Queue) *client.Delivery { return must(q.Get(f.ctx))(f.t) }
+func (f filler) take(q client.Queue) *client.Delivery {
+	return must(q.Get(f.ctx, client.Lease(time.Hour)))(f.t)
+}
 
 func (f filler) routing() {
 	t, ctx, routed, other := f.t, f.ctx, f.queue("routed"), f.queue("other")
@@ -113,6 +128,7 @@ func (f filler) routing() {
 		topic.Publish(ctx, "orders.europe", []byte("old"), client.Header("boxes", client.Int(3))),
 		topic.Publish(ctx, "nowhere", nil, client.DropIfUnroutable()),
 		f.Admin().SetPolicy(ctx, client.Policy{Name: "bounded", Pattern: "^other$", Priority: 2, Settings: client.Settings{client.MaxLength(100)}}),
+		f.Admin().SetPolicy(ctx, client.Policy{Name: "bounded", Pattern: "^other$", Operator: true, Settings: client.Settings{client.MaxLength(90)}}),
 	))
 }
 
@@ -210,4 +226,38 @@ func (f filler) rocketMQ(c *proctest.Cluster, topic string) {
 		info, err := group.Info(f.ctx)
 		return err == nil && info.Members == 1 && info.Lag == 0
 	})
+}
+
+func (f filler) definitions(vhost string) {
+	must(f.Admin().ImportDefinitions(f.ctx, fmt.Appendf(nil, `{
+		"queues": [{"vhost": %[1]q, "name": "imported", "durable": true, "arguments": {"x-queue-type": "quorum", "x-max-length": 7, "note": "kept"}}],
+		"exchanges": [{"vhost": %[1]q, "name": "imported", "type": "direct", "durable": true, "arguments": {"alternate-exchange": "fanout"}}],
+		"bindings": [{"vhost": %[1]q, "source": "imported", "destination": "imported", "destination_type": "queue", "routing_key": "key"}],
+		"policies": [{"vhost": %[1]q, "name": "imported", "pattern": "^imported$", "apply-to": "quorum_queues", "definition": {"delivery-limit": 3}}]
+	}`, vhost), client.ImportOptions{}))(f.t)
+}
+
+func (f filler) moveIn(address string) {
+	channel := must(must(amqp.Dial(address))(f.t).Channel())(f.t)
+	moved := amqp.Publishing{Body: []byte("moved in"), Headers: amqp.Table{rabbitmq.MovedExchangeHeader: "elsewhere", rabbitmq.MovedKeyHeader: "key"}}
+	check(f.t, errors.Join(channel.Tx(), channel.Publish(rabbitmq.MovingExchange, "imported", false, false, moved), channel.TxCommit()))
+}
+
+// access leaves a connection whose channels count towards a limit.
+func (f filler) access(c *proctest.Cluster, vhost string) {
+	t, ctx, admin := f.t, f.ctx, f.Admin()
+	for algorithm, hash := range importedHashes {
+		user := importedUser(algorithm, vhost)
+		check(t, admin.CreateUserWithHash(ctx, user, client.PasswordHash{Algorithm: "rabbit_password_hashing_" + algorithm, Hash: hash}, "policymaker"))
+		check(t, admin.Grant(ctx, user, client.Permissions{VHost: vhost, Read: ".*"}))
+	}
+	passwordless := importedUser("none", vhost)
+	check(t, errors.Join(
+		admin.CreateUserWithHash(ctx, passwordless, client.PasswordHash{}), admin.SetTags(ctx, passwordless, "monitoring"),
+		admin.GrantTopic(ctx, "shop", client.TopicPermissions{VHost: vhost, Exchange: "topic", Write: `^orders\.`, Read: "^{username}"}),
+		admin.LimitUser(ctx, "shop", client.MaxConnections, 10), admin.LimitUser(ctx, "shop", client.MaxChannels, 20),
+		admin.LimitVHost(ctx, vhost, client.MaxConnections, 100), admin.LimitVHost(ctx, vhost, client.MaxQueues, 200),
+		admin.PutVHost(ctx, vhost, client.VHostMetadata{Description: "the shop's", Tags: []string{"production", "eu"}, DefaultQueueType: "quorum"}),
+	))
+	must(must(amqp.Dial(loggingIn(c.AMQPURL(0), "shop", "old password", vhost)))(t).Channel())(t)
 }
