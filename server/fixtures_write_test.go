@@ -48,7 +48,9 @@ func TestWriteFixture(t *testing.T) {
 	check(t, admin.CreateAccessKey(ctx, client.AccessKey{ID: "shop-key", User: "shop"}, "old secret"))
 	naming := must(http.NewRequestWithContext(ctx, http.MethodPut, "http://guest:guest@"+c.HTTPAddress(0)+"/api/cluster-name",
 		strings.NewReader(`{"name": "`+fixtureCluster+`"}`)))(t)
-	check(t, must(http.DefaultClient.Do(naming))(t).Body.Close())
+	named, err := http.DefaultClient.Do(naming)
+	check(t, err)
+	check(t, named.Body.Close())
 
 	fillVHost(ctx, t, c, fixtureVHosts[0])
 	churning := must(conn.DeclareQueue(ctx, "churn"))(t)

@@ -11,7 +11,10 @@ import (
 )
 
 // The release that is run, and what a node logs once it serves.
-const RabbitVersion, RabbitReady = "4.2.5", "Server startup complete"
+const (
+	RabbitVersion = "4.2.5"
+	RabbitReady   = "Server startup complete"
+)
 
 // RabbitMQ is a running cluster.
 type RabbitMQ struct {

@@ -220,25 +220,25 @@ func TestAnEntryStoredAheadIsReadableAtOnceAndDurableOnlyAfterItsSync(t *testing
 }
 
 func TestClosingNeitherHidesNorRepeatsAFailedSyncAhead(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		w, broken, syncs := filled(t), errors.New("the disk has failed"), 0
-		failures := w.watch()
-		w.files.SetHook(func(op disktest.Op, _ string) error {
-			if op != disktest.Sync {
-				return nil
-			}
-			if syncs++; syncs > 1 {
-				return nil // As Linux does, though the bytes are lost.
-			}
-			time.Sleep(time.Second)
-			return broken
-		})
-		must(t, w.store.StoreAhead(sized(41, 1)))
-		must(t, w.store.Close())
-		if synctest.Wait(); syncs != 1 || len(failures) != 1 {
-			t.Errorf("there were %d syncs and %d reports of failure, want one of each", syncs, len(failures))
+	w, broken, syncs := filled(t), errors.New("the disk has failed"), 0
+	failures := w.watch()
+	w.files.SetHook(func(op disktest.Op, _ string) error {
+		if op != disktest.Sync {
+			return nil
 		}
+		if syncs++; syncs > 1 {
+			return nil // As Linux does, though the bytes are lost.
+		}
+		time.Sleep(20 * time.Millisecond) // Close begins meanwhile.
+		return broken
 	})
+	must(t, w.store.StoreAhead(sized(41, 1)))
+	if must(t, w.store.Close()); syncs != 1 {
+		t.Fatalf("there were %d syncs, want only the one that failed", syncs)
+	}
+	if err := <-failures; !errors.Is(err, broken) {
+		t.Errorf("reported: %v", err)
+	}
 }
 
 func TestOpenFilesAreBounded(t *testing.T) {
