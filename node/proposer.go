@@ -15,9 +15,10 @@ const (
 	entryBytes = 1 << 20
 	// entriesInFlight lets the leader write one entry while the one before waits for the followers.
 	entriesInFlight = 2
-	// The bounds on gathering. A yield that is over within idleYield found nothing else to run.
+	// The bounds on gathering. A yield that is over within idleYield found nothing else to run,
+	// and one that takes longYield went to some other program's work.
 	crowdBatches, gatherBytes, maxYields = 3, entryBytes / 4, 4
-	idleYield                            = 20 * time.Microsecond
+	idleYield, longYield                 = 20 * time.Microsecond, time.Millisecond
 )
 
 // proposer merges the batches that arrive while an entry is being written into the next one.
@@ -58,7 +59,8 @@ func (n *Node) Propose(batch []byte) {
 func (p *proposer) gather() {
 	for yields := 0; yields < maxYields && p.mayGrow(); yields++ {
 		began := time.Now()
-		if yieldCore(); time.Since(began) < idleYield {
+		yieldCore()
+		if took := time.Since(began); took < idleYield || took > longYield {
 			return
 		}
 	}
