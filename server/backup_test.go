@@ -8,10 +8,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/ferrytest"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -50,6 +52,33 @@ func TestARestoredNodeOutlastsAnOldOneThatComesBack(t *testing.T) {
 	awaitLog(t, c, 0, "belongs to another cluster")
 	c.Restart(0)
 	c.AwaitReady(0)
+}
+
+// A hookedWriter calls first before it takes anything.
+type hookedWriter struct {
+	bytes.Buffer
+	first func()
+}
+
+func (w *hookedWriter) Write(data []byte) (int, error) {
+	if w.Len() == 0 {
+		w.first()
+	}
+	return w.Buffer.Write(data)
+}
+
+func TestABackupEndsWithItsUser(t *testing.T) {
+	t.Parallel()
+	url, ctx := ferrytest.Start(t), testContext(t)
+	conn := dial(t, url)
+	const stored = 48 // MiB, which is well past what gRPC and the sockets buffer.
+	check(t, must(conn.DeclareQueue(ctx, "big"))(t).PublishBatch(ctx, slices.Repeat([][]byte{make([]byte, 1<<20)}, stored)))
+	check(t, conn.Admin().CreateUser(ctx, "leaver", "secret", client.Administrator))
+	leaver := dial(t, strings.Replace(url, "guest:guest", "leaver:secret", 1))
+	file := &hookedWriter{first: func() { check(t, conn.Admin().SetTags(ctx, "leaver")) }}
+	if err := leaver.Admin().Backup(ctx, file); err == nil || !strings.Contains(err.Error(), "administrator") || file.Len() >= stored<<20 {
+		t.Errorf("got %d bytes and %v", file.Len(), err)
+	}
 }
 
 func TestABackupUnderLoadIsOfOneMomentAndStartsANewCluster(t *testing.T) {

@@ -1,6 +1,8 @@
 package grpc
 
 import (
+	"io"
+
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
@@ -60,7 +62,8 @@ func (a *admin) ExportDefinitions(req *api.ExportDefinitionsRequest, stream api.
 	if err != nil {
 		return err
 	}
-	return rabbitmq.Export(stream.Context(), a.node, c.session, c.caller.User, req.GetVhost(), partWriter(func(part []byte) error {
-		return stream.Send(&api.ExportDefinitionsResponse{Data: part})
-	}))
+	export := func(w io.Writer) error {
+		return rabbitmq.Export(stream.Context(), a.node, c.session, c.caller.User, req.GetVhost(), w)
+	}
+	return a.download(stream.Context(), export, func(part []byte) error { return stream.Send(&api.ExportDefinitionsResponse{Data: part}) })
 }
