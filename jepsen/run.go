@@ -191,7 +191,7 @@ func (r *run) compare(ctx context.Context) (client.Comparison, error) {
 const brokenDrainLimit = 10 * time.Second
 
 func (r *run) drain(ctx context.Context, whole bool) {
-	limit := r.Patience
+	limit := r.Patience + r.driver.Lingers
 	if !whole {
 		limit = min(limit, brokenDrainLimit)
 	}

@@ -23,6 +23,8 @@ type Driver struct {
 	StreamsOnly bool
 	// Unbatched says that each publish is a call of its own.
 	Unbatched bool
+	// Lingers is how long a consumer that has been closed may keep its share of a group. A drain has that much longer.
+	Lingers time.Duration
 	Guarantees
 }
 

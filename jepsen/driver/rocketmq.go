@@ -23,7 +23,10 @@ var rocketMQDriver = Driver{
 	Workloads:   []string{"queue", "backlog", "delay", "half", "group"},
 	StreamsOnly: true,
 	Unbatched:   true,
-	Guarantees:  Guarantees{KeepsOrder: true},
+	// A heartbeat that is under way at Shutdown goes on, over new sockets that the library never closes. Such a member has its share
+	// until RocketMQ's limit on silence has passed.
+	Lingers:    2 * time.Minute,
+	Guarantees: Guarantees{KeepsOrder: true},
 }
 
 const (
