@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -135,7 +136,7 @@ func (c *Conn) greetAgain(l *link, patience time.Duration) error {
 // if its node is alive, the exclusive queues pass to the new one with their messages.
 func (c *Conn) stayConnected() {
 	for old := c.link; ; {
-		sleep(c.ctx, minLinkLife)
+		wake.Sleep(c.ctx, minLinkLife)
 		<-old.ctx.Done()
 		c.dialer.noteFailure(old.address, context.Cause(old.ctx))
 		l, err := c.dialer.search(c.ctx, c.ctx, c.greetAgain)

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -116,7 +118,7 @@ func (d *dialer) search(ctx, lifetime context.Context, greet func(l *link, patie
 			}
 			d.noteFailure(address, err)
 		}
-		sleep(ctx, pause/2+rand.N(pause/2))
+		wake.Sleep(ctx, pause/2+rand.N(pause/2))
 		handshake, pause = min(2*handshake, lastHandshakeLimit), min(2*pause, lastRoundPause)
 	}
 	return nil, fmt.Errorf("%w: %w", ctx.Err(), d.unavailable())
@@ -151,11 +153,4 @@ func within(patience time.Duration, l *link, rpc func() error) error {
 		return errorFromRPC(err)
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

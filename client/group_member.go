@@ -122,7 +122,7 @@ func (m *member) send(ctx context.Context, stream memberStream, abort context.Ca
 		}
 	}
 	if stream.CloseSend() == nil {
-		sleep(ctx, finishLimit)
+		wake.Sleep(ctx, finishLimit)
 		abort()
 	}
 }

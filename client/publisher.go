@@ -235,7 +235,7 @@ func (p *publisher) failOverdue() {
 // expire applies the answer limit until the Conn ends.
 func (p *publisher) expire() {
 	for p.conn.ctx.Err() == nil {
-		sleep(p.conn.ctx, p.answerLimit/20)
+		wake.Sleep(p.conn.ctx, p.answerLimit/20)
 		p.mu.Lock()
 		p.failOverdue()
 		p.mu.Unlock()

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -93,7 +95,7 @@ func (c *cluster) crash(which string, nodes int) step {
 func awaitService(ctx context.Context, url string) error {
 	conn, err := amqp.Dial(url)
 	for ; err != nil; conn, err = amqp.Dial(url) {
-		if sleep(ctx, redialPause) != nil {
+		if !wake.Sleep(ctx, redialPause) {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -95,8 +96,8 @@ func (c *cluster) awaitCatchUp(ctx context.Context) error {
 			c.atMost("Memory of the wiped node", receiver/mib, 256, mebibytes)
 			return nil
 		}
-		if err := sleep(ctx, watchGap); err != nil {
-			return err
+		if !wake.Sleep(ctx, watchGap) {
+			return context.Cause(ctx)
 		}
 	}
 }

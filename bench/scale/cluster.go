@@ -59,11 +59,7 @@ func (c *cluster) sized(full int) int { return max(int(float64(full)*c.share), 1
 
 // rest waits for this run's share of a time, and never for longer than the whole.
 func (c *cluster) rest(ctx context.Context, full time.Duration) error {
-	return sleep(ctx, min(time.Duration(float64(full)*c.share), full))
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	wake.Sleep(ctx, d)
+	wake.Sleep(ctx, min(time.Duration(float64(full)*c.share), full))
 	return context.Cause(ctx)
 }
 

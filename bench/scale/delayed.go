@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const delayedMessages = 1_000_000
@@ -47,8 +48,8 @@ func delayed(withIDs bool) func(context.Context, *cluster) error {
 		if c.share >= 1 && time.Now().After(due) {
 			return errors.New("messages fell due before all were stored; run it on a quieter machine")
 		}
-		if err := sleep(ctx, time.Until(due)-100*time.Millisecond); err != nil {
-			return err
+		if !wake.Sleep(ctx, time.Until(due)-100*time.Millisecond) {
+			return context.Cause(ctx)
 		}
 		wait, err := c.longestWait(ctx, c.awaitQueue("due", func(q client.QueueInfo) bool { return q.Ready == count }))
 		if err != nil {

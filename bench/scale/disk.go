@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -122,8 +123,8 @@ func (c *cluster) awaitDiskUse(ctx context.Context, live float64) error {
 			c.note("Reached after", inMillis(time.Since(start)), millis)
 			return nil
 		}
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
-			return err
+		if !wake.Sleep(ctx, 100*time.Millisecond) {
+			return context.Cause(ctx)
 		}
 	}
 }

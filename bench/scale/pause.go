@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -68,7 +70,7 @@ func (w *watch) look() {
 }
 
 func (w *watch) run(ctx context.Context) error {
-	for sleep(ctx, 250*time.Millisecond) == nil {
+	for wake.Sleep(ctx, 250*time.Millisecond) {
 		w.look()
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -136,7 +137,7 @@ func probe(queue client.Queue, longest *time.Duration) step {
 			case <-ctx.Done():
 			}
 		}
-		for await(); sleep(ctx, probeGap) == nil; {
+		for await(); wake.Sleep(ctx, probeGap); {
 			sent := time.Now()
 			if err := queue.Publish(ctx, nil); err != nil && ctx.Err() == nil {
 				return err

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -41,9 +43,7 @@ func (n *devNode) supervise(ctx context.Context, firstReady chan<- struct{}) err
 		if wasReady {
 			onReady = func() { fmt.Printf("%s is back: pid %d\n", n.name, n.pid.Load()) }
 		}
-		select {
-		case <-time.After(restartDelay):
-		case <-ctx.Done():
+		if !wake.Sleep(ctx, restartDelay) {
 			return nil
 		}
 	}

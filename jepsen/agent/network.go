@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // A Link is what is wrong with the traffic between a node and one address.
@@ -53,9 +55,7 @@ func (n *Network) link(address string) Link {
 // Dial opens a TCP connection, which takes a link that works both ways.
 func (n *Network) Dial(ctx context.Context, address string) (net.Conn, error) {
 	for l := n.link(address); l.DropOut || l.DropIn; l = n.link(address) {
-		select {
-		case <-time.After(time.Second): // As for a lost SYN.
-		case <-ctx.Done():
+		if !wake.Sleep(ctx, time.Second) { // As for a lost SYN.
 			return nil, &net.OpError{Op: "dial", Net: "tcp", Err: ctx.Err()}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/internal/testcluster"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/jepsen/agent"
 	"github.com/ferrymq/ferry/jepsen/driver"
 )
@@ -204,10 +205,8 @@ func Poll(ctx context.Context, try func() error) (failure error) {
 		} else if failure == nil || ctx.Err() == nil {
 			failure = err
 		}
-		select {
-		case <-ctx.Done():
+		if !wake.Sleep(ctx, pollPause) {
 			return failure
-		case <-time.After(pollPause):
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/jepsen/agent"
 	"github.com/ferrymq/ferry/jepsen/cluster"
 )
@@ -36,12 +37,7 @@ func (t *turn) between(least, most time.Duration) time.Duration {
 
 func (t *turn) toss() bool { return t.random.IntN(2) == 0 }
 
-func (t *turn) sleep(d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-t.ctx.Done():
-	}
-}
+func (t *turn) sleep(d time.Duration) { wake.Sleep(t.ctx, d) }
 
 func (t *turn) duration() time.Duration {
 	if t.long {
