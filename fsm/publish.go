@@ -149,13 +149,14 @@ func (cmd *Publish) apply(c *call) error {
 			c.Refusals = append(c.Refusals, Refusal{i, err})
 		}
 	}
-	if slices.ContainsFunc(c.Refusals, Refusal.isFault) {
+	if slices.ContainsFunc(c.Refusals, Refusal.IsFault) {
 		c.forfeit(cmd.Stakes)
 	}
 	return nil
 }
 
-func (r Refusal) isFault() bool { return CodeOf(r.Err) != Unroutable && CodeOf(r.Err) != Full }
+// IsFault reports whether the publisher did wrong, rather than met no route or no room. That forfeits its stakes.
+func (r Refusal) IsFault() bool { return CodeOf(r.Err) != Unroutable && CodeOf(r.Err) != Full }
 
 // A gate admits one call's messages. It remembers the last exchange that it checked, since batches repeat it.
 type gate struct {

@@ -153,7 +153,7 @@ func (b *batch) answer(result fsm.Result) {
 		case result.Err != nil:
 			from.channel.fail(result.Err, basicPublish)
 		case len(refusals) > 0 && refusals[0].Index == i:
-			from.refused(b.publishings[i].Message, refusals[0].Err)
+			from.refused(b.publishings[i].Message, refusals[0])
 			refusals = refusals[1:]
 		default:
 			first := i
@@ -165,15 +165,16 @@ func (b *batch) answer(result fsm.Result) {
 	}
 }
 
-func (from origin) refused(encoded message.Encoded, err error) {
-	switch fsm.CodeOf(err) {
-	case fsm.Unroutable:
+// refused closes the channel for just those refusals that have ended its consumers.
+func (from origin) refused(encoded message.Encoded, refusal fsm.Refusal) {
+	switch {
+	case refusal.IsFault():
+		from.channel.fail(refusal.Err, basicPublish)
+	case fsm.CodeOf(refusal.Err) == fsm.Unroutable:
 		from.channel.sendReturn(encoded)
 		from.confirm(basicAck, false)
-	case fsm.Full:
-		from.confirm(basicNack, false)
 	default:
-		from.channel.fail(err, basicPublish)
+		from.confirm(basicNack, false)
 	}
 }
 
