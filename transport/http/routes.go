@@ -14,9 +14,6 @@ type Route struct {
 	Path string
 	// Tag is what the caller needs, or one that includes it.
 	Tag fsm.UserTag
-	// Right is the permission that the caller needs on the queue or exchange, if any: configure, write or read.
-	// A binding needs write on its destination, and read on its source too.
-	Right string
 	// Local routes are answered by a node that has no majority, or is drained.
 	Local bool
 
@@ -33,11 +30,6 @@ func route(methodAndPath string, tag fsm.UserTag, serve func(*call) error) Route
 
 func (r Route) local() Route {
 	r.Local = true
-	return r
-}
-
-func (r Route) needing(right string) Route {
-	r.Right = right
 	return r
 }
 
@@ -86,31 +78,31 @@ func topologyRoutes() []Route {
 		route("GET /api/queues/detailed", fsm.Management, (*call).listQueues),
 		route("GET /api/queues/{vhost}", fsm.Management, (*call).listQueues),
 		route("GET /api/queues/{vhost}/{queue}", fsm.Management, (*call).getQueue),
-		route("PUT /api/queues/{vhost}/{queue}", fsm.Management, (*call).putQueue).needing("configure"),
-		route("DELETE /api/queues/{vhost}/{queue}", fsm.Management, (*call).deleteQueue).needing("configure"),
-		route("DELETE /api/queues/{vhost}/{queue}/contents", fsm.Management, (*call).purgeQueue).needing("read"),
-		route("POST /api/queues/{vhost}/{queue}/get", fsm.Management, (*call).getMessages).needing("read"),
+		route("PUT /api/queues/{vhost}/{queue}", fsm.Management, (*call).putQueue),
+		route("DELETE /api/queues/{vhost}/{queue}", fsm.Management, (*call).deleteQueue),
+		route("DELETE /api/queues/{vhost}/{queue}/contents", fsm.Management, (*call).purgeQueue),
+		route("POST /api/queues/{vhost}/{queue}/get", fsm.Management, (*call).getMessages),
 		route("GET /api/queues/{vhost}/{queue}/bindings", fsm.Management, (*call).listBindings),
 
 		route("GET /api/exchanges", fsm.Management, (*call).listExchanges),
 		route("GET /api/exchanges/{vhost}", fsm.Management, (*call).listExchanges),
 		route("GET /api/exchanges/{vhost}/{exchange}", fsm.Management, (*call).getExchange),
-		route("PUT /api/exchanges/{vhost}/{exchange}", fsm.Management, (*call).putExchange).needing("configure"),
-		route("DELETE /api/exchanges/{vhost}/{exchange}", fsm.Management, (*call).deleteExchange).needing("configure"),
-		route("POST /api/exchanges/{vhost}/{exchange}/publish", fsm.Management, (*call).publish).needing("write"),
+		route("PUT /api/exchanges/{vhost}/{exchange}", fsm.Management, (*call).putExchange),
+		route("DELETE /api/exchanges/{vhost}/{exchange}", fsm.Management, (*call).deleteExchange),
+		route("POST /api/exchanges/{vhost}/{exchange}/publish", fsm.Management, (*call).publish),
 		route("GET /api/exchanges/{vhost}/{exchange}/bindings/source", fsm.Management, (*call).listBindings),
 		route("GET /api/exchanges/{vhost}/{destination}/bindings/destination", fsm.Management, (*call).listBindings),
 
 		route("GET /api/bindings", fsm.Management, (*call).listBindings),
 		route("GET /api/bindings/{vhost}", fsm.Management, (*call).listBindings),
 		route("GET "+toQueue, fsm.Management, (*call).listBindings),
-		route("POST "+toQueue, fsm.Management, (*call).postBinding).needing("write"),
+		route("POST "+toQueue, fsm.Management, (*call).postBinding),
 		route("GET "+toQueue+"/{key}", fsm.Management, (*call).getBinding),
-		route("DELETE "+toQueue+"/{key}", fsm.Management, (*call).deleteBinding).needing("write"),
+		route("DELETE "+toQueue+"/{key}", fsm.Management, (*call).deleteBinding),
 		route("GET "+toExchange, fsm.Management, (*call).listBindings),
-		route("POST "+toExchange, fsm.Management, (*call).postBinding).needing("write"),
+		route("POST "+toExchange, fsm.Management, (*call).postBinding),
 		route("GET "+toExchange+"/{key}", fsm.Management, (*call).getBinding),
-		route("DELETE "+toExchange+"/{key}", fsm.Management, (*call).deleteBinding).needing("write"),
+		route("DELETE "+toExchange+"/{key}", fsm.Management, (*call).deleteBinding),
 
 		route("GET /api/policies", fsm.Management, policies.list),
 		route("GET /api/policies/{vhost}", fsm.Management, policies.list),
