@@ -119,8 +119,7 @@ const (
 	choresPerEntry      = 8192
 	minChores           = 16
 	maxDeadLetterWindow = 4096
-	// A page of a list looks at no more than these, whether or not it may show them.
-	maxScan      = 100_000
+	// A page of delayed messages reads no more than this, whether or not it may show them.
 	maxScanBytes = 32 << 20
 )
 
