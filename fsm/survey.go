@@ -76,6 +76,18 @@ type Search struct {
 	Limit     int // Zero for all.
 }
 
+// Filter returns what tells whether a name has the search's Text and matches its Pattern.
+func (s Search) Filter() (func(name string) bool, error) {
+	pattern, err := ParsePattern("filter", s.Pattern)
+	if err != nil {
+		return nil, err
+	}
+	text := strings.ToLower(s.Text)
+	return func(name string) bool {
+		return (text == "" || strings.Contains(strings.ToLower(name), text)) && (s.Pattern == "" || pattern.MatchString(name))
+	}, nil
+}
+
 // A Listing is a page of what a Search found.
 type Listing[T any] struct {
 	Items   []T
@@ -87,7 +99,7 @@ type Listing[T any] struct {
 type sieve struct {
 	Search
 	vhosts         []*vhost
-	pattern        *Pattern
+	filter         func(name string) bool
 	matched, total int
 }
 
@@ -95,14 +107,11 @@ func (sv Survey) begin(caller Caller, search Search) (*sieve, error) {
 	if search.Offset < 0 || search.Limit < 0 {
 		return nil, Refuse(Invalid, "the page's offset or limit is negative; give 0 or more")
 	}
-	pattern, err := ParsePattern("filter", search.Pattern)
+	filter, err := search.Filter()
 	if err := cmp.Or(err, checkLength("filter", search.Text, maxPatternBytes)); err != nil {
 		return nil, err
 	}
-	f := &sieve{Search: search}
-	if f.Text = strings.ToLower(f.Text); f.Pattern != "" {
-		f.pattern = pattern
-	}
+	f := &sieve{Search: search, filter: filter}
 	err = sv.lend(func(s *State, _ Time) (err error) {
 		f.vhosts, err = s.surveyed(caller, search.AllVHosts)
 		return err
@@ -131,12 +140,7 @@ func (s *State) surveyed(caller Caller, all bool) ([]*vhost, error) {
 // passes counts a thing, and reports whether any of its names matches.
 func (f *sieve) passes(names ...string) bool {
 	f.total++
-	for _, name := range names {
-		if (f.Text == "" || strings.Contains(strings.ToLower(name), f.Text)) && (f.pattern == nil || f.pattern.MatchString(name)) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(names, f.filter)
 }
 
 // onPage counts a match, of those that come in their final order.

@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
@@ -93,15 +92,10 @@ func (q *ClientQuery) matcher() (func(string) bool, error) {
 	if len(q.Text) > message.MaxNameBytes {
 		return nil, fsm.Refuse(fsm.TooLarge, "the filter has %d bytes and the limit is %d; shorten it", len(q.Text), message.MaxNameBytes)
 	}
-	if !q.Regex {
-		wanted := strings.ToLower(q.Text)
-		return func(text string) bool { return strings.Contains(strings.ToLower(text), wanted) }, nil
+	if q.Regex {
+		return fsm.Search{Pattern: "(?i)" + q.Text}.Filter()
 	}
-	pattern, err := fsm.ParsePattern("filter", "(?i)"+q.Text)
-	if err != nil {
-		return nil, err
-	}
-	return pattern.MatchString, nil
+	return fsm.Search{Text: q.Text}.Filter()
 }
 
 // admits reports whether a field of a query lets a value through.

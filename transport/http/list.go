@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/ferrymq/ferry/fsm"
 )
@@ -93,14 +92,12 @@ func sendFound[T, Object any](c *call, find func(fsm.Search) (fsm.Listing[T], er
 // sendAll answers with a list that is at hand.
 func sendAll[T any](c *call, all []T, nameOf func(T) string) error {
 	return sendFound(c, func(search fsm.Search) (fsm.Listing[T], error) {
-		pattern, err := fsm.ParsePattern("filter", search.Pattern)
+		filter, err := search.Filter()
 		if err != nil {
 			return fsm.Listing[T]{}, err
 		}
-		total, text := len(all), strings.ToLower(search.Text)
-		matched := slices.DeleteFunc(all, func(item T) bool {
-			return !strings.Contains(strings.ToLower(nameOf(item)), text) || !pattern.MatchString(nameOf(item))
-		})
+		total := len(all)
+		matched := slices.DeleteFunc(all, func(item T) bool { return !filter(nameOf(item)) })
 		return fsm.Listing[T]{Items: pageOf(matched, search), Matched: len(matched), Total: total}, nil
 	}, func(item T) T { return item })
 }
