@@ -48,7 +48,7 @@ func (n *Node) setStanding(ctx context.Context, caller fsm.Caller, name string, 
 		return "", err
 	}
 	for _, member := range n.survey(ctx, decisionTimeout).Nodes {
-		if member.CanVote() {
+		if member.canVote() {
 			cmd.Live = append(cmd.Live, member.ID)
 		} else if member.Voter {
 			cmd.Down = append(cmd.Down, member.ID)

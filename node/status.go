@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -38,8 +39,8 @@ type Member struct {
 	Report *Report `json:"report"`
 }
 
-// CanVote reports whether a member of a Status counts towards a majority now.
-func (m Member) CanVote() bool {
+// canVote reports whether a member of a Status counts towards a majority now.
+func (m Member) canVote() bool {
 	return m.Voter && m.Report != nil && m.Report.State != stateCatchingUp
 }
 
@@ -91,6 +92,23 @@ func (n *Node) survey(ctx context.Context, timeout time.Duration) Cluster {
 		}
 	}
 	return cluster
+}
+
+// CheckDispensable fails if stopping this node would leave no majority. One that is alone passes, as in RabbitMQ.
+func (n *Node) CheckDispensable(ctx context.Context) error {
+	var voters, others int
+	for _, m := range n.Status(ctx).Nodes {
+		if m.Voter {
+			voters++
+		}
+		if m.Name != folder.Name(n.id) && m.canVote() {
+			others++
+		}
+	}
+	if voters > 1 && others <= voters/2 {
+		return fmt.Errorf("without this node, only %d of %d voters would be running; start another before stopping it", others, voters)
+	}
+	return nil
 }
 
 // RocketMQAddress returns where RocketMQ's clients reach this node, or "" if it cannot tell.

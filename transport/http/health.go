@@ -56,22 +56,7 @@ func (c *call) sendAlarms(alarms []node.Alarm) error {
 	return c.sendHealth(health{}, nil)
 }
 
-// checkQuorum fails if stopping this node would leave no majority. One that is alone passes, as in RabbitMQ.
-func (c *call) checkQuorum() error {
-	var voters, others int
-	for _, m := range c.node.Status(c.ctx).Nodes {
-		if m.Voter {
-			voters++
-		}
-		if m.Name != c.Name && m.CanVote() {
-			others++
-		}
-	}
-	if voters > 1 && others <= voters/2 {
-		return c.sendHealth(health{}, fmt.Errorf("without this node, only %d of %d voters would be running; start another before stopping it", others, voters))
-	}
-	return c.sendHealth(health{}, nil)
-}
+func (c *call) checkQuorum() error { return c.sendHealth(health{}, c.node.CheckDispensable(c.ctx)) }
 
 var errNoListener = errors.New("No active listener") //nolint:staticcheck // RabbitMQ's words, which probes match.
 
