@@ -28,6 +28,11 @@ type QueueInfo struct {
 	Stuck  Stuck
 }
 
+// Depth counts the messages that are ready, retrying or unacknowledged.
+func (info *QueueInfo) Depth() uint64 { return info.Ready + info.Retrying + info.Unacked }
+
+func (q *queue) depth() uint64 { return q.ready() + q.waiting.retrying + q.unacked }
+
 func (q *queue) ready() uint64 {
 	if q.stream != nil {
 		return q.stream.len()

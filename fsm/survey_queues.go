@@ -47,7 +47,7 @@ func (s *State) score(q *queue, order QueueOrder, now Time) float64 {
 		rates := q.tally.rates(now)
 		return rates.Published + rates.Delivered
 	case ByStuck:
-		return urgency(s.stuckReason(q, now), q.ready()+q.waiting.retrying+q.unacked)
+		return urgency(s.stuckReason(q, now), q.depth())
 	case ByReady:
 		return float64(q.ready())
 	case ByUnacked:
@@ -55,7 +55,7 @@ func (s *State) score(q *queue, order QueueOrder, now Time) float64 {
 	case ByConsumers:
 		return float64(q.consumers())
 	}
-	return float64(q.ready() + q.waiting.retrying + q.unacked)
+	return float64(q.depth())
 }
 
 func urgency(stuck StuckReason, depth uint64) float64 {

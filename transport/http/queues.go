@@ -81,7 +81,7 @@ func (c *call) queueDescriber() func(fsm.QueueInfo) queue {
 		q := queue{
 			Queue: rabbitmq.DescribeQueue(info), Type: rabbitmq.TypeOf(info), Exclusive: info.Exclusive, State: "running", placement: where,
 			Policy: info.Configuration.Policy, OperatorPolicy: info.Configuration.OperatorPolicy,
-			depth: depth{info.Ready + info.Retrying + info.Unacked, info.Ready, info.Unacked},
+			depth: depth{info.Depth(), info.Ready, info.Unacked},
 			Bytes: info.Bytes, Stats: statsOf(info.Totals, info.Rates), Consumers: info.Consumers,
 			Retrying: info.Retrying, Parked: info.Parked, OldestMS: info.Oldest.Milliseconds(), Stuck: info.Stuck.Words,
 		}
