@@ -10,11 +10,11 @@ import (
 	"github.com/ferrymq/ferry/fsm"
 )
 
-// catchUpGap bounds the entries that callers who have proved nothing can add to the log, however many they are.
-const catchUpGap = 5 * time.Millisecond
+// sharedBarrierGap bounds the entries that callers who have proved nothing can add to the log, however many they are.
+const sharedBarrierGap = 5 * time.Millisecond
 
-// catchUps are barriers that all who wait for one share.
-type catchUps struct {
+// sharedBarriers let all who wait for a barrier share one.
+type sharedBarriers struct {
 	turn  *semaphore.Weighted // Guards the last two.
 	begun atomic.Uint64
 
@@ -24,23 +24,23 @@ type catchUps struct {
 
 // SharedQuery is Query for a caller who has not logged in.
 func SharedQuery[T any](ctx context.Context, s *Session, look func(*fsm.State) (T, error)) (found T, err error) {
-	return sharedQueryAfter(ctx, s, s.catchUps.begun.Load(), look)
+	return sharedQueryAfter(ctx, s, s.sharedBarriers.begun.Load(), look)
 }
 
 func sharedQueryAfter[T any](ctx context.Context, s *Session, tooEarly uint64, look func(*fsm.State) (T, error)) (found T, err error) {
-	c := &s.catchUps
-	if c.turn.Acquire(ctx, 1) != nil {
+	b := &s.sharedBarriers
+	if b.turn.Acquire(ctx, 1) != nil {
 		return found, context.Cause(ctx)
 	}
-	defer c.turn.Release(1)
-	if c.passed <= tooEarly {
-		time.Sleep(catchUpGap - time.Since(c.ended))
-		number := c.begun.Add(1)
+	defer b.turn.Release(1)
+	if b.passed <= tooEarly {
+		time.Sleep(sharedBarrierGap - time.Since(b.ended))
+		number := b.begun.Add(1)
 		_, err = s.Do(ctx, fsm.Caller{}, &fsm.Barrier{})
-		if c.ended = time.Now(); err != nil {
+		if b.ended = time.Now(); err != nil {
 			return found, err
 		}
-		c.passed = number
+		b.passed = number
 	}
 	return Glance(s, look)
 }

@@ -117,7 +117,7 @@ func (s *Session) ListConsumers(ctx context.Context, caller fsm.Caller, q Client
 
 // CountClients counts what the three lists would have for a virtual host, or with "", for all.
 func (s *Session) CountClients(ctx context.Context, caller fsm.Caller, vhost string) (count ClientCount, err error) {
-	answers, silent, err := s.survey(ctx, caller, CensusRequest{Query: ClientQuery{VHost: vhost}})
+	answers, silent, err := s.gatherCensus(ctx, caller, CensusRequest{Query: ClientQuery{VHost: vhost}})
 	for _, c := range answers {
 		count.Connections += c.Connections.Total
 		count.Channels += c.Channels.Total
@@ -142,7 +142,7 @@ func listClients[Row any](ctx context.Context, s *Session, caller fsm.Caller, q 
 		return page, err
 	}
 	var answers []Census
-	answers, page.Silent, err = s.survey(ctx, caller, CensusRequest{Query: q, List: list.name})
+	answers, page.Silent, err = s.gatherCensus(ctx, caller, CensusRequest{Query: q, List: list.name})
 	for i := range answers {
 		part := list.of(&answers[i])
 		page.Rows, page.Matched, page.Total = append(page.Rows, part.Rows...), page.Matched+part.Matched, page.Total+part.Total
@@ -152,8 +152,8 @@ func listClients[Row any](ctx context.Context, s *Session, caller fsm.Caller, q 
 	return page, err
 }
 
-// survey asks every node that has a session, and so may have clients.
-func (s *Session) survey(ctx context.Context, caller fsm.Caller, request CensusRequest) (answers []Census, silent []string, err error) {
+// gatherCensus asks every node that has a session, and so may have clients.
+func (s *Session) gatherCensus(ctx context.Context, caller fsm.Caller, request CensusRequest) (answers []Census, silent []string, err error) {
 	var sessions []fsm.SessionInfo
 	timeout := statusTimeout
 	if request.Sight, err = Query(ctx, s, func(state *fsm.State) (fsm.Sight, error) {

@@ -9,8 +9,8 @@ import (
 // connectionBytes is what a client's socket counts for against the node's memory.
 const connectionBytes = 64 << 10
 
-// Guard bounds the sockets that a listener accepts, together with those of the node's others.
-func (n *Node) Guard(listener net.Listener) net.Listener { return n.lobby.Listener(listener) }
+// ThroughLobby bounds the sockets that a listener accepts, together with those of the node's others.
+func (n *Node) ThroughLobby(listener net.Listener) net.Listener { return n.lobby.Listener(listener) }
 
 // WelcomeIfRoom is Welcome for operators' requests, which a full node still answers.
 func (n *Node) WelcomeIfRoom(socket net.Conn) { n.lobby.Welcome(socket) }

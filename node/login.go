@@ -89,7 +89,7 @@ func (n *Node) beginDoubt() *doubt {
 	n.logins.waiting.Add(1)
 	d := &doubt{logins: n.logins, began: time.Now()}
 	if d.session, d.noSession = n.ownSession(); d.noSession == nil {
-		d.tooEarly = d.session.catchUps.begun.Load()
+		d.tooEarly = d.session.sharedBarriers.begun.Load()
 	}
 	return d
 }

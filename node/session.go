@@ -20,15 +20,15 @@ const publishBudget = 32 << 20
 // A Session is one unbroken period in which the node serves clients. Its commands are applied exactly once and
 // in order, whatever happens to leaders. When it ends, so do its clients' connections.
 type Session struct {
-	node      *Node
-	id        fsm.SessionID
-	outbox    outbox
-	budget    *semaphore.Weighted
-	searching *semaphore.Weighted
-	catchUps  catchUps
-	handles   *handles
-	opened    atomic.Bool
-	drained   atomic.Bool // It is for the node's own duties alone.
+	node           *Node
+	id             fsm.SessionID
+	outbox         outbox
+	budget         *semaphore.Weighted
+	searching      *semaphore.Weighted
+	sharedBarriers sharedBarriers
+	handles        *handles
+	opened         atomic.Bool
+	drained        atomic.Bool // It is for the node's own duties alone.
 
 	comparisons comparisons
 
@@ -42,7 +42,7 @@ func newSession(n *Node, epoch uint64) *Session {
 	id := fsm.SessionID{Node: n.id, Epoch: epoch}
 	s := &Session{
 		node: n, id: id, outbox: outbox{session: id, added: wake.New(), maxSpare: int(n.memory.Scaled(maxSpareBuffers))},
-		budget: semaphore.NewWeighted(n.memory.Scaled(publishBudget)), searching: semaphore.NewWeighted(1), catchUps: catchUps{turn: semaphore.NewWeighted(1)},
+		budget: semaphore.NewWeighted(n.memory.Scaled(publishBudget)), searching: semaphore.NewWeighted(1), sharedBarriers: sharedBarriers{turn: semaphore.NewWeighted(1)},
 		handles: newHandles(),
 	}
 	s.ctx, s.cancel = context.WithCancel(n.ctx)

@@ -47,7 +47,7 @@ func (n *Node) setStanding(ctx context.Context, caller fsm.Caller, name string, 
 	if cmd.Node, err = n.nodeNamed(name); err != nil {
 		return "", err
 	}
-	for _, member := range n.survey(ctx, decisionTimeout).Nodes {
+	for _, member := range n.statusWithin(ctx, decisionTimeout).Nodes {
 		if member.canVote() {
 			cmd.Live = append(cmd.Live, member.ID)
 		} else if member.Voter {

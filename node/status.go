@@ -71,9 +71,9 @@ func (n *Node) Cluster() Cluster {
 }
 
 // Status is Cluster with each member's own report.
-func (n *Node) Status(ctx context.Context) Cluster { return n.survey(ctx, statusTimeout) }
+func (n *Node) Status(ctx context.Context) Cluster { return n.statusWithin(ctx, statusTimeout) }
 
-func (n *Node) survey(ctx context.Context, timeout time.Duration) Cluster {
+func (n *Node) statusWithin(ctx context.Context, timeout time.Duration) Cluster {
 	cluster := n.Cluster()
 	var asking sync.WaitGroup
 	for i, member := range cluster.Nodes {

@@ -28,7 +28,7 @@ func (n *Node) Finalize(ctx context.Context, caller fsm.Caller) (fsm.Version, er
 	if err != nil {
 		return 0, err
 	}
-	members := n.survey(ctx, decisionTimeout).Nodes
+	members := n.statusWithin(ctx, decisionTimeout).Nodes
 	cmd := &fsm.Finalize{}
 	for _, member := range members {
 		if member.Report == nil {

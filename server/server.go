@@ -155,19 +155,19 @@ func (s *Server) openLink(data *folder.Folder) (*peer.Link, error) {
 
 func (s *Server) openDoors() {
 	grpcServer, httpServer := grpc.New(s.node, s.gate), http.New(s.node, http.Config{Name: s.name, Listeners: s.listeners(), CertificateExpiry: s.gate.Expiry, Metrics: s.metrics, Logger: s.config.Logger})
-	go s.serve(grpcServer.Serve, s.node.Guard(s.grpcListener))
+	go s.serve(grpcServer.Serve, s.node.ThroughLobby(s.grpcListener))
 	amqpServer := amqp.New(s.node, s.config.Logger)
-	go s.serve(amqpServer.Serve, s.gate.Listener(s.node.Guard(s.amqpListener)))
+	go s.serve(amqpServer.Serve, s.gate.Listener(s.node.ThroughLobby(s.amqpListener)))
 	if s.amqpsListener != nil {
-		go s.serve(amqpServer.Serve, s.gate.Listener(s.node.Guard(s.amqpsListener)))
+		go s.serve(amqpServer.Serve, s.gate.Listener(s.node.ThroughLobby(s.amqpsListener)))
 	}
 	rocketMQServer := rocketmq.New(s.node, rocketmq.Config{
 		UnsignedFrom: s.config.RocketMQUnsignedFrom, UnsignedUser: cmp.Or(s.config.RocketMQUnsignedUser, s.config.AdminUser, "guest"),
 	}, s.config.Logger)
-	go s.serve(rocketMQServer.Serve, s.gate.Listener(s.node.Guard(s.rocketMQListener)))
+	go s.serve(rocketMQServer.Serve, s.gate.Listener(s.node.ThroughLobby(s.rocketMQListener)))
 	withConsole := console.New(s.node, console.Config{Secret: s.config.ClusterSecret, Bridge: grpcServer.ServeJSON}, httpServer.Handler)
 	httpServer.Handler = s.refusePlaintext(withConsole)
-	go s.serve(httpServer.Serve, s.gate.Listener(s.node.Guard(s.httpListener), "http/1.1"))
+	go s.serve(httpServer.Serve, s.gate.Listener(s.node.ThroughLobby(s.httpListener), "http/1.1"))
 	s.onStop(func() error {
 		s.node.Drain()
 		amqpServer.Stop()
