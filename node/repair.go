@@ -149,7 +149,7 @@ func liveIn(files []logstore.Damage, snapshot *fsm.Snapshot) [][]message.Ref {
 func (n *Node) catchUp(ctx context.Context) error {
 	s, err := n.ownSession()
 	if err == nil {
-		_, err = s.Do(ctx, fsm.Caller{}, &fsm.Barrier{})
+		err = s.Barrier(ctx)
 	}
 	return err
 }

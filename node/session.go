@@ -116,20 +116,6 @@ func (s *Session) Do(ctx context.Context, caller fsm.Caller, cmd fsm.Command) (f
 	return p.Wait(ctx)
 }
 
-// Query lends look a state that has all that was confirmed, on any node, before the call.
-func Query[T any](ctx context.Context, s *Session, look func(*fsm.State) (T, error)) (found T, err error) {
-	if _, err = s.Do(ctx, fsm.Caller{}, &fsm.Barrier{}); err == nil {
-		s.node.machine.view(func(state *fsm.State) { found, err = look(state) })
-	}
-	return found, err
-}
-
-// Glance lends look the state as this node has it now, which may lack what other nodes have just confirmed.
-func Glance[T any](s *Session, look func(*fsm.State) (T, error)) (found T, err error) {
-	s.node.machine.view(func(state *fsm.State) { found, err = look(state) })
-	return found, err
-}
-
 func (s *Session) submit(ctx context.Context, caller fsm.Caller, cmd fsm.Command, onAnswer func(fsm.Result)) (*Pending, error) {
 	return s.submitAs(ctx, caller, cmd, &Pending{onAnswer: onAnswer}, false)
 }

@@ -130,7 +130,7 @@ func glance[T any](c *call, look func(*fsm.State) (T, error)) (found T, err erro
 
 // survey is query for lists. From then on the call lasts as long as its client does, since a long list may be slow to read.
 func (c *call) survey() (fsm.Survey, error) {
-	_, err := c.session.Survey(c.ctx)
+	err := c.session.Barrier(c.ctx)
 	c.ctx = c.r.Context()
 	return c.node.Survey(c.ctx), err
 }

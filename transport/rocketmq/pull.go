@@ -99,7 +99,7 @@ func (c *connection) servePull(p *pull) error {
 		case caughtUp || fsm.CodeOf(err) == fsm.Unavailable:
 			return err
 		default:
-			if _, err := c.session.Do(c.served, fsm.Caller{}, &fsm.Barrier{}); err != nil {
+			if err := c.session.Barrier(c.served); err != nil {
 				return err
 			}
 			caughtUp = true
