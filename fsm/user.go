@@ -216,6 +216,9 @@ func (s *State) deleteUser(u *user) {
 	delete(s.users, u.name)
 }
 
+// HasUser is all that a login by certificate needs to know.
+func (s *State) HasUser(name string) bool { return s.users[name] != nil }
+
 // PasswordHash returns a user's hash, or "" if there is no such user.
 func (s *State) PasswordHash(name string) PasswordHash {
 	if u := s.users[name]; u != nil {

@@ -1,0 +1,147 @@
+package fsm
+
+import (
+	"cmp"
+
+	"github.com/ferrymq/ferry/wire"
+)
+
+// Permissions are regular expressions on names. An empty one allows nothing.
+type Permissions struct {
+	VHost                  string
+	Configure, Write, Read string
+}
+
+func (p *Permissions) patterns() [3]string {
+	return [...]string{configure: p.Configure, write: p.Write, read: p.Read}
+}
+
+func (p *Permissions) validate() error {
+	for right, pattern := range p.patterns() {
+		if err := checkPattern(rightNames[right]+" pattern", pattern); err != nil {
+			return err
+		}
+	}
+	return checkName("virtual host name", p.VHost)
+}
+
+func (p *Permissions) code(c *wire.Coder) {
+	wire.String(c, &p.VHost)
+	wire.String(c, &p.Configure)
+	wire.String(c, &p.Write)
+	wire.String(c, &p.Read)
+}
+
+// patterns has one for each right. An empty one is nil, and so is one that got past Validate and does not compile.
+type patterns [3]*Pattern
+
+func compilePatterns(texts [3]string) (compiled patterns) {
+	for right, text := range texts {
+		if text != "" {
+			compiled[right], _ = CompilePattern(text)
+		}
+	}
+	return compiled
+}
+
+func (p *patterns) match(right right, text string) bool {
+	return p[right] != nil && p[right].MatchString(text)
+}
+
+// A grant is Permissions, compiled.
+type grant struct {
+	Permissions
+	compiled patterns
+}
+
+func (u *user) setGrant(p Permissions) {
+	put(&u.grants, p.VHost, &grant{p, compilePatterns(p.patterns())})
+}
+
+func everything(vhost string) Permissions { return Permissions{vhost, ".*", ".*", ".*"} }
+
+func (g *grant) allows(right right, name string) bool {
+	return g != nil && g.compiled.match(right, cmp.Or(name, defaultExchangeName))
+}
+
+// Grant replaces a user's permissions on one virtual host.
+type Grant struct {
+	User string
+	Permissions
+}
+
+// Validate implements Command.
+func (cmd *Grant) Validate() error { return cmp.Or(checkName("user name", cmd.User), cmd.validate()) }
+
+func (cmd *Grant) code(c *wire.Coder) {
+	wire.String(c, &cmd.User)
+	cmd.Permissions.code(c)
+}
+
+func (cmd *Grant) apply(c *call) error {
+	u, err := c.findUserAndVHost(cmd.User, cmd.VHost)
+	if err != nil {
+		return err
+	}
+	u.setGrant(cmd.Permissions)
+	c.usersFixed = true
+	c.enforceGrants(u)
+	return nil
+}
+
+// Revoke takes away a user's access to one virtual host, and ends their connections to it.
+type Revoke struct{ User, VHost string }
+
+// Validate implements Command.
+func (cmd *Revoke) Validate() error {
+	return cmp.Or(checkName("user name", cmd.User), checkName("virtual host name", cmd.VHost))
+}
+
+func (cmd *Revoke) code(c *wire.Coder) {
+	wire.String(c, &cmd.User)
+	wire.String(c, &cmd.VHost)
+}
+
+func (cmd *Revoke) apply(c *call) error {
+	u, err := c.findUserAndVHost(cmd.User, cmd.VHost)
+	if err != nil {
+		return err
+	}
+	if c.usersFixed = true; u.grants[cmd.VHost] == nil {
+		return nil
+	}
+	delete(u.grants, cmd.VHost)
+	c.enforceGrants(u)
+	for _, conn := range inOrder(c.connections) {
+		if conn.user == u && conn.vhost == cmd.VHost {
+			c.endConnection(conn, Refuse(Unavailable, "user %q has lost access to virtual host %q; connect to another", u.name, cmd.VHost))
+		}
+	}
+	return nil
+}
+
+func (s *State) findUserAndVHost(user, vhost string) (*user, error) {
+	u, err := s.findUser(user)
+	if err == nil && s.vhosts[vhost] == nil {
+		err = errNoVHost(vhost)
+	}
+	return u, err
+}
+
+// enforceGrants ends the consumers and watchers that a user may no longer have.
+func (s *State) enforceGrants(u *user) {
+	for _, consumer := range inOrder(s.consumers) {
+		if q := consumer.queue; consumer.user == u {
+			id := identity{user: u, vhost: q.vhost, grant: u.grants[q.vhost.name]}
+			if err := id.need(read, "queue", q.name); err != nil && (id.grant == nil || !isInbox(q.name)) {
+				s.endConsumer(consumer, err)
+			}
+		}
+	}
+	for _, w := range inOrder(s.watchers) {
+		if w.connection.user == u && u.grants[w.vhost.name] == nil {
+			s.endWatcher(w, errNoAccess(u, w.vhost.name))
+		}
+	}
+	s.enforceStreamGrants(u)
+}
