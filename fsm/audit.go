@@ -166,3 +166,7 @@ func (cmd *RewindGroup) audit(by Caller) Change {
 func (cmd *DeleteGroup) audit(by Caller) Change {
 	return Changed("deleted a group", "vhost", by.VHost, "stream", cmd.Stream, "group", cmd.Group)
 }
+
+func (cmd *SetClusterName) audit(Caller) Change {
+	return Changed("named the cluster", "name", cmd.Name)
+}

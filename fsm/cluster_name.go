@@ -19,9 +19,5 @@ func (cmd *SetClusterName) apply(c *call) error {
 	return nil
 }
 
-func (cmd *SetClusterName) audit(Caller) Change {
-	return Changed("named the cluster", "name", cmd.Name)
-}
-
 // ClusterName is no secret: AMQP tells it before the login.
 func (s *State) ClusterName() string { return cmp.Or(s.clusterName, "ferry") }

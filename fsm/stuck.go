@@ -47,13 +47,6 @@ type Stuck struct {
 	Words  string
 }
 
-func (t Time) since(earlier Time) time.Duration {
-	if earlier == 0 || earlier > t {
-		return 0
-	}
-	return time.Duration(t-earlier) * time.Millisecond
-}
-
 // firstArrivals returns when the oldest deliverable message arrived, and the oldest that is aside. Either may be none.
 func (w *waiting) firstArrivals() (deliverable, aside Time) {
 	for _, l := range w.lanes {

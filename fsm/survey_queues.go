@@ -83,6 +83,33 @@ func (sv Survey) Queues(caller Caller, search QueueSearch) (found Listing[QueueI
 	return found, err
 }
 
+// EachQueue is Queues for a list that is too long to hold. It calls visit with the state not lent.
+func (sv Survey) EachQueue(caller Caller, search QueueSearch, visit func(QueueInfo) error) (matched, total int, err error) {
+	if search.Order >= queueOrders {
+		return 0, 0, Refuse(Invalid, "the order is unknown; sort by name, depth, age, rate, stuck, ready, unacked or consumers")
+	}
+	f, err := sv.begin(caller, search.Search)
+	if err != nil {
+		return 0, 0, err
+	}
+	page, err := sv.rankQueues(f, search)
+	var infos []QueueInfo
+	for some := range slices.Chunk(page, surveyStep/describeCost) {
+		if infos = infos[:0]; err == nil {
+			err = inSteps(sv, some, func(s *State, now Time, r ranked) int {
+				if !r.queue.deleted {
+					infos = append(infos, s.observe(r.queue, now))
+				}
+				return describeCost + r.queue.surveyCost()
+			})
+		}
+		for i := 0; i < len(infos) && err == nil; i++ {
+			err = visit(infos[i])
+		}
+	}
+	return f.matched, f.total, err
+}
+
 func (sv Survey) rankQueues(f *sieve, search QueueSearch) ([]ranked, error) {
 	best := shortlist[ranked]{size: math.MaxInt, compare: func(a, b ranked) int {
 		if search.Reverse {
@@ -119,41 +146,4 @@ func (sv Survey) rankQueues(f *sieve, search QueueSearch) ([]ranked, error) {
 	}
 	page := best.inOrder()
 	return page[min(f.Offset, len(page)):], nil
-}
-
-// A GroupSearch finds groups by their own names or their streams'.
-type GroupSearch struct {
-	Search
-	ByLag bool // The most first, rather than by stream and name.
-}
-
-// Groups lists the groups of every stream, without their partitions.
-func (sv Survey) Groups(caller Caller, search GroupSearch) (Listing[GroupInfo], error) {
-	f, err := sv.begin(caller, search.Search)
-	if err != nil {
-		return Listing[GroupInfo]{}, err
-	}
-	all, err := sv.groupsOf(f.vhosts)
-	all = slices.DeleteFunc(all, func(g GroupInfo) bool { return !f.passes(g.Stream, g.Group) })
-	if search.ByLag {
-		slices.SortStableFunc(all, compareLag)
-	}
-	all = slices.DeleteFunc(all, func(GroupInfo) bool { return !f.onPage() })
-	return Listing[GroupInfo]{all, f.matched, f.total}, err
-}
-
-func compareLag(a, b GroupInfo) int { return cmp.Compare(b.Lag, a.Lag) }
-
-func (sv Survey) groupsOf(vhosts []*vhost) (all []GroupInfo, err error) {
-	for _, v := range vhosts {
-		err = cmp.Or(err, inRuns(sv, &v.streams, func(run []*queue) error {
-			return inSteps(sv, run, func(_ *State, _ Time, q *queue) int {
-				for _, g := range inOrder(q.stream.groups) {
-					all = append(all, g.summary())
-				}
-				return q.surveyCost()
-			})
-		}))
-	}
-	return all, err
 }

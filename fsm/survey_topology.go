@@ -77,3 +77,22 @@ func (sv Survey) EachBinding(caller Caller, search BindingSearch, visit func(Bin
 	}
 	return f.matched, f.total, err
 }
+
+// EachDefaultBinding visits the way from the default exchange to each queue and stream as a binding, or only to the search's Queue.
+func (sv Survey) EachDefaultBinding(caller Caller, search BindingSearch, visit func(BindingInfo) error) (matched, total int, err error) {
+	f, err := sv.begin(caller, search.Search)
+	if err != nil {
+		return 0, 0, err
+	}
+	for i := 0; i < len(f.vhosts) && err == nil; i++ {
+		err = inRuns(sv, &f.vhosts[i].listed, func(run []*queue) (err error) {
+			for _, q := range run {
+				if err == nil && search.ToExchange == "" && (search.Queue == "" || search.Queue == q.name) && f.passes(q.name) && f.onPage() {
+					err = visit(BindingInfo{f.vhosts[i].name, Binding{Queue: q.name, Key: q.name}})
+				}
+			}
+			return err
+		})
+	}
+	return f.matched, f.total, err
+}

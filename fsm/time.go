@@ -17,6 +17,13 @@ func (t Time) Wall() time.Time { return time.UnixMilli(int64(t)) }
 // add rounds d up.
 func (t Time) add(d time.Duration) Time { return t + Time((d+time.Millisecond-1)/time.Millisecond) }
 
+func (t Time) since(earlier Time) time.Duration {
+	if earlier == 0 || earlier > t {
+		return 0
+	}
+	return time.Duration(t-earlier) * time.Millisecond
+}
+
 // sooner returns the earlier of two times, either of which may be none.
 func sooner(a, b Time) Time {
 	if a == 0 || b == 0 {
