@@ -18,13 +18,8 @@ import (
 	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/node/folder"
 	"github.com/ferrymq/ferry/node/membership"
-	"github.com/ferrymq/ferry/transport/amqp"
-	"github.com/ferrymq/ferry/transport/console"
-	"github.com/ferrymq/ferry/transport/grpc"
-	"github.com/ferrymq/ferry/transport/http"
 	"github.com/ferrymq/ferry/transport/peer"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
-	"github.com/ferrymq/ferry/transport/rocketmq"
 )
 
 const (
@@ -153,54 +148,6 @@ func (s *Server) openLink(data *folder.Folder) (*peer.Link, error) {
 	return peer.New(link), nil
 }
 
-func (s *Server) openDoors() {
-	grpcServer, httpServer := grpc.New(s.node, s.gate), http.New(s.node, http.Config{Name: s.name, Listeners: s.listeners(), CertificateExpiry: s.gate.Expiry, Metrics: s.metrics, Logger: s.config.Logger})
-	go s.serve(grpcServer.Serve, s.node.ThroughLobby(s.grpcListener))
-	amqpServer := amqp.New(s.node, s.config.Logger)
-	go s.serve(amqpServer.Serve, s.gate.Listener(s.node.ThroughLobby(s.amqpListener)))
-	if s.amqpsListener != nil {
-		go s.serve(amqpServer.Serve, s.gate.Listener(s.node.ThroughLobby(s.amqpsListener)))
-	}
-	rocketMQServer := rocketmq.New(s.node, rocketmq.Config{
-		UnsignedFrom: s.config.RocketMQUnsignedFrom, UnsignedUser: cmp.Or(s.config.RocketMQUnsignedUser, s.config.AdminUser, "guest"),
-	}, s.config.Logger)
-	go s.serve(rocketMQServer.Serve, s.gate.Listener(s.node.ThroughLobby(s.rocketMQListener)))
-	withConsole := console.New(s.node, console.Config{Secret: s.config.ClusterSecret, Bridge: grpcServer.ServeJSON}, httpServer.Handler)
-	httpServer.Handler = s.refusePlaintext(withConsole)
-	go s.serve(httpServer.Serve, s.gate.Listener(s.node.ThroughLobby(s.httpListener), "http/1.1"))
-	s.onStop(func() error {
-		s.node.Drain()
-		amqpServer.Stop()
-		rocketMQServer.Stop()
-		grpcServer.Stop()
-		return httpServer.Close()
-	})
-}
-
-// listeners names the client ports as RabbitMQ's tools expect.
-func (s *Server) listeners() (all []http.Listener) {
-	add := func(protocol string, listener net.Listener) {
-		if listener != nil {
-			all = append(all, http.Listener{Protocol: protocol, Address: listener.Addr().(*net.TCPAddr).AddrPort()})
-		}
-	}
-	add("amqp", s.amqpListener)
-	add("grpc", s.grpcListener)
-	add("http", s.httpListener)
-	add("rocketmq", s.rocketMQListener)
-	if s.gate != nil {
-		add("amqp/ssl", cmp.Or(s.amqpsListener, s.amqpListener))
-		add("https", s.httpListener)
-	}
-	return all
-}
-
-func (s *Server) serve(serve func(net.Listener) error, listener net.Listener) {
-	if err := serve(listener); err != nil && !errors.Is(err, nethttp.ErrServerClosed) {
-		s.node.Fail(fmt.Errorf("serve %s: %w", listener.Addr(), err))
-	}
-}
-
 func (s *Server) listen(flag string, port int) (net.Listener, error) {
 	listener, err := net.Listen("tcp", net.JoinHostPort(s.config.Bind, strconv.Itoa(port)))
 	if err != nil {
@@ -211,27 +158,6 @@ func (s *Server) listen(flag string, port int) (net.Listener, error) {
 		return nil
 	})
 	return outside.Listener(listener), nil
-}
-
-func portOf(listener net.Listener) int { return listener.Addr().(*net.TCPAddr).Port }
-
-// clientAddress is empty if the node cannot tell how clients reach it. They then use the addresses they were given.
-func (s *Server) clientAddress() string {
-	gossipHost, _, _ := net.SplitHostPort(s.gossip.Address())
-	host := cmp.Or(s.config.ClientAdvertise, s.config.Advertise, gossipHost, s.config.Bind)
-	if net.ParseIP(host).IsUnspecified() {
-		return ""
-	}
-	return withPort(host, portOf(s.grpcListener))
-}
-
-// rocketMQAddress is what routes give for this node. If it is empty, they give the address that the client has reached.
-func (s *Server) rocketMQAddress() string {
-	host, _, _ := net.SplitHostPort(s.clientAddress())
-	if host = cmp.Or(s.config.RocketMQAdvertise, host); host == "" {
-		return ""
-	}
-	return withPort(host, portOf(s.rocketMQListener))
 }
 
 func (s *Server) watch() {
@@ -267,26 +193,6 @@ func (s *Server) Err() error { return s.node.Err() }
 
 // Leader returns the name of the leader that this node knows of, or "".
 func (s *Server) Leader() string { return s.node.Cluster().Leader }
-
-// GRPCAddress returns the host:port of the gRPC listener.
-func (s *Server) GRPCAddress() string { return s.grpcListener.Addr().String() }
-
-// AMQPAddress returns the host:port of the AMQP listener.
-func (s *Server) AMQPAddress() string { return s.amqpListener.Addr().String() }
-
-// AMQPSAddress returns the host:port at which AMQP's clients find TLS, or "" if the node has none.
-func (s *Server) AMQPSAddress() string {
-	if s.gate == nil {
-		return ""
-	}
-	return cmp.Or(s.amqpsListener, s.amqpListener).Addr().String()
-}
-
-// RocketMQAddress returns the host:port of the listener for RocketMQ's clients.
-func (s *Server) RocketMQAddress() string { return s.rocketMQListener.Addr().String() }
-
-// HTTPAddress returns the host:port of the HTTP listener.
-func (s *Server) HTTPAddress() string { return s.httpListener.Addr().String() }
 
 // Stop hands over leadership, sends clients to other nodes, and releases the ports and the data folder.
 func (s *Server) Stop() error { return s.stop() }
