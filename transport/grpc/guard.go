@@ -120,48 +120,6 @@ func logIn(ctx context.Context, n *node.Node) (context.Context, error) {
 	return context.WithValue(ctx, callerKey{}, caller), nil
 }
 
-// A call is a logged-in caller on the node's current session.
-type call struct {
-	node    *node.Node
-	session *node.Session
-	caller  fsm.Caller
-}
-
-func begin(ctx context.Context, n *node.Node) (call, error) {
-	session, err := n.Session()
-	return call{n, session, callerOf(ctx)}, err
-}
-
-// do runs one command for the caller.
-func do(ctx context.Context, n *node.Node, cmd fsm.Command) (fsm.Result, error) {
-	c, err := begin(ctx, n)
-	if err != nil {
-		return fsm.Result{}, err
-	}
-	return c.session.Do(ctx, c.caller, cmd)
-}
-
-// query asks the current state a question for the caller.
-func query[T any](ctx context.Context, n *node.Node, ask func(*fsm.State, fsm.Caller) (T, error)) (T, error) {
-	c, err := begin(ctx, n)
-	if err != nil {
-		var none T
-		return none, err
-	}
-	return node.Query(ctx, c.session, func(state *fsm.State) (T, error) { return ask(state, c.caller) })
-}
-
-// beginStream is begin, and gives a stream that named no connection one of its own, until release.
-// With a connection, a stream ends with its user, even if the name is used again.
-func beginStream(ctx context.Context, n *node.Node) (c call, release func(), err error) {
-	if c, err = begin(ctx, n); err != nil || c.caller.Connection != 0 {
-		return c, func() {}, err
-	}
-	conn, err := c.session.Connect(c.caller, &fsm.Connect{}, describe(ctx, nil))
-	c.caller.Connection = conn.ID
-	return c, conn.Close, err
-}
-
 func mapped[From, To any](items []From, convert func(From) To) []To {
 	converted := make([]To, len(items))
 	for i, item := range items {
