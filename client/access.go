@@ -27,9 +27,9 @@ type User struct {
 	Limits           map[Limit]int64    `json:"limits"`
 }
 
-func toUser(u *api.User) User {
+func userFromAPI(u *api.User) User {
 	return User{
-		Name: u.GetName(), Tags: append([]string{}, u.GetTags()...), Limits: toLimits(u.GetLimits()),
+		Name: u.GetName(), Tags: append([]string{}, u.GetTags()...), Limits: limitsFromAPI(u.GetLimits()),
 		Permissions: convert(u.GetPermissions(), func(p *api.Permissions) Permissions {
 			return Permissions{VHost: p.GetVhost(), Configure: p.GetConfigure(), Write: p.GetWrite(), Read: p.GetRead()}
 		}),
@@ -42,7 +42,7 @@ func toUser(u *api.User) User {
 // User describes a user, or with no name, the caller. Any user may describe themselves.
 func (a Admin) User(ctx context.Context, name string) (User, error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).GetUser, &api.GetUserRequest{Name: name})
-	return toUser(response.GetUser()), err
+	return userFromAPI(response.GetUser()), err
 }
 
 // SetTags replaces a user's tags. The last [Administrator] stays one.
@@ -121,7 +121,7 @@ const (
 // NoLimit is the value that lifts a [Limit].
 const NoLimit = -1
 
-func toLimits(named map[string]int64) map[Limit]int64 {
+func limitsFromAPI(named map[string]int64) map[Limit]int64 {
 	limits := map[Limit]int64{}
 	for name, value := range named {
 		limits[Limit(name)] = value

@@ -85,7 +85,7 @@ func (a Admin) VHosts(ctx context.Context) ([]VHost, error) {
 			Discarded:   discarded,
 			StoredBytes: v.GetStoredBytes(),
 			QuotaBytes:  v.GetQuotaBytes(),
-			Limits:      toLimits(v.GetLimits()),
+			Limits:      limitsFromAPI(v.GetLimits()),
 			VHostMetadata: VHostMetadata{
 				Description: v.GetDescription(), Tags: append([]string{}, v.GetTags()...), DefaultQueueType: v.GetDefaultQueueType(),
 			},
@@ -123,7 +123,7 @@ func (a Admin) DeleteUser(ctx context.Context, name string) error {
 // Users lists the users by name.
 func (a Admin) Users(ctx context.Context) ([]User, error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).ListUsers, &api.ListUsersRequest{})
-	return convert(response.GetUsers(), toUser), err
+	return convert(response.GetUsers(), userFromAPI), err
 }
 
 // Grant replaces a user's permissions on one virtual host, for open connections too.

@@ -46,6 +46,9 @@ type Conn struct {
 	replaced chan struct{} // Closed when link is replaced.
 }
 
+// A DialOption changes how a cluster is reached.
+type DialOption func(*target)
+
 // Dial connects to the cluster at a URL such as ferry://user:password@host1,host2:7682/vhost, and learns the other
 // nodes' addresses from it. An empty URL means [DefaultURL].
 //

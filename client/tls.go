@@ -16,9 +16,6 @@ import (
 	"github.com/ferrymq/ferry/internal/pemfile"
 )
 
-// A DialOption changes how a cluster is reached.
-type DialOption func(*target)
-
 // TLS gives the settings for a ferrys:// URL, such as certificates that are not in files. The URL's query overrides them.
 func TLS(config *tls.Config) DialOption {
 	return func(t *target) { t.tls.base = config }

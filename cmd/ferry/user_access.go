@@ -58,7 +58,7 @@ func (c *cli) userShowCommand() *cobra.Command {
 		Use:   "show [USER]",
 		Short: "Show a user's tags, permissions and limits, or your own",
 		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
-			u, err := conn.Admin().User(ctx, strings.Join(args, ""))
+			u, err := conn.Admin().User(ctx, optional(args, 0))
 			if err != nil {
 				return err
 			}
@@ -121,7 +121,7 @@ func (c *cli) userClearTopicCommand() *cobra.Command {
 			if len(args) > 1 && args[1] == "" { // As from a variable that was not set.
 				return errors.New("the exchange's name is empty; give one, or leave it out to mean all")
 			}
-			return conn.Admin().RevokeTopic(ctx, args[0], vhost, strings.Join(args[1:], ""))
+			return conn.Admin().RevokeTopic(ctx, args[0], vhost, optional(args, 1))
 		}),
 	}
 }
