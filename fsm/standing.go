@@ -26,12 +26,6 @@ func (s *State) NodesThatAre(standing Standing) []NodeID {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.standings)), func(id NodeID) bool { return s.standings[id] != standing })
 }
 
-// CheckAdministrator refuses a caller who is not one.
-func (s *State) CheckAdministrator(caller Caller) error {
-	_, err := s.identify(caller, administrators)
-	return err
-}
-
 // SetStanding drains a node, starts its removal, or undoes either.
 //
 // It carries the voters as its sender saw them, and is judged here, so that two which cross cannot both take a majority for granted.

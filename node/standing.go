@@ -65,7 +65,7 @@ func (n *Node) sessionForAdministrator(ctx context.Context, caller fsm.Caller) (
 	if err != nil {
 		return nil, err
 	}
-	return Query(ctx, s, func(state *fsm.State) (*Session, error) { return s, state.CheckAdministrator(caller) })
+	return Query(ctx, s, func(state *fsm.State) (*Session, error) { return s, state.CheckTag(caller, fsm.Administrator) })
 }
 
 // nodeNamed finds the member with a name or id, and failing that a node that has left.
