@@ -81,7 +81,7 @@ func (c *cluster) underSteadyLoad(ctx context.Context, when string, work step) e
 func (c *cluster) awaitCatchUp(ctx context.Context) error {
 	var sender, receiver float64
 	for began := time.Now(); ; {
-		now, err := c.read(func(pid int, _ string) (float64, error) { return procField(pid, "status", "VmRSS:", kib) })
+		now, err := c.read(resident)
 		if err != nil {
 			return err
 		}

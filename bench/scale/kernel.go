@@ -7,10 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/ferrymq/ferry/internal/lab"
@@ -49,11 +48,35 @@ func (c *cluster) growth(g gauge, before readings) (float64, error) {
 	return slices.Max(now), nil
 }
 
-func peakResident(pid int, _ string) (float64, error) { return procField(pid, "status", "VmHWM:", kib) }
+func resident(pid int, _ string) (float64, error) {
+	status, err := statusOf(pid)
+	return float64(status.VmRSS), err
+}
+
+func peakResident(pid int, _ string) (float64, error) {
+	status, err := statusOf(pid)
+	return float64(status.VmHWM), err
+}
+
+func statusOf(pid int) (status procfs.ProcStatus, err error) {
+	process, err := procfs.NewProc(pid)
+	if err == nil {
+		status, err = process.NewStatus()
+	}
+	if err == nil && status.VmHWM == 0 {
+		err = errors.New("it has no memory, so it has exited")
+	}
+	return status, err
+}
 
 // processWrites counts all of a large folio of the page cache each time that any of it changes, so it can be far too high.
 func processWrites(pid int, _ string) (float64, error) {
-	return procField(pid, "io", "write_bytes:", 1)
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0, err
+	}
+	counts, err := process.IO()
+	return float64(counts.WriteBytes), err
 }
 
 // deviceWrites gives a node's share of the count of the disk that they all use. It has the file system's own writes, and other programs'.
@@ -70,21 +93,6 @@ func deviceWrites(_ int, folder string) (float64, error) {
 	var other, sectors float64
 	_, err = fmt.Sscan(string(text), &other, &other, &other, &other, &other, &other, &sectors)
 	return 512 * sectors / lab.Nodes, err
-}
-
-func procField(pid int, file, name string, unit float64) (float64, error) {
-	path := fmt.Sprintf("/proc/%d/%s", pid, file)
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return 0, err
-	}
-	words := strings.Fields(string(text))
-	i := slices.Index(words, name)
-	if i < 0 || i+1 == len(words) {
-		return 0, fmt.Errorf("%s has no %s", path, name)
-	}
-	value, err := strconv.ParseFloat(words[i+1], 64)
-	return value * unit, err
 }
 
 // cpuSeconds adds up the scheduler's counts for each thread, which are finer than the clock ticks of the process's own.
