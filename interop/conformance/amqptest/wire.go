@@ -281,6 +281,3 @@ func (w *Wire) ExpectSilence() {
 		w.scope.t.Fatalf("the broker went on to send %.100q", data)
 	}
 }
-
-// Crash cuts the socket without a goodbye.
-func (w *Wire) Crash() { _ = w.socket.Close() }
