@@ -37,9 +37,8 @@ func notFound[T any](list []T, err error) (any, error) {
 
 func resources() []resource {
 	type (
-		client   = *rabbithole.Client
-		response = *http.Response
-		table    = map[string]any
+		client = *rabbithole.Client
+		table  = map[string]any
 	)
 	const v, u = "shop/staging", "app"
 	arguments := table{"x-queue-type": "quorum", "x-delivery-limit": 5.0, "x-quorum-initial-group-size": 3.0}
@@ -49,7 +48,7 @@ func resources() []resource {
 	return []resource{
 		{
 			name: "vhost", want: []any{"staging", rabbithole.VhostTags{"a", "b"}, "quorum", false}, listed: 2,
-			create: func(c client) (response, error) {
+			create: func(c client) (*http.Response, error) {
 				return c.PutVhost(v, rabbithole.VhostSettings{Description: "staging", Tags: []string{"a", "b"}, DefaultQueueType: "quorum"})
 			},
 			read: func(c client) (any, error) {
@@ -60,71 +59,75 @@ func resources() []resource {
 				return []any{got.Description, got.Tags, got.DefaultQueueType, got.Tracing}, nil
 			},
 			count:  func(c client) (int, error) { return counted(c.ListVhosts()) },
-			delete: func(c client) (response, error) { return c.DeleteVhost(v) },
+			delete: func(c client) (*http.Response, error) { return c.DeleteVhost(v) },
 		},
 		{
 			name: "vhost limits", want: []rabbithole.VhostLimitsInfo{{Vhost: v, Value: rabbithole.VhostLimitsValues{"max-queues": 9}}}, listed: 1,
-			create: func(c client) (response, error) {
+			create: func(c client) (*http.Response, error) {
 				return c.PutVhostLimits(v, rabbithole.VhostLimitsValues{"max-queues": 9})
 			},
-			read:   func(c client) (any, error) { return notFound(c.GetVhostLimits(v)) },
-			count:  func(c client) (int, error) { return counted(c.GetAllVhostLimits()) },
-			delete: func(c client) (response, error) { return c.DeleteVhostLimits(v, rabbithole.VhostLimits{"max-queues"}) },
+			read:  func(c client) (any, error) { return notFound(c.GetVhostLimits(v)) },
+			count: func(c client) (int, error) { return counted(c.GetAllVhostLimits()) },
+			delete: func(c client) (*http.Response, error) {
+				return c.DeleteVhostLimits(v, rabbithole.VhostLimits{"max-queues"})
+			},
 		},
 		{
 			name: "user", listed: 3,
 			want: &rabbithole.UserInfo{Name: u, PasswordHash: hash, HashingAlgorithm: rabbithole.HashingAlgorithmSHA256, Tags: []string{"management", "mine"}},
-			create: func(c client) (response, error) {
+			create: func(c client) (*http.Response, error) {
 				return c.PutUser(u, rabbithole.UserSettings{PasswordHash: hash, Tags: []string{"management", "mine"}})
 			},
 			read:   func(c client) (any, error) { return c.GetUser(u) },
 			count:  func(c client) (int, error) { return counted(c.ListUsers()) },
-			delete: func(c client) (response, error) { return c.DeleteUser(u) },
+			delete: func(c client) (*http.Response, error) { return c.DeleteUser(u) },
 		},
 		{
 			name: "user limits", want: []rabbithole.UserLimitsInfo{{User: u, Value: rabbithole.UserLimitsValues{"max-channels": 9}}}, listed: 1,
-			create: func(c client) (response, error) {
+			create: func(c client) (*http.Response, error) {
 				return c.PutUserLimits(u, rabbithole.UserLimitsValues{"max-channels": 9})
 			},
-			read:   func(c client) (any, error) { return notFound(c.GetUserLimits(u)) },
-			count:  func(c client) (int, error) { return counted(c.GetAllUserLimits()) },
-			delete: func(c client) (response, error) { return c.DeleteUserLimits(u, rabbithole.UserLimits{"max-channels"}) },
+			read:  func(c client) (any, error) { return notFound(c.GetUserLimits(u)) },
+			count: func(c client) (int, error) { return counted(c.GetAllUserLimits()) },
+			delete: func(c client) (*http.Response, error) {
+				return c.DeleteUserLimits(u, rabbithole.UserLimits{"max-channels"})
+			},
 		},
 		{
 			name: "permissions", want: rabbithole.PermissionInfo{User: u, Vhost: v, Write: "^orders$", Read: ".*"}, listed: 1,
-			create: func(c client) (response, error) {
+			create: func(c client) (*http.Response, error) {
 				return c.UpdatePermissionsIn(v, u, rabbithole.Permissions{Write: "^orders$", Read: ".*"})
 			},
 			read:   func(c client) (any, error) { return c.GetPermissionsIn(v, u) },
 			count:  func(c client) (int, error) { return counted(c.ListPermissionsOf(u)) },
-			delete: func(c client) (response, error) { return c.ClearPermissionsIn(v, u) },
+			delete: func(c client) (*http.Response, error) { return c.ClearPermissionsIn(v, u) },
 		},
 		{
 			name: "topic permissions", want: []rabbithole.TopicPermissionInfo{{User: u, Vhost: v, Exchange: "orders", Write: "^order", Read: ".*"}}, listed: 1,
-			create: func(c client) (response, error) {
+			create: func(c client) (*http.Response, error) {
 				return c.UpdateTopicPermissionsIn(v, u, rabbithole.TopicPermissions{Exchange: "orders", Write: "^order", Read: ".*"})
 			},
 			read:   func(c client) (any, error) { return c.GetTopicPermissionsIn(v, u) },
 			count:  func(c client) (int, error) { return counted(c.ListTopicPermissions()) },
-			delete: func(c client) (response, error) { return c.ClearTopicPermissionsIn(v, u) },
+			delete: func(c client) (*http.Response, error) { return c.ClearTopicPermissionsIn(v, u) },
 		},
 		{
 			name: "policy", want: &policy, listed: 1,
-			create: func(c client) (response, error) { return c.PutPolicy(v, "p", policy) },
+			create: func(c client) (*http.Response, error) { return c.PutPolicy(v, "p", policy) },
 			read:   func(c client) (any, error) { return c.GetPolicy(v, "p") },
 			count:  func(c client) (int, error) { return counted(c.ListPolicies()) },
-			delete: func(c client) (response, error) { return c.DeletePolicy(v, "p") },
+			delete: func(c client) (*http.Response, error) { return c.DeletePolicy(v, "p") },
 		},
 		{
 			name: "operator policy", want: &operator, listed: 1,
-			create: func(c client) (response, error) { return c.PutOperatorPolicy(v, "p", operator) },
+			create: func(c client) (*http.Response, error) { return c.PutOperatorPolicy(v, "p", operator) },
 			read:   func(c client) (any, error) { return c.GetOperatorPolicy(v, "p") },
 			count:  func(c client) (int, error) { return counted(c.ListOperatorPoliciesIn(v)) },
-			delete: func(c client) (response, error) { return c.DeleteOperatorPolicy(v, "p") },
+			delete: func(c client) (*http.Response, error) { return c.DeleteOperatorPolicy(v, "p") },
 		},
 		{
 			name: "exchange", want: []any{"topic", true, false, table{"alternate-exchange": "spare"}}, listed: 7,
-			create: func(c client) (response, error) {
+			create: func(c client) (*http.Response, error) {
 				return c.DeclareExchange(v, "orders", rabbithole.ExchangeSettings{Type: "topic", Durable: true, Arguments: table{"alternate-exchange": "spare"}})
 			},
 			read: func(c client) (any, error) {
@@ -135,7 +138,7 @@ func resources() []resource {
 				return []any{got.Type, got.Durable, got.AutoDelete, got.Arguments}, nil
 			},
 			count:  func(c client) (int, error) { return counted(c.ListExchangesIn(v)) },
-			delete: func(c client) (response, error) { return c.DeleteExchange(v, "orders") },
+			delete: func(c client) (*http.Response, error) { return c.DeleteExchange(v, "orders") },
 		},
 		queueResource(v, "orders", "quorum", arguments, 1),
 		queueResource(v, "bare", "quorum", table{}, 2),
