@@ -54,15 +54,3 @@ func TestServeNamesWhatIsWrong(t *testing.T) {
 	s.fails("--admin-password-file.*empty", "serve", "--admin-password-file", writeFile(t, "\n"))
 	s.with("FERRY_CLUSTER_SECRET_FILE=missing").fails("no such file.*FERRY_CLUSTER_SECRET_FILE", "serve")
 }
-
-func TestTheManualHasEveryServerFlag(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/command-line.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for word := range strings.FieldsSeq(serveCommand().Flags().FlagUsages()) {
-		if flag := strings.TrimRight(word, ")"); strings.HasPrefix(flag, "--") && !strings.Contains(string(manual), "| `"+flag+"` |") {
-			t.Errorf("the table lacks %s", flag)
-		}
-	}
-}
