@@ -79,7 +79,7 @@ func (d *dialer) unavailable() error {
 	if d.cause != nil {
 		cause = d.failed + ": " + d.cause.Error()
 	}
-	return failf(ErrUnavailable, "no Ferry node serves at %s (%s); check the URL, and that a majority of the nodes is running",
+	return failf(ErrUnavailable, "no Ferry node serves at %s (%s); check that a majority of the nodes is running, and that the URL has their gRPC port",
 		strings.Join(d.known(), ", "), cause)
 }
 

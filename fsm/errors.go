@@ -61,7 +61,8 @@ func compared[T comparable](name string, has, asked T) comparison {
 func checkSame(what, name string, parts ...comparison) error {
 	for _, s := range parts {
 		if s.has != s.asked {
-			return Refuse(Conflict, "%s %q exists with %s=%s, and the declaration has %s=%s; declare it as it was first declared, or delete it",
+			return Refuse(Conflict, "%s %q exists with %s=%s, and the declaration has %s=%s; "+
+				"declare it as it was first declared (an update or a policy can change its settings), or delete it",
 				what, name, s.name, s.has, s.name, s.asked)
 		}
 	}

@@ -100,7 +100,9 @@ func (c *cli) connect(ctx context.Context, args []string, act action) error {
 		conn, err = client.Dial(ctx, c.target())
 		return err
 	})
-	if err != nil {
+	if errors.Is(err, client.ErrUnavailable) {
+		return fmt.Errorf("%w (the URL is FERRY_URL or --url, and `ferry dev` starts a cluster)", err)
+	} else if err != nil {
 		return err
 	}
 	if err := act(ctx, conn, args); err != nil {

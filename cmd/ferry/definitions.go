@@ -54,7 +54,7 @@ func readDefinitions(ctx context.Context, path string) ([]byte, error) {
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("%w; give a file that this user can read, or - for standard input", err)
+		return nil, unreadable(err)
 	}
 	defer file.Close() //nolint:errcheck // It is only read.
 	return io.ReadAll(io.LimitReader(file, rabbitmq.MaxDefinitionsBytes+1))

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -20,6 +21,9 @@ const (
 	devStartLimit = time.Minute
 	devStopLimit  = 15 * time.Second
 )
+
+// portRemedy is a node's advice on a taken port, which names flags that `ferry dev` lacks.
+var portRemedy = regexp.MustCompile(`; [^;]* --[a-z]+-port\b.*`)
 
 // A devNode is one child of `ferry dev`.
 type devNode struct {
@@ -37,7 +41,7 @@ func (n *devNode) supervise(ctx context.Context, firstReady chan<- struct{}) err
 		if ctx.Err() != nil {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("%s cannot start: %w (`ferry dev` itself takes --port-offset and --data)", n.name, err)
+			return fmt.Errorf("%s cannot start: %s", n.name, portRemedy.ReplaceAllString(err.Error(), "; stop what has that port, or move all the ports, as with --port-offset 100"))
 		}
 		fmt.Printf("%s has stopped (%s), and starts again in %s.\n", n.name, printable(ending), restartDelay)
 		if wasReady {

@@ -97,7 +97,7 @@ func TestDevFailsWithTheChildsReason(t *testing.T) {
 	offset := freeOffset(t)
 	taken := listen(t, loopback(15682+offset))
 	dev := s.job("dev", "--port-offset", fmt.Sprint(offset)).start().exits(1)
-	dev.await(&dev.stderr, `ferry: n2 cannot start: .*address already in use.*--port-offset`)
+	dev.await(&dev.stderr, `ferry: n2 cannot start: .*address already in use; stop what has that port, .*--port-offset 100\n`)
 	_ = taken.Close()
 	if !devPortsAreFree(offset) {
 		t.Error("a node is still running")

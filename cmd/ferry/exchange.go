@@ -77,9 +77,9 @@ func (c *cli) exchangeDeleteCommand() *cobra.Command {
 		Use:               "delete EXCHANGE",
 		Short:             "Delete an exchange, with its bindings",
 		ValidArgsFunction: c.completeArgs(exchangeNames),
-		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+		RunE: c.run(deleting("exchange", among(exchangeNames), func(ctx context.Context, conn *client.Conn, args []string) error {
 			return conn.Exchange(args[0]).Delete(ctx, when(ifUnused, client.IfUnused())...)
-		}),
+		})),
 	}
 	cmd.Flags().BoolVar(&ifUnused, "if-unused", false, "refuse if the exchange has bindings")
 	return cmd

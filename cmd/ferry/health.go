@@ -35,7 +35,7 @@ It reads FERRY_BIND and FERRY_HTTP_PORT as serve does, so in a node's container 
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&node.Bind, "bind", node.Bind, "the node's address")
-	flags.IntVar(&node.HTTPPort, "http-port", node.HTTPPort, "the node's port for health checks")
+	numberVar(flags, &node.HTTPPort, "http-port", node.HTTPPort, "the node's port for health checks")
 	flags.BoolVar(&live, "live", false, "ask only whether it runs, with or without a majority")
 	durationVar(flags, &wait, "wait", 0, "keep asking for this long")
 	cmd.PersistentPreRunE = func(*cobra.Command, []string) error {

@@ -93,3 +93,8 @@ func prompt(ctx context.Context, question string) (string, error) {
 		return "", errors.Join(context.Cause(ctx), term.Restore(terminal, state))
 	}
 }
+
+// unreadable adds the remedy for a FILE argument that did not open.
+func unreadable(err error) error {
+	return fmt.Errorf("%w; give a file that this user can read, or - for standard input", err)
+}

@@ -21,7 +21,12 @@ type logFlags struct {
 }
 
 func (f *logFlags) add(flags *pflag.FlagSet) {
-	flags.TextVar(&f.level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	flags.Func("log-level", "the least `level` to log: debug, info, warn or error (default: info)", func(level string) error {
+		if f.level.UnmarshalText([]byte(level)) != nil {
+			return errors.New("give debug, info, warn or error")
+		}
+		return nil
+	})
 	flags.Func("log-format", "the log's `format`: text or json (default: text)", func(format string) error {
 		if f.json = strings.EqualFold(format, "json"); !f.json && !strings.EqualFold(format, "text") {
 			return errors.New("give text or json")

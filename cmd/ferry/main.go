@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -51,9 +52,13 @@ func oneLine(err error) string {
 	return printable(strings.ReplaceAll(hidePasswords(err.Error()), "\n", "; "))
 }
 
+var unknownName = regexp.MustCompile(`\b(queue|stream|exchange|user) ".*" does not exist`)
+
 // hint puts the broker's remedy in the command line's terms.
 func hint(err error) string {
-	switch {
+	switch unknown := unknownName.FindStringSubmatch(err.Error()); {
+	case unknown != nil:
+		return " (`ferry " + unknown[1] + " list` gives the names)"
 	case errors.Is(err, client.ErrUnroutable):
 		return " (see --drop-unroutable)"
 	case errors.Is(err, client.ErrUnauthenticated):

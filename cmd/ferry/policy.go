@@ -35,12 +35,12 @@ func (c *cli) policyCommand() *cobra.Command {
 func (c *cli) policyDeleteCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "delete POLICY", Short: "Delete a policy", ValidArgsFunction: c.completeArgs(policyNames)}
 	operator := cmd.Flags().Bool("operator", false, "delete the operator policy of that name")
-	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+	cmd.RunE = c.run(deleting("policy", among(policyNames), func(ctx context.Context, conn *client.Conn, args []string) error {
 		if *operator {
 			return conn.Admin().DeleteOperatorPolicy(ctx, args[0])
 		}
 		return conn.Admin().DeletePolicy(ctx, args[0])
-	})
+	}))
 	return cmd
 }
 

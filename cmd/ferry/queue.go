@@ -115,10 +115,10 @@ func (c *cli) queueDeleteCommand() *cobra.Command {
 		Use:               "delete QUEUE",
 		Short:             "Delete a queue, with its messages and bindings",
 		ValidArgsFunction: c.completeArgs(queueNames),
-		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+		RunE: c.run(deleting("queue", findQueue, func(ctx context.Context, conn *client.Conn, args []string) error {
 			options := append(when[client.DeleteQueueOption](ifUnused, client.IfUnused()), when(ifEmpty, client.IfEmpty())...)
 			return c.printDiscarded(conn.Queue(args[0]).Delete(ctx, options...))
-		}),
+		})),
 	}
 	cmd.Flags().BoolVar(&ifUnused, "if-unused", false, "refuse if the queue has consumers")
 	cmd.Flags().BoolVar(&ifEmpty, "if-empty", false, "refuse if the queue has messages")

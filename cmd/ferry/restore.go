@@ -37,7 +37,7 @@ Then start the node with ferry serve, and start any others with empty data folde
 		in := &watchedReader{ctx: cmd.Context(), source: os.Stdin}
 		if args[0] != "-" {
 			if in.source, err = os.Open(args[0]); err != nil {
-				return err
+				return unreadable(err)
 			}
 		}
 		stopProgress := showProgress(false, func() string { return formatSize(in.read.Load()) + " read" })

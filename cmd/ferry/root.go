@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,7 +48,7 @@ func rootCommand() *cobra.Command {
 	flags.StringVar(&c.vhost, "vhost", "", "the virtual host, in place of the URL's (FERRY_VHOST)")
 	durationVar(flags, &c.timeout, "timeout", 10*time.Second, "how long to wait for the cluster to answer (FERRY_TIMEOUT)")
 	flags.BoolVar(&c.json, "json", false, "print JSON, for scripts")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%w", withoutSecret(err)) })
+	root.SetFlagErrorFunc(badFlag)
 
 	section := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
@@ -83,64 +81,6 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// checkArguments gives every command in the tree its check of arguments.
-func checkArguments(cmd *cobra.Command) {
-	if cmd.HasSubCommands() {
-		// Cobra would answer an unknown subcommand with help and success.
-		cmd.Args = knownSubcommand
-		cmd.SuggestionsMinimumDistance = 2
-		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-	} else {
-		cmd.Args = asInUse
-		if cmd.ValidArgsFunction == nil {
-			cmd.ValidArgsFunction = cobra.NoFileCompletions
-		}
-	}
-	for _, child := range cmd.Commands() {
-		checkArguments(child)
-	}
-}
-
-func knownSubcommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
-		return fmt.Errorf("unknown command %q; did you mean `%s %s`?", args[0], cmd.CommandPath(), similar[0])
-	}
-	return misuse(cmd, "unknown command %q", args[0])
-}
-
-func knownTopic(help *cobra.Command, args []string) error {
-	topic, rest, err := help.Root().Find(args)
-	if err != nil {
-		return err
-	}
-	return knownSubcommand(topic, rest)
-}
-
-// asInUse counts arguments against the command's Use line, in which they are REQUIRED, [OPTIONAL] or [MANY...].
-// It quotes none of them, since a stray one may be a password.
-func asInUse(cmd *cobra.Command, args []string) error {
-	names := strings.Fields(cmd.Use)[1:]
-	least, most := len(names)-strings.Count(cmd.Use, "["), len(names)
-	if strings.Contains(cmd.Use, "...") {
-		most = math.MaxInt
-	}
-	form := cmd.Parent().CommandPath() + " " + cmd.Use
-	switch {
-	case len(args) < least:
-		return misuse(cmd, "%s is missing from `%s`", names[len(args)], form)
-	case len(args) > most:
-		return misuse(cmd, "too many arguments for `%s`", form)
-	}
-	return nil
-}
-
-func misuse(cmd *cobra.Command, format string, args ...any) error {
-	return fmt.Errorf("%w; see `%s --help`", fmt.Errorf(format, args...), cmd.CommandPath())
-}
-
 // optional is the argument at index i, or "" if it was left out.
 func optional(args []string, i int) string {
 	if i < len(args) {
@@ -149,8 +89,17 @@ func optional(args []string, i int) string {
 	return ""
 }
 
-// withoutClientFlags keeps the client's flags out of the help of a command that is no client.
+// withoutClientFlags is for a command that is no client. It keeps their flags out of its help,
+// and refuses those that would seem to aim it at a cluster.
 func withoutClientFlags(cmd *cobra.Command) *cobra.Command {
 	cmd.SetUsageTemplate("Usage:\n  {{.UseLine}}\n\nExamples:\n{{.Example}}\n\nFlags:\n{{.LocalFlags.FlagUsages}}")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		for _, name := range []string{"url", "vhost"} {
+			if cmd.Flags().Changed(name) {
+				return misuse(cmd, "`%s` works on this machine's nodes, so it takes no --%s", cmd.CommandPath(), name)
+			}
+		}
+		return nil
+	}
 	return cmd
 }

@@ -8,28 +8,56 @@ import (
 func TestMisuseIsOneLineAndAFailure(t *testing.T) {
 	s := withoutBroker(t)
 	for line, want := range map[string]string{
-		"nonsense":                             `unknown command "nonsense"`,
-		"help queue lst":                       "did you mean `ferry queue list`",
-		"queue lst":                            "did you mean `ferry queue list`",
-		"completion nonsense":                  `unknown command "nonsense"`,
-		"queue list --nonsense":                "unknown flag.*ferry queue list --help",
-		"queue bind q":                         "EXCHANGE is missing",
-		"queue list --timeout 0":               "--timeout",
-		"publish hello":                        "give --queue, or --exchange",
-		"publish --queue q --exchange x hello": "one way or the other",
-		"publish --queue q --lines hello":      "takes no argument",
-		"publish --queue q --header bare x":    "name=value",
-		"publish --queue q --at 2030-01-01 x":  "RFC 3339",
-		"publish --queue q --delay -1s x":      "--delay",
-		"tx prepare --queue q x":               "--group",
-		"consume q --count 0":                  "--count",
-		"bench --size 3":                       "--size is 3",
-		"dev --port-offset 60000":              "--port-offset",
-		"user add alice":                       "password.*empty",
+		"nonsense":                                `unknown command "nonsense"`,
+		"help queue lst":                          "did you mean `ferry queue list`",
+		"queue lst":                               "did you mean `ferry queue list`",
+		"completion nonsense":                     `unknown command "nonsense"`,
+		"queue list --nonsense":                   "unknown flag.*ferry queue list --help",
+		"pubish --queue q x":                      "did you mean `ferry publish`",
+		"queue create q --expires 1h":             "did you mean `ferry queue declare`",
+		"publish --qeue q x":                      `did you mean --queue\?`,
+		"publish -queue q x":                      `did you mean --queue\?`,
+		"queue declare q --ttl 1h":                `did you mean --message-ttl\?`,
+		"consume --queue q":                       "as an argument: `ferry consume QUEUE`",
+		"publish q x":                             "name a queue with --queue",
+		"restore missing":                         "no such file.*give a file",
+		"restore missing --url ferry://elsewhere": "takes no --url",
+		"queue list --timeout 200ms":              "gRPC port.*FERRY_URL.*`ferry dev`",
+		"queue bind q":                            "EXCHANGE is missing",
+		"queue list --timeout 0":                  "--timeout",
+		"publish hello":                           "give --queue, or --exchange",
+		"publish --queue q --exchange x hello":    "one way or the other",
+		"publish --queue q --lines hello":         "takes no argument",
+		"publish --queue q --header bare x":       "name=value",
+		"publish --queue q --at 2030-01-01 x":     "RFC 3339",
+		"publish --queue q --delay -1s x":         "--delay",
+		"tx prepare --queue q x":                  "--group",
+		"consume q --count 0":                     "--count",
+		"bench --size 3":                          "--size is 3",
+		"dev --port-offset 60000":                 "--port-offset",
+		"user add alice":                          "password.*empty",
 	} {
 		s.fails(want, strings.Fields(line)...)
 	}
 	s.with("FERRY_TIMEOUT=soon").fails("FERRY_TIMEOUT", "queue", "list")
+}
+
+func TestAMistypedNameIsPointedOut(t *testing.T) {
+	s := withBroker(t)
+	s.fails("does not exist.*`ferry queue list`", "publish", "--queue", "ordres", "x")
+	s.fails("does not exist.*`ferry exchange list`", "publish", "--exchange", "shpo", "x")
+	s.declare("q")
+	s.fails("an update or a policy", "queue", "declare", "q", "--max-length", "1")
+	for kind, create := range map[string]string{
+		"queue": "declare x", "stream": "declare x", "exchange": "declare x", "policy": "set x x --max-length 1", "user": "add x --no-password", "vhost": "add x",
+	} {
+		s.ok(strings.Fields(kind + " " + create)...)
+		for _, want := range []string{"", "There was no " + kind + " \"x\". `ferry " + kind + " list` gives the names.\n"} {
+			if got := s.job(kind, "delete", "x").start().exits(0).stderr.String(); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		}
+	}
 }
 
 func TestPasswordsAreNeverPrinted(t *testing.T) {

@@ -46,7 +46,7 @@ Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_P
 	flags.StringVar(&config.Advertise, "advertise", config.Advertise, "the address that other nodes dial (default: --bind)")
 	flags.StringVar(&config.ClientAdvertise, "client-advertise", config.ClientAdvertise, "the host or host:port that clients dial (default: --advertise)")
 	flags.StringSliceVar(&config.Join, "join", config.Join, "nodes to look for, each as host or host:gossip-port")
-	flags.IntVar(&config.Expect, "expect", config.Expect, "how many fresh nodes found a new cluster; without it, a node with --join only joins")
+	numberVar(flags, &config.Expect, "expect", config.Expect, "how many fresh nodes found a new cluster; without it, a node with --join only joins")
 	flags.StringVar(&f.clusterSecretFile, "cluster-secret-file", "", "a file with the secret that all nodes share, in place of FERRY_CLUSTER_SECRET")
 	flags.StringVar(&config.AdminUser, "admin-user", config.AdminUser, "a new cluster's administrator, in place of guest")
 	flags.StringVar(&f.adminPasswordFile, "admin-password-file", "", "a file with that user's password, in place of FERRY_ADMIN_PASSWORD")
@@ -59,10 +59,10 @@ Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_P
 			config.TLS.PlaintextFrom, err = parseNetworks(text)
 			return err
 		})
-	flags.IntVar(&config.GRPCPort, "grpc-port", config.GRPCPort, "the port for Ferry's own clients")
-	flags.IntVar(&config.AMQPPort, "amqp-port", config.AMQPPort, "the port for RabbitMQ's clients")
-	flags.IntVar(&config.AMQPSPort, "amqps-port", config.AMQPSPort, "with TLS, a second port for those, where amqps:// leads")
-	flags.IntVar(&config.RocketMQPort, "rocketmq-port", config.RocketMQPort, "the port for RocketMQ's clients, as both name server and broker")
+	numberVar(flags, &config.GRPCPort, "grpc-port", config.GRPCPort, "the port for Ferry's own clients")
+	numberVar(flags, &config.AMQPPort, "amqp-port", config.AMQPPort, "the port for RabbitMQ's clients")
+	numberVar(flags, &config.AMQPSPort, "amqps-port", config.AMQPSPort, "with TLS, a second port for those, where amqps:// leads")
+	numberVar(flags, &config.RocketMQPort, "rocketmq-port", config.RocketMQPort, "the port for RocketMQ's clients, as both name server and broker")
 	flags.StringVar(&config.RocketMQAdvertise, "rocketmq-advertise", "", "the host or host:port that RocketMQ's clients dial (default: the host of --client-advertise)")
 	flags.Func("rocketmq-unsigned-from", "the `networks` whose RocketMQ clients need no access key, such as 127.0.0.1,10.0.0.0/8, or none (default: loopback)",
 		func(text string) (err error) {
@@ -70,10 +70,10 @@ Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_P
 			return err
 		})
 	flags.StringVar(&config.RocketMQUnsignedUser, "rocketmq-unsigned-user", "", "the user whose permissions those clients have (default: --admin-user or else guest)")
-	flags.IntVar(&config.HTTPPort, "http-port", config.HTTPPort, "the port for health checks and the HTTP API")
-	flags.IntVar(&config.PeerPort, "peer-port", config.PeerPort, "the port for replication between nodes")
-	flags.IntVar(&config.GossipPort, "gossip-port", config.GossipPort, "the port, TCP and UDP, on which nodes find each other")
-	flags.Int64Var(&config.SegmentBytes, "segment-bytes", config.SegmentBytes, "the size of each file of the log")
+	numberVar(flags, &config.HTTPPort, "http-port", config.HTTPPort, "the port for the console, the management API, probes and metrics")
+	numberVar(flags, &config.PeerPort, "peer-port", config.PeerPort, "the port for replication between nodes")
+	numberVar(flags, &config.GossipPort, "gossip-port", config.GossipPort, "the port, TCP and UDP, on which nodes find each other")
+	numberVar(flags, &config.SegmentBytes, "segment-bytes", config.SegmentBytes, "the size of each file of the log")
 	flags.Func("disk-free-limit", "hold publishers while less than this `size` is free (default: 256MiB, two segments and 5% of the node's data)",
 		func(text string) (err error) {
 			config.DiskFreeLimit, err = parseSize(text)

@@ -42,8 +42,8 @@ func TestServeTakesFlagsOverVariablesAndStopsCleanly(t *testing.T) {
 
 func TestServeNamesWhatIsWrong(t *testing.T) {
 	s := onFreePorts(withoutBroker(t))
-	s.with("FERRY_EXPECT=three").fails(`FERRY_EXPECT is "three"`, "serve")
-	s.with("FERRY_LOG_LEVEL=loud").fails("FERRY_LOG_LEVEL", "serve")
+	s.with("FERRY_EXPECT=three").fails(`FERRY_EXPECT is "three".*give a whole number`, "serve")
+	s.with("FERRY_LOG_LEVEL=loud").fails("FERRY_LOG_LEVEL.*give debug, info", "serve")
 	s.with("FERRY_SEGMENT_BYTES=1").fails("FERRY_SEGMENT_BYTES", "serve")
 	s.fails("FERRY_CLUSTER_SECRET", "serve", "--name", "n1", "--expect", "3")
 	s.with("FERRY_ROCKETMQ_UNSIGNED_FROM=127.0.0.1,10.0.0.0/33").fails(`"10.0.0.0/33" is not an IP address`, "serve")

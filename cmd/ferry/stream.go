@@ -38,9 +38,9 @@ func (c *cli) streamCommand() *cobra.Command {
 			Use:               "delete STREAM",
 			Short:             "Delete a stream, with its messages, groups and bindings",
 			ValidArgsFunction: c.completeArgs(streamNames),
-			RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+			RunE: c.run(deleting("stream", findStream, func(ctx context.Context, conn *client.Conn, args []string) error {
 				return c.printDiscarded(conn.Stream(args[0]).Delete(ctx))
-			}),
+			})),
 		},
 	)
 }

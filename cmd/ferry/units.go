@@ -143,10 +143,10 @@ func parseCount(text string) (int, error) {
 }
 
 // numberValue is a flag that is always decimal, where pflag's own would read 010 as 8.
-type numberValue[T int | int32 | uint8] struct{ number *T }
+type numberValue[T int | int32 | int64 | uint8] struct{ number *T }
 
 // numberVar is pflag's IntVar, with separators of thousands.
-func numberVar[T int | int32 | uint8](flags *pflag.FlagSet, number *T, name string, initial T, usage string) {
+func numberVar[T int | int32 | int64 | uint8](flags *pflag.FlagSet, number *T, name string, initial T, usage string) {
 	*number = initial
 	flags.Var(numberValue[T]{number}, name, usage)
 }

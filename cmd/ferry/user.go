@@ -63,9 +63,9 @@ func (c *cli) userCommand() *cobra.Command {
 		&cobra.Command{
 			Use:   "delete USER",
 			Short: "Delete a user with their access keys, and end their connections",
-			RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+			RunE: c.run(deleting("user", findUser, func(ctx context.Context, conn *client.Conn, args []string) error {
 				return conn.Admin().DeleteUser(ctx, args[0])
-			}),
+			})),
 		},
 	)
 }

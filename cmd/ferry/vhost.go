@@ -24,9 +24,9 @@ func (c *cli) vhostCommand() *cobra.Command {
 		&cobra.Command{
 			Use:   "delete VHOST",
 			Short: "Delete a virtual host, and all that is in it",
-			RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+			RunE: c.run(deleting("vhost", among(vhostNames), func(ctx context.Context, conn *client.Conn, args []string) error {
 				return conn.Admin().DeleteVHost(ctx, args[0])
-			}),
+			})),
 		},
 		&cobra.Command{
 			Use:   "quota VHOST SIZE",
