@@ -73,12 +73,13 @@ func (cmd *Import) apply(c *call) error {
 	isNew, actions := make([]bool, len(cmd.Steps)), make([]func(), len(cmd.Steps))
 	for i, step := range cmd.Steps {
 		var err error
-		p.current = step.VHost
+		p.step, p.current = i, step.VHost
 		if isNew[i], actions[i], err = step.Command.plan(p); err != nil {
-			p.abandon()
-			c.Refusals = []Refusal{{i, err}}
-			return err
+			return p.refuse(Refusal{i, err})
 		}
+	}
+	if p.ifNoAdministrator != nil && !p.hasAdministrator() {
+		return p.refuse(*p.ifNoAdministrator)
 	}
 	if c.Imported, c.Routine = (&Imported{isNew}), cmd.DryRun; cmd.DryRun {
 		p.abandon()

@@ -11,6 +11,7 @@ import (
 // all have passed, but for bindings, which only their routers can judge.
 type importPlan struct {
 	*call
+	step    int
 	current string // The step's virtual host.
 
 	plannedVHosts map[string]*vhostPlan
@@ -18,6 +19,8 @@ type importPlan struct {
 	newStreams    int
 	bound         []*binding
 	regranted     map[string]*user
+	// ifNoAdministrator blames the last step that demotes one. It waits for the end, since a later step may make another.
+	ifNoAdministrator *Refusal
 }
 
 // A vhostPlan is a virtual host, which may be yet to exist, and what is to be added to it.
@@ -78,6 +81,13 @@ func (v *vhostPlan) exchange(name string) *exchange {
 
 func (v *vhostPlan) queue(name string) *queue { return cmp.Or(v.newQueues[name], v.queues[name]) }
 
+// refuse leaves the state as it was, and blames a step.
+func (p *importPlan) refuse(refusal Refusal) error {
+	p.abandon()
+	p.Refusals = []Refusal{refusal}
+	return refusal.Err
+}
+
 // abandon leaves the state as it was.
 func (p *importPlan) abandon() {
 	for i := range p.bound {
@@ -123,8 +133,8 @@ func (cmd *PutVHost) plan(p *importPlan) (bool, func(), error) {
 func (cmd *PutUser) plan(p *importPlan) (bool, func(), error) {
 	isNew := p.needUser(cmd.Name) != nil
 	put(&p.plannedUsers, cmd.Name, cmd.Tags)
-	if u := p.users[cmd.Name]; u != nil && u.is(Administrator) && !cmd.Tags.Grants(Administrator) && !p.hasAdministrator() {
-		return false, nil, errOnlyAdministrator(u)
+	if u := p.users[cmd.Name]; u != nil && u.is(Administrator) && !cmd.Tags.Grants(Administrator) {
+		p.ifNoAdministrator = &Refusal{p.step, errOnlyAdministrator(u)}
 	}
 	return isNew, func() {
 		u := cmp.Or(p.users[cmd.Name], &user{name: cmd.Name})

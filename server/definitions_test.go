@@ -49,3 +49,23 @@ func TestEachFileOfDefinitionsIsLoadedOnce(t *testing.T) {
 	}
 	expect("a", "c")
 }
+
+func TestAFileMayReplaceTheAdministratorInEitherOrder(t *testing.T) {
+	t.Parallel()
+	const demoted = `{"name": "guest", "password": "guest", "tags": []}`
+	file := func(users string) string {
+		path := filepath.Join(t.TempDir(), "definitions.json")
+		check(t, os.WriteFile(path, []byte(`{"users": [`+users+`]}`), 0o600))
+		return path
+	}
+	c := proctest.StartCluster(t, 1)
+	c.Kill(0)
+	c.Nodes[0].Definitions = file(demoted + `, {"name": "app", "password": "secret", "tags": []}`)
+	c.Start(0)
+	if code := c.AwaitExit(0); code != 1 || !strings.Contains(c.Log(0), `users[0] "guest": user "guest" is the only administrator`) {
+		t.Fatalf("a node whose file leaves no administrator exited with %d", code)
+	}
+	c.Nodes[0].Definitions = file(demoted + `, {"name": "ops", "password": "secret", "tags": ["administrator"]}`)
+	c.Start(0)
+	proctest.Await(t, "the file is loaded", func() bool { return strings.Contains(c.Log(0), "loaded the definitions") })
+}
