@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -147,6 +148,10 @@ func (f *migrateFlags) describe(result migrateResult) (lines []string, failed in
 	for _, reason := range reasons {
 		lines = append(lines, listSome("Left ("+reason+"):", left[reason], len(left[reason]))...)
 	}
+	lines = slices.Concat(lines,
+		listQueues("Perhaps moved twice (a connection was lost before its answer):", result.Queues, func(q migrate.Queue) int { return q.Doubtful }),
+		listQueues("Sent to the back of their queue in RabbitMQ (its delivery limit would have dropped them):", result.Queues, func(q migrate.Queue) int { return q.Requeued }),
+		listQueues("Dropped or dead-lettered by RabbitMQ (they were at its delivery limit, and no copy could be published there):", result.Queues, func(q migrate.Queue) int { return q.Dropped }))
 	if f.config.DryRun {
 		return append(lines, "This would move "+counted(remaining, "message")+"."), failed
 	}
@@ -155,6 +160,20 @@ func (f *migrateFlags) describe(result migrateResult) (lines []string, failed in
 		lines = append(lines, fmt.Sprintf("RabbitMQ has %d more by now; run this again, or with --follow.", remaining))
 	}
 	return lines, failed
+}
+
+// listQueues names those for which a count is not zero.
+func listQueues(heading string, queues []migrate.Queue, count func(migrate.Queue) int) []string {
+	var names []string
+	for _, q := range queues {
+		if count(q) > 0 {
+			names = append(names, fmt.Sprintf("%s of %s", counted(count(q), "message"), q))
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return listSome(heading, names, len(names))
 }
 
 func tell(news string) {

@@ -1,10 +1,16 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
 	"os"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,12 +26,18 @@ type crossing struct {
 	old      shell
 	from, to *amqp.Channel
 	oldURL   string
+	target   *ferrytest.Cluster
 }
 
 func newCrossing(t *testing.T) crossing {
 	t.Parallel()
 	from, to := ferrytest.StartCluster(t, 1), ferrytest.StartCluster(t, 1)
-	c := crossing{shell: shell{t: t, url: to.URL()}.with("FERRY_FROM=http://" + from.HTTPAddress(0)), old: shell{t: t, url: from.URL()}, oldURL: from.AMQPURL(0)}
+	c := crossing{shell: shell{t: t, url: to.URL()}.with("FERRY_FROM=http://" + from.HTTPAddress(0)), old: shell{t: t, url: from.URL()}, oldURL: from.AMQPURL(0), target: to}
+	rename, err := http.NewRequest(http.MethodPut, "http://guest:guest@"+from.HTTPAddress(0)+"/api/cluster-name", strings.NewReader(`{"name": "old"}`))
+	c.must(err)
+	response, err := http.DefaultClient.Do(rename)
+	c.must(err)
+	c.must(response.Body.Close())
 	c.from, c.to = c.open(from.AMQPURL(0)), c.open(to.AMQPURL(0))
 	return c
 }
@@ -134,6 +146,74 @@ func TestAMigrationLeavesWhatItCannotMoveSafely(t *testing.T) {
 	}
 	c.prints("late\n", "consume", "long", "--count", "1")
 	follow.signal(os.Interrupt).exits(0).await(&follow.stdout, "Moved 36 messages from 5 queues.")
+}
+
+func TestAMessageThatFerryRefusesCostsNoOther(t *testing.T) {
+	c := newCrossing(t)
+	_, err := c.from.QueueDeclare("strict", true, false, false, false, amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": int32(0)})
+	c.must(err)
+	c.old.ok("queue", "bind", "strict", "amq.topic", "#")
+	c.must(c.from.Tx())
+	for i, padding := range []int{0, 131_020, 0} { // The second fills a frame.
+		c.must(c.from.Publish("amq.topic", "k", false, false, amqp.Publishing{Body: fmt.Append(nil, i), Headers: amqp.Table{"trace": make([]byte, padding)}}))
+	}
+	c.must(c.from.TxCommit())
+
+	said := c.job("migrate", "--timeout", "500ms").start().exits(1).stdout.String()
+	if !strings.Contains(said, "too large for an AMQP frame") || !strings.Contains(said, "dropped them):\n  2 messages of queue \"strict\"") || strings.Contains(said, "twice") {
+		t.Errorf("the report is:\n%s", said)
+	}
+	c.old.prints("1\n", "consume", "strict", "--count", "1")
+	c.shows("Moved 1 message from 1 queue.", "migrate")
+	for _, want := range []string{"0", "2"} {
+		if got := c.get(c.to, "strict"); string(got.Body) != want || got.Exchange != "amq.topic" || got.RoutingKey != "k" || len(got.Headers) != 1 {
+			t.Errorf("message %s has become %+v", want, got)
+		}
+	}
+}
+
+func TestAMigrationSaysWhatItIsUnsureOf(t *testing.T) {
+	c := newCrossing(t)
+	c.fill("orders", 4)
+	c.get(c.from, "orders")
+	target, err := url.Parse(c.target.AMQPURL(0))
+	c.must(err)
+	for _, flags := range [][]string{{"--from-amqp", "amqp://" + target.Host}, {"--from", "http://" + c.target.HTTPAddress(0)}} {
+		j := c.job(append([]string{"migrate"}, flags...)...).start().exits(1)
+		j.await(&j.stdout, "leads to this Ferry cluster")
+	}
+
+	j := c.job("migrate", "--amqp-port", c.loseFirstCommitOK(target)).start().exits(0)
+	j.await(&j.stdout, `Perhaps moved twice .*\n  3 messages of queue "orders"`)
+	j.await(&j.stderr, `had not acknowledged 1 of the messages of queue "orders"`)
+	c.prints(numbers(2, 4)+numbers(2, 4), "consume", "orders", "--count", "6")
+}
+
+// loseFirstCommitOK returns the port of a relay, which hangs up once in place of that answer.
+func (c crossing) loseFirstCommitOK(broker *url.URL) (port string) {
+	const commitOK = "\x00\x00\x00\x04\x00\x5a\x00\x15\xce"
+	listener := listen(c.t, net.JoinHostPort(broker.Hostname(), "0"))
+	var lost atomic.Bool
+	relay := func(near, far net.Conn) {
+		defer near.Close()    //nolint:errcheck // It is hanging up.
+		defer far.Close()     //nolint:errcheck // Likewise.
+		go io.Copy(far, near) //nolint:errcheck // It ends with either.
+		for buffer := make([]byte, 4096); ; {
+			n, err := far.Read(buffer)
+			if err != nil || bytes.Contains(buffer[:n], []byte(commitOK)) && !lost.Swap(true) {
+				return
+			}
+			_, _ = near.Write(buffer[:n]) // The far end closes too.
+		}
+	}
+	go func() {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			if far, err := net.Dial("tcp", broker.Host); err == nil {
+				go relay(near, far)
+			}
+		}
+	}()
+	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
 }
 
 func TestAMigrationKeepsPasswordsToItself(t *testing.T) {

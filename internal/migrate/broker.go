@@ -31,8 +31,10 @@ type link struct {
 // A channel is one goroutine's until it is given back.
 type channel struct {
 	*amqp.Channel
-	closed  chan *amqp.Error
-	lastTag uint64
+	server     amqp.Table // What the broker says of itself.
+	frameBytes int
+	closed     chan *amqp.Error
+	lastTag    uint64
 }
 
 func (l *link) dial() (err error) {
@@ -78,7 +80,7 @@ func (l *link) borrow() (*channel, error) {
 	if err != nil {
 		return nil, err
 	}
-	ch := &channel{Channel: opened, closed: opened.NotifyClose(make(chan *amqp.Error, 1))}
+	ch := &channel{Channel: opened, server: l.conn.Properties, frameBytes: l.conn.Config.FrameSize, closed: opened.NotifyClose(make(chan *amqp.Error, 1))}
 	if l.prepare != nil {
 		err = l.prepare(opened)
 	}
@@ -111,8 +113,8 @@ func (l *link) close() {
 	}
 }
 
-// isRefusal tells an answer from a broker that is out of reach.
+// isRefusal tells a message that will not be taken from a broker that is out of reach.
 func isRefusal(err error) bool {
 	answer, is := errors.AsType[*amqp.Error](err)
-	return is && answer.Server && answer.Recover
+	return is && answer.Server && answer.Recover || errors.Is(err, errOverFrame)
 }

@@ -105,13 +105,14 @@ type source struct {
 	Exclusive         bool
 	AutoDelete        bool `json:"auto_delete"`
 	Messages          int
+	Held              int `json:"messages_unacknowledged"`
 	Bytes             int `json:"message_bytes"`
 	Arguments         rabbitmq.Table
 	Policy            rabbitmq.Table `json:"effective_policy_definition"`
 }
 
 func (m Management) queues(ctx context.Context, vhost string) (queues []source, err error) {
-	const columns = "?columns=vhost,name,type,exclusive,auto_delete,messages,message_bytes,arguments,effective_policy_definition"
+	const columns = "?columns=vhost,name,type,exclusive,auto_delete,messages,messages_unacknowledged,message_bytes,arguments,effective_policy_definition"
 	err = m.decode(ctx, within("queues", vhost)+columns, &queues)
 	return queues, err
 }

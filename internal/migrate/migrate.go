@@ -51,6 +51,11 @@ type Queue struct {
 	Moved int    `json:"moved"`
 	// Remaining is what RabbitMQ had ready at the last look.
 	Remaining int `json:"remaining"`
+	// Doubtful is how many may be in Ferry twice, or on both sides, since a connection was lost before its answer.
+	Doubtful int `json:"doubtful,omitempty"`
+	// Requeued were not taken by Ferry, and were at RabbitMQ's delivery limit, so they were published there again. For Dropped, that failed.
+	Requeued int `json:"requeued,omitempty"`
+	Dropped  int `json:"dropped,omitempty"`
 	// Left says why it is not being moved, and Failed that this was neither asked for nor to be expected.
 	Left   string `json:"left,omitempty"`
 	Failed bool   `json:"failed,omitempty"`
@@ -103,7 +108,7 @@ func (m *Migration) Run(ctx context.Context) ([]Queue, error) {
 
 	queues := []Queue{}
 	for _, q := range slices.SortedFunc(maps.Values(m.queues), func(a, b *mover) int { return cmp.Or(cmp.Compare(a.VHost, b.VHost), cmp.Compare(a.Name, b.Name)) }) {
-		if q.Moved > 0 || q.Remaining > 0 || q.Left != "" {
+		if q.Queue != (Queue{VHost: q.VHost, Name: q.Name}) {
 			queues = append(queues, q.Queue)
 		}
 	}

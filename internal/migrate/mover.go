@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,11 +76,29 @@ func (q *mover) note(reason error) {
 
 const hasConsumers = "it has consumers in RabbitMQ; stop them, or give --with-consumers to share its messages with them"
 
+var errSameCluster = errors.New("the address for RabbitMQ leads to this Ferry cluster, or one of the same name; " +
+	"give RabbitMQ's ports with --from and --from-amqp")
+
+// isTarget reports whether a channel that should lead to RabbitMQ leads to Ferry, which has the same ports by default.
+func (v *vhost) isTarget(from *channel) bool {
+	if from.server["broker"] != "Ferry" {
+		return false
+	}
+	to, err := v.to.borrow()
+	return err == nil && v.to.giveBack(to, nil) == nil && to.server["cluster_name"] == from.server["cluster_name"]
+}
+
 // drain returns an obstacle if it stops with the channel sound, and holding nothing.
 //
 // It takes only what it expects Ferry to have room for, since a quorum queue counts each message that comes back towards its delivery limit.
 func (q *mover) drain(ctx context.Context, ch *channel, s source) (obstacle, err error) {
+	if q.vhost.isTarget(ch) {
+		return errSameCluster, nil
+	}
 	consumers, err := q.look(ch)
+	if err == nil && consumers == 0 && s.Held > 0 && !q.config.Follow {
+		q.config.Tell(fmt.Sprintf("a moment ago, clients had not acknowledged %d of the messages of %s; if they give those back, run this again", s.Held, q.Queue))
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -107,15 +126,26 @@ func (q *mover) drain(ctx context.Context, ch *channel, s source) (obstacle, err
 		if q.Moved == 0 {
 			q.warn(s)
 		}
-		if err = q.store(ctx, round); err == nil {
-			_, err = q.look(ch)
-		}
-		if err != nil {
+		if err := q.move(ctx, ch, s, round); err != nil {
 			return nil, err
 		}
 		wanted -= len(round)
 	}
 	return nil, nil
+}
+
+// move ends with a question to RabbitMQ, whose answer shows that the acknowledgements before it have arrived.
+func (q *mover) move(ctx context.Context, ch *channel, s source, round []amqp.Delivery) error {
+	before := q.Moved
+	held, err := q.store(ctx, ch, round)
+	returning := q.rescue(s, held)
+	_, unanswered := q.look(ch)
+	if unanswered == nil {
+		q.Remaining += returning
+	} else if !errors.As(unanswered, new(excuse)) {
+		q.Doubtful += q.Moved - before
+	}
+	return cmp.Or(err, unanswered)
 }
 
 // look learns the queue's count now. One that has gone since it was listed has nothing to move.

@@ -17,9 +17,12 @@ const (
 )
 
 // store commits a round to Ferry, and acknowledges each part once that has it. After a refusal it tries smaller parts,
-// so that all before the message at fault get through and none after it.
-func (q *mover) store(ctx context.Context, round []amqp.Delivery) error {
+// so that all before the message at fault get through and none after it. If it gives up, it returns what it still holds.
+func (q *mover) store(ctx context.Context, from *channel, round []amqp.Delivery) (held []amqp.Delivery, _ error) {
 	for most, progress := len(round), time.Now(); len(round) > 0; {
+		if from.IsClosed() { // RabbitMQ has taken them back.
+			return round, amqp.ErrClosed
+		}
 		part := firstPart(round, most)
 		switch err := q.commit(part); {
 		case err == nil:
@@ -27,7 +30,7 @@ func (q *mover) store(ctx context.Context, round []amqp.Delivery) error {
 			q.Moved, q.Remaining = q.Moved+len(part), max(q.Remaining-len(part), 0)
 			q.moved.Add(int64(len(part)))
 			if err := part[len(part)-1].Ack(true); err != nil {
-				return err
+				return round[len(part):], err
 			}
 			round, most, progress = round[len(part):], min(2*most, len(round)), time.Now()
 		case isRefusal(err) && len(part) > 1:
@@ -36,11 +39,11 @@ func (q *mover) store(ctx context.Context, round []amqp.Delivery) error {
 			err = fmt.Errorf("the next message is not taken by Ferry: %w", err)
 			q.note(err)
 			if q.yield(); !q.config.Follow && time.Since(progress) > q.config.Patience || !sleep(ctx, retryPause) {
-				return err
+				return round, err
 			}
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 func firstPart(round []amqp.Delivery, most int) []amqp.Delivery {
@@ -54,29 +57,23 @@ func firstPart(round []amqp.Delivery, most int) []amqp.Delivery {
 	return round
 }
 
-// commit stores all of the messages or none.
+// commit stores all of the messages or none. If no answer comes, that is not known.
 func (q *mover) commit(part []amqp.Delivery) error {
 	ch, err := q.vhost.to.borrow()
 	if err != nil {
 		return err
 	}
 	for i := 0; i < len(part) && err == nil; i++ {
-		err = ch.Publish(rabbitmq.MovingExchange, q.Name, false, false, publishingOf(&part[i]))
+		publishing := publishingOf(part[i])
+		if err = ch.checkFrame(publishing); err == nil {
+			err = ch.Publish(rabbitmq.MovingExchange, q.Name, false, false, publishing)
+		}
 	}
-	if err == nil {
-		err = ch.TxCommit()
+	if err != nil {
+		return q.vhost.to.giveBack(ch, err)
 	}
-	return q.vhost.to.giveBack(ch, err)
-}
-
-func publishingOf(d *amqp.Delivery) amqp.Publishing {
-	if d.Headers == nil {
-		d.Headers = amqp.Table{}
+	if err = q.vhost.to.giveBack(ch, ch.TxCommit()); err != nil && !isRefusal(err) {
+		q.Doubtful += len(part)
 	}
-	d.Headers[rabbitmq.MovedExchangeHeader], d.Headers[rabbitmq.MovedKeyHeader] = d.Exchange, d.RoutingKey
-	return amqp.Publishing{
-		Headers: d.Headers, ContentType: d.ContentType, ContentEncoding: d.ContentEncoding, DeliveryMode: d.DeliveryMode, Priority: d.Priority,
-		CorrelationId: d.CorrelationId, ReplyTo: d.ReplyTo, Expiration: d.Expiration, MessageId: d.MessageId, Timestamp: d.Timestamp,
-		Type: d.Type, UserId: d.UserId, AppId: d.AppId, Body: d.Body,
-	}
+	return err
 }

@@ -13,13 +13,15 @@ import (
 // This file has the headers that mean something to the broker.
 
 const (
-	blindCopiesHeader   = "BCC"
-	pluginDelayHeader   = "x-delay"
-	delayHeader         = "x-deliver-after"
-	deliverAtHeader     = "x-deliver-at"
-	orderKeyHeader      = "x-order-key"
-	deliveryCountHeader = "x-delivery-count"
+	blindCopiesHeader = "BCC"
+	pluginDelayHeader = "x-delay"
+	delayHeader       = "x-deliver-after"
+	deliverAtHeader   = "x-deliver-at"
+	orderKeyHeader    = "x-order-key"
 )
+
+// DeliveryCountHeader says how often a message has come back to a quorum queue.
+const DeliveryCountHeader = "x-delivery-count"
 
 // The headers that say where in a stream a message is. The first is also a consumer's argument.
 const (
@@ -100,7 +102,7 @@ func ShowHandling(m *message.Message) {
 // ShowDelivery is ShowHandling for a message from a queue.
 func ShowDelivery(m *message.Message, flavor fsm.Flavor, redeliveries uint32) {
 	if ShowHandling(m); flavor == fsm.Quorum && redeliveries > 0 {
-		SetHeader(m, IntegerField(deliveryCountHeader, uint64(redeliveries)))
+		SetHeader(m, IntegerField(DeliveryCountHeader, uint64(redeliveries)))
 	}
 }
 

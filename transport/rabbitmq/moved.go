@@ -20,7 +20,7 @@ func TakeMoved(m *message.Message) error {
 	given := Arguments{table: m.Headers, of: "header"}
 	m.Exchange, _ = given.text(MovedExchangeHeader)
 	m.Key, _ = given.text(MovedKeyHeader)
-	taken := []string{MovedExchangeHeader, MovedKeyHeader, deliveryCountHeader}
+	taken := []string{MovedExchangeHeader, MovedKeyHeader, DeliveryCountHeader}
 	if key, _ := given.Get(orderKeyHeader); key.Kind == message.KindText && len(key.Text) <= message.MaxNameBytes {
 		m.OrderKey, taken = key.Text, append(taken, orderKeyHeader)
 	}
