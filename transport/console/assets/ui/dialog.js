@@ -24,7 +24,7 @@ export function toast(words) {
  * @param {Child[]} [question.fields]
  * @param {string} question.verb The button's label.
  * @param {boolean} [question.destructive]
- * @param {(answers: Answers, progress: (words: string) => void) => Promise<string>} act Says what it has done.
+ * @param {(answers: Answers, progress: (words: string) => void) => Promise<string>} act Says what it has done. After Cancel, progress stops it.
  */
 export function ask({ title, text, fields = [], verb, destructive }, act) {
   const outcome = h('p', { role: 'alert' });
@@ -32,12 +32,17 @@ export function ask({ title, text, fields = [], verb, destructive }, act) {
   const cancel = button('Cancel', () => dialog.close());
   /** @param {string} words @param {string} style */
   const say = (words, style = '') => { outcome.className = style; patch(outcome, words); };
+  /** @param {string} words */
+  function progress(words) {
+    if (!dialog.open) throw new Error(`Stopped. ${words}`);
+    say(words);
+  }
   const form = h('form', {
     async onsubmit(event) {
       event.preventDefault();
       submit.disabled = true;
       try {
-        toast(await act(/** @type {Answers} */ (Object.fromEntries(new FormData(form))), say));
+        toast(await act(/** @type {Answers} */ (Object.fromEntries(new FormData(form))), progress));
         dialog.close();
       } catch (error) {
         if (dialog.open) say(wordsOf(error), 'banner bad');
