@@ -566,7 +566,9 @@ type Policy struct {
 	Settings *Settings `protobuf:"bytes,5,opt,name=settings,proto3" json:"settings,omitempty"`
 	// Operator policies have names of their own, and one of them applies beside the ordinary policy.
 	// They give only limits, which nothing else can lift, and overflow. Only administrators set them.
-	Operator      bool `protobuf:"varint,6,opt,name=operator,proto3" json:"operator,omitempty"`
+	Operator bool `protobuf:"varint,6,opt,name=operator,proto3" json:"operator,omitempty"`
+	// RabbitMQ's dead-letter-strategy: the queues that its clients declared park a dead letter with nowhere to go, as others always do.
+	AtLeastOnce   bool `protobuf:"varint,7,opt,name=at_least_once,json=atLeastOnce,proto3" json:"at_least_once,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -639,6 +641,13 @@ func (x *Policy) GetSettings() *Settings {
 func (x *Policy) GetOperator() bool {
 	if x != nil {
 		return x.Operator
+	}
+	return false
+}
+
+func (x *Policy) GetAtLeastOnce() bool {
+	if x != nil {
+		return x.AtLeastOnce
 	}
 	return false
 }
@@ -948,14 +957,15 @@ const file_ferry_v1_settings_proto_rawDesc = "" +
 	"\adisable\x18\x03 \x03(\tR\adisable\x12\x18\n" +
 	"\arestore\x18\x04 \x03(\tR\arestore\x12\x16\n" +
 	"\x06stream\x18\x05 \x01(\bR\x06stream\"\x15\n" +
-	"\x13UpdateQueueResponse\"\xd0\x01\n" +
+	"\x13UpdateQueueResponse\"\xf4\x01\n" +
 	"\x06Policy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\apattern\x18\x02 \x01(\tR\apattern\x120\n" +
 	"\bapply_to\x18\x03 \x01(\x0e2\x15.ferry.v1.PolicyScopeR\aapplyTo\x12\x1a\n" +
 	"\bpriority\x18\x04 \x01(\x11R\bpriority\x12.\n" +
 	"\bsettings\x18\x05 \x01(\v2\x12.ferry.v1.SettingsR\bsettings\x12\x1a\n" +
-	"\boperator\x18\x06 \x01(\bR\boperator\"<\n" +
+	"\boperator\x18\x06 \x01(\bR\boperator\x12\"\n" +
+	"\rat_least_once\x18\a \x01(\bR\vatLeastOnce\"<\n" +
 	"\x10SetPolicyRequest\x12(\n" +
 	"\x06policy\x18\x01 \x01(\v2\x10.ferry.v1.PolicyR\x06policy\"\x13\n" +
 	"\x11SetPolicyResponse\"E\n" +

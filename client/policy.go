@@ -19,6 +19,8 @@ type Policy struct {
 	// Operator policies have names of their own, and one of them applies beside the ordinary policy.
 	// They give only limits, which nothing else can lift, and overflow. Only administrators set them.
 	Operator bool `json:"operator,omitempty"`
+	// AtLeastOnce is RabbitMQ's dead-letter-strategy: the queues that its clients declared park a dead letter with nowhere to go, as others always do.
+	AtLeastOnce bool `json:"at_least_once,omitempty"`
 }
 
 // A PolicyScope says what a policy may match.
@@ -62,6 +64,7 @@ func (a Admin) SetPolicy(ctx context.Context, p Policy) error {
 	}
 	_, err = call(ctx, a.conn, idempotent, (*link).SetPolicy, &api.SetPolicyRequest{Policy: &api.Policy{
 		Name: p.Name, Pattern: p.Pattern, ApplyTo: api.PolicyScope(p.ApplyTo), Priority: p.Priority, Settings: settings, Operator: p.Operator,
+		AtLeastOnce: p.AtLeastOnce,
 	}})
 	return err
 }
@@ -83,12 +86,13 @@ func (a Admin) Policies(ctx context.Context) ([]Policy, error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).ListPolicies, &api.ListPoliciesRequest{})
 	return convert(response.GetPolicies(), func(p *api.Policy) Policy {
 		return Policy{
-			Name:     p.GetName(),
-			Pattern:  p.GetPattern(),
-			ApplyTo:  PolicyScope(p.GetApplyTo()),
-			Priority: p.GetPriority(),
-			Settings: settingsFromAPI(p.GetSettings()),
-			Operator: p.GetOperator(),
+			Name:        p.GetName(),
+			Pattern:     p.GetPattern(),
+			ApplyTo:     PolicyScope(p.GetApplyTo()),
+			Priority:    p.GetPriority(),
+			Settings:    settingsFromAPI(p.GetSettings()),
+			Operator:    p.GetOperator(),
+			AtLeastOnce: p.GetAtLeastOnce(),
 		}
 	}), err
 }

@@ -39,6 +39,9 @@ func TestSettingsAndWhereTheyComeFrom(t *testing.T) {
 	} {
 		s.shows(line, "queue", "info", "q")
 	}
+	s.ok("policy", "set", "limits", "^q$", "--max-length", "5", "--at-least-once")
+	s.shows("limits ^q$ all 0 max-length=5 at-least-once", "policy", "list")
+	s.matches(`"dead-letter-strategy":"at-least-once"`, "definitions", "export")
 	s.ok("policy", "delete", "limits")
 	s.ok("queue", "update", "q", "--restore", "overflow,single_active_consumer", "--disable", "dead-letter-queue")
 	s.matches(`"effective":\{"max_length_bytes":1073741824,"message_ttl":"168h0m0s","single_active_consumer":true\}`, "queue", "info", "q", "--json")

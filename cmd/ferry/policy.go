@@ -24,7 +24,11 @@ func (c *cli) policyCommand() *cobra.Command {
 					if p.Operator {
 						p.Name += " (operator)"
 					}
-					return []string{p.Name, p.Pattern, p.ApplyTo.String(), fmt.Sprint(p.Priority), formatSettings(p.Settings)}
+					settings := formatSettings(p.Settings)
+					if p.AtLeastOnce {
+						settings += " at-least-once"
+					}
+					return []string{p.Name, p.Pattern, p.ApplyTo.String(), fmt.Sprint(p.Priority), settings}
 				})
 			}),
 		},
@@ -57,6 +61,7 @@ Of several policies that match, only the one with the highest priority applies.`
 	settings := addSettingFlags(cmd, forQueues|forStreams|forExchanges)
 	cmd.Flags().TextVar(&policy.ApplyTo, "apply-to", client.ScopeAll, "the `kind` to match: all, queues, classic_queues, quorum_queues, streams, queues_and_streams or exchanges")
 	cmd.Flags().BoolVar(&policy.Operator, "operator", false, "set an operator policy, which applies beside the ordinary one, and whose limits nothing lifts")
+	cmd.Flags().BoolVar(&policy.AtLeastOnce, "at-least-once", false, "have the queues that RabbitMQ's clients declared park a dead letter with nowhere to go, and not discard it")
 	numberVar(cmd.Flags(), &policy.Priority, "priority", 0, "the policy's rank among those that match")
 	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
 		policy.Name, policy.Pattern, policy.Settings = args[0], args[1], *settings

@@ -66,6 +66,16 @@ func redrive(b tab, s shop) {
 	if back := s.ready("payments"); back != 3 {
 		b.Errorf("%d dead letters went back", back)
 	}
+
+	evaluate[int](b, `() => {
+		import('./console/ui/dialog.js').then(({ ask }) => ask({ title: 'Endless?', verb: 'Begin' }, async (_, progress) => {
+			for (;; await new Promise(requestAnimationFrame)) progress('Under way.');
+		}));
+		return 0;
+	}`)
+	b.click("Begin")
+	b.sees("Under way.")
+	b.confirm("Cancel", "Stopped. Under way.")
 }
 
 func manageStream(b tab, _ shop) {
@@ -201,11 +211,12 @@ func manageAccess(b tab, s shop) {
 func managePolicy(b tab, _ shop) {
 	b.open("policies")
 	b.click("New policy")
-	b.fill("Name", "short", "Pattern", "^invoices$", "Max length", "9", "Overflow", "reject publish")
+	b.fill("Name", "short", "Pattern", "^invoices$", "Max length", "9", "Overflow", "reject publish", "At least once", "on")
 	b.confirm("Save", "Overflow reject publish")
 	b.clickInRow("short", "Edit")
 	b.fill("Retry delay", "250ms")
 	b.confirm("Save", "Max length 9 Overflow reject publish Retry delay 250ms")
+	b.sees("at least once")
 	b.open("queue?name=invoices&tab=settings")
 	b.sees("policy short")
 	b.open("policies")

@@ -131,7 +131,7 @@ func (a *admin) SetPolicy(ctx context.Context, req *api.SetPolicyRequest) (*api.
 	to := policyScopes[p.GetApplyTo()]
 	_, err := do(ctx, a.node, &fsm.SetPolicy{Policy: fsm.Policy{
 		Name: p.GetName(), Pattern: p.GetPattern(), Scope: to.scope, Flavor: to.flavor, Operator: p.GetOperator(),
-		Priority: int(p.GetPriority()), Settings: fromSettings(p.GetSettings()),
+		Priority: int(p.GetPriority()), Settings: fromSettings(p.GetSettings()), AtLeastOnce: p.GetAtLeastOnce(),
 	}})
 	return &api.SetPolicyResponse{}, err
 }
@@ -144,7 +144,9 @@ func (a *admin) DeletePolicy(ctx context.Context, req *api.DeletePolicyRequest) 
 func (a *admin) ListPolicies(ctx context.Context, _ *api.ListPoliciesRequest) (*api.ListPoliciesResponse, error) {
 	policies, err := query(ctx, a.node, (*fsm.State).ListPolicies)
 	return &api.ListPoliciesResponse{Policies: mapped(policies, func(p fsm.Policy) *api.Policy {
-		converted := &api.Policy{Name: p.Name, Pattern: p.Pattern, Priority: int32(p.Priority), Settings: toSettings(p.Settings), Operator: p.Operator}
+		converted := &api.Policy{
+			Name: p.Name, Pattern: p.Pattern, Priority: int32(p.Priority), Settings: toSettings(p.Settings), Operator: p.Operator, AtLeastOnce: p.AtLeastOnce,
+		}
 		for named, scope := range policyScopes {
 			if scope == (policyScope{p.Scope, p.Flavor}) {
 				converted.ApplyTo = named

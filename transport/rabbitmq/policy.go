@@ -99,7 +99,9 @@ func (p Policy) command(operator bool) (*fsm.SetPolicy, error) {
 func DescribePolicy(vhost string, p fsm.Policy) Policy {
 	definition, worded := p.Wording.Table()
 	if !worded {
-		definition = tableOf(p.Settings, "")
+		if definition = tableOf(p.Settings, ""); p.AtLeastOnce {
+			definition = append(definition, TextField("dead-letter-strategy", "at-least-once"))
+		}
 	}
 	described := Policy{VHost: vhost, Name: p.Name, Rule: Rule{&p.Pattern, "queues", Table(definition), int32(p.Priority)}}
 	for name, to := range targets {

@@ -22,7 +22,7 @@ export async function policiesPage(view) {
   return [
     heading('Policies', `Settings for whatever matches in virtual host ${vhost}. Of several, the highest priority applies.`, manages && button('New policy', () => edit(vhost), 'primary')),
     card('', false, table(policies, empty('There are no policies', 'One can give a TTL, a length limit or a dead-letter exchange to many queues at once.'), [
-      { title: 'Name', cell: p => [h('b', {}, p.name), p.operator && badge('operator', 'accent')] },
+      { title: 'Name', cell: p => [h('b', {}, p.name), p.operator && badge('operator', 'accent'), p.atLeastOnce && badge('at least once')] },
       { title: 'Matches', cell: p => [code(p.pattern), aside(scopeWords(p.applyTo))] },
       { title: 'Settings', cell: p => settingsInBrief(p.settings), style: 'minor' },
       { title: 'Priority', cell: p => p.priority, style: 'number minor' },
@@ -34,17 +34,20 @@ export async function policiesPage(view) {
 /** @param {string} vhost @param {Api.Policy} [old] */
 function edit(vhost, old) {
   ask({
-    title: old ? `Policy ${old.name}` : 'New policy', verb: 'Save', destructive: true, text: 'It reaches the queues that exist, so a limit may discard their messages.',
+    title: old ? `Policy ${old.name}` : 'New policy', verb: 'Save', destructive: true,
+    text: 'It replaces any policy of its name, and reaches the queues that exist, so a limit may discard their messages.',
     fields: [
       columns(
         field('Name', 'name', { required: true, value: old?.name, readonly: !!old }), field('Pattern', 'pattern', { required: !old, value: old?.pattern, placeholder: '^orders\\.' }),
         choice('Applies to', 'applyTo', scopes.map(scope => [scope, scopeWords(scope)]), old?.applyTo), field('Priority', 'priority', { value: old?.priority ?? 0 })),
       !old && tick('An operator policy, whose limits nothing else can lift', 'operator'),
       settingFields(undefined, old?.settings),
+      tick('At least once: queues declared over AMQP park a dead letter with nowhere to go', 'atLeastOnce', old?.atLeastOnce),
     ],
   }, async answers => {
     const { name, pattern } = answers, applyTo = scopes.find(scope => scope === answers.applyTo), operator = old?.operator ?? !!answers.operator;
-    await call(vhost, 'Admin/SetPolicy', { policy: { name, pattern, applyTo, operator, priority: Number(parseWhole(answers.priority)), settings: readSettings(answers) } });
+    const priority = Number(parseWhole(answers.priority)), atLeastOnce = !!answers.atLeastOnce;
+    await call(vhost, 'Admin/SetPolicy', { policy: { name, pattern, applyTo, operator, priority, atLeastOnce, settings: readSettings(answers) } });
     return `Saved ${name}.`;
   });
 }
