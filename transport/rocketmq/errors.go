@@ -58,7 +58,10 @@ func (a asker) misreadsErrors() bool {
 func (c *connection) refuse(out *frames, a asker, err error) {
 	status := a.statusOf(err)
 	unheard := a.oneway || a.misreadsErrors()
-	if fsm.CodeOf(err) == fsm.Unauthenticated {
+	if !a.oneway && fsm.CodeOf(err) == fsm.Unavailable && c.ctx.Err() != nil {
+		// The connection has ended under a request that was waiting, which is how clients leave.
+		c.logger.Debug("dropped a request", "request_code", int(a.code), "because", err.Error())
+	} else if fsm.CodeOf(err) == fsm.Unauthenticated {
 		c.node.WarnOfLogin(c.logger, "request_code", int(a.code), "because", err.Error())
 	} else if unheard || a.code == heartbeat || status == unsupported || status == noPermission {
 		c.warnOnce(a.code, status, err)
