@@ -4,6 +4,7 @@ import (
 	"bytes"
 	_ "embed"
 	"html/template"
+	"math"
 	"os"
 
 	"github.com/dustin/go-humanize"
@@ -39,7 +40,7 @@ func newPanel(number int, title string, standings lab.Standings) panel {
 	}
 	for i, s := range standings {
 		rate := s.Spread(lab.Rate.Of).Median
-		p.Bars = append(p.Bars, bar{s.Name, humanize.Comma(int64(rate)), colours[s.Name], (i + 1) * barPitch, longestBar * rate / top})
+		p.Bars = append(p.Bars, bar{s.Name, humanize.Comma(int64(math.Round(rate))), colours[s.Name], (i + 1) * barPitch, longestBar * rate / top})
 	}
 	return p
 }
