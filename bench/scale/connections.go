@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/sync/errgroup"
@@ -74,7 +75,7 @@ func connections(dial dialer) func(context.Context, *cluster) error {
 		}
 		var busy float64
 		for range 2 { // The first round lets the garbage of idleness build up.
-			if busy, err = c.idleShare(ctx); err != nil {
+			if busy, err = c.idleShare(ctx, 10*time.Second); err != nil {
 				return err
 			}
 		}

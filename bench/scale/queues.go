@@ -11,7 +11,8 @@ import (
 
 const (
 	manyQueues = 100_000
-	idleTime   = 10 * time.Second
+	// idleTime covers two rounds of the scrub, so that no figure turns on whether one falls in it.
+	idleTime = time.Minute
 	// binders is how many calls are under way at once, where their rate does not matter.
 	binders = 64
 )
@@ -21,7 +22,7 @@ func queueName(i int) string { return fmt.Sprintf("customer.%06d", i) }
 // queues declares many queues, and then binds each and gives it a message.
 func queues(ctx context.Context, c *cluster) error {
 	count := c.sized(manyQueues)
-	idleWithNone, err := c.idleShare(ctx)
+	idleWithNone, err := c.idleShare(ctx, idleTime)
 	if err != nil {
 		return err
 	}
@@ -36,7 +37,7 @@ func queues(ctx context.Context, c *cluster) error {
 		return err
 	}
 	idle := func(ctx context.Context) error {
-		share, err := c.idleShare(ctx)
+		share, err := c.idleShare(ctx, idleTime)
 		if err == nil {
 			c.note("Idle with no queues, of a core", idleWithNone, percent)
 			c.atMost("Idle with them, of a core", share, idleWithNone+0.5, percent)
@@ -94,12 +95,12 @@ func (c *cluster) useQueues(ctx context.Context, count int) error {
 }
 
 // idleShare returns the percentage of a core that the busiest node takes while clients ask nothing.
-func (c *cluster) idleShare(ctx context.Context) (float64, error) {
+func (c *cluster) idleShare(ctx context.Context, over time.Duration) (float64, error) {
 	before, err := c.read(cpuSeconds)
 	if err != nil {
 		return 0, err
 	}
-	took, err := timed(ctx, func(ctx context.Context) error { return c.rest(ctx, idleTime) })
+	took, err := timed(ctx, func(ctx context.Context) error { return c.rest(ctx, over) })
 	if err != nil {
 		return 0, err
 	}
