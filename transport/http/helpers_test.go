@@ -48,7 +48,10 @@ func newOperator(t *testing.T) operator {
 	return o
 }
 
+// as first brings every node up to date, since each checks a login against the users as it has them.
 func (o operator) as(login string) operator {
+	guest := operator{T: o.T, login: "guest:guest", calls: new(int)}
+	guest.run(strings.Repeat("GET vhosts/%2F => 200\n", nodes))
 	o.login = o.expand(login)
 	return o
 }
