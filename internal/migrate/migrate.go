@@ -18,6 +18,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -93,13 +94,13 @@ func (m *Migration) Total() int64 { return m.moved.Load() }
 // Once ctx ends it finishes the rounds that it has begun. It returns the queues that have had messages, or are left.
 func (m *Migration) Run(ctx context.Context) ([]Queue, error) {
 	err := m.pass(ctx)
-	for last := ""; m.config.Follow && err == nil && sleep(ctx, followPause); {
+	for last := ""; m.config.Follow && err == nil && wake.Sleep(ctx, followPause); {
 		began := time.Now()
 		if err := m.pass(ctx); err != nil && err.Error() != last && ctx.Err() == nil {
 			last = err.Error()
 			m.config.Tell(last)
 		}
-		sleep(ctx, time.Since(began)/2) // With many queues, looking is work for RabbitMQ too.
+		wake.Sleep(ctx, time.Since(began)/2) // With many queues, looking is work for RabbitMQ too.
 	}
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(m.config.Patience, m.hangUp) })
 	m.movers.Wait()
@@ -166,11 +167,3 @@ func (m *Migration) vhost(name string) *vhost {
 }
 
 // sleep reports whether ctx has outlasted it.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -7,6 +7,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
@@ -38,7 +39,7 @@ func (q *mover) store(ctx context.Context, from *channel, round []amqp.Delivery)
 		default:
 			err = fmt.Errorf("the next message is not taken by Ferry: %w", err)
 			q.note(err)
-			if q.yield(); !q.config.Follow && time.Since(progress) > q.config.Patience || !sleep(ctx, retryPause) {
+			if q.yield(); !q.config.Follow && time.Since(progress) > q.config.Patience || !wake.Sleep(ctx, retryPause) {
 				return round, err
 			}
 		}
