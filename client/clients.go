@@ -8,11 +8,11 @@ import (
 	"github.com/ferrymq/ferry/api"
 )
 
-// A ClientQuery picks a page of the cluster's connections, channels or consumers. Fields that are empty pick everything.
+// A ListQuery picks a page of the cluster's connections, channels or consumers. Fields that are empty pick everything.
 //
 // Administrators and users tagged monitoring see all. Others see their own connections and channels, and the consumers
 // of the virtual hosts on which they have permissions.
-type ClientQuery struct {
+type ListQuery struct {
 	VHost, User, Node string
 	Protocol          string // "grpc", "amqp" or "rocketmq".
 	Connection        string // A whole name.
@@ -29,7 +29,7 @@ type ClientQuery struct {
 	Offset, Limit int
 }
 
-func (q ClientQuery) toAPI() *api.ClientQuery {
+func (q ListQuery) toAPI() *api.ClientQuery {
 	bounded := func(n int) uint32 { return uint32(min(uint(n), math.MaxInt32)) } // A negative one is refused as too large.
 	return &api.ClientQuery{
 		Vhost: q.VHost, User: q.User, Node: q.Node, Protocol: q.Protocol, Connection: q.Connection, Queue: q.Queue,
@@ -37,20 +37,20 @@ func (q ClientQuery) toAPI() *api.ClientQuery {
 	}
 }
 
-// A ClientPage is what a [ClientQuery] picks.
-type ClientPage[Row any] struct {
+// A Page is what a [ListQuery] picks.
+type Page[Row any] struct {
 	Rows        []Row
 	Matched     int      // In all pages.
 	Total       int      // Those that would match without the query's Text.
 	SilentNodes []string // Those that did not answer in time, whose rows are missing.
 }
 
-func clientPage[From, Row any](rows []From, listing *api.ClientListing, one func(From) Row) ClientPage[Row] {
-	return ClientPage[Row]{convert(rows, one), int(listing.GetMatched()), int(listing.GetTotal()), listing.GetSilentNodes()}
+func clientPage[From, Row any](rows []From, listing *api.ClientListing, one func(From) Row) Page[Row] {
+	return Page[Row]{convert(rows, one), int(listing.GetMatched()), int(listing.GetTotal()), listing.GetSilentNodes()}
 }
 
-// A ClientOrigin is the connection that a row of a list belongs to.
-type ClientOrigin struct {
+// An Origin is the connection that a row of a list belongs to.
+type Origin struct {
 	// Connection is its name: "peer -> local", and a number after that if the name was taken. It is unique in the cluster.
 	Connection string `json:"connection"`
 	// ClientName is the one that its client gave it, as with [ConnectionName].
@@ -61,13 +61,13 @@ type ClientOrigin struct {
 	VHost      string `json:"vhost"`
 }
 
-func originFromAPI(o *api.ClientOrigin) ClientOrigin {
-	return ClientOrigin{o.GetConnection(), o.GetClientName(), o.GetNode(), o.GetProtocol(), o.GetUser(), o.GetVhost()}
+func originFromAPI(o *api.ClientOrigin) Origin {
+	return Origin{o.GetConnection(), o.GetClientName(), o.GetNode(), o.GetProtocol(), o.GetUser(), o.GetVhost()}
 }
 
 // ConnectionInfo describes a connection of any protocol.
 type ConnectionInfo struct {
-	ClientOrigin
+	Origin
 	Peer  string    `json:"peer"`
 	Local string    `json:"local"`
 	TLS   bool      `json:"tls"`
@@ -82,7 +82,7 @@ type ConnectionInfo struct {
 
 // ChannelInfo describes an AMQP channel.
 type ChannelInfo struct {
-	ClientOrigin
+	Origin
 	Number int `json:"number"`
 	// Prefetch is for each consumer that starts from now on, and GlobalPrefetch for all together. Zero is no limit.
 	Prefetch       int  `json:"prefetch"`
@@ -96,7 +96,7 @@ type ChannelInfo struct {
 
 // ConsumerInfo describes a queue's consumer, or a stream's reader or group member.
 type ConsumerInfo struct {
-	ClientOrigin
+	Origin
 	Queue  string `json:"queue"`
 	Stream bool   `json:"stream"`
 	Group  string `json:"group"`
@@ -112,22 +112,22 @@ type ConsumerInfo struct {
 }
 
 // Connections lists connections. They also sort by "began", "channels" and "consumers".
-func (a Admin) Connections(ctx context.Context, q ClientQuery) (ClientPage[ConnectionInfo], error) {
+func (a Admin) Connections(ctx context.Context, q ListQuery) (Page[ConnectionInfo], error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).ListConnections, &api.ListConnectionsRequest{Query: q.toAPI()})
 	return clientPage(response.GetConnections(), response.GetListing(), func(c *api.ConnectionInfo) ConnectionInfo {
 		return ConnectionInfo{
-			ClientOrigin: originFromAPI(c.GetOrigin()), Peer: c.GetPeer(), Local: c.GetLocal(), TLS: c.GetTls(), Began: c.GetBegan().AsTime(),
+			Origin: originFromAPI(c.GetOrigin()), Peer: c.GetPeer(), Local: c.GetLocal(), TLS: c.GetTls(), Began: c.GetBegan().AsTime(),
 			Held: c.GetHeld(), Properties: tableFromAPI(c.GetProperties()), Channels: int(c.GetChannels()), Consumers: int(c.GetConsumers()),
 		}
 	}), err
 }
 
 // Channels lists AMQP channels. They also sort by "prefetch", "unacked", "unconfirmed" and "consumers".
-func (a Admin) Channels(ctx context.Context, q ClientQuery) (ClientPage[ChannelInfo], error) {
+func (a Admin) Channels(ctx context.Context, q ListQuery) (Page[ChannelInfo], error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).ListChannels, &api.ListChannelsRequest{Query: q.toAPI()})
 	return clientPage(response.GetChannels(), response.GetListing(), func(c *api.ChannelInfo) ChannelInfo {
 		return ChannelInfo{
-			ClientOrigin: originFromAPI(c.GetOrigin()), Number: int(c.GetNumber()), Prefetch: int(c.GetPrefetch()), GlobalPrefetch: int(c.GetGlobalPrefetch()),
+			Origin: originFromAPI(c.GetOrigin()), Number: int(c.GetNumber()), Prefetch: int(c.GetPrefetch()), GlobalPrefetch: int(c.GetGlobalPrefetch()),
 			Unacked: int(c.GetUnacked()), Unconfirmed: int(c.GetUnconfirmed()), Confirms: c.GetConfirms(), Transactional: c.GetTransactional(),
 			Consumers: int(c.GetConsumers()),
 		}
@@ -135,11 +135,11 @@ func (a Admin) Channels(ctx context.Context, q ClientQuery) (ClientPage[ChannelI
 }
 
 // Consumers lists consumers. They also sort by "queue", "tag", "prefetch" and "unacked".
-func (a Admin) Consumers(ctx context.Context, q ClientQuery) (ClientPage[ConsumerInfo], error) {
+func (a Admin) Consumers(ctx context.Context, q ListQuery) (Page[ConsumerInfo], error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).ListConsumers, &api.ListConsumersRequest{Query: q.toAPI()})
 	return clientPage(response.GetConsumers(), response.GetListing(), func(c *api.ConsumerInfo) ConsumerInfo {
 		return ConsumerInfo{
-			ClientOrigin: originFromAPI(c.GetOrigin()), Queue: c.GetQueue(), Stream: c.GetStream(), Group: c.GetGroup(), Tag: c.GetTag(),
+			Origin: originFromAPI(c.GetOrigin()), Queue: c.GetQueue(), Stream: c.GetStream(), Group: c.GetGroup(), Tag: c.GetTag(),
 			Channel: int(c.GetChannel()), Prefetch: int(c.GetPrefetch()), Unacked: int(c.GetUnacked()),
 			Active: c.GetActive(), Exclusive: c.GetExclusive(), Acknowledges: c.GetAcknowledges(),
 		}

@@ -44,8 +44,8 @@ func TestClientsOfTheWholeCluster(t *testing.T) {
 }
 
 // awaitRows waits until a list, with each row put in words, is as wanted.
-func awaitRows[Row any](t *testing.T, c watched, list func(context.Context, client.ClientQuery) (client.ClientPage[Row], error),
-	q client.ClientQuery, show func(Row) string, want ...string,
+func awaitRows[Row any](t *testing.T, c watched, list func(context.Context, client.ListQuery) (client.Page[Row], error),
+	q client.ListQuery, show func(Row) string, want ...string,
 ) []Row {
 	t.Helper()
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
@@ -91,7 +91,7 @@ func (c watched) amqp(t *testing.T) {
 		must(must(first.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{Body: []byte("some")}))(t).WaitContext(c.ctx))(t)
 	}
 	name := fmt.Sprint(conn.LocalAddr(), " -> ", conn.RemoteAddr())
-	own := client.ClientQuery{Connection: name}
+	own := client.ListQuery{Connection: name}
 	awaitRows(t, c, admin.Consumers, own, func(c client.ConsumerInfo) string { return c.Tag + " " + consumerInWords(c) },
 		"a jobs/ stream=false channel=1 2 of 2 active=true exclusive=false acks=true",
 		"b log/ stream=true channel=1 1 of 2 active=true exclusive=false acks=true",
@@ -138,13 +138,13 @@ func (c watched) goClient(t *testing.T) {
 		}, client.Prefetch(5), client.Concurrency(5))
 	}()
 	go func() { _ = stream.Read(c.ctx, ignore) }()
-	own := client.ClientQuery{Text: "BILLING", Sort: "queue"}
+	own := client.ListQuery{Text: "BILLING", Sort: "queue"}
 	rows := []string{"bills/ stream=false channel=0 1 of 5 active=true exclusive=false acks=true", "ledger/ stream=true channel=0 0 of 0 active=true exclusive=false acks=false"}
 	awaitRows(t, c, admin.Consumers, own, consumerInWords, rows...)
 	go func() { _ = stream.Group("audit").Consume(c.ctx, ignore) }()
 	awaitRows(t, c, admin.Consumers, own, consumerInWords, append(rows, "ledger/audit stream=true channel=0 0 of 0 active=true exclusive=false acks=true")...)
 
-	listed := awaitRows(t, c, admin.Connections, client.ClientQuery{Protocol: "grpc"}, func(c client.ConnectionInfo) string {
+	listed := awaitRows(t, c, admin.Connections, client.ListQuery{Protocol: "grpc"}, func(c client.ConnectionInfo) string {
 		return fmt.Sprint(c.ClientName, ", ", c.Properties["product"], ", ", c.Consumers)
 	}, "server.test, Ferry Go client, 0", "billing, Ferry Go client, 3")
 	check(t, admin.CloseConnection(c.ctx, listed[1].Connection, ""))
@@ -156,7 +156,7 @@ func (c watched) goClient(t *testing.T) {
 	broker := stub(t, c.GRPCAddress(0))
 	kept := subscribe(c.ctx, t, broker, &api.Subscribe{Queue: "own"})
 	ended := subscribe(c.ctx, t, broker, &api.Subscribe{Queue: "own"})
-	pair := awaitRows(t, c, admin.Consumers, client.ClientQuery{Queue: "own"}, func(c client.ConsumerInfo) string {
+	pair := awaitRows(t, c, admin.Consumers, client.ListQuery{Queue: "own"}, func(c client.ConsumerInfo) string {
 		return fmt.Sprint(strings.Contains(c.Connection, " #"))
 	}, "false", "true")
 	check(t, admin.CloseConnection(c.ctx, pair[1].Connection, "one too many"))
@@ -178,7 +178,7 @@ func (c watched) rocketMQ(t *testing.T) {
 	defer func() { _ = member.Shutdown() }()
 	var rows []client.ConsumerInfo
 	proctest.Await(t, "the client is listed", func() bool {
-		rows = must(admin.Consumers(c.ctx, client.ClientQuery{Queue: "orders", Protocol: "rocketmq"}))(t).Rows
+		rows = must(admin.Consumers(c.ctx, client.ListQuery{Queue: "orders", Protocol: "rocketmq"}))(t).Rows
 		return len(rows) > 0
 	})
 	if got := consumerInWords(rows[0]); got != "orders/shippers stream=true channel=0 0 of 0 active=true exclusive=false acks=true" ||
@@ -186,7 +186,7 @@ func (c watched) rocketMQ(t *testing.T) {
 		t.Errorf("the consumer is %+v", rows[0])
 	}
 	check(t, admin.CloseConnection(c.ctx, rows[0].Connection, ""))
-	awaitRows(t, c, admin.Consumers, client.ClientQuery{Connection: rows[0].Connection}, consumerInWords)
+	awaitRows(t, c, admin.Consumers, client.ListQuery{Connection: rows[0].Connection}, consumerInWords)
 }
 
 func (c watched) pagesAndSight(t *testing.T) {
@@ -202,22 +202,22 @@ func (c watched) pagesAndSight(t *testing.T) {
 		must(channel.QueueDeclare("seen", false, false, false, false, nil))(t)
 		must(channel.Consume("seen", "", false, false, false, false, nil))(t)
 	}
-	awaitRows(t, c, admin.Connections, client.ClientQuery{User: "ann", Limit: 3}, clientName, "w3", "w1", "w4")
-	paged := client.ClientQuery{VHost: "shop", Text: `^w[0-3]$`, Regex: true, Sort: "client", Reverse: true, Offset: 1, Limit: 2}
+	awaitRows(t, c, admin.Connections, client.ListQuery{User: "ann", Limit: 3}, clientName, "w3", "w1", "w4")
+	paged := client.ListQuery{VHost: "shop", Text: `^w[0-3]$`, Regex: true, Sort: "client", Reverse: true, Offset: 1, Limit: 2}
 	awaitRows(t, c, admin.Connections, paged, clientName, "w2", "w1")
 	if page := must(admin.Connections(c.ctx, paged))(t); len(page.SilentNodes) == 0 && (page.Matched != 4 || page.Total != 6) {
 		t.Errorf("%d of %d match, want 4 of 6", page.Matched, page.Total)
 	}
-	for _, bad := range []client.ClientQuery{{Sort: "age"}, {Text: "(", Regex: true}, {Protocol: "mqtt"}, {Offset: -1}, {Offset: 99_999, Limit: 2}} {
+	for _, bad := range []client.ListQuery{{Sort: "age"}, {Text: "(", Regex: true}, {Protocol: "mqtt"}, {Offset: -1}, {Offset: 99_999, Limit: 2}} {
 		if _, err := admin.Connections(c.ctx, bad); !errors.Is(err, client.ErrInvalid) {
 			t.Errorf("%+v gives %v", bad, err)
 		}
 	}
 
 	ann := dial(t, asAnn(c.URL())).Admin()
-	awaitRows(t, c, ann.Connections, client.ClientQuery{Sort: "client"}, clientName, "server.test", "w0", "w1", "w2", "w3", "w4")
-	awaitRows(t, c, ann.Channels, client.ClientQuery{}, func(c client.ChannelInfo) string { return c.Connection })
-	boss := awaitRows(t, c, ann.Consumers, client.ClientQuery{}, func(c client.ConsumerInfo) string { return c.User + " " + c.VHost }, "guest shop")
+	awaitRows(t, c, ann.Connections, client.ListQuery{Sort: "client"}, clientName, "server.test", "w0", "w1", "w2", "w3", "w4")
+	awaitRows(t, c, ann.Channels, client.ListQuery{}, func(c client.ChannelInfo) string { return c.Connection })
+	boss := awaitRows(t, c, ann.Consumers, client.ListQuery{}, func(c client.ConsumerInfo) string { return c.User + " " + c.VHost }, "guest shop")
 	if err := ann.CloseConnection(c.ctx, boss[0].Connection, ""); !errors.Is(err, client.ErrNotFound) {
 		t.Errorf("closing another's connection gives %v", err)
 	}

@@ -68,9 +68,9 @@ func unlessZero(n int) string {
 
 // clientList makes the command that lists one of the three.
 func clientList[Row any](c *cli, what, sorts string,
-	list func(client.Admin, context.Context, client.ClientQuery) (client.ClientPage[Row], error), heading string, row func(Row) []string,
+	list func(client.Admin, context.Context, client.ListQuery) (client.Page[Row], error), heading string, row func(Row) []string,
 ) *cobra.Command {
-	var q client.ClientQuery
+	var q client.ListQuery
 	cmd := &cobra.Command{
 		Use:   "list [TEXT]",
 		Short: "List the cluster's " + what + ", or those with TEXT in a name",

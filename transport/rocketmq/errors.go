@@ -58,12 +58,12 @@ func (a asker) misreadsErrors() bool {
 func (c *connection) refuse(out *frames, a asker, err error) {
 	status := a.statusOf(err)
 	unheard := a.oneway || a.misreadsErrors()
-	if !a.oneway && fsm.CodeOf(err) == fsm.Unavailable && c.ctx.Err() != nil {
-		// The connection has ended under a request that was waiting, which is how clients leave.
+	switch code := fsm.CodeOf(err); {
+	case !a.oneway && code == fsm.Unavailable && c.ctx.Err() != nil: // Clients often leave with a request under way.
 		c.logger.Debug("dropped a request", "request_code", int(a.code), "because", err.Error())
-	} else if fsm.CodeOf(err) == fsm.Unauthenticated {
+	case code == fsm.Unauthenticated:
 		c.node.WarnOfLogin(c.logger, "request_code", int(a.code), "because", err.Error())
-	} else if unheard || a.code == heartbeat || status == unsupported || status == noPermission {
+	case unheard || a.code == heartbeat || status == unsupported || status == noPermission:
 		c.warnOnce(a.code, status, err)
 	}
 	if !unheard {
