@@ -12,6 +12,15 @@ import (
 // reservedPrefix begins the names that only the broker gives.
 const reservedPrefix = "amq."
 
+// IsReservedExchange reports whether no client may declare an exchange of this name.
+func IsReservedExchange(name string) bool { return strings.HasPrefix(name, reservedPrefix) }
+
+// IsBuiltInExchange reports whether every virtual host has an exchange of this name.
+func IsBuiltInExchange(name string) bool {
+	_, builtIn := builtInExchanges[name]
+	return builtIn
+}
+
 // An ExchangeKind must be the same in every declaration of an exchange.
 type ExchangeKind struct {
 	Type       routing.Type
@@ -168,7 +177,7 @@ func (cmd *DeclareExchange) apply(c *call) error {
 	if x := c.vhost.exchanges[cmd.Name]; x != nil {
 		return x.checkDeclaredAs(cmd)
 	}
-	if strings.HasPrefix(cmd.Name, reservedPrefix) {
+	if IsReservedExchange(cmd.Name) {
 		return errReserved("exchange", cmd.Name)
 	}
 	c.vhost.addExchange(&exchange{name: cmd.Name, ExchangeKind: cmd.ExchangeKind, configuration: asked})
@@ -194,7 +203,7 @@ func (cmd *DeleteExchange) apply(c *call) error {
 	if c.Routine = err != nil || x.AutoDelete || x.Transient; err != nil {
 		return unlessMissing(err)
 	}
-	if _, builtIn := builtInExchanges[x.name]; builtIn {
+	if IsBuiltInExchange(x.name) {
 		return Refuse(Forbidden, "exchange %q is built in and cannot be deleted; remove its bindings instead", x.name)
 	}
 	if cmd.IfUnused && x.outbound.len() > 0 {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"reflect"
-	"strings"
 )
 
 // An importPlan judges each step of an Import by the state and the steps before it. What they make stays out of the state until
@@ -223,7 +222,7 @@ func (cmd *DeclareExchange) plan(p *importPlan) (bool, func(), error) {
 	if x := v.exchange(cmd.Name); x != nil {
 		return false, nil, x.checkDeclaredAs(cmd)
 	}
-	if strings.HasPrefix(cmd.Name, reservedPrefix) {
+	if IsReservedExchange(cmd.Name) {
 		return false, nil, errReserved("exchange", cmd.Name)
 	}
 	x := &exchange{name: cmd.Name, ExchangeKind: cmd.ExchangeKind, configuration: cmd.configuration()}

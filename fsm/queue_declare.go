@@ -77,8 +77,13 @@ func (q *queue) checkDeclaredAs(asked *queue) error {
 	}, q.dialect.differences(asked.dialect), q.differences(asked.dialect.toCompare(asked.declared, q.declared)))...)
 }
 
+// IsReservedQueue reports whether no client may declare a queue of this name.
+func IsReservedQueue(name string) bool {
+	return strings.HasPrefix(name, reservedPrefix) && !strings.HasPrefix(name, GeneratedPrefix)
+}
+
 func (q *queue) checkUnreserved() error {
-	if strings.HasPrefix(q.name, reservedPrefix) && !strings.HasPrefix(q.name, GeneratedPrefix) {
+	if IsReservedQueue(q.name) {
 		return errReserved(scopeNames[q.scope()], q.name)
 	}
 	return nil

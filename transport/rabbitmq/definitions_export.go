@@ -193,7 +193,7 @@ func (e *export) writeTopology(survey fsm.Survey, caller fsm.Caller) error {
 	add := e.list("exchanges")
 	for _, info := range exchanges.Items {
 		if x := DescribeExchange(info); defaults[x.VHost] != "" {
-			if e.hasEnd[objectName{ToExchange, x.VHost, x.Name}] = true; !slices.Contains(builtInExchanges, x.Name) {
+			if e.hasEnd[objectName{ToExchange, x.VHost, x.Name}] = true; !fsm.IsBuiltInExchange(x.Name) {
 				x.VHost = e.named(x.VHost)
 				add(x)
 			}

@@ -90,12 +90,7 @@ func whyIgnored(what, key string) string {
 // purposeArgument marks the queues and exchanges that federation makes for itself.
 const purposeArgument = "x-internal-purpose"
 
-const reservedPrefix = "amq."
-
-var (
-	builtInExchanges  = []string{"", "amq.direct", "amq.fanout", "amq.topic", "amq.headers", "amq.match"}
-	exchangeArguments = []string{fsm.AlternateExchange.String(), delayedTypeArgument, hashHeaderArgument, hashPropertyArgument}
-)
+var exchangeArguments = []string{fsm.AlternateExchange.String(), delayedTypeArgument, hashHeaderArgument, hashPropertyArgument}
 
 const reasonOwn = "RabbitMQ or one of its plugins made this for itself"
 
@@ -109,9 +104,9 @@ func (t *translation) exchange() error {
 	case x.Name == "":
 		t.omit(ToExchange, x.Name, x.VHost, "an exchange with no name is the default one, which every virtual host has")
 		return nil
-	case slices.Contains(builtInExchanges, x.Name):
+	case fsm.IsBuiltInExchange(x.Name):
 		return nil
-	case own || strings.HasPrefix(x.Name, reservedPrefix):
+	case own || fsm.IsReservedExchange(x.Name):
 		t.omit(ToExchange, x.Name, x.VHost, reasonOwn)
 		return nil
 	case strings.HasPrefix(x.Type, "x-") && !slices.Contains(ExchangeTypes, x.Type):
@@ -141,7 +136,7 @@ func (t *translation) queue() error {
 	}
 	_, own := message.Table(q.Arguments).Get(purposeArgument)
 	switch {
-	case own || strings.HasPrefix(q.Name, reservedPrefix) && !strings.HasPrefix(q.Name, fsm.GeneratedPrefix):
+	case own || fsm.IsReservedQueue(q.Name):
 		t.omit(ToQueue, q.Name, q.VHost, reasonOwn)
 		return nil
 	case bool(q.Exclusive):
