@@ -15,6 +15,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/internal/testcerts"
 )
 
@@ -34,10 +35,11 @@ func TestSecretsAreInNoOutputOrArgument(t *testing.T) {
 	}
 	searchArguments := func(j *job) {
 		if runtime.GOOS == "linux" {
-			arguments, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", j.Process.Pid))
-			if err != nil || len(arguments) == 0 {
-				t.Fatalf("the arguments are %q: %v", arguments, err)
-			}
+			var arguments []byte
+			proctest.Await(t, "the kernel shows the arguments", func() bool { // It has none for a moment after Start.
+				arguments, _ = os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", j.Process.Pid))
+				return len(arguments) > 0
+			})
 			search("the arguments", string(arguments))
 		}
 	}
