@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // The tags that have a meaning, which is RabbitMQ's. A user may have any others too.
@@ -30,10 +31,10 @@ type User struct {
 func userFromAPI(u *api.User) User {
 	return User{
 		Name: u.GetName(), Tags: append([]string{}, u.GetTags()...), Limits: limitsFromAPI(u.GetLimits()),
-		Permissions: convert(u.GetPermissions(), func(p *api.Permissions) Permissions {
+		Permissions: lists.Map(u.GetPermissions(), func(p *api.Permissions) Permissions {
 			return Permissions{VHost: p.GetVhost(), Configure: p.GetConfigure(), Write: p.GetWrite(), Read: p.GetRead()}
 		}),
-		TopicPermissions: convert(u.GetTopicPermissions(), func(p *api.TopicPermissions) TopicPermissions {
+		TopicPermissions: lists.Map(u.GetTopicPermissions(), func(p *api.TopicPermissions) TopicPermissions {
 			return TopicPermissions{VHost: p.GetVhost(), Exchange: p.GetExchange(), Write: p.GetWrite(), Read: p.GetRead()}
 		}),
 	}

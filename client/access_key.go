@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // An AccessKey is what a RocketMQ client signs its requests with. It has its user's permissions, and is deleted with them.
@@ -29,5 +30,5 @@ func (a Admin) DeleteAccessKey(ctx context.Context, id string) error {
 // AccessKeys lists the keys by id.
 func (a Admin) AccessKeys(ctx context.Context) ([]AccessKey, error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).ListAccessKeys, &api.ListAccessKeysRequest{})
-	return convert(response.GetKeys(), func(key *api.AccessKey) AccessKey { return AccessKey{key.GetId(), key.GetUser()} }), err
+	return lists.Map(response.GetKeys(), func(key *api.AccessKey) AccessKey { return AccessKey{key.GetId(), key.GetUser()} }), err
 }

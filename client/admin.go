@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // Admin makes an operator's calls. They need an administrator unless they say otherwise.
@@ -70,7 +71,7 @@ func (a Admin) SetQuota(ctx context.Context, vhost string, bytes int64) error {
 // VHosts lists by name the virtual hosts in which the caller has permissions, or with [Monitoring], all. Any user may call it.
 func (a Admin) VHosts(ctx context.Context) ([]VHost, error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).ListVHosts, &api.ListVHostsRequest{})
-	return convert(response.GetVhosts(), func(v *api.VHost) VHost {
+	return lists.Map(response.GetVhosts(), func(v *api.VHost) VHost {
 		discarded := v.GetDiscarded()
 		if discarded == nil {
 			discarded = map[string]uint64{}
@@ -123,7 +124,7 @@ func (a Admin) DeleteUser(ctx context.Context, name string) error {
 // Users lists the users by name.
 func (a Admin) Users(ctx context.Context) ([]User, error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).ListUsers, &api.ListUsersRequest{})
-	return convert(response.GetUsers(), userFromAPI), err
+	return lists.Map(response.GetUsers(), userFromAPI), err
 }
 
 // Grant replaces a user's permissions on one virtual host, for open connections too.

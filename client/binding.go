@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A Binding leads from an exchange to either a queue or another exchange.
@@ -66,7 +67,7 @@ func (x Exchange) Unbind(ctx context.Context, source, key string, opts ...BindOp
 // Bindings lists the virtual host's bindings by exchange.
 func (c *Conn) Bindings(ctx context.Context) ([]Binding, error) {
 	response, err := call(ctx, c, readOnly, (*link).ListBindings, &api.ListBindingsRequest{})
-	return convert(response.GetBindings(), bindingFromAPI), err
+	return lists.Map(response.GetBindings(), bindingFromAPI), err
 }
 
 func bindingFromAPI(b *api.Binding) Binding {

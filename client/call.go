@@ -93,12 +93,3 @@ func allPages[Item interface{ GetId() string }](page func(after string) ([]Item,
 		all = append(all, items...)
 	}
 }
-
-// convert never returns nil, so that an empty list is [] in JSON.
-func convert[From, To any](items []From, one func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = one(item)
-	}
-	return converted
-}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A ListQuery picks a page of the cluster's connections, channels or consumers. Fields that are empty pick everything.
@@ -46,7 +47,7 @@ type Page[Row any] struct {
 }
 
 func clientPage[From, Row any](rows []From, listing *api.ClientListing, one func(From) Row) Page[Row] {
-	return Page[Row]{convert(rows, one), int(listing.GetMatched()), int(listing.GetTotal()), listing.GetSilentNodes()}
+	return Page[Row]{lists.Map(rows, one), int(listing.GetMatched()), int(listing.GetTotal()), listing.GetSilentNodes()}
 }
 
 // An Origin is the connection that a row of a list belongs to.

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A Cluster is the members as one node sees them.
@@ -144,7 +145,7 @@ func callAnyNode[Request proto.Message, Response any](
 func clusterFromAPI(response *api.GetClusterResponse) Cluster {
 	return Cluster{
 		Leader: response.GetLeader(), Version: int(response.GetVersion()), Alarm: response.GetAlarm(), AMQPPort: int(response.GetAmqpPort()),
-		Nodes: convert(response.GetNodes(), func(n *api.Node) Node {
+		Nodes: lists.Map(response.GetNodes(), func(n *api.Node) Node {
 			return Node{
 				Name: n.GetName(), ID: n.GetId(), Address: n.GetAddress(), Voter: n.GetVoter(), Alive: n.GetAlive(),
 				Leads: n.GetLeads(), Drained: n.GetDrained(), Lag: n.GetLag(), Report: reportFromAPI(n.GetReport()),

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // ImportOptions say how to import definitions.
@@ -61,10 +62,10 @@ func (a Admin) ImportDefinitions(ctx context.Context, file []byte, options Impor
 			return stream.CloseAndRecv()
 		}, &api.ImportDefinitionsRequest{Vhost: options.VHost, DryRun: options.DryRun})
 	return ImportReport{
-		Counts: convert(response.GetCounts(), func(c *api.DefinitionCount) DefinitionCount {
+		Counts: lists.Map(response.GetCounts(), func(c *api.DefinitionCount) DefinitionCount {
 			return DefinitionCount{c.GetKind(), int(c.GetTotal()), int(c.GetNew())}
 		}),
-		Ignored: convert(response.GetIgnored(), func(i *api.IgnoredDefinitions) IgnoredDefinitions {
+		Ignored: lists.Map(response.GetIgnored(), func(i *api.IgnoredDefinitions) IgnoredDefinitions {
 			return IgnoredDefinitions{i.GetReason(), int(i.GetCount()), i.GetNames()}
 		}),
 	}, err

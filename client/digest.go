@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A Comparison is every member's digest after one entry of the log. They are equal unless a replica has gone wrong.
@@ -22,7 +23,7 @@ type Replica struct {
 // CompareReplicas asks every member for the digest of its state, and waits up to 5 seconds for them. Clients carry on meanwhile.
 func (a Admin) CompareReplicas(ctx context.Context) (Comparison, error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).CompareReplicas, &api.CompareReplicasRequest{})
-	return Comparison{Index: response.GetIndex(), Replicas: convert(response.GetReplicas(), func(r *api.Replica) Replica {
+	return Comparison{Index: response.GetIndex(), Replicas: lists.Map(response.GetReplicas(), func(r *api.Replica) Replica {
 		return Replica{Name: r.GetName(), Digest: r.GetDigest()}
 	})}, err
 }

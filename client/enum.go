@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // An enum names the values of a type.
@@ -24,7 +26,7 @@ func (e enum[T]) parse(name, what string) (T, error) {
 			return value, nil
 		}
 	}
-	names := convert(slices.Sorted(maps.Keys(e)), e.name)
+	names := lists.Map(slices.Sorted(maps.Keys(e)), e.name)
 	last := len(names) - 1
 	return 0, failf(ErrInvalid, "%.64q is not %s; use %s or %s", name, what, strings.Join(names[:last], ", "), names[last])
 }

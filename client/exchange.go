@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // An Exchange is a handle to an exchange, which routes messages to queues and to other exchanges.
@@ -89,7 +90,7 @@ func (c *Conn) DeclareExchange(ctx context.Context, name string, kind ExchangeTy
 // Exchanges lists the virtual host's exchanges by name.
 func (c *Conn) Exchanges(ctx context.Context) ([]ExchangeInfo, error) {
 	response, err := call(ctx, c, readOnly, (*link).ListExchanges, &api.ListExchangesRequest{})
-	return convert(response.GetExchanges(), exchangeFromAPI), err
+	return lists.Map(response.GetExchanges(), exchangeFromAPI), err
 }
 
 func exchangeFromAPI(x *api.Exchange) ExchangeInfo {

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A Group is a handle to a consumer group, which shares a stream's partitions among its members and remembers how far
@@ -45,7 +46,7 @@ func (s Stream) Group(name string) Group { return Group{s.queue.conn, s.Name(), 
 // Groups lists the stream's groups by name.
 func (s Stream) Groups(ctx context.Context) ([]GroupInfo, error) {
 	response, err := call(ctx, s.queue.conn, readOnly, (*link).ListGroups, &api.ListGroupsRequest{Stream: s.Name()})
-	return convert(response.GetGroups(), groupFromAPI), err
+	return lists.Map(response.GetGroups(), groupFromAPI), err
 }
 
 // Groups lists the groups of all the virtual host's streams, by stream and name.

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A Message is what a consumer receives. It is the receiver's to keep or change.
@@ -110,7 +111,7 @@ func deathsFromAPI(deaths []*api.Death) []Death {
 	if len(deaths) == 0 {
 		return nil
 	}
-	return convert(deaths, func(d *api.Death) Death {
+	return lists.Map(deaths, func(d *api.Death) Death {
 		return Death{
 			Queue:    d.GetQueue(),
 			Reason:   Reason(d.GetReason()),

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A Summary adds up one virtual host, or several.
@@ -70,8 +71,8 @@ func (c *Conn) Overview(ctx context.Context, scope OverviewScope) (Overview, err
 	})
 	return Overview{
 		Summary: summaryFromAPI(response.GetSummary()), Connections: int(response.GetConnections()), Channels: int(response.GetChannels()),
-		VHosts: convert(response.GetVhosts(), summaryFromAPI),
-		History: convert(response.GetHistory(), func(s *api.Sample) Sample {
+		VHosts: lists.Map(response.GetVhosts(), summaryFromAPI),
+		History: lists.Map(response.GetHistory(), func(s *api.Sample) Sample {
 			return Sample{s.GetTime().AsTime(), ratesFromAPI(s.GetRates()), int(s.GetReady()), int(s.GetUnacked())}
 		}),
 	}, err

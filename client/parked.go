@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // maxIDs is how many ids the API takes in one call.
@@ -31,7 +32,7 @@ func (a Admin) Parked(ctx context.Context) ([]Parked, error) {
 		response, err := call(ctx, a.conn, readOnly, (*link).ListParked, &api.ListParkedRequest{After: after})
 		return response.GetParked(), err
 	})
-	return convert(all, func(p *api.Parked) Parked {
+	return lists.Map(all, func(p *api.Parked) Parked {
 		return Parked{
 			ID:        p.GetId(),
 			Exchange:  p.GetExchange(),

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A Policy gives settings to all the queues, streams and exchanges that match it, now or later. Of several that match,
@@ -84,7 +85,7 @@ func (a Admin) DeleteOperatorPolicy(ctx context.Context, name string) error {
 // Policies lists the policies of the Conn's virtual host by name, operator policies last.
 func (a Admin) Policies(ctx context.Context) ([]Policy, error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).ListPolicies, &api.ListPoliciesRequest{})
-	return convert(response.GetPolicies(), func(p *api.Policy) Policy {
+	return lists.Map(response.GetPolicies(), func(p *api.Policy) Policy {
 		return Policy{
 			Name:        p.GetName(),
 			Pattern:     p.GetPattern(),

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A Destination is where a message is published: a [Queue], or what [Exchange.Key] returns.
@@ -155,7 +156,7 @@ func (e *BatchError) Error() string {
 
 // Unwrap returns every failure's error.
 func (e *BatchError) Unwrap() []error {
-	return convert(e.Failed, func(f BatchFailure) error { return f.Err })
+	return lists.Map(e.Failed, func(f BatchFailure) error { return f.Err })
 }
 
 // requests holds blank requests. Encoding a message at the call frees the request, and the body, for reuse at once.
@@ -182,7 +183,7 @@ func (c *Conn) publish(ctx context.Context, to route, body []byte, opts []Publis
 }
 
 func (c *Conn) publishBatch(ctx context.Context, to route, bodies [][]byte, opts []PublishOption) error {
-	confirmations := convert(bodies, func(body []byte) Confirmation { return c.publish(ctx, to, body, opts) })
+	confirmations := lists.Map(bodies, func(body []byte) Confirmation { return c.publish(ctx, to, body, opts) })
 	// Withdrawing from the end means that a message which stays behind is overtaken by none of the batch.
 	var failed []BatchFailure
 	for i, confirmation := range slices.Backward(confirmations) {

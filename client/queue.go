@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A Queue is a handle to a queue, which hands each message to one consumer. Every queue is durable and replicated.
@@ -77,7 +78,7 @@ func (c *Conn) DeclareQueue(ctx context.Context, name string, opts ...QueueOptio
 // Queues lists the virtual host's queues by name.
 func (c *Conn) Queues(ctx context.Context) ([]QueueInfo, error) {
 	response, err := call(ctx, c, readOnly, (*link).ListQueues, &api.ListQueuesRequest{})
-	return convert(response.GetQueues(), queueFromAPI), err
+	return lists.Map(response.GetQueues(), queueFromAPI), err
 }
 
 // Name returns the queue's name.

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A ReadOption is a setting for [Stream.Read]: a [Start], a [Selector], [OnlyPartitions], [OnMissed],
@@ -153,7 +154,7 @@ func partitionsToAPI(partitions []int) ([]uint32, error) {
 			return nil, err
 		}
 	}
-	return convert(partitions, func(partition int) uint32 { return uint32(partition) }), nil
+	return lists.Map(partitions, func(partition int) uint32 { return uint32(partition) }), nil
 }
 
 func checkPartition(partition int) error {

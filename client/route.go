@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A Route is where a message would go. Each list has at most 1,000 items.
@@ -38,6 +39,6 @@ func (x Exchange) Trace(ctx context.Context, key string, opts ...PublishOption) 
 	return Route{
 		Exchanges: response.GetExchanges(), Queues: append([]string{}, response.GetQueues()...),
 		QueueCount: int(response.GetQueueCount()), Truncated: response.GetTruncated(),
-		Hops: append([]Hop{}, convert(response.GetHops(), func(h *api.Hop) Hop { return Hop{bindingFromAPI(h.GetBinding()), h.GetAlternate()} })...),
+		Hops: append([]Hop{}, lists.Map(response.GetHops(), func(h *api.Hop) Hop { return Hop{bindingFromAPI(h.GetBinding()), h.GetAlternate()} })...),
 	}, err
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A Search chooses a page of a list. The zero value is all of the Conn's virtual host.
@@ -38,7 +39,7 @@ func (s Search) toAPI() (*api.Search, error) {
 }
 
 func listingOf[From, To any](items []From, found *api.Found, fromAPI func(From) To) Listing[To] {
-	return Listing[To]{convert(items, fromAPI), int(found.GetMatched()), int(found.GetTotal())}
+	return Listing[To]{lists.Map(items, fromAPI), int(found.GetMatched()), int(found.GetTotal())}
 }
 
 // A QueueOrder is a way to sort queues. All but ByName put the most first. Ties go by virtual host and name.

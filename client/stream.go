@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A Stream is a handle to a stream, which keeps its messages, in numbered partitions, however often they are read.
@@ -75,7 +76,7 @@ func (c *Conn) DeclareStream(ctx context.Context, name string, opts ...StreamOpt
 // Streams lists the virtual host's streams by name.
 func (c *Conn) Streams(ctx context.Context) ([]StreamInfo, error) {
 	response, err := call(ctx, c, readOnly, (*link).ListStreams, &api.ListStreamsRequest{})
-	return convert(response.GetStreams(), streamFromAPI), err
+	return lists.Map(response.GetStreams(), streamFromAPI), err
 }
 
 // Name returns the stream's name.

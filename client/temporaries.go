@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // temporaries is what a Conn declared that can vanish with its connection, and so is declared again on each new link.
@@ -123,7 +124,7 @@ func (t *temporaries) restore(l *link, who login) error {
 	t.mu.Lock()
 	exchanges := slices.Collect(maps.Values(t.exchanges))
 	queues := slices.Collect(maps.Values(t.queues))
-	bindings := convert(slices.Collect(maps.Values(t.bindings)), func(b *api.Binding) *api.BindRequest {
+	bindings := lists.Map(slices.Collect(maps.Values(t.bindings)), func(b *api.Binding) *api.BindRequest {
 		return &api.BindRequest{Binding: b}
 	})
 	t.mu.Unlock()

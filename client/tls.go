@@ -13,6 +13,7 @@ import (
 
 	"google.golang.org/grpc/credentials"
 
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/internal/pemfile"
 )
 
@@ -68,7 +69,7 @@ type handshaker struct {
 func newHandshaker(config *tls.Config, address string, given []string) *handshaker {
 	names := []string{cmp.Or(config.ServerName, hostOf(address))}
 	if !slices.Contains(given, address) && config.ServerName == "" {
-		names = append(names, convert(given, hostOf)...)
+		names = append(names, lists.Map(given, hostOf)...)
 	} else if !slices.Contains(given, address) {
 		names = append(names, hostOf(address))
 	}
@@ -113,7 +114,7 @@ func (h *handshaker) verify(state tls.ConnectionState) (err error) {
 		return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
 	}
 	if check := h.config.VerifyPeerCertificate; check != nil {
-		err = check(convert(state.PeerCertificates, func(c *x509.Certificate) []byte { return c.Raw }), state.VerifiedChains)
+		err = check(lists.Map(state.PeerCertificates, func(c *x509.Certificate) []byte { return c.Raw }), state.VerifiedChains)
 	}
 	if check := h.config.VerifyConnection; check != nil && err == nil {
 		err = check(state)

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A TxID names a transaction in its virtual host.
@@ -103,7 +104,7 @@ func (c *Conn) Transactions(ctx context.Context) ([]Transaction, error) {
 		response, err := call(ctx, c, readOnly, (*link).ListTransactions, &api.ListTransactionsRequest{After: after})
 		return response.GetTransactions(), err
 	})
-	return convert(all, transactionFromAPI), err
+	return lists.Map(all, transactionFromAPI), err
 }
 
 func transactionFromAPI(t *api.Transaction) Transaction {

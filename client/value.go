@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A Value is a header's typed value. The zero Value is null. Each accessor also reports whether the value has that type.
@@ -47,7 +48,7 @@ func Time(t time.Time) Value {
 
 // List makes a value of values in order.
 func List(values ...Value) Value {
-	return Value{wire: &api.Value{Kind: &api.Value_List{List: &api.List{Values: convert(values, Value.toAPI)}}}}
+	return Value{wire: &api.Value{Kind: &api.Value_List{List: &api.List{Values: lists.Map(values, Value.toAPI)}}}}
 }
 
 // Nested makes a value of a copy of a table.
@@ -83,7 +84,7 @@ func (v Value) Time() (time.Time, bool) {
 
 // List returns what [List] was given.
 func (v Value) List() ([]Value, bool) {
-	return convert(v.wire.GetList().GetValues(), valueFromAPI), is[*api.Value_List](v)
+	return lists.Map(v.wire.GetList().GetValues(), valueFromAPI), is[*api.Value_List](v)
 }
 
 // Table returns what [Nested] was given.

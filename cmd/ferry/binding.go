@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A bindable is where a binding leads: a queue or an exchange.
@@ -77,7 +78,7 @@ func parseHeaders(pairs []string) (client.Table, error) {
 }
 
 func formatPairs[M ~map[string]V, V any](pairs M) string {
-	return strings.Join(mapped(slices.Sorted(maps.Keys(pairs)), func(name string) string {
+	return strings.Join(lists.Map(slices.Sorted(maps.Keys(pairs)), func(name string) string {
 		return fmt.Sprintf("%s=%v", name, pairs[name])
 	}), " ")
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 func (c *cli) clusterCommand() *cobra.Command {
@@ -54,5 +55,5 @@ func (c *cli) clusterCommand() *cobra.Command {
 
 func nodeNames(ctx context.Context, conn *client.Conn) ([]string, error) {
 	cluster, err := conn.Admin().Cluster(ctx)
-	return mapped(cluster.Nodes, func(n client.Node) string { return n.Name }), err
+	return lists.Map(cluster.Nodes, func(n client.Node) string { return n.Name }), err
 }

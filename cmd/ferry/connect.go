@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // urlParts splits a URL into scheme with login, hosts, path, and query. Judging them is the client's job.
@@ -166,20 +167,12 @@ func (c *cli) completeFrom(list lister) cobra.CompletionFunc {
 	}
 }
 
-func mapped[T, U any](items []T, f func(T) U) []U {
-	out := make([]U, len(items))
-	for i, item := range items {
-		out[i] = f(item)
-	}
-	return out
-}
-
 func queueNames(ctx context.Context, conn *client.Conn) ([]string, error) {
 	queues, err := conn.Queues(ctx)
-	return mapped(queues, func(q client.QueueInfo) string { return q.Name }), err
+	return lists.Map(queues, func(q client.QueueInfo) string { return q.Name }), err
 }
 
 func exchangeNames(ctx context.Context, conn *client.Conn) ([]string, error) {
 	exchanges, err := conn.Exchanges(ctx)
-	return mapped(exchanges, func(x client.ExchangeInfo) string { return x.Name }), err
+	return lists.Map(exchanges, func(x client.ExchangeInfo) string { return x.Name }), err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A finder returns client.ErrNotFound if nothing has the name.
@@ -52,5 +53,5 @@ func findUser(ctx context.Context, conn *client.Conn, name string) error {
 
 func vhostNames(ctx context.Context, conn *client.Conn) ([]string, error) {
 	vhosts, err := conn.Admin().VHosts(ctx)
-	return mapped(vhosts, func(v client.VHost) string { return v.Name }), err
+	return lists.Map(vhosts, func(v client.VHost) string { return v.Name }), err
 }

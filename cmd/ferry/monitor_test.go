@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 func TestAnOperatorSeesWhatIsStuck(t *testing.T) {
@@ -30,7 +31,7 @@ func TestAnOperatorSeesWhatIsStuck(t *testing.T) {
 		"[mail]":                       {"--offset", "1", "--limit", "1", "--all-vhosts"},
 	} {
 		found := decode[[]client.QueueStatus](s, append([]string{"queue", "list"}, args...)...)
-		if got := fmt.Sprint(mapped(found, func(q client.QueueStatus) string { return q.Name })); got != want {
+		if got := fmt.Sprint(lists.Map(found, func(q client.QueueStatus) string { return q.Name })); got != want {
 			t.Errorf("%q lists %s, want %s", args, got, want)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 func (c *cli) parkedCommand() *cobra.Command {
@@ -51,7 +52,7 @@ func (c *cli) onParked(use, short string, act action) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			ids = mapped(parked, func(p client.Parked) string { return p.ID })
+			ids = lists.Map(parked, func(p client.Parked) string { return p.ID })
 		}
 		return act(ctx, conn, ids)
 	})

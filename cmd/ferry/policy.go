@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 func (c *cli) policyCommand() *cobra.Command {
@@ -72,5 +73,5 @@ Of several policies that match, only the one with the highest priority applies.`
 
 func policyNames(ctx context.Context, conn *client.Conn) ([]string, error) {
 	policies, err := conn.Admin().Policies(ctx)
-	return mapped(policies, func(p client.Policy) string { return p.Name }), err
+	return lists.Map(policies, func(p client.Policy) string { return p.Name }), err
 }

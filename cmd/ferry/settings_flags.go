@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // kinds is a set of the things that have settings.
@@ -113,7 +114,7 @@ func addChangeFlags(cmd *cobra.Command, of kinds) func() ([]client.Change, error
 				if name = hyphenated(strings.TrimSpace(name)); !slices.Contains(known, name) {
 					return fmt.Errorf("%q is no setting; use %s", name, strings.Join(known, ", "))
 				}
-				changes = append(changes, mapped(settingsOfFlag(name), change)...)
+				changes = append(changes, lists.Map(settingsOfFlag(name), change)...)
 			}
 			return nil
 		})
@@ -125,7 +126,7 @@ func addChangeFlags(cmd *cobra.Command, of kinds) func() ([]client.Change, error
 		if len(*settings)+len(changes) == 0 {
 			return nil, misuse(cmd, "there is nothing to change; give a setting, --disable or --restore")
 		}
-		return append(mapped(*settings, func(s client.Setting) client.Change { return s }), changes...), nil
+		return append(lists.Map(*settings, func(s client.Setting) client.Change { return s }), changes...), nil
 	}
 }
 

@@ -5,12 +5,13 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // printConfiguration shows a person the settings that are in force or disabled, and where each comes from.
 // It follows another table, and prints nothing if there are none.
 func (c *cli) printConfiguration(configuration client.Configuration) error {
-	names := mapped(configuration.Effective, client.Setting.Name)
+	names := lists.Map(configuration.Effective, client.Setting.Name)
 	for _, name := range configuration.Changed {
 		if _, set := configuration.Effective.Get(name); !set {
 			names = append(names, name)
@@ -36,7 +37,7 @@ func (c *cli) printConfiguration(configuration client.Configuration) error {
 
 // formatSettings gives settings on one line, by the names of their flags.
 func formatSettings(settings client.Settings) string {
-	return strings.Join(mapped(settings, func(s client.Setting) string { return hyphenated(s.Name()) + "=" + settingValue(s) }), " ")
+	return strings.Join(lists.Map(settings, func(s client.Setting) string { return hyphenated(s.Name()) + "=" + settingValue(s) }), " ")
 }
 
 func settingValue(s client.Setting) string {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 func (c *cli) streamCommand() *cobra.Command {
@@ -113,5 +114,5 @@ func (c *cli) printStreams(streams ...client.StreamInfo) error {
 
 func streamNames(ctx context.Context, conn *client.Conn) ([]string, error) {
 	streams, err := conn.Streams(ctx)
-	return mapped(streams, func(s client.StreamInfo) string { return s.Name }), err
+	return lists.Map(streams, func(s client.StreamInfo) string { return s.Name }), err
 }

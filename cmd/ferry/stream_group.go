@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 func (c *cli) groupCommand() *cobra.Command {
@@ -42,7 +43,7 @@ func (c *cli) onGroup(name, short string, act func(context.Context, client.Group
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			return c.completeArgs(streamNames, func(ctx context.Context, conn *client.Conn) ([]string, error) {
 				groups, err := conn.Stream(args[0]).Groups(ctx)
-				return mapped(groups, func(g client.GroupInfo) string { return g.Name }), err
+				return lists.Map(groups, func(g client.GroupInfo) string { return g.Name }), err
 			})(cmd, args, prefix)
 		},
 		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 func (c *cli) userCommand() *cobra.Command {
@@ -56,7 +57,7 @@ func (c *cli) userCommand() *cobra.Command {
 					return err
 				}
 				return printList(c, users, "NAME,TAGS,PERMISSIONS,LIMITS", func(u client.User) []string {
-					return []string{u.Name, strings.Join(u.Tags, ","), strings.Join(mapped(u.Permissions, formatPermissions), "; "), formatLimits(u.Limits)}
+					return []string{u.Name, strings.Join(u.Tags, ","), strings.Join(lists.Map(u.Permissions, formatPermissions), "; "), formatLimits(u.Limits)}
 				})
 			}),
 		},

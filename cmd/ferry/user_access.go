@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // retag changes one tag, and keeps the rest.
@@ -50,7 +51,7 @@ func (c *cli) userTagsCommand() *cobra.Command {
 }
 
 func splitTags(text string) []string {
-	return slices.DeleteFunc(mapped(strings.Split(text, ","), strings.TrimSpace), func(tag string) bool { return tag == "" })
+	return slices.DeleteFunc(lists.Map(strings.Split(text, ","), strings.TrimSpace), func(tag string) bool { return tag == "" })
 }
 
 func (c *cli) userShowCommand() *cobra.Command {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -46,7 +47,7 @@ func (a *admin) hashOf(ctx context.Context, password *string, given *api.Passwor
 }
 
 func fromTags(tags []string) fsm.UserTags {
-	return mapped(tags, func(tag string) fsm.UserTag { return fsm.UserTag(tag) })
+	return lists.Map(tags, func(tag string) fsm.UserTag { return fsm.UserTag(tag) })
 }
 
 func (a *admin) DeleteUser(ctx context.Context, req *api.DeleteUserRequest) (*api.DeleteUserResponse, error) {
@@ -56,7 +57,7 @@ func (a *admin) DeleteUser(ctx context.Context, req *api.DeleteUserRequest) (*ap
 
 func (a *admin) ListUsers(ctx context.Context, _ *api.ListUsersRequest) (*api.ListUsersResponse, error) {
 	users, err := query(ctx, a.node, (*fsm.State).ListUsers)
-	return &api.ListUsersResponse{Users: mapped(users, toUser)}, err
+	return &api.ListUsersResponse{Users: lists.Map(users, toUser)}, err
 }
 
 func (a *admin) GetUser(ctx context.Context, req *api.GetUserRequest) (*api.GetUserResponse, error) {
@@ -78,11 +79,11 @@ func (a *admin) GetUser(ctx context.Context, req *api.GetUserRequest) (*api.GetU
 
 func toUser(u fsm.UserInfo) *api.User {
 	return &api.User{
-		Name: u.Name, Tags: mapped(u.Tags, func(tag fsm.UserTag) string { return string(tag) }), Limits: toLimits(u.Limits),
-		Permissions: mapped(u.Permissions, func(p fsm.Permissions) *api.Permissions {
+		Name: u.Name, Tags: lists.Map(u.Tags, func(tag fsm.UserTag) string { return string(tag) }), Limits: toLimits(u.Limits),
+		Permissions: lists.Map(u.Permissions, func(p fsm.Permissions) *api.Permissions {
 			return &api.Permissions{Vhost: p.VHost, Configure: p.Configure, Write: p.Write, Read: p.Read}
 		}),
-		TopicPermissions: mapped(u.TopicPermissions, func(p fsm.TopicPermissions) *api.TopicPermissions {
+		TopicPermissions: lists.Map(u.TopicPermissions, func(p fsm.TopicPermissions) *api.TopicPermissions {
 			return &api.TopicPermissions{Vhost: p.VHost, Exchange: p.Exchange, Write: p.Write, Read: p.Read}
 		}),
 	}

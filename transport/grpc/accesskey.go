@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 func (a *admin) CreateAccessKey(ctx context.Context, req *api.CreateAccessKeyRequest) (*api.CreateAccessKeyResponse, error) {
@@ -20,7 +21,7 @@ func (a *admin) DeleteAccessKey(ctx context.Context, req *api.DeleteAccessKeyReq
 
 func (a *admin) ListAccessKeys(ctx context.Context, _ *api.ListAccessKeysRequest) (*api.ListAccessKeysResponse, error) {
 	keys, err := query(ctx, a.node, (*fsm.State).ListAccessKeys)
-	return &api.ListAccessKeysResponse{Keys: mapped(keys, func(key fsm.AccessKeyInfo) *api.AccessKey {
+	return &api.ListAccessKeysResponse{Keys: lists.Map(keys, func(key fsm.AccessKeyInfo) *api.AccessKey {
 		return &api.AccessKey{Id: key.ID, User: key.User}
 	})}, err
 }

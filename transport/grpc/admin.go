@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 func (a *admin) CreateVHost(ctx context.Context, req *api.CreateVHostRequest) (*api.CreateVHostResponse, error) {
@@ -24,7 +25,7 @@ func (a *admin) SetQuota(ctx context.Context, req *api.SetQuotaRequest) (*api.Se
 
 func (a *admin) ListVHosts(ctx context.Context, _ *api.ListVHostsRequest) (*api.ListVHostsResponse, error) {
 	vhosts, err := query(ctx, a.node, (*fsm.State).ListVHosts)
-	return &api.ListVHostsResponse{Vhosts: mapped(vhosts, func(v fsm.VHostInfo) *api.VHost {
+	return &api.ListVHostsResponse{Vhosts: lists.Map(vhosts, func(v fsm.VHostInfo) *api.VHost {
 		return &api.VHost{
 			Name: v.Name, Queues: v.Queues, Delayed: v.Delayed, Undecided: v.Undecided,
 			Parked: v.Parked, DeadLetters: v.DeadLetters, Discarded: v.Discarded, StoredBytes: v.Stored, QuotaBytes: v.Quota,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -28,7 +29,7 @@ func listClients[Row, Out any](ctx context.Context, n *node.Node, q *api.ClientQ
 		Connection: q.GetConnection(), Queue: q.GetQueue(), Text: q.GetText(), Regex: q.GetRegex(),
 		Sort: q.GetSort(), Reverse: q.GetReverse(), Offset: int(q.GetOffset()), Limit: int(q.GetLimit()),
 	})
-	return mapped(page.Rows, convert), &api.ClientListing{Matched: uint32(page.Matched), Total: uint32(page.Total), SilentNodes: page.Silent}, err
+	return lists.Map(page.Rows, convert), &api.ClientListing{Matched: uint32(page.Matched), Total: uint32(page.Total), SilentNodes: page.Silent}, err
 }
 
 func toOrigin(o node.Origin) *api.ClientOrigin {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -18,7 +19,7 @@ func (a *admin) GetCluster(ctx context.Context, _ *api.GetClusterRequest) (*api.
 	}
 	return &api.GetClusterResponse{
 		Leader: cluster.Leader, Version: uint32(cluster.Version), Alarm: asText(cluster.Alarm), AmqpPort: uint32(a.node.AMQPPort()),
-		Nodes: mapped(cluster.Nodes, func(m node.Member) *api.Node {
+		Nodes: lists.Map(cluster.Nodes, func(m node.Member) *api.Node {
 			return &api.Node{
 				Name: m.Name, Id: string(m.ID), Address: m.ClientAddress, Voter: m.Voter, Alive: m.Alive,
 				Leads: m.Leads, Drained: m.Drained, Lag: m.Lag, Report: toReport(m.Report),
@@ -35,7 +36,7 @@ func toReport(r *node.Report) *api.NodeReport {
 		State: string(r.State), Applied: r.Applied, SnapshotBytes: r.Snapshot.Bytes, SnapshotTotalBytes: r.Snapshot.TotalBytes,
 		Release: r.Release, OldestVersion: uint32(r.OldestVersion), NewestVersion: uint32(r.NewestVersion),
 		DataBytes: r.DataBytes, DiskFreeBytes: r.DiskFreeBytes, DiskTotalBytes: r.DiskTotalBytes,
-		Repairs: r.Repairs, Warnings: mapped(r.Warnings, asText),
+		Repairs: r.Repairs, Warnings: lists.Map(r.Warnings, asText),
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
 )
@@ -160,7 +161,7 @@ func (c call) load(deliveries []fsm.Delivery) ([]*api.Delivery, error) {
 		delivery api.Delivery
 		message  api.Message
 	}, len(deliveries))
-	refs := mapped(deliveries, func(d fsm.Delivery) message.Ref { return d.Ref })
+	refs := lists.Map(deliveries, func(d fsm.Delivery) message.Ref { return d.Ref })
 	return loaded, c.session.ReadDeliveries(deliveries, refs, func(i int, m *message.Message) {
 		out := &parts[i].delivery
 		out.Tag, out.Redeliveries = uint64(deliveries[i].Tag), deliveries[i].Redeliveries
@@ -170,11 +171,13 @@ func (c call) load(deliveries []fsm.Delivery) ([]*api.Delivery, error) {
 }
 
 func ackAll(consumer fsm.ConsumerID, deliveries []fsm.Delivery) *fsm.Settle {
-	return &fsm.Settle{Consumer: consumer, Ack: mapped(deliveries, func(d fsm.Delivery) fsm.Tag { return d.Tag })}
+	return &fsm.Settle{Consumer: consumer, Ack: lists.Map(deliveries, func(d fsm.Delivery) fsm.Tag { return d.Tag })}
 }
 
 func fromSettlement(consumer fsm.ConsumerID, s *api.Settlement) *fsm.Settle {
-	tags := func(numbers []uint64) []fsm.Tag { return mapped(numbers, func(n uint64) fsm.Tag { return fsm.Tag(n) }) }
+	tags := func(numbers []uint64) []fsm.Tag {
+		return lists.Map(numbers, func(n uint64) fsm.Tag { return fsm.Tag(n) })
+	}
 	return &fsm.Settle{
 		Consumer: consumer,
 		Ack:      tags(s.GetAck()), Requeue: tags(s.GetRequeue()), Reject: tags(s.GetReject()), Release: tags(s.GetRelease()),

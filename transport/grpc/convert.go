@@ -10,6 +10,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/routing"
 )
@@ -50,7 +51,7 @@ func toTTL(expires bool, ttl time.Duration) *durationpb.Duration {
 }
 
 func toDeaths(deaths message.Deaths) []*api.Death {
-	return mapped(deaths, func(d message.Death) *api.Death {
+	return lists.Map(deaths, func(d message.Death) *api.Death {
 		return &api.Death{
 			Queue: d.Queue, Reason: d.Cause.String(), Count: d.Count, Time: toTimestamp(fsm.Time(d.Time)),
 			Exchange: d.Exchange, Key: d.Key, Ttl: toTTL(d.Expires, d.TTL),
@@ -110,7 +111,7 @@ func fromValue(value *api.Value) message.Value {
 	case *api.Value_Time:
 		return message.Value{Kind: message.KindTime, Number: v.Time.AsTime().UnixMilli()}
 	case *api.Value_List:
-		items := mapped(v.List.GetValues(), func(item *api.Value) message.Field { return message.Field{Value: fromValue(item)} })
+		items := lists.Map(v.List.GetValues(), func(item *api.Value) message.Field { return message.Field{Value: fromValue(item)} })
 		return message.Value{Kind: message.KindList, Fields: items}
 	case *api.Value_Table:
 		return message.Value{Kind: message.KindTable, Fields: fromTable(v.Table.GetFields())}
@@ -148,7 +149,7 @@ func toValue(field message.Field) *api.Value {
 		}
 		return &api.Value{Kind: &api.Value_Int{Int: v.Number / 1000}} // The number that an AMQP client gave.
 	case message.KindList:
-		return &api.Value{Kind: &api.Value_List{List: &api.List{Values: mapped(v.Fields, toValue)}}}
+		return &api.Value{Kind: &api.Value_List{List: &api.List{Values: lists.Map(v.Fields, toValue)}}}
 	case message.KindTable:
 		return &api.Value{Kind: &api.Value_Table{Table: &api.Table{Fields: toTable(v.Fields)}}}
 	}

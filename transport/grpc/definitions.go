@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
@@ -26,10 +27,10 @@ func (a *admin) ImportDefinitions(stream api.Admin_ImportDefinitionsServer) erro
 		return err
 	}
 	return stream.SendAndClose(&api.ImportDefinitionsResponse{
-		Counts: mapped(report.Counts, func(c rabbitmq.Count) *api.DefinitionCount {
+		Counts: lists.Map(report.Counts, func(c rabbitmq.Count) *api.DefinitionCount {
 			return &api.DefinitionCount{Kind: c.Kind, Total: uint64(c.Total), New: uint64(c.New)}
 		}),
-		Ignored: mapped(report.Ignored, func(i rabbitmq.Ignored) *api.IgnoredDefinitions {
+		Ignored: lists.Map(report.Ignored, func(i rabbitmq.Ignored) *api.IgnoredDefinitions {
 			return &api.IgnoredDefinitions{Reason: i.Reason, Count: uint64(i.Count), Names: i.Names}
 		}),
 	})

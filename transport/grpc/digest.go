@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -13,7 +14,7 @@ func (a *admin) CompareReplicas(ctx context.Context, _ *api.CompareReplicasReque
 		return nil, err
 	}
 	index, replicas, err := c.session.CompareReplicas(ctx, c.caller)
-	return &api.CompareReplicasResponse{Index: index, Replicas: mapped(replicas, func(r node.Replica) *api.Replica {
+	return &api.CompareReplicasResponse{Index: index, Replicas: lists.Map(replicas, func(r node.Replica) *api.Replica {
 		return &api.Replica{Name: r.Name, Digest: r.Digest}
 	})}, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
@@ -46,7 +47,7 @@ func (e *encoder) encode(req *api.PublishRequest) (fsm.Publishing, error) {
 	if err != nil {
 		return fsm.Publishing{}, err
 	}
-	atomic := &fsm.Atomic{Publishings: publishings, Settles: mapped(req.GetAtomic().GetSettles(), func(s *api.SettleRequest) fsm.Settle {
+	atomic := &fsm.Atomic{Publishings: publishings, Settles: lists.Map(req.GetAtomic().GetSettles(), func(s *api.SettleRequest) fsm.Settle {
 		return *fromSettlement(fsm.ConsumerID(s.GetConsumer()), s.GetSettlement())
 	})}
 	if err := atomic.Check(); err != nil {

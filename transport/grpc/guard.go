@@ -119,11 +119,3 @@ func logIn(ctx context.Context, n *node.Node) (context.Context, error) {
 	}
 	return context.WithValue(ctx, callerKey{}, caller), nil
 }
-
-func mapped[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}

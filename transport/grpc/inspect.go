@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
@@ -54,7 +55,7 @@ func (b *broker) ListScheduled(ctx context.Context, req *api.ListScheduledReques
 		return nil, fsm.Refuse(fsm.Invalid, "%.64q is not where a page ended; give the next of the page before", req.GetAfter())
 	}
 	page, next, err := c.session.ListScheduled(ctx, c.caller, after)
-	response := &api.ListScheduledResponse{Scheduled: mapped(page, func(m fsm.Released) *api.Scheduled {
+	response := &api.ListScheduledResponse{Scheduled: lists.Map(page, func(m fsm.Released) *api.Scheduled {
 		return &api.Scheduled{Id: m.ID(), Exchange: m.Envelope.Exchange, Key: m.Envelope.Key, DeliverAt: toTimestamp(m.Ticket.Due)}
 	})}
 	if next != (fsm.Ticket{}) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -58,12 +59,12 @@ func (m *monitor) SearchQueues(ctx context.Context, req *api.SearchQueuesRequest
 		Search: fromSearch(req.GetSearch()), Only: queueKinds[req.GetOnly()], OnlyStuck: req.GetOnlyStuck(),
 		Order: fsm.QueueOrder(min(uint32(req.GetOrder()), math.MaxUint8)), Reverse: req.GetReverse(),
 	})
-	return &api.SearchQueuesResponse{Queues: mapped(found.Items, toQueueStatus), Found: toFound(found)}, err
+	return &api.SearchQueuesResponse{Queues: lists.Map(found.Items, toQueueStatus), Found: toFound(found)}, err
 }
 
 func (m *monitor) SearchExchanges(ctx context.Context, req *api.SearchExchangesRequest) (*api.SearchExchangesResponse, error) {
 	found, err := survey(ctx, m.node, fsm.Survey.Exchanges, fromSearch(req.GetSearch()))
-	return &api.SearchExchangesResponse{Found: toFound(found), Exchanges: mapped(found.Items, func(x fsm.ExchangeInfo) *api.FoundExchange {
+	return &api.SearchExchangesResponse{Found: toFound(found), Exchanges: lists.Map(found.Items, func(x fsm.ExchangeInfo) *api.FoundExchange {
 		return &api.FoundExchange{Vhost: x.VHost, Exchange: toExchange(x), Bindings: x.Bindings}
 	})}, err
 }
@@ -72,14 +73,14 @@ func (m *monitor) SearchBindings(ctx context.Context, req *api.SearchBindingsReq
 	found, err := survey(ctx, m.node, fsm.Survey.Bindings, fsm.BindingSearch{
 		Search: fromSearch(req.GetSearch()), Exchange: req.GetExchange(), Queue: req.GetQueue(), ToExchange: req.GetToExchange(),
 	})
-	return &api.SearchBindingsResponse{Found: toFound(found), Bindings: mapped(found.Items, func(b fsm.BindingInfo) *api.FoundBinding {
+	return &api.SearchBindingsResponse{Found: toFound(found), Bindings: lists.Map(found.Items, func(b fsm.BindingInfo) *api.FoundBinding {
 		return &api.FoundBinding{Vhost: b.VHost, Binding: toBinding(b.Binding)}
 	})}, err
 }
 
 func (m *monitor) SearchGroups(ctx context.Context, req *api.SearchGroupsRequest) (*api.SearchGroupsResponse, error) {
 	found, err := survey(ctx, m.node, fsm.Survey.Groups, fsm.GroupSearch{Search: fromSearch(req.GetSearch()), ByLag: req.GetByLag()})
-	return &api.SearchGroupsResponse{Found: toFound(found), Groups: mapped(found.Items, func(g fsm.GroupInfo) *api.FoundGroup {
+	return &api.SearchGroupsResponse{Found: toFound(found), Groups: lists.Map(found.Items, func(g fsm.GroupInfo) *api.FoundGroup {
 		return &api.FoundGroup{Vhost: g.VHost, Group: toGroup(g)}
 	})}, err
 }
@@ -99,8 +100,8 @@ func (m *monitor) GetOverview(ctx context.Context, req *api.GetOverviewRequest) 
 	}
 	clients, err := c.session.CountClients(ctx, c.caller, vhost)
 	return &api.GetOverviewResponse{
-		Summary: toSummary(o.Summary), Vhosts: mapped(o.VHosts, toSummary), Connections: uint64(clients.Connections), Channels: uint64(clients.Channels),
-		History: mapped(o.History[max(len(o.History)-int(req.GetHistorySeconds()), 0):], func(s fsm.Sample) *api.Sample {
+		Summary: toSummary(o.Summary), Vhosts: lists.Map(o.VHosts, toSummary), Connections: uint64(clients.Connections), Channels: uint64(clients.Channels),
+		History: lists.Map(o.History[max(len(o.History)-int(req.GetHistorySeconds()), 0):], func(s fsm.Sample) *api.Sample {
 			return &api.Sample{Time: toTimestamp(s.Time), Rates: toRates(s.Rates), Ready: s.Ready, Unacked: s.Unacked}
 		}),
 	}, err
@@ -131,6 +132,6 @@ func (m *monitor) TraceRoute(ctx context.Context, req *api.TraceRouteRequest) (*
 	route, err := c.session.Trace(ctx, c.caller, &traced)
 	return &api.TraceRouteResponse{
 		Exchanges: route.Exchanges, Queues: route.Queues, QueueCount: uint64(route.QueueCount), Truncated: route.Truncated,
-		Hops: mapped(route.Hops, func(h fsm.Hop) *api.Hop { return &api.Hop{Binding: toBinding(h.Binding), Alternate: h.Alternate} }),
+		Hops: lists.Map(route.Hops, func(h fsm.Hop) *api.Hop { return &api.Hop{Binding: toBinding(h.Binding), Alternate: h.Alternate} }),
 	}, err
 }

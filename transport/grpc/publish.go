@@ -7,6 +7,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -43,7 +44,7 @@ func (in *intake) submitBatch(ctx context.Context, requests []*api.PublishReques
 
 func (b submittedBatch) wait(ctx context.Context) ([]*api.Refusal, error) {
 	result, err := b.pending.Wait(ctx)
-	return mapped(result.Refusals, func(r fsm.Refusal) *api.Refusal {
+	return lists.Map(result.Refusals, func(r fsm.Refusal) *api.Refusal {
 		if atDoor := b.refused[r.Index]; atDoor != nil {
 			r.Err = atDoor
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // Each field of api.Settings is the fsm.Setting of the same name, so a new one needs no code here.
@@ -81,8 +82,8 @@ func toSettingValue(kind protoreflect.Kind, v fsm.Value) protoreflect.Value {
 
 func toConfiguration(c fsm.Configuration) *api.Configuration {
 	return &api.Configuration{
-		Effective: toSettings(c.Effective), Declared: toSettings(c.Declared), Policy: c.Policy, Changed: mapped(c.Changed, fieldName),
-		OperatorPolicy: c.OperatorPolicy, Capped: mapped(c.Capped, fieldName),
+		Effective: toSettings(c.Effective), Declared: toSettings(c.Declared), Policy: c.Policy, Changed: lists.Map(c.Changed, fieldName),
+		OperatorPolicy: c.OperatorPolicy, Capped: lists.Map(c.Capped, fieldName),
 	}
 }
 
@@ -143,7 +144,7 @@ func (a *admin) DeletePolicy(ctx context.Context, req *api.DeletePolicyRequest) 
 
 func (a *admin) ListPolicies(ctx context.Context, _ *api.ListPoliciesRequest) (*api.ListPoliciesResponse, error) {
 	policies, err := query(ctx, a.node, (*fsm.State).ListPolicies)
-	return &api.ListPoliciesResponse{Policies: mapped(policies, func(p fsm.Policy) *api.Policy {
+	return &api.ListPoliciesResponse{Policies: lists.Map(policies, func(p fsm.Policy) *api.Policy {
 		converted := &api.Policy{
 			Name: p.Name, Pattern: p.Pattern, Priority: int32(p.Priority), Settings: toSettings(p.Settings), Operator: p.Operator, AtLeastOnce: p.AtLeastOnce,
 		}

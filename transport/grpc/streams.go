@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -28,13 +29,13 @@ func (s *streams) GetStream(ctx context.Context, req *api.GetStreamRequest) (*ap
 
 func (s *streams) ListStreams(ctx context.Context, _ *api.ListStreamsRequest) (*api.ListStreamsResponse, error) {
 	list, err := query(ctx, s.node, (*fsm.State).ListStreams)
-	return &api.ListStreamsResponse{Streams: mapped(list, toStream)}, err
+	return &api.ListStreamsResponse{Streams: lists.Map(list, toStream)}, err
 }
 
 func toStream(info fsm.StreamInfo) *api.Stream {
 	return &api.Stream{
 		Name: info.Name, Messages: info.Messages, Bytes: info.Bytes, Groups: info.Groups, Configuration: toConfiguration(info.Configuration),
-		Partitions: mapped(info.Partitions, func(p fsm.PartitionInfo) *api.Partition { return &api.Partition{First: p.First, Next: p.Next} }),
+		Partitions: lists.Map(info.Partitions, func(p fsm.PartitionInfo) *api.Partition { return &api.Partition{First: p.First, Next: p.Next} }),
 	}
 }
 
@@ -49,13 +50,13 @@ func (s *streams) ListGroups(ctx context.Context, req *api.ListGroupsRequest) (*
 	list, err := query(ctx, s.node, func(state *fsm.State, caller fsm.Caller) ([]fsm.GroupInfo, error) {
 		return state.ListGroups(caller, req.GetStream())
 	})
-	return &api.ListGroupsResponse{Groups: mapped(list, toGroup)}, err
+	return &api.ListGroupsResponse{Groups: lists.Map(list, toGroup)}, err
 }
 
 func toGroup(info fsm.GroupInfo) *api.Group {
 	return &api.Group{
 		Stream: info.Stream, Name: info.Group, Members: info.Members, Lag: info.Lag, Selector: toSelector(info.Selector),
-		Partitions: mapped(info.Partitions, func(p fsm.GroupPartition) *api.GroupPartition {
+		Partitions: lists.Map(info.Partitions, func(p fsm.GroupPartition) *api.GroupPartition {
 			return &api.GroupPartition{Offset: p.Offset, Lag: p.Lag, Member: uint64(p.Owner)}
 		}),
 	}
@@ -76,7 +77,7 @@ func (s *streams) DeleteGroup(ctx context.Context, req *api.DeleteGroupRequest) 
 }
 
 func fromStart(start *api.Start) (fsm.Start, error) {
-	converted := fsm.Start{Positions: mapped(start.GetPositions(), func(p *api.Position) fsm.Position {
+	converted := fsm.Start{Positions: lists.Map(start.GetPositions(), func(p *api.Position) fsm.Position {
 		return fsm.Position{Partition: p.GetPartition(), Offset: p.GetOffset()}
 	})}
 	switch from := start.GetFrom().(type) {

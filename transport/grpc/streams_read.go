@@ -9,6 +9,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -37,7 +38,7 @@ func (s *streams) ReadStream(req *api.ReadStreamRequest, stream api.Streams_Read
 	reader.Pace(out.pace)
 	response := &api.ReadStreamResponse{
 		StreamId: uint64(reader.StreamID()),
-		Positions: mapped(reader.Positions(), func(p fsm.Position) *api.Position {
+		Positions: lists.Map(reader.Positions(), func(p fsm.Position) *api.Position {
 			return &api.Position{Partition: p.Partition, Offset: p.Offset}
 		}),
 	}
@@ -103,7 +104,7 @@ func takeCommits(stream api.Streams_JoinGroupServer, member *node.GroupMember) e
 		if req.GetJoin() != nil {
 			return fsm.Refuse(fsm.Invalid, "after the first, a request of JoinGroup may have only commits")
 		}
-		if err := member.Commit(mapped(req.GetCommits(), func(c *api.OffsetCommit) fsm.OffsetCommit {
+		if err := member.Commit(lists.Map(req.GetCommits(), func(c *api.OffsetCommit) fsm.OffsetCommit {
 			return fsm.OffsetCommit{
 				Position: fsm.Position{Partition: c.GetPartition(), Offset: c.GetOffset()}, Epoch: c.GetEpoch(), Release: c.GetRelease(),
 			}
@@ -122,7 +123,7 @@ func serveMember(ctx context.Context, stream api.Streams_JoinGroupServer, member
 		}
 		response := &api.JoinGroupResponse{}
 		if assignment != nil {
-			response.Assignment = &api.Assignment{Member: uint64(member.ID), Claims: mapped(assignment.Claims, func(c fsm.Claim) *api.Claim {
+			response.Assignment = &api.Assignment{Member: uint64(member.ID), Claims: lists.Map(assignment.Claims, func(c fsm.Claim) *api.Claim {
 				return &api.Claim{Partition: c.Partition, Epoch: c.Epoch, Offset: c.Offset, Leaving: c.Leaving}
 			})}
 		}

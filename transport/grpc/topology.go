@@ -7,6 +7,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/routing"
 )
 
@@ -47,7 +48,7 @@ func (b *broker) DeleteExchange(ctx context.Context, req *api.DeleteExchangeRequ
 
 func (b *broker) ListExchanges(ctx context.Context, _ *api.ListExchangesRequest) (*api.ListExchangesResponse, error) {
 	exchanges, err := survey(ctx, b.node, fsm.Survey.Exchanges, fsm.Search{})
-	return &api.ListExchangesResponse{Exchanges: mapped(exchanges.Items, toExchange)}, err
+	return &api.ListExchangesResponse{Exchanges: lists.Map(exchanges.Items, toExchange)}, err
 }
 
 func toExchange(x fsm.ExchangeInfo) *api.Exchange {
@@ -96,7 +97,7 @@ func (b *broker) GetQueue(ctx context.Context, req *api.GetQueueRequest) (*api.G
 
 func (b *broker) ListQueues(ctx context.Context, _ *api.ListQueuesRequest) (*api.ListQueuesResponse, error) {
 	queues, err := survey(ctx, b.node, fsm.Survey.Queues, fsm.QueueSearch{Only: fsm.Queues})
-	return &api.ListQueuesResponse{Queues: mapped(queues.Items, toQueue)}, err
+	return &api.ListQueuesResponse{Queues: lists.Map(queues.Items, toQueue)}, err
 }
 
 func (b *broker) PauseQueue(ctx context.Context, req *api.PauseQueueRequest) (*api.PauseQueueResponse, error) {
@@ -135,7 +136,7 @@ func (b *broker) Unbind(ctx context.Context, req *api.UnbindRequest) (*api.Unbin
 
 func (b *broker) ListBindings(ctx context.Context, _ *api.ListBindingsRequest) (*api.ListBindingsResponse, error) {
 	bindings, err := survey(ctx, b.node, fsm.Survey.Bindings, fsm.BindingSearch{})
-	return &api.ListBindingsResponse{Bindings: mapped(bindings.Items, func(b fsm.BindingInfo) *api.Binding { return toBinding(b.Binding) })}, err
+	return &api.ListBindingsResponse{Bindings: lists.Map(bindings.Items, func(b fsm.BindingInfo) *api.Binding { return toBinding(b.Binding) })}, err
 }
 
 func toBinding(b fsm.Binding) *api.Binding {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 func (b *broker) Prepare(ctx context.Context, req *api.PrepareRequest) (*api.PrepareResponse, error) {
@@ -45,7 +46,7 @@ func (b *broker) ListTransactions(ctx context.Context, req *api.ListTransactions
 	page, err := query(ctx, b.node, func(state *fsm.State, caller fsm.Caller) ([]fsm.TransactionInfo, error) {
 		return state.ListTransactions(caller, req.GetAfter())
 	})
-	return &api.ListTransactionsResponse{Transactions: mapped(page, toTransaction)}, err
+	return &api.ListTransactionsResponse{Transactions: lists.Map(page, toTransaction)}, err
 }
 
 func (b *broker) WatchChecks(req *api.WatchChecksRequest, stream api.Broker_WatchChecksServer) error {

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
@@ -158,7 +159,7 @@ func (c *call) sendHaul(h *haul, sent func()) error {
 	}
 	defer lease.Release()
 	var messages []message.Message
-	refs := mapped(h.deliveries, func(d fsm.Delivery) message.Ref { return d.Ref })
+	refs := lists.Map(h.deliveries, func(d fsm.Delivery) message.Ref { return d.Ref })
 	if err := c.node.ReadAll(refs, func(_ int, m *message.Message) { messages = append(messages, *m) }); err != nil {
 		return err
 	}

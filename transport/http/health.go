@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -65,7 +66,7 @@ func (c *call) checkPort() error {
 	if err != nil {
 		return fsm.Refuse(fsm.Invalid, "%.64q is not a port; give its number", c.names["port"])
 	}
-	ports := mapped(c.Listeners, func(l Listener) uint16 { return l.Address.Port() })
+	ports := lists.Map(c.Listeners, func(l Listener) uint16 { return l.Address.Port() })
 	if !slices.Contains(ports, uint16(port)) {
 		return c.sendHealth(health{Ports: ports, Missing: strconv.AppendUint(nil, port, 10)}, errNoListener)
 	}
@@ -77,7 +78,7 @@ var protocolAliases = map[string]string{
 }
 
 func (c *call) checkProtocols() error {
-	h := health{Protocols: mapped(c.Listeners, func(l Listener) string { return l.Protocol })}
+	h := health{Protocols: lists.Map(c.Listeners, func(l Listener) string { return l.Protocol })}
 	for protocol := range strings.SplitSeq(strings.ToLower(c.names["protocols"]), ",") {
 		if !slices.Contains(h.Protocols, protocol) && !slices.Contains(h.Protocols, protocolAliases[protocol]) {
 			h.Missing, _ = json.Marshal(protocol) // Every string has a JSON form.

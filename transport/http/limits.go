@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // limits are those of either a virtual host or a user.
@@ -23,12 +24,12 @@ func (c *call) sendLimits(all []limits, err error) error {
 
 func (c *call) listVHostLimits() error {
 	found, err := c.findVHosts()
-	return c.sendLimits(mapped(found, func(v fsm.VHostInfo) limits { return limits{VHost: v.Name, Value: v.Limits} }), err)
+	return c.sendLimits(lists.Map(found, func(v fsm.VHostInfo) limits { return limits{VHost: v.Name, Value: v.Limits} }), err)
 }
 
 func (c *call) listUserLimits() error {
 	found, err := c.findUsers()
-	return c.sendLimits(mapped(found, func(u fsm.UserInfo) limits { return limits{User: u.Name, Value: u.Limits} }), err)
+	return c.sendLimits(lists.Map(found, func(u fsm.UserInfo) limits { return limits{User: u.Name, Value: u.Limits} }), err)
 }
 
 func (c *call) putLimit() error {

@@ -107,14 +107,6 @@ func pageOf[T any](all []T, search fsm.Search) []T {
 	return all[:min(cmp.Or(search.Limit, len(all)), len(all))]
 }
 
-func mapped[T, U any](list []T, convert func(T) U) []U {
-	converted := make([]U, len(list))
-	for i := range list {
-		converted[i] = convert(list[i])
-	}
-	return converted
-}
-
 // A listWriter writes an array, or a page with its counts. Until it has filled its buffer, an error can take its place.
 type listWriter struct {
 	listQuery

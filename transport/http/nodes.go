@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -21,7 +22,7 @@ type member struct {
 
 func (c *call) members() []member {
 	alarms := c.node.Alarms()
-	return mapped(c.node.Status(c.ctx).Nodes, func(m node.Member) member {
+	return lists.Map(c.node.Status(c.ctx).Nodes, func(m node.Member) member {
 		described := member{
 			Name: m.Name, Type: "disc", Running: m.Report != nil, BeingDrained: m.Drained, Partitions: []string{},
 			MemoryAlarm: slices.Contains(alarms, node.Alarm{Node: m.Name, Resource: node.LowMemory}),

@@ -2,6 +2,7 @@ package http
 
 import (
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
@@ -55,10 +56,10 @@ func (c *call) overview() error {
 	return c.send(overview{
 		ProductName: "Ferry", ProductVersion: node.Release(), RabbitMQVersion: rabbitmq.Version, ManagementVersion: rabbitmq.Version,
 		ClusterName: c.node.ClusterName(), Node: c.Name, RatesMode: "basic",
-		ExchangeTypes: mapped(rabbitmq.ExchangeTypes, func(name string) exchangeType { return exchangeType{name, true} }),
+		ExchangeTypes: lists.Map(rabbitmq.ExchangeTypes, func(name string) exchangeType { return exchangeType{name, true} }),
 		Objects:       objectTotals{clients.Connections, clients.Channels, clients.Consumers, sum.Exchanges, sum.Queues + sum.Streams},
 		Depth:         depthOf(sum.Summary), Stats: statsOf(sum.Totals, sum.Rates),
-		Listeners: mapped(c.Listeners, func(l Listener) listener {
+		Listeners: lists.Map(c.Listeners, func(l Listener) listener {
 			return listener{c.Name, l.Protocol, l.Address.Addr().Unmap().String(), l.Address.Port()}
 		}),
 	})

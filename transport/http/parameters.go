@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
@@ -16,7 +17,7 @@ func (c *call) findParameters() ([]rabbitmq.Parameter, error) {
 	}
 	vhosts = slices.DeleteFunc(vhosts, func(v fsm.VHostInfo) bool { return len(v.Limits) == 0 })
 	rules, err := operatorPolicies.all(c)
-	all := append(mapped(vhosts, rabbitmq.LimitsParameter), mapped(rules, rabbitmq.Policy.Parameter)...)
+	all := append(lists.Map(vhosts, rabbitmq.LimitsParameter), lists.Map(rules, rabbitmq.Policy.Parameter)...)
 	return slices.DeleteFunc(all, func(p rabbitmq.Parameter) bool {
 		return !c.fits("component", p.Component) || !c.fits("parameter", p.Name)
 	}), err

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
@@ -19,7 +20,7 @@ func (c *call) policiesIn(vhost string, kind policyKind) ([]rabbitmq.Policy, err
 		return state.ListPolicies(fsm.Caller{User: c.caller.User, VHost: vhost})
 	})
 	all = slices.DeleteFunc(all, func(p fsm.Policy) bool { return p.Operator != bool(kind) })
-	return mapped(all, func(p fsm.Policy) rabbitmq.Policy { return rabbitmq.DescribePolicy(vhost, p) }), err
+	return lists.Map(all, func(p fsm.Policy) rabbitmq.Policy { return rabbitmq.DescribePolicy(vhost, p) }), err
 }
 
 func (kind policyKind) all(c *call) (all []rabbitmq.Policy, err error) {

@@ -2,6 +2,7 @@ package http
 
 import (
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
@@ -141,7 +142,7 @@ func (c *call) getQueue() error {
 			return err
 		}
 		c.noteSilent(page.Silent)
-		detailed.ConsumerDetails = mapped(page.Rows, describeConsumer)
+		detailed.ConsumerDetails = lists.Map(page.Rows, describeConsumer)
 	}
 	return c.send(detailed)
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A sorter orders objects by any of their fields. It keeps only the chosen columns, and for a page only the rows up to its end.
@@ -27,7 +29,7 @@ type row struct {
 }
 
 func newSorter(q listQuery, kept columns) *sorter {
-	return &sorter{listQuery: q, path: strings.Join(mapped(fieldPath(q.sort), gjson.Escape), "."), columns: kept}
+	return &sorter{listQuery: q, path: strings.Join(lists.Map(fieldPath(q.sort), gjson.Escape), "."), columns: kept}
 }
 
 func (s *sorter) add(object any) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
@@ -32,7 +33,7 @@ func (c *call) listUsers() error {
 	if err != nil {
 		return err
 	}
-	return sendAll(c, mapped(all, rabbitmq.DescribeUser), userName)
+	return sendAll(c, lists.Map(all, rabbitmq.DescribeUser), userName)
 }
 
 func (c *call) listUsersWithoutPermissions() error {
@@ -41,7 +42,7 @@ func (c *call) listUsersWithoutPermissions() error {
 		return err
 	}
 	all = slices.DeleteFunc(all, func(u fsm.UserInfo) bool { return len(u.Permissions) > 0 })
-	return sendAll(c, mapped(all, rabbitmq.DescribeUser), userName)
+	return sendAll(c, lists.Map(all, rabbitmq.DescribeUser), userName)
 }
 
 func (c *call) getUser() error {

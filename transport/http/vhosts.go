@@ -2,6 +2,7 @@ package http
 
 import (
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
@@ -53,7 +54,7 @@ func (c *call) describeVHosts() ([]vhost, error) {
 			states[member.Name] = "running"
 		}
 	}
-	return mapped(found, func(info fsm.VHostInfo) vhost {
+	return lists.Map(found, func(info fsm.VHostInfo) vhost {
 		sum := sums[info.Name]
 		return vhost{VHost: rabbitmq.DescribeVHost(info), depth: depthOf(sum), Stats: statsOf(sum.Totals, sum.Rates), States: states}
 	}), err
