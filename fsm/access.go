@@ -96,6 +96,14 @@ func (u *user) oversees() bool { return u.is(Monitoring) }
 
 func (u *user) maySurvey(v *vhost) bool { return u.oversees() || u.grants[v.name] != nil }
 
+// SeesAll reports whether a user may learn the names in every virtual host.
+func (s *State) SeesAll(name string) bool { return s.users[name] != nil && s.users[name].oversees() }
+
+// visibleVHosts returns those that a user may know of, by name.
+func (s *State) visibleVHosts(u *user) []*vhost {
+	return slices.DeleteFunc(inOrder(s.vhosts), func(v *vhost) bool { return !u.maySurvey(v) })
+}
+
 // A right is one of the three permissions, with RabbitMQ's meanings.
 type right uint8
 

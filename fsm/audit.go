@@ -170,3 +170,11 @@ func (cmd *DeleteGroup) audit(by Caller) Change {
 func (cmd *SetClusterName) audit(Caller) Change {
 	return Changed("named the cluster", "name", cmd.Name)
 }
+
+func (cmd *Import) audit(Caller) Change {
+	return Changed("imported definitions", "definitions", len(cmd.Steps))
+}
+
+func (cmd *MoveIn) audit(by Caller) Change {
+	return Changed("began to move messages in", "vhost", by.VHost, "queue", cmd.Queue)
+}

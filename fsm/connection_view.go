@@ -23,8 +23,8 @@ func (s *State) ViewConnections(ids []ConnectionID, look func(int, ConnectionVie
 	}
 }
 
-// Audience counts the connections, consumers and members of the whole cluster.
-func (s *State) Audience() int { return len(s.connections) + len(s.consumers) + len(s.members) }
+// CountClients counts the connections, consumers and members of the whole cluster.
+func (s *State) CountClients() int { return len(s.connections) + len(s.consumers) + len(s.members) }
 
 // Name is unique in the cluster.
 func (v ConnectionView) Name() string { return v.connection.name }

@@ -69,6 +69,13 @@ type Check struct {
 	Ref         message.Ref
 }
 
+// A Notice tells an enrolled connection that a Group should share out its partitions again, or else brings it a message.
+type Notice struct {
+	Connection ConnectionID
+	Group      string
+	Ref        message.Ref
+}
+
 // A ConsumerStop says that a consumer or watcher gets nothing more.
 // Err is nil if it asked to stop and may still settle; otherwise it has ended,
 // or if it has TimedOut, its node must end it.

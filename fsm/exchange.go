@@ -15,6 +15,16 @@ const reservedPrefix = "amq."
 // IsReservedExchange reports whether no client may declare an exchange of this name.
 func IsReservedExchange(name string) bool { return strings.HasPrefix(name, reservedPrefix) }
 
+// builtInExchanges are those that AMQP promises in every virtual host.
+var builtInExchanges = map[string]routing.Type{
+	"":            routing.Direct,
+	"amq.direct":  routing.Direct,
+	"amq.fanout":  routing.Fanout,
+	"amq.topic":   routing.Topic,
+	"amq.headers": routing.Headers,
+	"amq.match":   routing.Headers,
+}
+
 // IsBuiltInExchange reports whether every virtual host has an exchange of this name.
 func IsBuiltInExchange(name string) bool {
 	_, builtIn := builtInExchanges[name]

@@ -145,11 +145,6 @@ func checkName(what, name string) error {
 	return nil
 }
 
-func checkPattern(what, pattern string) error {
-	_, err := ParsePattern(what, pattern)
-	return err
-}
-
 // CheckMessage refuses a message that is past a limit.
 func CheckMessage(m *message.Message) error {
 	if err := m.CheckLimits(); err != nil {

@@ -45,7 +45,3 @@ func (cmd *MoveIn) apply(c *call) error {
 	}
 	return nil
 }
-
-func (cmd *MoveIn) audit(by Caller) Change {
-	return Changed("began to move messages in", "vhost", by.VHost, "queue", cmd.Queue)
-}

@@ -10,8 +10,8 @@ import (
 // as in ^(?!amq\.).*, since that is how RabbitMQ's policies and permissions say "all but".
 type Pattern struct{ wanted, excluded *regexp.Regexp }
 
-// CompilePattern returns nil with its error.
-func CompilePattern(text string) (*Pattern, error) {
+// compilePattern returns nil with its error.
+func compilePattern(text string) (*Pattern, error) {
 	rest, folds := strings.CutPrefix(text, "(?i)")
 	rest, anchored := strings.CutPrefix(rest, "^")
 	var exclusions []string
@@ -38,16 +38,21 @@ func CompilePattern(text string) (*Pattern, error) {
 	return p, nil
 }
 
-// ParsePattern is CompilePattern for what a client gave, with a refusal that says what the pattern is for.
-func ParsePattern(what, text string) (*Pattern, error) {
+// parsePattern is compilePattern for what a client gave, with a refusal that says what the pattern is for.
+func parsePattern(what, text string) (*Pattern, error) {
 	if err := checkLength(what, text, maxPatternBytes); err != nil {
 		return nil, err
 	}
-	p, err := CompilePattern(text)
+	p, err := compilePattern(text)
 	if err != nil && CodeOf(err) == 0 {
 		err = Refuse(Invalid, "the %s %q is not a regular expression (%q); for every name, use \".*\"", what, text, err.Error())
 	}
 	return p, err
+}
+
+func checkPattern(what, pattern string) error {
+	_, err := parsePattern(what, pattern)
+	return err
 }
 
 // compileBounded refuses what is short to write and slow to match, since the log waits for permissions and policies.

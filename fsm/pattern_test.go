@@ -15,7 +15,7 @@ func TestPatternsMayBeginByExcluding(t *testing.T) {
 		{`^(?![)|]|\)|\Q)(\E|[[:digit:])]|[])]|(x))[^|]`, "a", ") | 1 ] x"},
 		{`^(?!)`, "", "a"},
 	} {
-		p, err := CompilePattern(test.pattern)
+		p, err := compilePattern(test.pattern)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -28,7 +28,7 @@ func TestPatternsMayBeginByExcluding(t *testing.T) {
 		}
 	}
 	for _, text := range []string{`(?!a)b`, `^a(?!b)`, `^(?!a)b|c`, `^(?!a)*`, `^(?!a`, `^(?!a)b)(c`, `^(?!*)`, `^(?!a)(?=b)`} {
-		if p, err := CompilePattern(text); err == nil || p != nil {
+		if p, err := compilePattern(text); err == nil || p != nil {
 			t.Errorf("%s compiles", text)
 		}
 	}
@@ -40,7 +40,7 @@ func TestPatternsThatAreSlowToMatchAreRefused(t *testing.T) {
 		slow: TooLarge, "^(?!" + slow + ")": TooLarge, "^(?!a)" + slow: TooLarge, `((a?b?c?d?e?){30}){30}`: TooLarge,
 		`^[a-z]{1,255}\.\w{1,255}\.[0-9a-f]{32}$`: 0, strings.Repeat(".?", maxPatternBytes/2): 0, strings.Repeat("(|)", maxPatternBytes/3): 0,
 	} {
-		if _, err := ParsePattern("filter", text); CodeOf(err) != want {
+		if _, err := parsePattern("filter", text); CodeOf(err) != want {
 			t.Errorf("%.40s: %v, want code %v", text, err, want)
 		}
 	}
@@ -50,7 +50,7 @@ func FuzzPattern(f *testing.F) {
 	f.Add(`amq\.`, `.*`, "amq.gen")
 	f.Add(`[]|)]|\Q)\E|[[:alpha:]]`, `(a|[^]])`, ")")
 	f.Fuzz(func(t *testing.T, exclusion, rest, name string) {
-		p, err := CompilePattern("^(?!" + exclusion + ")(" + rest + ")")
+		p, err := compilePattern("^(?!" + exclusion + ")(" + rest + ")")
 		if CodeOf(err) == TooLarge {
 			return
 		}

@@ -38,7 +38,7 @@ type patterns [3]*Pattern
 func compilePatterns(texts [3]string) (compiled patterns) {
 	for right, text := range texts {
 		if text != "" {
-			compiled[right], _ = CompilePattern(text)
+			compiled[right], _ = compilePattern(text)
 		}
 	}
 	return compiled

@@ -69,7 +69,7 @@ func (v *vhost) policyFor(operator bool, name string, scope Scope, flavor Flavor
 
 func (v *vhost) addPolicy(given Policy) *policy {
 	added := &policy{Policy: given}
-	added.compiled, _ = CompilePattern(given.Pattern) // One that got past Validate and fails here matches nothing.
+	added.compiled, _ = compilePattern(given.Pattern) // One that got past Validate and fails here matches nothing.
 	i, _ := slices.BinarySearchFunc(v.policies, added, (*policy).compareRanks)
 	v.policies = slices.Insert(v.policies, i, added)
 	return added

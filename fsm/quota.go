@@ -145,9 +145,3 @@ func rank(top []QueueSize, size QueueSize) []QueueSize {
 	}
 	return slices.Insert(top[:min(len(top), largestNamed-1)], at, size)
 }
-
-// SeesAll reports whether a user may learn the names in every virtual host.
-func (s *State) SeesAll(name string) bool {
-	u := s.users[name]
-	return u != nil && u.is(Monitoring)
-}

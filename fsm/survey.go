@@ -78,7 +78,7 @@ type Search struct {
 
 // Filter returns what tells whether a name has the search's Text and matches its Pattern.
 func (s Search) Filter() (func(name string) bool, error) {
-	pattern, err := ParsePattern("filter", s.Pattern)
+	pattern, err := parsePattern("filter", s.Pattern)
 	if err != nil {
 		return nil, err
 	}

@@ -82,8 +82,3 @@ func (s *State) CheckTag(caller Caller, tag UserTag) error {
 	}
 	return id.needTag(tag)
 }
-
-// visibleVHosts returns those that a user may know of, by name.
-func (s *State) visibleVHosts(u *user) []*vhost {
-	return slices.DeleteFunc(inOrder(s.vhosts), func(v *vhost) bool { return !u.maySurvey(v) })
-}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ferrymq/ferry/routing"
 	"github.com/ferrymq/ferry/wire"
 )
 
@@ -43,48 +42,6 @@ type vhost struct {
 	undecided load
 	delayed   delayedMessages
 	discarded [discardReasons]uint64
-}
-
-// A discardReason is why a message left without being acknowledged. The numbers are stored.
-type discardReason uint8
-
-const (
-	discardUnroutable discardReason = iota
-	discardRejected
-	discardPurged
-	discardQueueDeleted
-	discardRolledBack
-	discardParked
-	discardExpired
-	discardOverflowed
-	discardCycle
-	discardDuplicate
-	discardCancelled
-	discardRetention
-	discardReasons
-)
-
-var discardReasonNames = [discardReasons]string{
-	"unroutable", "rejected", "purged", "queue_deleted", "rolled_back", "parked",
-	"expired", "maxlen", "cycle", "duplicate", "cancelled", "retention",
-}
-
-func (v *vhost) discardedByName() map[string]uint64 {
-	discarded := map[string]uint64{}
-	for reason, count := range v.discarded {
-		discarded[discardReasonNames[reason]] = count
-	}
-	return discarded
-}
-
-// builtInExchanges are those that AMQP promises in every virtual host.
-var builtInExchanges = map[string]routing.Type{
-	"":            routing.Direct,
-	"amq.direct":  routing.Direct,
-	"amq.fanout":  routing.Fanout,
-	"amq.topic":   routing.Topic,
-	"amq.headers": routing.Headers,
-	"amq.match":   routing.Headers,
 }
 
 func errNoVHost(name string) error {

@@ -158,7 +158,7 @@ func (s *Session) gatherCensus(ctx context.Context, caller fsm.Caller, request C
 	timeout := statusTimeout
 	if request.Sight, err = Query(ctx, s, func(state *fsm.State) (fsm.Sight, error) {
 		sessions, request.Applied = state.ListSessions(), s.node.machine.applied.Load()
-		timeout += rowTime * time.Duration(min(request.Query.Offset+request.Query.Limit, state.Audience()))
+		timeout += rowTime * time.Duration(min(request.Query.Offset+request.Query.Limit, state.CountClients()))
 		return state.Sight(caller)
 	}); err != nil {
 		return nil, nil, err
