@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/ferrymq/ferry/message"
@@ -43,6 +44,10 @@ type identity struct {
 	connection *connection // Nil if the call stands alone.
 	vhost      *vhost      // Nil unless the audience concerns one.
 	grant      *grant      // Nil if the user has no permissions there.
+}
+
+func (u *user) identityIn(v *vhost) identity {
+	return identity{user: u, vhost: v, grant: u.grants[v.name]}
 }
 
 func (s *State) identify(caller Caller, audience audience) (identity, error) {
@@ -94,14 +99,17 @@ func errNoAccess(u *user, vhost string) error {
 // oversees reports whether a user may see the names and figures of every virtual host.
 func (u *user) oversees() bool { return u.is(Monitoring) }
 
-func (u *user) maySurvey(v *vhost) bool { return u.oversees() || u.grants[v.name] != nil }
-
 // SeesAll reports whether a user may learn the names in every virtual host.
 func (s *State) SeesAll(name string) bool { return s.users[name] != nil && s.users[name].oversees() }
 
-// visibleVHosts returns those that a user may know of, by name.
-func (s *State) visibleVHosts(u *user) []*vhost {
-	return slices.DeleteFunc(inOrder(s.vhosts), func(v *vhost) bool { return !u.maySurvey(v) })
+// visibleVHosts returns, in no order, those that the caller may know of.
+func (s *State) visibleVHosts(caller Caller) ([]*vhost, error) {
+	id, err := s.identify(caller, users)
+	if err != nil {
+		return nil, err
+	}
+	hidden := func(v *vhost) bool { return !id.user.oversees() && id.user.grants[v.name] == nil }
+	return slices.DeleteFunc(slices.Collect(maps.Values(s.vhosts)), hidden), nil
 }
 
 // A right is one of the three permissions, with RabbitMQ's meanings.

@@ -1,12 +1,6 @@
 package fsm
 
-import (
-	"cmp"
-	"maps"
-	"slices"
-
-	"github.com/ferrymq/ferry/wire"
-)
+import "github.com/ferrymq/ferry/wire"
 
 // This file has the limits that an administrator sets on a user or a virtual host. They refuse what is new, and end nothing.
 // Their refusals use RabbitMQ's words, which some clients match.
@@ -66,12 +60,10 @@ func (cmd *SetLimit) apply(c *call) error {
 		return errNoVHost(cmd.VHost)
 	}
 	if delete(*limits, cmd.Limit); cmd.Value >= 0 {
-		limits.set(cmd.Limit, cmd.Value)
+		put(limits, cmd.Limit, cmd.Value)
 	}
 	return nil
 }
-
-func (l *Limits) set(limit Limit, value int64) { put((*map[Limit]int64)(l), limit, value) }
 
 // admitQueue counts streams too, and no inbox.
 func (v *vhost) admitQueue(name string) error {
@@ -173,21 +165,4 @@ func (s *State) LimitsChannels(name string) (set bool) {
 		_, set = u.limits[MaxChannels]
 	}
 	return set
-}
-
-func codeCounts[M ~map[K]int64, K cmp.Ordered](a *archive, counts *M, codeKey func(*wire.Coder, *K)) {
-	keys := slices.Sorted(maps.Keys(*counts))
-	codeRecords(a, len(keys), func(i int) {
-		var key K
-		if !a.Reading() {
-			key = keys[i]
-		} else if *counts == nil {
-			*counts = M{}
-		}
-		count := (*counts)[key]
-		codeKey(a.Coder, &key)
-		if wire.Int(a.Coder, &count); a.Reading() {
-			(*counts)[key] = count
-		}
-	})
 }

@@ -1,7 +1,10 @@
 package fsm
 
 import (
+	"cmp"
 	"iter"
+	"maps"
+	"slices"
 
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
@@ -59,6 +62,22 @@ func codeEach[T any](a *archive, count int, existing iter.Seq[T], code func(*T),
 		a.End(record)
 		a.spill()
 	}
+}
+
+// codeMap codes each key and its value as a record, in the keys' order.
+func codeMap[M ~map[K]V, K cmp.Ordered, V any](a *archive, m *M, codeKey func(*wire.Coder, *K), codeValue func(*wire.Coder, *V)) {
+	type pair struct {
+		key   K
+		value V
+	}
+	var pairs []pair
+	for _, key := range slices.Sorted(maps.Keys(*m)) {
+		pairs = append(pairs, pair{key, (*m)[key]})
+	}
+	codeValues(a, pairs, func(p *pair) {
+		codeKey(a.Coder, &p.key)
+		codeValue(a.Coder, &p.value)
+	}, func(p pair) { put(m, p.key, p.value) })
 }
 
 func codeRecords(a *archive, count int, code func(i int)) {

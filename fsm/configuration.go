@@ -116,7 +116,7 @@ func (c *configuration) describe() Configuration {
 	}
 	for setting := range settingCount {
 		if c.rules.has(setting) {
-			put((*map[Setting]Value)(&described.Effective), setting, c.rules.value(setting))
+			put(&described.Effective, setting, c.rules.value(setting))
 			if c.operatorPolicy.setting(setting, Everything) == c.rules.value(setting) {
 				described.Capped = append(described.Capped, setting)
 			}

@@ -137,6 +137,15 @@ func (s *State) endConnection(conn *connection, reason error) {
 	s.effects.Disconnects = append(s.effects.Disconnects, Disconnected{conn.id, reason})
 }
 
+// endConnections returns how many it ended.
+func (s *State) endConnections(reason error, chosen func(*connection) bool) uint64 {
+	ended := inOrderIf(s.connections, chosen)
+	for _, conn := range ended {
+		s.endConnection(conn, reason)
+	}
+	return uint64(len(ended))
+}
+
 // needLocalConnection refuses unless the call came through its connection's own node, which is where effects go.
 func (c *call) needLocalConnection() error {
 	if c.connection == nil || c.connection.session != c.session {

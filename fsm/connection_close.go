@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
@@ -32,37 +31,28 @@ func (cmd *CloseConnections) code(c *wire.Coder) {
 }
 
 func (cmd *CloseConnections) apply(c *call) error {
-	chosen, err := cmd.choose(c)
 	reason := closure{&Error{Unavailable, cmp.Or(cmd.Reason, fmt.Sprintf("user %q closed this connection", c.user.name))}}
-	for _, conn := range chosen {
-		c.endConnection(conn, reason)
+	if cmd.Name != "" {
+		return c.closeNamed(cmd.Name, reason)
 	}
-	c.Count = uint64(len(chosen))
+	u, err := c.findUser(cmd.User)
+	if err = cmp.Or(c.mayDisconnect(cmd.User), err); err == nil {
+		c.Count = c.endConnections(reason, func(conn *connection) bool { return conn.user == u && conn != c.connection })
+	}
 	return err
 }
 
-func (cmd *CloseConnections) choose(c *call) (chosen []*connection, err error) {
-	if cmd.Name != "" {
-		conn := c.named[cmd.Name]
-		if conn == nil || !c.sight().SeesConnectionsOf(conn.user.name) {
-			return nil, Refuse(NotFound, "there is no connection %q; `ferry connection list` gives the names", cmd.Name)
-		}
-		if err := c.mayDisconnect(conn.user.name); err != nil {
-			return nil, err
-		}
-		return []*connection{conn}, nil
+func (c *call) closeNamed(name string, reason error) error {
+	conn := c.named[name]
+	if conn == nil || !c.sight().SeesConnectionsOf(conn.user.name) {
+		return Refuse(NotFound, "there is no connection %q; `ferry connection list` gives the names", name)
 	}
-	if err := c.mayDisconnect(cmd.User); err != nil {
-		return nil, err
+	if err := c.mayDisconnect(conn.user.name); err != nil {
+		return err
 	}
-	u, err := c.findUser(cmd.User)
-	for _, conn := range c.connections {
-		if conn.user == u && conn != c.connection {
-			chosen = append(chosen, conn)
-		}
-	}
-	slices.SortFunc(chosen, func(a, b *connection) int { return cmp.Compare(a.id, b.id) })
-	return chosen, err
+	c.endConnection(conn, reason)
+	c.Count = 1
+	return nil
 }
 
 type closure struct{ error }

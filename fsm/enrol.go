@@ -111,7 +111,7 @@ func (c *call) mayEnrol(e Enrolment) error {
 func (s *State) enforceEnrolments(u *user) {
 	for _, conn := range s.connections {
 		if old := conn.attendee; old != nil && conn.user == u {
-			id := identity{user: u, vhost: old.vhost, grant: u.grants[old.vhost.name]}
+			id := u.identityIn(old.vhost)
 			next := &attendee{connection: conn, vhost: old.vhost, client: old.client}
 			for group, subscriptions := range old.groups {
 				if id.mayAttend(Enrolment{group, subscriptions}) == nil {

@@ -271,15 +271,15 @@ func (s *State) KindOfExchange(caller Caller, name string) (ExchangeKind, error)
 
 // DescribeExchange describes one exchange, to anyone who may list it.
 func (s *State) DescribeExchange(caller Caller, name string) (ExchangeInfo, error) {
-	surveyed, err := s.surveyed(caller, false)
+	id, err := s.identify(caller, vhostObservers)
 	if err != nil {
 		return ExchangeInfo{}, err
 	}
-	x, err := surveyed[0].findExchange(name)
+	x, err := id.vhost.findExchange(name)
 	if err != nil {
 		return ExchangeInfo{}, err
 	}
-	return surveyed[0].exchangeInfo(x), nil
+	return id.vhost.exchangeInfo(x), nil
 }
 
 func (a *archive) exchanges(v *vhost) {

@@ -101,17 +101,6 @@ func (s *State) forgetMember(m *member) {
 	delete(m.connection.members, m.id)
 }
 
-// enforceStreamGrants ends the members that a user may no longer have, and has every reader check its own access.
-func (s *State) enforceStreamGrants(u *user) {
-	for _, m := range inOrder(s.members) {
-		if q := m.group.queue; m.connection.user == u && !u.grants[q.vhost.name].allows(read, q.name) {
-			s.endMember(m)
-		}
-	}
-	s.enforceEnrolments(u)
-	s.effects.AccessChanged = true
-}
-
 // CommitOffsets stores a member's progress. It answers with the Count of commits that it ignored, as their claims had ended.
 type CommitOffsets struct {
 	Member  MemberID
@@ -147,10 +136,7 @@ func (cmd *CommitOffsets) apply(c *call) error {
 	}
 	g := m.group
 	for _, commit := range cmd.Commits {
-		if err := g.queue.checkPartition(commit.Partition); err != nil {
-			return err
-		}
-		if err := g.queue.checkOffset(commit.Position); err != nil {
+		if err := g.queue.checkPosition(commit.Position); err != nil {
 			return err
 		}
 	}

@@ -2,8 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 
 	"github.com/ferrymq/ferry/wire"
 )
@@ -34,10 +32,7 @@ func (c *call) openGroup(name GroupName, positions ...Position) (*group, error) 
 		return nil, err
 	}
 	for _, position := range positions {
-		if err := q.checkPartition(position.Partition); err != nil {
-			return nil, err
-		}
-		if err := q.checkOffset(position); err != nil {
+		if err := q.checkPosition(position); err != nil {
 			return nil, err
 		}
 	}
@@ -184,12 +179,8 @@ func (cmd *LockPartitions) applyTo(c *call, p StreamPartition) error {
 }
 
 func (a *archive) locks(g *group) {
-	codeValues(a, slices.Sorted(maps.Keys(g.locks)), func(partition *uint32) {
-		held := g.locks[*partition]
-		wire.Uint(a.Coder, partition)
-		wire.String(a.Coder, &held.client)
-		if wire.Int(a.Coder, &held.until); a.Reading() {
-			put(&g.locks, *partition, held)
-		}
-	}, func(uint32) {})
+	codeMap(a, &g.locks, wire.Uint, func(c *wire.Coder, held *lock) {
+		wire.String(c, &held.client)
+		wire.Int(c, &held.until)
+	})
 }

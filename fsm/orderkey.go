@@ -41,7 +41,7 @@ func (k *keys) take(it *item) bool {
 	}
 	f, taken := (*k)[it.key]
 	if !taken {
-		put((*map[orderKey]*followers)(k), it.key, nil)
+		put(k, it.key, nil)
 		return true
 	}
 	if f == nil {

@@ -88,6 +88,6 @@ func (r *reservation) add(q *queue, bodySize uint32) load {
 		return load{}
 	}
 	reserved := (*r)[q].plus(bodySize)
-	put((*map[*queue]load)(r), q, reserved)
+	put(r, q, reserved)
 	return reserved
 }

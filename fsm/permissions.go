@@ -112,36 +112,36 @@ func (cmd *Revoke) apply(c *call) error {
 	}
 	delete(u.grants, cmd.VHost)
 	c.enforceGrants(u)
-	for _, conn := range inOrder(c.connections) {
-		if conn.user == u && conn.vhost == cmd.VHost {
-			c.endConnection(conn, Refuse(Unavailable, "user %q has lost access to virtual host %q; connect to another", u.name, cmd.VHost))
-		}
-	}
+	c.endConnections(Refuse(Unavailable, "user %q has lost access to virtual host %q; connect to another", u.name, cmd.VHost),
+		func(conn *connection) bool { return conn.user == u && conn.vhost == cmd.VHost })
 	return nil
 }
 
 func (s *State) findUserAndVHost(user, vhost string) (*user, error) {
-	u, err := s.findUser(user)
-	if err == nil && s.vhosts[vhost] == nil {
-		err = errNoVHost(vhost)
-	}
-	return u, err
+	u, noUser := s.findUser(user)
+	_, noVHost := s.findVHost(vhost)
+	return u, cmp.Or(noUser, noVHost)
 }
 
-// enforceGrants ends the consumers and watchers that a user may no longer have.
+// enforceGrants ends whatever a user may no longer have, and has every reader check its own access.
 func (s *State) enforceGrants(u *user) {
-	for _, consumer := range inOrder(s.consumers) {
-		if q := consumer.queue; consumer.user == u {
-			id := identity{user: u, vhost: q.vhost, grant: u.grants[q.vhost.name]}
-			if err := id.need(read, "queue", q.name); err != nil && (id.grant == nil || !isInbox(q.name)) {
-				s.endConsumer(consumer, err)
-			}
+	for _, consumer := range inOrderIf(s.consumers, func(c *consumer) bool { return c.user == u }) {
+		q := consumer.queue
+		id := u.identityIn(q.vhost)
+		if err := id.need(read, "queue", q.name); err != nil && (id.grant == nil || !isInbox(q.name)) {
+			s.endConsumer(consumer, err)
 		}
 	}
-	for _, w := range inOrder(s.watchers) {
-		if w.connection.user == u && u.grants[w.vhost.name] == nil {
+	for _, w := range inOrderIf(s.watchers, func(w *watcher) bool { return w.connection.user == u }) {
+		if u.grants[w.vhost.name] == nil {
 			s.endWatcher(w, errNoAccess(u, w.vhost.name))
 		}
 	}
-	s.enforceStreamGrants(u)
+	for _, m := range inOrderIf(s.members, func(m *member) bool { return m.connection.user == u }) {
+		if q := m.group.queue; !u.grants[q.vhost.name].allows(read, q.name) {
+			s.endMember(m)
+		}
+	}
+	s.enforceEnrolments(u)
+	s.effects.AccessChanged = true
 }

@@ -1,9 +1,7 @@
 package fsm
 
 import (
-	"cmp"
 	"crypto/sha256"
-	"slices"
 
 	"github.com/ferrymq/ferry/wire"
 )
@@ -25,28 +23,10 @@ type Preload struct {
 	Import
 }
 
-// A preloaded is the file that a node last started with or, with no name, the one that was last loaded.
-type preloaded struct {
-	node   string
-	digest FileDigest
-}
-
-func (s *State) findPreloaded(node string) (int, bool) {
-	return slices.BinarySearchFunc(s.preloaded, node, func(p preloaded, node string) int { return cmp.Compare(p.node, node) })
-}
-
 // HasPreloaded reports whether a node last started with the file.
 func (s *State) HasPreloaded(node string, digest FileDigest) bool {
-	i, found := s.findPreloaded(node)
-	return found && s.preloaded[i].digest == digest
-}
-
-func (s *State) notePreloaded(p preloaded) {
-	if i, found := s.findPreloaded(p.node); found {
-		s.preloaded[i] = p
-	} else {
-		s.preloaded = slices.Insert(s.preloaded, i, p)
-	}
+	last, found := s.preloaded[node]
+	return found && last == digest
 }
 
 func (cmd *Preload) code(c *wire.Coder) {
@@ -60,15 +40,10 @@ func (cmd *Preload) apply(c *call) error {
 		if err := cmd.Import.apply(c); err != nil {
 			return err
 		}
-		c.notePreloaded(preloaded{"", cmd.Digest})
+		put(&c.preloaded, "", cmd.Digest)
 	}
-	c.notePreloaded(preloaded{cmd.Node, cmd.Digest})
+	put(&c.preloaded, cmd.Node, cmd.Digest)
 	return nil
 }
 
-func (a *archive) preloaded() {
-	codeValues(a, a.state.preloaded, func(p *preloaded) {
-		wire.String(a.Coder, &p.node)
-		wire.String(a.Coder, &p.digest)
-	}, a.state.notePreloaded)
-}
+func (a *archive) preloaded() { codeMap(a, &a.state.preloaded, wire.String, wire.String) }

@@ -36,30 +36,24 @@ func (cmd *DeclareQueue) queue() *queue {
 	return &queue{name: cmd.Name, Lifetime: cmd.Lifetime, dialect: cmd.Dialect, configuration: asked}
 }
 
-func (cmd *DeclareQueue) apply(c *call) error {
-	q, err := c.declareQueue(cmd.queue())
-	if err == nil {
-		c.Queue = new(c.queueInfo(q))
-	}
-	return err
-}
+func (cmd *DeclareQueue) apply(c *call) error { return c.declareQueue(cmd.queue()) }
 
-// declareQueue adds the queue or stream that is asked for, or returns the existing one if that was declared the same.
-func (c *call) declareQueue(asked *queue) (*queue, error) {
+// declareQueue adds the queue or stream that is asked for, or checks that the existing one was declared the same.
+func (c *call) declareQueue(asked *queue) error {
 	if err := c.mayDivert(asked.name, asked.scope(), asked.declared, asked.configuration); err != nil {
-		return nil, err
+		return err
 	}
 	q, err := c.useQueueOrStream(asked.name, configure)
 	if CodeOf(err) == NotFound {
 		q, err = asked, c.createQueue(asked)
+	} else if err == nil {
+		err = q.checkDeclaredAs(asked)
 	}
-	if err != nil {
-		return nil, err
-	}
-	if err = q.checkDeclaredAs(asked); err == nil {
+	if err == nil {
 		c.noteUse(q)
+		c.Queue = new(c.queueInfo(q))
 	}
-	return q, err
+	return err
 }
 
 func (q *queue) checkDeclaredAs(asked *queue) error {

@@ -75,11 +75,11 @@ func (s *State) observe(q *queue, now Time) QueueInfo {
 
 // DescribeQueueOrStream describes one, to anyone who may list it.
 func (s *State) DescribeQueueOrStream(caller Caller, name string) (QueueInfo, error) {
-	surveyed, err := s.surveyed(caller, false)
+	id, err := s.identify(caller, vhostObservers)
 	if err = cmp.Or(err, checkName("queue name", name)); err != nil {
 		return QueueInfo{}, err
 	}
-	q, err := surveyed[0].findQueue(name)
+	q, err := id.vhost.findQueue(name)
 	if err != nil {
 		return QueueInfo{}, err
 	}

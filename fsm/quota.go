@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/wire"
@@ -82,12 +81,11 @@ func (cmd *SetQuota) code(c *wire.Coder) {
 }
 
 func (cmd *SetQuota) apply(c *call) error {
-	v := c.vhosts[cmd.VHost]
-	if v == nil {
-		return errNoVHost(cmd.VHost)
+	v, err := c.findVHost(cmd.VHost)
+	if err == nil {
+		c.setQuota(v, cmd.Bytes)
 	}
-	c.setQuota(v, cmd.Bytes)
-	return nil
+	return err
 }
 
 func (s *State) setQuota(v *vhost, bytes int64) {
@@ -119,29 +117,26 @@ type Largest struct {
 
 const largestNamed = 3
 
-// Largest looks at every queue, so keep the result for a while.
-func (s *State) Largest() Largest {
-	l := Largest{ByVHost: map[string][]QueueSize{}}
-	for _, v := range s.vhosts {
-		var own []QueueSize
-		for _, q := range v.queues {
-			if q.stored > 0 && !isInbox(q.name) {
-				own = rank(own, QueueSize{v.name, q.name, q.stored})
-			}
-		}
-		for _, size := range own {
-			l.Overall, l.ByVHost[v.name] = rank(l.Overall, size), own
-		}
-	}
-	return l
+func largestFirst() shortlist[QueueSize] {
+	return shortlist[QueueSize]{size: largestNamed, compare: func(a, b QueueSize) int {
+		return cmp.Or(cmp.Compare(b.Stored, a.Stored), cmp.Compare(a.VHost, b.VHost), cmp.Compare(a.Name, b.Name))
+	}}
 }
 
-func rank(top []QueueSize, size QueueSize) []QueueSize {
-	at, _ := slices.BinarySearchFunc(top, size, func(a, b QueueSize) int {
-		return cmp.Or(cmp.Compare(b.Stored, a.Stored), cmp.Compare(a.VHost, b.VHost), cmp.Compare(a.Name, b.Name))
-	})
-	if at == largestNamed {
-		return top
+// Largest looks at every queue, so keep the result for a while.
+func (s *State) Largest() Largest {
+	overall, byVHost := largestFirst(), map[string][]QueueSize{}
+	for _, v := range s.vhosts {
+		own := largestFirst()
+		for _, q := range v.queues {
+			if q.stored > 0 && !isInbox(q.name) {
+				own.offer(QueueSize{v.name, q.name, q.stored})
+			}
+		}
+		for _, size := range own.inOrder() {
+			overall.offer(size)
+			byVHost[v.name] = append(byVHost[v.name], size)
+		}
 	}
-	return slices.Insert(top[:min(len(top), largestNamed-1)], at, size)
+	return Largest{overall.inOrder(), byVHost}
 }

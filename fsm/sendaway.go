@@ -10,17 +10,9 @@ func (*SendAway) code(*wire.Coder) {}
 
 func (*SendAway) apply(c *call) error {
 	c.session.closing = true
-	var resumable []*connection
-	for _, conn := range inOrder(c.connections) {
-		switch {
-		case conn.session != c.session:
-		case conn.resumeKey == "":
-			c.endConnection(conn, ErrSessionEnded)
-		default:
-			resumable = append(resumable, conn) // These go last, so that an auto-delete queue which they share is kept.
-		}
-	}
-	for _, conn := range resumable {
+	c.endConnections(ErrSessionEnded, func(conn *connection) bool { return conn.session == c.session && conn.resumeKey == "" })
+	// Those that can resume go last, so that an auto-delete queue which they share is kept.
+	for _, conn := range inOrderIf(c.connections, func(conn *connection) bool { return conn.session == c.session }) {
 		standIn := &connection{id: ConnectionID(c.newID()), session: conn.session, user: conn.user, resumeKey: conn.resumeKey, vhost: conn.vhost}
 		if c.replaceConnection(conn, standIn, ErrSessionEnded); len(standIn.queues) > 0 {
 			c.addConnection(standIn)

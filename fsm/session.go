@@ -54,11 +54,7 @@ func (s *State) endSession(ended *session) {
 	ended.open, ended.alarm = false, ""
 	s.findMaxUnacked()
 	s.effects.Ended = append(s.effects.Ended, ended.id)
-	for _, conn := range inOrder(s.connections) {
-		if conn.session == ended {
-			s.endConnection(conn, ErrSessionEnded)
-		}
-	}
+	s.endConnections(ErrSessionEnded, func(conn *connection) bool { return conn.session == ended })
 	s.dispatch()
 }
 

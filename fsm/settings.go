@@ -193,7 +193,7 @@ func (s *Settings) code(c *wire.Coder) {
 		wire.Int(c, &v.Number)
 		wire.String(c, &v.Text)
 		if wire.Bool(c, &v.Off); c.Reading() {
-			put((*map[Setting]Value)(s), *setting, v)
+			put(s, *setting, v)
 		}
 	})
 }

@@ -92,12 +92,4 @@ func (cmd *ForgetNode) apply(c *call) error {
 	return nil
 }
 
-func (a *archive) standings() {
-	codeValues(a, slices.Sorted(maps.Keys(a.state.standings)), func(id *NodeID) {
-		standing := a.state.standings[*id]
-		wire.String(a.Coder, id)
-		if wire.Uint(a.Coder, &standing); a.Reading() {
-			put(&a.state.standings, *id, standing)
-		}
-	}, func(NodeID) {})
-}
+func (a *archive) standings() { codeMap(a, &a.state.standings, wire.String, wire.Uint) }

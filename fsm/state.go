@@ -40,7 +40,7 @@ type State struct {
 	usersFixed bool // Someone has chosen the users, so Initialize no longer may.
 	vhosts     map[string]*vhost
 	vhostsByID map[vhostID]*vhost
-	preloaded  []preloaded // By node.
+	preloaded  map[string]FileDigest // The file that each node last started with, and under "", the one last loaded.
 
 	publishers   publishers
 	firstDelayed tree[firstDelayed]      // One for each virtual host that has delayed messages.
@@ -115,10 +115,21 @@ func inOrder[K cmp.Ordered, V any](m map[K]V) []V {
 	return values
 }
 
+// inOrderIf is inOrder for some of the values, and sorts only those.
+func inOrderIf[K cmp.Ordered, V any](m map[K]V, wanted func(V) bool) []V {
+	var chosen map[K]V
+	for key, value := range m {
+		if wanted(value) {
+			put(&chosen, key, value)
+		}
+	}
+	return inOrder(chosen)
+}
+
 // put adds to a map that is made on first use, so that things without the feature do not pay for it.
-func put[K comparable, V any](m *map[K]V, key K, value V) {
+func put[M ~map[K]V, K comparable, V any](m *M, key K, value V) {
 	if *m == nil {
-		*m = map[K]V{}
+		*m = M{}
 	}
 	(*m)[key] = value
 }

@@ -162,11 +162,7 @@ func (cmd *DeclareStream) apply(c *call) error {
 	if err := cmd.checkPartitions(); err != nil {
 		return err
 	}
-	q, err := c.declareQueue(cmd.queue())
-	if err == nil {
-		c.Queue = new(c.queueInfo(q))
-	}
-	return err
+	return c.declareQueue(cmd.queue())
 }
 
 // StreamInfo describes a stream.

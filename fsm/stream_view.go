@@ -121,7 +121,7 @@ func (v StreamView) Seek(start Start, chosen []uint32) ([]Position, error) {
 			offset = partitions[number].seek(start)
 		}
 		positions[i] = Position{number, offset}
-		if err := v.queue.checkOffset(positions[i]); err != nil {
+		if err := v.queue.checkPosition(positions[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -149,8 +149,11 @@ func (q *queue) checkPartition(number uint32) error {
 	return nil
 }
 
-// checkOffset refuses a position that would skip messages which have yet to come.
-func (q *queue) checkOffset(position Position) error {
+// checkPosition refuses one that is in no partition, or would skip messages which have yet to come.
+func (q *queue) checkPosition(position Position) error {
+	if err := q.checkPartition(position.Partition); err != nil {
+		return err
+	}
 	if next := q.stream.partitions[position.Partition].next; position.Offset > next {
 		return Refuse(Invalid, "offset %d is past the end of partition %d of stream %q; give one up to %d, or choose other partitions",
 			position.Offset, position.Partition, q.name, next)

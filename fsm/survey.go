@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -124,17 +123,14 @@ func (v *vhost) compareNames(other *vhost) int { return cmp.Compare(v.name, othe
 
 // surveyed returns, in no order, the caller's virtual host or all that the caller may see.
 func (s *State) surveyed(caller Caller, all bool) ([]*vhost, error) {
-	id, err := s.identify(caller, users)
-	switch {
-	case err != nil:
-		return nil, err
-	case all:
-		return slices.DeleteFunc(slices.Collect(maps.Values(s.vhosts)), func(v *vhost) bool { return !id.user.maySurvey(v) }), nil
-	case s.vhosts[caller.VHost] == nil || !id.user.maySurvey(s.vhosts[caller.VHost]):
-		_, err = s.identify(caller, vhostUsers)
+	if all {
+		return s.visibleVHosts(caller)
+	}
+	id, err := s.identify(caller, vhostObservers)
+	if err != nil {
 		return nil, err
 	}
-	return []*vhost{s.vhosts[caller.VHost]}, nil
+	return []*vhost{id.vhost}, nil
 }
 
 // passes counts a thing, and reports whether any of its names matches.

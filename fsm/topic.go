@@ -95,9 +95,9 @@ func (cmd *DeclareTopic) apply(c *call) error {
 
 // Partitions returns how many a stream has. Anyone may know that, since some clients ask before they log in.
 func (s *State) Partitions(vhost, stream string) (uint32, error) {
-	v := s.vhosts[vhost]
-	if v == nil {
-		return 0, errNoVHost(vhost)
+	v, err := s.findVHost(vhost)
+	if err != nil {
+		return 0, err
 	}
 	q, err := v.findStream(stream)
 	if err != nil {

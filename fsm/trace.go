@@ -41,17 +41,17 @@ type passage struct {
 
 // Trace routes a message as a publish would, and stores nothing. It may not run beside other queries.
 func (s *State) Trace(caller Caller, m *message.Message) (*Trail, error) {
-	surveyed, err := s.surveyed(caller, false)
+	id, err := s.identify(caller, vhostObservers)
 	if err = cmp.Or(err, CheckMessage(m)); err != nil {
 		return nil, err
 	}
-	first, err := surveyed[0].findExchange(m.Exchange)
+	first, err := id.vhost.findExchange(m.Exchange)
 	if err != nil {
 		return nil, err
 	}
 	t := &Trail{envelope: message.Encoded(m.Append(nil)).Envelope()}
 	s.walk.trail = t
-	t.queues = slices.Clone(s.walk.queuesFor(surveyed[0], &t.envelope))
+	t.queues = slices.Clone(s.walk.queuesFor(id.vhost, &t.envelope))
 	if s.walk.trail = nil; len(t.passages) == 0 { // The default exchange has a short cut.
 		t.pass(first, nil, false)
 		for _, q := range t.queues {

@@ -205,11 +205,7 @@ func (cmd *DeleteUser) apply(c *call) error {
 }
 
 func (s *State) deleteUser(u *user) {
-	for _, conn := range inOrder(s.connections) {
-		if conn.user == u {
-			s.endConnection(conn, errUserDeleted(u.name))
-		}
-	}
+	s.endConnections(errUserDeleted(u.name), func(conn *connection) bool { return conn.user == u })
 	u.grants = nil
 	s.enforceGrants(u)
 	maps.DeleteFunc(s.accessKeys, func(_ string, key AccessKey) bool { return key.User == u.name })
@@ -289,7 +285,7 @@ func (a *archive) users() {
 		u.tags.code(a.Coder)
 		codeValues(a, u.permissions(), func(p *Permissions) { p.code(a.Coder) }, u.setGrant)
 		codeValues(a, u.topicPermissions(), func(p *TopicPermissions) { p.code(a.Coder) }, u.setTopicGrant)
-		codeCounts(a, &u.limits, wire.String)
-		codeCounts(a, &u.channels, wire.Uint)
+		codeMap(a, &u.limits, wire.String, wire.Int)
+		codeMap(a, &u.channels, wire.Uint, wire.Int)
 	}, func(u *user) { a.state.users[u.name] = u })
 }

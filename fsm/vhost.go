@@ -48,6 +48,14 @@ func errNoVHost(name string) error {
 	return Refuse(NotFound, "virtual host %q does not exist; create it with `ferry vhost add`", name)
 }
 
+func (s *State) findVHost(name string) (*vhost, error) {
+	v := s.vhosts[name]
+	if v == nil {
+		return nil, errNoVHost(name)
+	}
+	return v, nil
+}
+
 // CreateVHost adds a virtual host, and gives the caller every permission on it.
 type CreateVHost struct{ Name string }
 
@@ -147,18 +155,13 @@ func (cmd *DeleteVHost) apply(c *call) error {
 	if c.Routine = v == nil; c.Routine {
 		return nil
 	}
-	for _, conn := range inOrder(c.connections) {
-		if conn.vhost == v.name && conn.user.grants[v.name] != nil {
-			c.endConnection(conn, Refuse(Unavailable, "virtual host %q has been deleted; connect to another", v.name))
-		}
-	}
+	c.endConnections(Refuse(Unavailable, "virtual host %q has been deleted; connect to another", v.name),
+		func(conn *connection) bool { return conn.vhost == v.name && conn.user.grants[v.name] != nil })
 	for _, q := range inOrder(v.queues) {
 		c.deleteQueue(q)
 	}
-	for _, w := range inOrder(c.watchers) {
-		if w.vhost == v {
-			c.endWatcher(w, errNoVHost(v.name))
-		}
+	for _, w := range inOrderIf(c.watchers, func(w *watcher) bool { return w.vhost == v }) {
+		c.endWatcher(w, errNoVHost(v.name))
 	}
 	for _, t := range v.transactions {
 		c.removeTransaction(t)
@@ -190,16 +193,13 @@ type VHostInfo struct {
 }
 
 // ListVHosts lists the virtual hosts that the caller sees, by name.
-func (s *State) ListVHosts(caller Caller) ([]VHostInfo, error) {
-	id, err := s.identify(caller, users)
-	if err != nil {
-		return nil, err
-	}
-	var list []VHostInfo
-	for _, v := range s.visibleVHosts(id.user) {
+func (s *State) ListVHosts(caller Caller) (list []VHostInfo, err error) {
+	visible, err := s.visibleVHosts(caller)
+	slices.SortFunc(visible, (*vhost).compareNames)
+	for _, v := range visible {
 		list = append(list, s.vhostInfo(v))
 	}
-	return list, nil
+	return list, err
 }
 
 // DescribeVHost describes the caller's virtual host.
@@ -243,6 +243,6 @@ func (a *archive) vhosts() {
 		a.attendees(v)
 		v.tally.counts.code(a.Coder)
 		v.code(a.Coder)
-		codeCounts(a, &v.limits, wire.String)
+		codeMap(a, &v.limits, wire.String, wire.Int)
 	}, a.state.addVHost)
 }
