@@ -179,19 +179,28 @@ func (x *exchange) checkDeclaredAs(cmd *DeclareExchange) error {
 	return checkSame("exchange", x.name, append(x.ExchangeKind.differences(cmd.ExchangeKind), x.configuration.differences(cmd.Settings)...)...)
 }
 
+// newExchange returns one that can take bindings, and is yet to be added.
+func (cmd *DeclareExchange) newExchange() (*exchange, error) {
+	if IsReservedExchange(cmd.Name) {
+		return nil, errReserved("exchange", cmd.Name)
+	}
+	x := &exchange{name: cmd.Name, ExchangeKind: cmd.ExchangeKind, configuration: cmd.configuration()}
+	x.makeRouter()
+	return x, nil
+}
+
 func (cmd *DeclareExchange) apply(c *call) error {
-	asked := cmd.configuration()
-	if err := cmp.Or(c.need(configure, "exchange", cmd.Name), c.mayDivert(cmd.Name, Exchanges, cmd.Settings, asked)); err != nil {
+	if err := cmp.Or(c.need(configure, "exchange", cmd.Name), c.mayDivert(cmd.Name, Exchanges, cmd.Settings, cmd.configuration())); err != nil {
 		return err
 	}
 	if x := c.vhost.exchanges[cmd.Name]; x != nil {
 		return x.checkDeclaredAs(cmd)
 	}
-	if IsReservedExchange(cmd.Name) {
-		return errReserved("exchange", cmd.Name)
+	x, err := cmd.newExchange()
+	if err == nil {
+		c.vhost.addExchange(x)
 	}
-	c.vhost.addExchange(&exchange{name: cmd.Name, ExchangeKind: cmd.ExchangeKind, configuration: asked})
-	return nil
+	return err
 }
 
 // DeleteExchange removes an exchange and its bindings.

@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"maps"
 	"reflect"
 )
 
@@ -69,11 +68,6 @@ func (p *importPlan) needUser(name string) error {
 	return nil
 }
 
-func (p *importPlan) needUserAndVHost(user, vhost string) error {
-	_, err := p.needVHost(vhost)
-	return cmp.Or(p.needUser(user), err)
-}
-
 func (v *vhostPlan) exchange(name string) *exchange {
 	return cmp.Or(v.newExchanges[name], v.exchanges[name])
 }
@@ -112,11 +106,7 @@ func (cmd *CreateVHost) plan(p *importPlan) (bool, func(), error) {
 		return false, nil, nil
 	}
 	v := p.addVHostPlan(newVHost(cmd.Name)).vhost
-	return true, func() {
-		if p.openVHost(v); p.user != nil {
-			p.user.setGrant(everything(v.name))
-		}
-	}, nil
+	return true, func() { p.createVHost(v) }, nil
 }
 
 func (cmd *PutVHost) plan(p *importPlan) (bool, func(), error) {
@@ -135,22 +125,17 @@ func (cmd *PutUser) plan(p *importPlan) (bool, func(), error) {
 	if u := p.users[cmd.Name]; u != nil && u.is(Administrator) && !cmd.Tags.Grants(Administrator) {
 		p.ifNoAdministrator = &Refusal{p.step, errOnlyAdministrator(u)}
 	}
-	return isNew, func() {
-		u := cmp.Or(p.users[cmd.Name], &user{name: cmd.Name})
-		u.hash, u.tags = cmp.Or(cmd.Hash, u.hash, NoPassword), cmd.Tags
-		p.users[u.name], p.usersFixed = u, true
-	}, nil
+	return isNew, func() { p.setUser(cmd.Name, cmd.Hash, cmd.Tags) }, nil
 }
 
 func (p *importPlan) hasAdministrator() bool {
-	tags := maps.Clone(p.plannedUsers)
-	for name, u := range p.users {
-		if _, planned := tags[name]; !planned {
-			tags[name] = u.tags
+	for _, tags := range p.plannedUsers {
+		if tags.Grants(Administrator) {
+			return true
 		}
 	}
-	for _, held := range tags {
-		if held.Grants(Administrator) {
+	for name, u := range p.users {
+		if _, planned := p.plannedUsers[name]; !planned && u.is(Administrator) {
 			return true
 		}
 	}
@@ -158,20 +143,21 @@ func (p *importPlan) hasAdministrator() bool {
 }
 
 func (cmd *Grant) plan(p *importPlan) (bool, func(), error) {
-	known := p.users[cmd.User]
-	return known == nil || known.grants[cmd.VHost] == nil, func() {
-		u := p.users[cmd.User]
-		if had := u.grants[cmd.VHost]; had != nil && had.Permissions != cmd.Permissions {
+	return p.planGrant(cmd.User, cmd.VHost, func(u *user) bool { return u.grants[cmd.VHost] != nil }, func() {
+		if u := p.users[cmd.User]; p.permit(u, cmd.Permissions) {
 			put(&p.regranted, u.name, u)
 		}
-		u.setGrant(cmd.Permissions)
-		p.usersFixed = true
-	}, p.needUserAndVHost(cmd.User, cmd.VHost)
+	})
 }
 
 func (cmd *GrantTopic) plan(p *importPlan) (bool, func(), error) {
-	known := p.users[cmd.User]
-	return known == nil || known.topics[exchangeName{cmd.VHost, cmd.Exchange}] == nil, p.asItIs(cmd), p.needUserAndVHost(cmd.User, cmd.VHost)
+	return p.planGrant(cmd.User, cmd.VHost, func(u *user) bool { return u.topics[exchangeName{cmd.VHost, cmd.Exchange}] != nil }, p.asItIs(cmd))
+}
+
+// planGrant is for permissions of either kind. They are new unless the user exists and has some in their place.
+func (p *importPlan) planGrant(name, vhost string, has func(*user) bool, carryOut func()) (bool, func(), error) {
+	_, noVHost := p.needVHost(vhost)
+	return p.users[name] == nil || !has(p.users[name]), carryOut, cmp.Or(p.needUser(name), noVHost)
 }
 
 func (cmd *SetLimit) plan(p *importPlan) (bool, func(), error) {
@@ -204,13 +190,10 @@ func (cmd *SetPolicy) plan(p *importPlan) (bool, func(), error) {
 		return false, nil, errTooManyPolicies(v.vhost)
 	}
 	return isNew, func() {
-		for _, had := range v.policies {
-			if had.Name == cmd.Name && reflect.DeepEqual(had.Policy, cmd.Policy) {
-				return // Setting it again would visit every queue.
-			}
+		// Setting the same again would visit every queue.
+		if had := v.findPolicy(cmd.Name, cmd.Operator); had == nil || !reflect.DeepEqual(had.Policy, cmd.Policy) {
+			p.setPolicy(v.vhost, cmd.Policy)
 		}
-		removed := v.removePolicy(cmd.Name, cmd.Operator)
-		p.applyPolicies(policyChange{v.vhost, removed, v.addPolicy(cmd.Policy)})
 	}, nil
 }
 
@@ -222,11 +205,10 @@ func (cmd *DeclareExchange) plan(p *importPlan) (bool, func(), error) {
 	if x := v.exchange(cmd.Name); x != nil {
 		return false, nil, x.checkDeclaredAs(cmd)
 	}
-	if IsReservedExchange(cmd.Name) {
-		return false, nil, errReserved("exchange", cmd.Name)
+	x, err := cmd.newExchange()
+	if err != nil {
+		return false, nil, err
 	}
-	x := &exchange{name: cmd.Name, ExchangeKind: cmd.ExchangeKind, configuration: cmd.configuration()}
-	x.makeRouter()
 	put(&v.newExchanges, x.name, x)
 	return true, func() { v.addExchange(x) }, nil
 }

@@ -83,10 +83,17 @@ func (cmd *Grant) apply(c *call) error {
 	if err != nil {
 		return err
 	}
-	u.setGrant(cmd.Permissions)
-	c.usersFixed = true
+	c.permit(u, cmd.Permissions)
 	c.enforceGrants(u)
 	return nil
+}
+
+// permit reports whether the permissions take the place of others, under which the user may have more than they now allow.
+func (s *State) permit(u *user, p Permissions) (replaced bool) {
+	had := u.grants[p.VHost]
+	u.setGrant(p)
+	s.usersFixed = true
+	return had != nil && had.Permissions != p
 }
 
 // Revoke takes away a user's access to one virtual host, and ends their connections to it.

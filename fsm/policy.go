@@ -75,12 +75,25 @@ func (v *vhost) addPolicy(given Policy) *policy {
 	return added
 }
 
-func (v *vhost) removePolicy(name string, operator bool) (removed *policy) {
-	if i := slices.IndexFunc(v.policies, func(p *policy) bool { return p.Name == name && p.Operator == operator }); i >= 0 {
-		removed = v.policies[i]
-		v.policies = slices.Delete(v.policies, i, i+1)
+// findPolicy returns nil if there is none.
+func (v *vhost) findPolicy(name string, operator bool) *policy {
+	for _, p := range v.policies {
+		if p.Name == name && p.Operator == operator {
+			return p
+		}
 	}
+	return nil
+}
+
+func (v *vhost) removePolicy(name string, operator bool) *policy {
+	removed := v.findPolicy(name, operator)
+	v.policies = slices.DeleteFunc(v.policies, func(p *policy) bool { return p == removed })
 	return removed
+}
+
+func (s *State) setPolicy(v *vhost, given Policy) {
+	removed := v.removePolicy(given.Name, given.Operator)
+	s.applyPolicies(policyChange{v, removed, v.addPolicy(given)})
 }
 
 // A policyChange has removed a policy, added one, or both.
@@ -161,11 +174,10 @@ func (cmd *SetPolicy) apply(c *call) error {
 	if err := c.mayChangePolicy(cmd.Operator); err != nil {
 		return err
 	}
-	removed := c.vhost.removePolicy(cmd.Name, cmd.Operator)
-	if removed == nil && len(c.vhost.policies) >= maxPolicies {
+	if len(c.vhost.policies) >= maxPolicies && c.vhost.findPolicy(cmd.Name, cmd.Operator) == nil {
 		return errTooManyPolicies(c.vhost)
 	}
-	c.applyPolicies(policyChange{c.vhost, removed, c.vhost.addPolicy(cmd.Policy)})
+	c.setPolicy(c.vhost, cmd.Policy)
 	return nil
 }
 

@@ -58,7 +58,7 @@ func TestEffectsKeepANodesQuotasCurrent(t *testing.T) {
 func TestLargestQueuesAreRankedOverallAndInEachVirtualHost(t *testing.T) {
 	s := New()
 	for vhost, sizes := range map[string][]int64{"a": {5, 0, 9, 1, 7, 2}, "b": {8, 0}, "c": {0}} {
-		s.openVHost(newVHost(vhost))
+		(&call{State: s}).createVHost(newVHost(vhost))
 		for _, size := range sizes {
 			s.addQueue(s.vhosts[vhost], &queue{id: s.newID(), name: fmt.Sprint("q", size), stored: size})
 		}

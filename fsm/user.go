@@ -90,7 +90,7 @@ func (cmd *Initialize) apply(c *call) error {
 		return nil
 	}
 	if len(c.users) == 0 {
-		c.openVHost(newVHost(DefaultVHost))
+		c.createVHost(newVHost(DefaultVHost))
 	}
 	for _, u := range inOrder(c.users) {
 		c.deleteUser(u)
@@ -123,9 +123,15 @@ func (cmd *CreateUser) apply(c *call) error {
 	if c.users[cmd.Name] != nil {
 		return Refuse(Conflict, "user %q exists; choose another name, or set its password with `ferry user passwd`", cmd.Name)
 	}
-	c.users[cmd.Name] = &user{name: cmd.Name, hash: cmp.Or(cmd.Hash, NoPassword), tags: cmd.Tags}
-	c.usersFixed = true
+	c.setUser(cmd.Name, cmd.Hash, cmd.Tags)
 	return nil
+}
+
+// setUser creates or changes a user. An empty hash keeps the password, if there is one.
+func (s *State) setUser(name string, hash PasswordHash, tags UserTags) {
+	u := cmp.Or(s.users[name], &user{name: name})
+	u.hash, u.tags = cmp.Or(hash, u.hash, NoPassword), tags
+	s.users[name], s.usersFixed = u, true
 }
 
 // PutUser creates a user, or replaces one's tags and, unless Hash is empty, its password. It answers with Created.

@@ -65,16 +65,24 @@ func (cmd *CreateVHost) Validate() error { return checkName("virtual host name",
 func (cmd *CreateVHost) code(c *wire.Coder) { wire.String(c, &cmd.Name) }
 
 func (cmd *CreateVHost) apply(c *call) error {
-	c.Routine = !c.ensureVHost(cmd.Name)
+	c.ensureVHost(cmd.Name)
+	c.Routine = !c.Created
 	return nil
 }
 
-func (c *call) ensureVHost(name string) (created bool) {
+func (c *call) ensureVHost(name string) {
 	if c.Created = c.vhosts[name] == nil; c.Created {
-		c.openVHost(newVHost(name))
-		c.user.setGrant(everything(name))
+		c.createVHost(newVHost(name))
 	}
-	return c.Created
+}
+
+// createVHost gives the caller, unless that is a node, every permission on it.
+func (c *call) createVHost(v *vhost) {
+	c.lastVHost++
+	v.id = c.lastVHost
+	if c.addVHost(v); c.user != nil {
+		c.user.setGrant(everything(v.name))
+	}
 }
 
 // VHostMetadata is what an administrator says of a virtual host.
@@ -132,12 +140,6 @@ func newVHost(name string) *vhost {
 		v.addExchange(&exchange{name: name, ExchangeKind: ExchangeKind{Type: exchangeType}})
 	}
 	return v
-}
-
-func (s *State) openVHost(v *vhost) {
-	s.lastVHost++
-	v.id = s.lastVHost
-	s.addVHost(v)
 }
 
 func (s *State) addVHost(v *vhost) { s.vhosts[v.name], s.vhostsByID[v.id] = v, v }
