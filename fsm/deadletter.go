@@ -106,6 +106,19 @@ func (s *State) retryDeadLetters(v *vhost) {
 	}
 }
 
+// countDeadLetters includes those whose queues have gone.
+func (s *State) countDeadLetters(v *vhost) (count uint64) {
+	for _, d := range v.blocked {
+		count += d.backlog.len
+	}
+	for _, d := range s.flowing {
+		if d.vhost == v {
+			count += d.backlog.len
+		}
+	}
+	return count
+}
+
 // A DeadLetter is a message that the leader has to read, rewrite and send in a ForwardDeadLetters.
 type DeadLetter struct {
 	Ref  message.Ref

@@ -90,9 +90,6 @@ func (sv Survey) summarize(v *vhost, watch func(*Reading)) (Summary, error) {
 		readings = slices.Grow(readings[:0], len(run))
 		err := inSteps(sv, run, func(s *State, now Time, q *queue) int {
 			readings = append(readings, s.reading(q, now))
-			if d := s.deadLetters[q.id]; d != nil {
-				sum.DeadLetters += d.backlog.len
-			}
 			return q.surveyCost()
 		})
 		for i := range readings {
@@ -108,8 +105,9 @@ func (sv Survey) summarize(v *vhost, watch func(*Reading)) (Summary, error) {
 			return 1
 		})
 	})
-	err := sv.lend(func(_ *State, now Time) error {
+	err := sv.lend(func(s *State, now Time) error {
 		sum.Delayed, sum.Undecided, sum.Parked, sum.Stored = v.delayed.len, v.undecided.messages, v.parked(), v.stored
+		sum.DeadLetters = s.countDeadLetters(v)
 		sum.Totals, sum.Rates, sum.Discarded = v.tally.counts.totals(), v.tally.rates(now), v.discardedByName()
 		return nil
 	})

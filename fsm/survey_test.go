@@ -188,6 +188,22 @@ func TestSurveyShowsOnlyWhatItsCallerMaySee(t *testing.T) {
 	}
 }
 
+func TestCountsHaveNoInboxAndEveryDeadLetter(t *testing.T) {
+	s := newScript(t, false)
+	for _, text := range []string{
+		"declare-queue full max-length=1 overflow=reject-publish", "declare-queue gone max-length=0 dead-letter-exchange= dead-letter-key=full",
+		"publish queue=gone m1 m2 m3", "delete-queue gone", "subscribe replies inbox=secret",
+	} {
+		s.run(parseLine(t, text))
+	}
+	if o, err := surveyOf(s.state).Overview(guest, false); err != nil || o.Queues != 1 || o.DeadLetters != 2 {
+		t.Errorf("the overview has %d queues and %d dead letters (%v), want 1 and 2", o.Queues, o.DeadLetters, err)
+	}
+	if v, err := s.state.DescribeVHost(guest); err != nil || v.Queues != 1 || v.DeadLetters != 2 {
+		t.Errorf("the virtual host has %d queues and %d dead letters (%v), want 1 and 2", v.Queues, v.DeadLetters, err)
+	}
+}
+
 // BenchmarkSurvey also reports how long the log would wait, at the 99th percentile of loans.
 func BenchmarkSurvey(b *testing.B) {
 	c := newCluster(b)

@@ -214,15 +214,11 @@ func (s *State) DescribeVHost(caller Caller) (VHostInfo, error) {
 }
 
 func (s *State) vhostInfo(v *vhost) VHostInfo {
-	info := VHostInfo{Name: v.name, Queues: uint64(len(v.queues)), Delayed: v.delayed.len, Undecided: v.undecided.messages, Discarded: v.discardedByName()}
-	info.Stored, info.Quota, info.Parked = v.stored, v.quota, v.parked()
-	info.VHostMetadata, info.Limits = v.VHostMetadata, maps.Clone(v.limits)
-	for _, d := range s.deadLetters {
-		if d.vhost == v {
-			info.DeadLetters += d.backlog.len
-		}
+	return VHostInfo{
+		Name: v.name, Queues: uint64(v.listed.len()), Delayed: v.delayed.len, Undecided: v.undecided.messages, Parked: v.parked(),
+		DeadLetters: s.countDeadLetters(v), Stored: v.stored, Quota: v.quota, Discarded: v.discardedByName(),
+		VHostMetadata: v.VHostMetadata, Limits: maps.Clone(v.limits),
 	}
-	return info
 }
 
 func (a *archive) vhosts() {
