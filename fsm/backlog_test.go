@@ -122,7 +122,7 @@ func TestRemovalWritesEachChunkOnce(t *testing.T) {
 	for place := range uint64(PageSize) {
 		absent = append(absent, b.tail.place+1+place)
 	}
-	remove := func(places []uint64) float64 { return testing.AllocsPerRun(1, func() { b.remove(places, nil) }) }
+	remove := func(places []uint64) float64 { return testing.AllocsPerRun(20, func() { b.remove(places, nil) }) }
 	if one, all := remove(absent[:1]), remove(absent); all > one {
 		t.Errorf("passing over %d places takes %v allocations, and one takes %v", len(absent), all, one)
 	}
