@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"reflect"
+	"runtime/debug"
 	"sync"
 	"testing"
 )
@@ -12,6 +13,7 @@ import (
 var seeds = flag.Uint64("seeds", 20, "how many random logs each property test tries")
 
 func eachSeed(t *testing.T, test func(*testing.T, generator)) {
+	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // The checks make much garbage on a tiny heap.
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { test(t, newGenerator(newCluster(t), seed)) })
 	}

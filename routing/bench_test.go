@@ -29,8 +29,10 @@ func headersRule(format string) func(int) Rule {
 
 // numbered writes i for each @, and its digits for ① to ⑤.
 func numbered(format string, i int) string {
-	d := fmt.Sprintf("%05d", i)
-	return strings.NewReplacer("@", fmt.Sprint(i), "①", d[:1], "②", d[1:2], "③", d[2:3], "④", d[3:4], "⑤", d[4:5]).Replace(format)
+	for place, digit := range fmt.Sprintf("%05d", i)[:5] {
+		format = strings.ReplaceAll(format, string('①'+rune(place)), string(digit))
+	}
+	return strings.ReplaceAll(format, "@", fmt.Sprint(i))
 }
 
 // wildRule gives a random pattern of twelve of the words, and then one of its own.
