@@ -54,6 +54,7 @@ func (cmd *DeleteAccessKey) apply(c *call) error {
 		return Refuse(NotFound, "access key %q does not exist; see `ferry user key list`", cmd.ID)
 	}
 	delete(c.accessKeys, cmd.ID)
+	c.effects.DeletedKeys = append(c.effects.DeletedKeys, cmd.ID)
 	return nil
 }
 

@@ -13,6 +13,7 @@ type Effects struct {
 	Notices     []Notice
 	Stops       []ConsumerStop
 	Disconnects []Disconnected
+	DeletedKeys []string   // Access keys, whose connections every node should end.
 	Streams     []StreamID // Those whose readers, on any node, should look again.
 	Ended       []SessionID
 	Usage       []Usage // Of the virtual hosts whose quota, or whose use of one, has changed. It is for every node.

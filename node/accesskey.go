@@ -31,3 +31,26 @@ func (n *Node) RefuseSignature(ctx context.Context) error {
 	d.pause(ctx)
 	return ErrBadAccessKey
 }
+
+var errKeyDeleted = fsm.Refuse(fsm.Unauthenticated, "the access key has been deleted; give the client another, from `ferry user key add`")
+
+// EndWithKey has the connection's context end when an access key is deleted. It replaces any earlier key.
+func (conn *Connection) EndWithKey(id string) {
+	conn.session.handles.mu.Lock()
+	conn.accessKey = id
+	conn.session.handles.mu.Unlock()
+	conn.session.node.machine.view(func(state *fsm.State) {
+		if _, found := state.AccessKey(id); !found { // It has gone since the signature was checked.
+			conn.end(errKeyDeleted)
+		}
+	})
+}
+
+// endSignedWith needs mu.
+func (h *handles) endSignedWith(id string) {
+	for _, conn := range h.connections {
+		if conn.accessKey == id {
+			conn.end(errKeyDeleted)
+		}
+	}
+}

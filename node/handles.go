@@ -70,6 +70,9 @@ func (h *handles) act(effects *fsm.Effects) {
 			delete(h.connections, conn.ID)
 		}
 	}
+	for _, id := range effects.DeletedKeys {
+		h.endSignedWith(id)
+	}
 	h.wakeReaders(effects)
 }
 
@@ -154,8 +157,9 @@ type Connection struct {
 	began  time.Time
 
 	// The handles' mutex guards these.
-	labels  []*Label
-	waiting int // Its publishes that are held.
+	labels    []*Label
+	waiting   int // Its publishes that are held.
+	accessKey string
 }
 
 // Connect opens a connection for the caller.

@@ -22,14 +22,20 @@ func (c *connection) admit(r *request) error {
 	switch {
 	case err != nil:
 		if c.handle != nil {
-			c.end() // Or a client whose key has been deleted would keep its share of its group's queues.
+			c.end() // Or a client that is no longer let in would keep its share of its group's queues.
 		}
 		return err
 	case c.handle == nil:
-		return c.connect(user, r)
+		if err := c.connect(user, r); err != nil {
+			return err
+		}
 	case user != c.caller.User:
 		return fsm.Refuse(fsm.Forbidden, "the request is from user %q, and its connection from %q; give each user's clients an instance name of their own",
 			user, c.caller.User)
+	}
+	if c.signer.key != "" && c.signer.key != c.provenKey {
+		c.provenKey = c.signer.key
+		c.handle.EndWithKey(c.provenKey)
 	}
 	return nil
 }
@@ -80,6 +86,7 @@ func (c *connection) identify(r *request) (user string, err error) {
 			return s.user, nil
 		}
 	}
+	*s = signer{}
 	return "", c.node.RefuseSignature(c.served)
 }
 

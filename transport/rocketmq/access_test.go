@@ -41,9 +41,20 @@ func TestOnlyRoutesAreOpenToOtherNetworks(t *testing.T) {
 	p.key, p.secret = "guest-key", "guest's secret"
 	p.expect(16, send("other", "as a second user"))
 	p.key, p.secret = "shop-key", "shop's secret"
+	waiting := p.start(pull("orders", 1))
+	p.expect(0, offset(30, ""))
+	other := connect(t, cluster.RocketMQAddress(0))
+	other.key, other.secret = "guest-key", "guest's secret"
+	other.expect(0, offset(30, ""))
 	check(t, admin.DeleteAccessKey(ctx, "shop-key"))
-	p.expect(16, send("orders", "with a deleted key"))
+	other.expect(0, send("orders", "not for a deleted key"))
 	p.awaitClose()
+	if len(waiting) > 0 {
+		equal(t, "what a waiting pull got", (<-waiting).bodies(t), "")
+	}
+	again := connect(t, cluster.RocketMQAddress(0))
+	again.key, again.secret = p.key, p.secret
+	again.expect(16, send("orders", "with a deleted key"))
 	if len(unanswered) > 0 || !strings.Contains(cluster.Log(0), "request_code=14") {
 		t.Error("the refusal of an offset was sent, or not logged")
 	}

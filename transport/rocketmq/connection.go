@@ -59,6 +59,7 @@ type connection struct {
 	// These are the reader's.
 	in        frameReader
 	signer    signer
+	provenKey string // The access key with which the connection ends.
 	certified string // The user whom the client's certificate has logged in.
 	sender    sender
 	enrolment enrolment

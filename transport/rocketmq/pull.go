@@ -82,6 +82,9 @@ func (c *connection) servePull(p *pull) error {
 		var answered bool
 		c.load(func(out *frames) {
 			got, err = c.session.Pull(c.caller, p.Pull)
+			if ended := c.handle.Err(); fsm.CodeOf(ended) == fsm.Unauthenticated { // Its key may have gone while it waited.
+				err = ended
+			}
 			atEnd := got.Next == p.Offset && p.Offset == got.Kept.Next
 			if answered = err == nil && (got.Next > p.Offset || atEnd && waited || caughtUp && (!atEnd || p.wait == 0)); answered {
 				err = c.answerPull(out, p, &got)
