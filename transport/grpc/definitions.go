@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
@@ -12,7 +13,7 @@ func (a *admin) ImportDefinitions(stream api.Admin_ImportDefinitionsServer) erro
 	ctx := stream.Context()
 	c, err := begin(ctx, a.node)
 	if err == nil {
-		err = rabbitmq.CheckImporter(ctx, c.session, c.caller)
+		err = a.node.CheckTag(ctx, c.caller.User, fsm.Administrator) // So that nobody else's file is read.
 	}
 	if err != nil {
 		return err

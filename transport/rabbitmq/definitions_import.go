@@ -47,14 +47,11 @@ func (r Report) LogIgnored(logger *slog.Logger) {
 	}
 }
 
-// CheckImporter refuses one who may not import, so that their file need not be read.
-func CheckImporter(ctx context.Context, s *node.Session, caller fsm.Caller) error {
-	_, err := node.Query(ctx, s, func(state *fsm.State) (bool, error) { return true, state.CheckTag(caller, fsm.Administrator) })
-	return err
-}
-
 // Import carries out all of the definitions or none. What names no virtual host goes to the caller's.
 func (d *Definitions) Import(ctx context.Context, n *node.Node, s *node.Session, caller fsm.Caller, options ImportOptions) (Report, error) {
+	if err := s.Barrier(ctx); err != nil { // The translation reads users and default queue types.
+		return Report{}, err
+	}
 	t, err := d.translate(ctx, cluster{n, s}, caller, options.VHost)
 	if err != nil {
 		return Report{}, err
