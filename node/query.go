@@ -48,6 +48,14 @@ func SharedQuery[T any](ctx context.Context, s *Session, look func(*fsm.State) (
 	return sharedQueryAfter(ctx, s, s.sharedBarriers.begun.Load(), look)
 }
 
+// Find is Glance, and if that fails, SharedQuery: what is missing may have been made a moment ago, through another node.
+func Find[T any](ctx context.Context, s *Session, look func(*fsm.State) (T, error)) (T, error) {
+	if found, err := Glance(s, look); err == nil {
+		return found, nil
+	}
+	return SharedQuery(ctx, s, look)
+}
+
 func sharedQueryAfter[T any](ctx context.Context, s *Session, tooEarly uint64, look func(*fsm.State) (T, error)) (found T, err error) {
 	b := &s.sharedBarriers
 	if b.turn.Acquire(ctx, 1) != nil {

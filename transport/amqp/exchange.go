@@ -1,6 +1,8 @@
 package amqp
 
 import (
+	"cmp"
+
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
@@ -51,34 +53,30 @@ var bindReplies = map[method]method{
 // bind serves the four methods that add and remove bindings, which have the same fields.
 func (ch *channel) bind(d *decoder) (err error) {
 	d.short()
-	destination := stripLineEnds(d.shortString())
-	b := fsm.Binding{Exchange: stripLineEnds(d.shortString()), Key: d.shortString()}
+	b := rabbitmq.Binding{Destination: stripLineEnds(d.shortString()), Source: stripLineEnds(d.shortString()), RoutingKey: d.shortString()}
 	var noWait bool
 	if ch.current != queueUnbind {
 		d.bits(&noWait)
 	}
-	err = rabbitmq.SetBindingArguments(&b, d.table())
-	toQueue := ch.current.class() == queueBind.class()
-	switch {
-	case d.err != nil:
+	if b.Arguments = rabbitmq.Table(d.table()); d.err != nil {
 		return d.err
-	case err != nil:
-		return err
-	case b.Exchange == "" || destination == "" && !toQueue:
-		return rabbitmq.ErrDefaultExchange
-	case toQueue:
-		if b.Queue, err = ch.queueNamed(destination); err != nil {
+	}
+	b.DestinationType = rabbitmq.ToQueue
+	if ch.current == exchangeBind || ch.current == exchangeUnbind {
+		b.DestinationType = rabbitmq.ToExchange
+	} else if b.Destination == "" && b.Source != "" {
+		if b.Destination, err = ch.queueNamed(""); err != nil {
 			return err
 		}
-		if destination == "" && b.Key == "" {
-			b.Key = b.Queue
-		}
-	default:
-		b.ToExchange = destination
+		b.RoutingKey = cmp.Or(b.RoutingKey, b.Destination)
 	}
-	var cmd fsm.Command = &fsm.Unbind{Binding: b}
-	if ch.current == queueBind || ch.current == exchangeBind {
-		cmd = &fsm.Bind{Binding: b}
+	bind, err := b.Command()
+	if err != nil {
+		return err
+	}
+	var cmd fsm.Command = bind
+	if ch.current == queueUnbind || ch.current == exchangeUnbind {
+		cmd = &fsm.Unbind{Binding: bind.Binding}
 	}
 	return ch.call(cmd, noWait, bindReplies[ch.current], nil)
 }

@@ -112,9 +112,8 @@ func (c *connection) logIn(d *decoder) error {
 		return v.Number != 0
 	}
 	c.wantsCancels, c.wantsBlocks = has("consumer_cancel_notify"), has("connection.blocked")
-	name, _ := properties.Get("connection_name")
-	c.logger = c.logger.With("name", name.Text)
 	c.describe(properties, mechanism)
+	c.logger = c.logger.With("name", c.client.Name)
 
 	user, err := c.identify(mechanism, response)
 	if c.loginRefused = fsm.CodeOf(err) == fsm.Unauthenticated; c.loginRefused {

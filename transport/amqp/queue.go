@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/fsm"
-	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
@@ -40,7 +39,7 @@ func (ch *channel) declareQueue(d *decoder) (err error) {
 	default:
 		name = cmp.Or(name, fsm.GeneratedPrefix+rand.Text())
 		q.Name = name
-		cmd, err = q.Command(ch.defaultQueueType(), ch.kindOfQueue)
+		cmd, err = q.Command(rabbitmq.DefaultQueueType(ch.session, ch.caller.VHost), ch.kindOfQueue)
 	}
 	if err != nil {
 		return err
@@ -52,11 +51,6 @@ func (ch *channel) declareQueue(d *decoder) (err error) {
 		e.count(info.Ready)
 		e.long(info.Consumers)
 	})
-}
-
-func (c *connection) defaultQueueType() string {
-	chosen, _ := node.Glance(c.session, func(state *fsm.State) (string, error) { return state.DefaultQueueType(c.caller.VHost), nil })
-	return chosen
 }
 
 func (c *connection) kindOfQueue(name string) (fsm.QueueKind, error) {

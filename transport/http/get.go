@@ -13,6 +13,7 @@ import (
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
@@ -111,7 +112,7 @@ func (c *call) peek(h *haul) error {
 	h.flavor = kind.Flavor
 	for after, more := uint64(0), true; more && err == nil; more = more && h.room() > 0 {
 		var page fsm.Page
-		page, err = glance(c, func(state *fsm.State) (fsm.Page, error) { return state.Peek(c.caller, shelf, after, max(h.room(), 1)) })
+		page, err = node.Glance(c.session, func(state *fsm.State) (fsm.Page, error) { return state.Peek(c.caller, shelf, after, max(h.room(), 1)) })
 		for _, m := range page.Messages[:min(len(page.Messages), h.room())] {
 			h.add(fsm.Delivery{Ref: m.Ref, Redeliveries: m.Redeliveries})
 			after = m.Position

@@ -2,7 +2,6 @@
 package http
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"net"
@@ -120,12 +119,6 @@ func (c *call) do(cmd fsm.Command) (fsm.Result, error) { return c.session.Do(c.c
 // query looks at a state that has all that was confirmed before the request.
 func query[T any](c *call, look func(*fsm.State, fsm.Caller) (T, error)) (T, error) {
 	return node.Query(c.ctx, c.session, func(state *fsm.State) (T, error) { return look(state, c.caller) })
-}
-
-// glance looks at the state as this node has it, and needs no majority.
-func glance[T any](c *call, look func(*fsm.State) (T, error)) (found T, err error) {
-	stopped := c.node.Survey(c.ctx).Lend(func(state *fsm.State) { found, err = look(state) })
-	return found, cmp.Or(stopped, err)
 }
 
 // survey is query for lists. From then on the call lasts as long as its client does, since a long list may be slow to read.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/lists"
+	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
 )
 
@@ -16,7 +17,7 @@ const policies, operatorPolicies policyKind = false, true
 
 // policiesIn reads this node's state, which the caller has brought up to date.
 func (c *call) policiesIn(vhost string, kind policyKind) ([]rabbitmq.Policy, error) {
-	all, err := glance(c, func(state *fsm.State) ([]fsm.Policy, error) {
+	all, err := node.Glance(c.session, func(state *fsm.State) ([]fsm.Policy, error) {
 		return state.ListPolicies(fsm.Caller{User: c.caller.User, VHost: vhost})
 	})
 	all = slices.DeleteFunc(all, func(p fsm.Policy) bool { return p.Operator != bool(kind) })

@@ -45,14 +45,11 @@ func (p *publishing) message() (m message.Message, err error) {
 
 // publish answers once the message is stored on a majority.
 func (c *call) publish() error {
-	look := func(state *fsm.State) (fsm.ExchangeKind, error) {
+	kind, err := node.Find(c.ctx, c.session, func(state *fsm.State) (fsm.ExchangeKind, error) {
 		return state.CheckPublish(c.caller, c.exchangeName())
-	}
-	kind, err := glance(c, look)
+	})
 	if err != nil {
-		if kind, err = node.Query(c.ctx, c.session, look); err != nil {
-			return err
-		}
+		return err
 	}
 	arrival, err := c.expect()
 	if err != nil {

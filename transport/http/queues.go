@@ -154,12 +154,8 @@ func (c *call) putQueue() error {
 	}
 	q.Name = c.names["queue"]
 	_, looked := c.findQueue()
-	defaultType, err := glance(c, func(state *fsm.State) (string, error) { return state.DefaultQueueType(c.caller.VHost), nil })
-	if err != nil {
-		return err
-	}
-	cmd, err := q.Command(defaultType, func(name string) (fsm.QueueKind, error) {
-		return glance(c, func(state *fsm.State) (fsm.QueueKind, error) { return state.KindOfQueue(c.caller, name) })
+	cmd, err := q.Command(rabbitmq.DefaultQueueType(c.session, c.caller.VHost), func(name string) (fsm.QueueKind, error) {
+		return node.Glance(c.session, func(state *fsm.State) (fsm.QueueKind, error) { return state.KindOfQueue(c.caller, name) })
 	})
 	if err != nil {
 		return err

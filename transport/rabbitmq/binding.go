@@ -41,15 +41,10 @@ func (b Binding) Command() (*fsm.Bind, error) {
 	default:
 		return nil, fsm.Refuse(fsm.Invalid, "the destination_type %.64q is unknown; use queue or exchange", b.DestinationType)
 	}
-	return cmd, SetBindingArguments(&cmd.Binding, slices.Clone(message.Table(b.Arguments)))
-}
-
-// SetBindingArguments gives a binding its selector and headers, and uses up the table.
-func SetBindingArguments(b *fsm.Binding, table message.Table) error {
-	given := NewArguments(table)
-	b.Selector = given.Selector()
-	b.Headers = table.Without(SQLArgument).Without(TagsArgument)
-	return given.err
+	given := NewArguments(message.Table(b.Arguments))
+	cmd.Selector = given.Selector()
+	cmd.Headers = slices.Clone(given.table).Without(SQLArgument).Without(TagsArgument)
+	return cmd, given.err
 }
 
 // DescribeBinding is the reverse of Command.

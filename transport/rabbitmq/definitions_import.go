@@ -94,10 +94,7 @@ func (c cluster) user(name string) (fsm.UserInfo, bool) {
 	return info, err == nil
 }
 
-func (c cluster) defaultQueueType(vhost string) string {
-	name, _ := node.Glance(c.session, func(state *fsm.State) (string, error) { return state.DefaultQueueType(vhost), nil })
-	return name
-}
+func (c cluster) defaultQueueType(vhost string) string { return DefaultQueueType(c.session, vhost) }
 
 // conclude also logs each change of access or policy, as if it had been made by itself.
 func (t *translation) conclude(n *node.Node, by fsm.Caller, result fsm.Result, err error) (Report, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node"
 )
 
 // A Queue is a declaration of a queue or a stream.
@@ -80,6 +81,12 @@ const (
 	typeArgument       = "x-queue-type"
 	partitionsArgument = "x-partitions"
 )
+
+// DefaultQueueType returns a virtual host's as this node has it, or "" for classic.
+func DefaultQueueType(s *node.Session, vhost string) string {
+	name, _ := node.Glance(s, func(state *fsm.State) (string, error) { return state.DefaultQueueType(vhost), nil })
+	return name
+}
 
 // Command returns a *fsm.DeclareQueue or a *fsm.DeclareStream. The default type is the virtual host's, or "" for classic.
 // Only for an argument of another type of queue does it call existing, which may be nil.

@@ -294,11 +294,3 @@ func (c *connection) submit(r *request, cmd fsm.Command, finish func(fsm.Result)
 
 // done is submit's finish for a request whose response is empty.
 func done(result fsm.Result) (response, error) { return response{}, result.Err }
-
-// find looks at this node's state, and if that fails, at one that has all that any node has confirmed.
-func find[T any](c *connection, look func(*fsm.State) (T, error)) (T, error) {
-	if found, err := node.Glance(c.session, look); err == nil {
-		return found, nil
-	}
-	return node.SharedQuery(c.served, c.session, look)
-}

@@ -22,7 +22,7 @@ const (
 var errSearchTooLong = refuse(systemError, "the look-up has not read through its messages within %v; give a shorter span of time", searchTime)
 
 func (c *connection) locate(locator fsm.Locator) (record, error) {
-	found, err := find(c, func(state *fsm.State) (fsm.Located, error) { return state.Locate(c.caller, locator) })
+	found, err := node.Find(c.served, c.session, func(state *fsm.State) (fsm.Located, error) { return state.Locate(c.caller, locator) })
 	if err != nil {
 		return record{}, err
 	}

@@ -67,7 +67,7 @@ func (c *connection) queuesOf(topic string) (queues uint32, permissions int, err
 		queues, _ = node.Glance(c.session, look)
 		return max(queues, 1), readable | writable, nil
 	}
-	queues, err = find(c, look)
+	queues, err = node.Find(c.served, c.session, look)
 	return queues, readable | writable, err
 }
 
