@@ -45,6 +45,12 @@ func match(words, path []string) (names map[string]string, matches bool) {
 	return names, true
 }
 
+// fits reports whether the path has the name for a word, or lacks the word.
+func (c *call) fits(word, name string) bool {
+	given, has := c.names[word]
+	return !has || given == name
+}
+
 func (c *call) findRoute() (Route, error) {
 	path := segments(cmp.Or(c.r.URL.RawPath, c.r.URL.EscapedPath()))
 	for i := range path {

@@ -77,24 +77,15 @@ func (t *translation) user() error {
 	return cmp.Or(err, t.limits(u.Name, "", u.Limits))
 }
 
-func (t *translation) permission() error {
-	var p Permission
-	if err := cmp.Or(read(t, &p), t.place(&p.VHost)); err != nil || t.omitted[objectName{kind: "user", name: p.User}] {
-		return err
-	}
-	cmd, err := p.Command()
-	if err != nil {
-		return err
-	}
-	return t.add("", cmd)
-}
+func (t *translation) permission() error { return t.grant(new(Permission)) }
 
-func (t *translation) topicPermission() error {
-	var p TopicPermission
-	if err := cmp.Or(read(t, &p), t.place(&p.VHost)); err != nil || t.omitted[objectName{kind: "user", name: p.User}] {
+func (t *translation) topicPermission() error { return t.grant(new(TopicPermission)) }
+
+func (t *translation) grant(g Grant) error {
+	if err := cmp.Or(read(t, &g), t.place(&g.Whose().VHost)); err != nil || t.omitted[objectName{kind: "user", name: g.Whose().User}] {
 		return err
 	}
-	cmd, err := p.Command()
+	cmd, err := g.Command()
 	if err != nil {
 		return err
 	}

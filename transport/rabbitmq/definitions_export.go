@@ -117,19 +117,18 @@ func (e *export) writeAccess() {
 	for _, u := range e.users {
 		add(DescribeUser(u))
 	}
-	add = e.list("permissions")
-	for _, u := range e.users {
-		for _, p := range DescribePermissions(u) {
-			add(p)
-		}
-	}
-	add = e.list("topic_permissions")
-	for _, u := range e.users {
-		for _, p := range DescribeTopicPermissions(u) {
-			add(p)
-		}
-	}
+	e.writeGrants("permissions", DescribePermissions)
+	e.writeGrants("topic_permissions", DescribeTopicPermissions)
 	e.list("global_parameters")
+}
+
+func (e *export) writeGrants(key string, of func(fsm.UserInfo) []Grant) {
+	add := e.list(key)
+	for _, u := range e.users {
+		for _, g := range of(u) {
+			add(g)
+		}
+	}
 }
 
 func (e *export) writePolicies() {
