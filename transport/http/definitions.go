@@ -6,7 +6,6 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
@@ -15,15 +14,6 @@ import (
 
 // importTimeout leaves time to send the largest file, and to hash any passwords in it.
 const importTimeout = 5 * time.Minute
-
-func definitionRoutes() []Route {
-	return []Route{
-		route("GET /api/definitions", fsm.Administrator, (*call).exportDefinitions),
-		route("POST /api/definitions", fsm.Administrator, (*call).importDefinitions),
-		route("GET /api/definitions/{vhost}", fsm.Administrator, (*call).exportDefinitions),
-		route("POST /api/definitions/{vhost}", fsm.Administrator, (*call).importDefinitions),
-	}
-}
 
 func (c *call) exportDefinitions() error {
 	if _, err := c.survey(); err != nil {
@@ -36,9 +26,8 @@ func (c *call) exportDefinitions() error {
 // importDefinitions answers 204, as RabbitMQ does and its tools expect, unless ?report or ?dry_run asks for the report.
 // Otherwise the log names what was ignored.
 func (c *call) importDefinitions() error {
-	dryRun, err := c.flagInQuery("dry_run")
-	reported, reportErr := c.flagInQuery("report")
-	if err = cmp.Or(err, reportErr, c.checkVHost()); err != nil {
+	var dryRun, reported bool
+	if err := cmp.Or(c.readFlag("dry_run", &dryRun), c.readFlag("report", &reported), c.checkVHost()); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeoutCause(c.r.Context(), importTimeout, errTimeout)
@@ -65,18 +54,6 @@ func (c *call) importDefinitions() error {
 	}
 	report.LogIgnored(c.Logger)
 	return c.answer(http.StatusNoContent)
-}
-
-func (c *call) flagInQuery(name string) (bool, error) {
-	values, given := c.r.URL.Query()[name]
-	if !given {
-		return false, nil
-	}
-	set, err := strconv.ParseBool(cmp.Or(values[0], "true"))
-	if err != nil {
-		return false, fsm.Refuse(fsm.Invalid, "%s is %.64q; give true or false", name, values[0])
-	}
-	return set, nil
 }
 
 // uploadedFile is the body or, in a form, its field "file".

@@ -63,7 +63,7 @@ func (c *call) putExchange() error {
 
 func (c *call) deleteExchange() error {
 	cmd := &fsm.DeleteExchange{Name: c.exchangeName()}
-	if err := cmp.Or(c.readFlags(map[string]*bool{"if-unused": &cmd.IfUnused}), rabbitmq.CheckDeletion(cmd.Name)); err != nil {
+	if err := cmp.Or(c.readFlag("if-unused", &cmd.IfUnused), rabbitmq.CheckDeletion(cmd.Name)); err != nil {
 		return err
 	}
 	return c.change(cmd, errorOf(c.findExchange()))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/lists"
+	"github.com/ferrymq/ferry/internal/outside"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -96,7 +97,7 @@ func (c *call) checkCertificate() error {
 	if err != nil || !known {
 		return fsm.Refuse(fsm.Invalid, "the period is unclear; give a number and days, weeks, months or years, as in certificate-expiration/4/weeks")
 	}
-	if at, has := c.CertificateExpiry(); has && at.Before(time.Now().AddDate(0, 0, int(within)*unit)) {
+	if at, has := c.CertificateExpiry(); has && at.Before(outside.Now().AddDate(0, 0, int(within)*unit)) {
 		return c.sendHealth(health{}, fmt.Errorf("this node's certificate ends at %s; replace its files", at.UTC().Format(time.RFC3339)))
 	}
 	return c.sendHealth(health{}, nil)

@@ -53,6 +53,8 @@ func TestPublishAndGet(t *testing.T) {
 	o.run(`
 		POST queues/$V/dead/get {"count": 1, "ackmode": "ack_requeue_true"} => 200 [{"properties": {"headers": {"x-death": [{"queue": "q", "reason": "rejected", "count": 1}]}}}]
 		DELETE queues/$V/dead?if-empty=true => 400
+		DELETE queues/$V/dead?if-empty => 400
+		DELETE queues/$V/dead?if-empty=yes => 400 {"reason": "...true or false"}
 		DELETE queues/$V/dead/contents => 204
 		GET queues/$V/dead => 200 {"messages": 0}
 

@@ -1,6 +1,8 @@
 package http
 
 import (
+	"cmp"
+
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/lists"
 	"github.com/ferrymq/ferry/node"
@@ -165,21 +167,10 @@ func (c *call) putQueue() error {
 
 func (c *call) deleteQueue() error {
 	cmd := &fsm.DeleteQueue{Name: c.names["queue"]}
-	if err := c.readFlags(map[string]*bool{"if-unused": &cmd.IfUnused, "if-empty": &cmd.IfEmpty}); err != nil {
+	if err := cmp.Or(c.readFlag("if-unused", &cmd.IfUnused), c.readFlag("if-empty", &cmd.IfEmpty)); err != nil {
 		return err
 	}
 	return c.change(cmd, errorOf(c.findQueue()))
-}
-
-// readFlags refuses an unclear condition, rather than delete without it.
-func (c *call) readFlags(flags map[string]*bool) error {
-	given := c.r.URL.Query()
-	for name, flag := range flags {
-		if *flag = given.Get(name) == "true"; given.Has(name) && !*flag && given.Get(name) != "false" {
-			return fsm.Refuse(fsm.Invalid, "%s is %.64q; give true or false", name, given.Get(name))
-		}
-	}
-	return nil
 }
 
 func (c *call) purgeQueue() error { return c.change(&fsm.PurgeQueue{Name: c.names["queue"]}, nil) }

@@ -174,6 +174,15 @@ func clientRoutes() []Route {
 	}
 }
 
+func definitionRoutes() []Route {
+	return []Route{
+		route("GET /api/definitions", fsm.Administrator, (*call).exportDefinitions),
+		route("POST /api/definitions", fsm.Administrator, (*call).importDefinitions),
+		route("GET /api/definitions/{vhost}", fsm.Administrator, (*call).exportDefinitions),
+		route("POST /api/definitions/{vhost}", fsm.Administrator, (*call).importDefinitions),
+	}
+}
+
 func pluginRoutes() []Route {
 	return []Route{
 		route("GET /api/parameters", fsm.Policymaker, (*call).listParameters),
