@@ -60,7 +60,7 @@ func (t *translation) setPolicy(p policyEntry, operator bool) error {
 		if !isSetting(f.Name) {
 			t.ignore(whyIgnored("policy key", f.Name), name)
 		}
-		return !IsPolicyKey(f.Name)
+		return !isPolicyKey(f.Name)
 	})
 	cmd, err := p.command(operator)
 	if err != nil {
@@ -69,19 +69,10 @@ func (t *translation) setPolicy(p policyEntry, operator bool) error {
 	return t.add(p.VHost, cmd)
 }
 
-// isSetting reports whether a policy's key, or a queue's argument without its prefix, has an effect.
-func isSetting(key string) bool {
-	return key == "dead-letter-routing-key" || key == "dead-letter-strategy" || IsPolicyKey(key) && !slices.Contains(otherPolicyKeys, key)
-}
-
 func whyIgnored(what, key string) string {
-	why := "means nothing to Ferry"
-	switch bare := strings.TrimPrefix(key, argumentPrefix); {
-	case strings.HasPrefix(bare, "ha-"):
-		why = "is for mirrored queues, and every queue is replicated here"
-	case strings.HasPrefix(bare, "federation-"):
-		why = "is for federation, which Ferry does not have"
-	case slices.Contains(otherPolicyKeys, bare) || typesOfArgument[key] != 0 && what != "policy key":
+	bare := strings.TrimPrefix(key, argumentPrefix)
+	why := cmp.Or(whyAbsent(bare), "means nothing to Ferry")
+	if slices.Contains(tuningKeys, bare) || typesOfArgument[key] != 0 && what != "policy key" {
 		why = "tunes RabbitMQ's insides, and has no effect here"
 	}
 	return fmt.Sprintf("the %s %.64q %s", what, key, why)

@@ -36,26 +36,37 @@ var targets = map[string]target{
 	"classic_queues": {fsm.Queues, fsm.Classic}, "quorum_queues": {fsm.Queues, fsm.Quorum},
 }
 
-var otherPolicyKeys = []string{
-	"dead-letter-routing-key", "dead-letter-strategy",
+// tuningKeys are taken, and have no effect.
+var tuningKeys = []string{
 	"queue-mode", "queue-version", "queue-leader-locator", "queue-master-locator", "target-group-size", "initial-cluster-size",
 	"max-in-memory-length", "max-in-memory-bytes", "stream-max-segment-size-bytes", "stream-filter-size-bytes",
 }
 
-// IsPolicyKey reports whether a definition may have the key.
-func IsPolicyKey(key string) bool {
+// isSetting reports whether a policy's key, or a queue's argument without its prefix, has an effect.
+func isSetting(key string) bool {
 	setting, err := fsm.ParseSetting(key)
-	return err == nil && nameOf(setting, "") == key || slices.Contains(otherPolicyKeys, key)
+	return err == nil && nameOf(setting, "") == key || key == nameOf(fsm.DeadLetterKey, "") || key == "dead-letter-strategy"
+}
+
+func isPolicyKey(key string) bool { return isSetting(key) || slices.Contains(tuningKeys, key) }
+
+// whyAbsent explains a key that is for a feature which Ferry does without. For any other it returns "".
+func whyAbsent(key string) string {
+	switch {
+	case strings.HasPrefix(key, "ha-"):
+		return "is for mirrored queues, and every queue is replicated here"
+	case strings.HasPrefix(key, "federation-"):
+		return "is for federation, which Ferry does not have"
+	}
+	return ""
 }
 
 func checkPolicyKey(key string) error {
-	switch {
-	case IsPolicyKey(key):
+	if isPolicyKey(key) {
 		return nil
-	case strings.HasPrefix(key, "ha-"):
-		return fsm.Refuse(fsm.Invalid, "the policy key %.64q is for mirrored queues, and every queue is replicated here; leave it out", key)
-	case strings.HasPrefix(key, "federation-"):
-		return fsm.Refuse(fsm.Invalid, "the policy key %.64q is for federation, which Ferry does not have; leave it out", key)
+	}
+	if why := whyAbsent(key); why != "" {
+		return fsm.Refuse(fsm.Invalid, "the policy key %.64q %s; leave it out", key, why)
 	}
 	return fsm.Refuse(fsm.Invalid, "the policy key %.64q is unknown; check its spelling, and leave off any x-", key)
 }

@@ -89,7 +89,7 @@ func DefaultQueueType(s *node.Session, vhost string) string {
 }
 
 // Command returns a *fsm.DeclareQueue or a *fsm.DeclareStream. The default type is the virtual host's, or "" for classic.
-// Only for an argument of another type of queue does it call existing, which may be nil.
+// Only for an argument of another type of queue does it call existing.
 func (q Queue) Command(defaultType string, existing func(name string) (fsm.QueueKind, error)) (fsm.Command, error) {
 	given, wording := NewArguments(message.Table(q.Arguments)), fsm.NewWording(message.Table(q.Arguments))
 	lifetime := fsm.Lifetime{Exclusive: q.Exclusive, AutoDelete: bool(q.AutoDelete)}
@@ -125,13 +125,11 @@ func dropMisplaced(name string, kind queueTypes, given *Arguments, existing func
 	if i < 0 {
 		return
 	}
-	if existing != nil {
-		if old, err := existing(name); err == nil {
-			if old.Stream || old.Flavor != fsm.Native { // A native queue has no type, and takes any.
-				given.table = slices.DeleteFunc(slices.Clone(given.table), misplaced)
-			}
-			return
+	if old, err := existing(name); err == nil {
+		if old.Stream || old.Flavor != fsm.Native { // A native queue has no type, and takes any.
+			given.table = slices.DeleteFunc(slices.Clone(given.table), misplaced)
 		}
+		return
 	}
 	given.Refuse(given.table[i].Name, "this type of queue does not take it; leave it out, or give another x-queue-type")
 }

@@ -43,7 +43,8 @@ func FuzzDeclarations(f *testing.F) {
 	f.Add(`{"name": "u", "tags": "a, b", "password_hash": "AAAA", "hashing_algorithm": "rabbit_password_hashing_md5"}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		hash := func(context.Context, string) (hash fsm.PasswordHash, err error) { return hash, nil }
-		tryAs(t, text, func(q Queue) (fsm.Command, error) { return q.Command("", nil) })
+		missing := func(string) (fsm.QueueKind, error) { return fsm.QueueKind{}, fsm.Refuse(fsm.NotFound, "there is none") }
+		tryAs(t, text, func(q Queue) (fsm.Command, error) { return q.Command("", missing) })
 		tryAs(t, text, func(p Policy) (*fsm.SetPolicy, error) { return p.Command(false) })
 		tryAs(t, text, func(u User) (*fsm.PutUser, error) { return u.Command(t.Context(), hash) })
 		tryAs(t, text, Exchange.Command)
