@@ -165,5 +165,3 @@ func (m *Migration) vhost(name string) *vhost {
 	}
 	return m.vhosts[name]
 }
-
-// sleep reports whether ctx has outlasted it.

@@ -36,16 +36,12 @@ func (a asker) statusOf(err error) status {
 		return noPermission
 	case code == fsm.Unavailable || code == fsm.OutcomeUnknown || code == fsm.Full || code == fsm.Held:
 		return unavailable
-	case code == fsm.NotFound && (a.isSend() || a.code == pullMessage || a.code == litePullMessage):
+	case code == fsm.NotFound && (a.isSend() || a.isPull()):
 		return noTopic
 	case a.isSend() && code != 0:
 		return illegalMessage
 	}
 	return systemError
-}
-
-func (a asker) isSend() bool {
-	return a.code == sendMessage || a.code == sendMessageV2 || a.code == sendBatch
 }
 
 // misreadsErrors reports whether the client would take any error for an answer. Java 4.x takes one for "no offset is stored",

@@ -2,18 +2,12 @@ package rocketmq
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/node"
 )
-
-// noticeEcho is how long after a group's change its clients are told again. Java takes one rebalance to learn a new topic's route,
-// and another to use it.
-const noticeEcho = 500 * time.Millisecond
 
 // An enrolment is what a connection last told the cluster about its client.
 type enrolment struct {
@@ -101,38 +95,6 @@ func (c *connection) become(cmd fsm.Enrol) {
 	c.filters.subscribe(cmd.Groups)
 }
 
-// passOn tells the client of changes to its groups, and gives it its replies.
-func (c *connection) passOn(mailbox *node.Mailbox[fsm.Notice]) {
-	var notices []fsm.Notice
-	var echoAt time.Time
-	for changed := map[string]bool{}; c.ctx.Err() == nil; {
-		ctx, cancel := c.ctx, func() {}
-		if len(changed) > 0 {
-			ctx, cancel = context.WithDeadline(ctx, echoAt)
-		}
-		notices, _ = mailbox.Receive(ctx, notices) // It fails only when one of the contexts is ending.
-		cancel()
-		for _, notice := range slices.Compact(notices) {
-			if notice.Group == "" {
-				c.pushReply(notice.Ref)
-			} else {
-				c.tellOfChange(notice.Group)
-				changed[notice.Group], echoAt = true, time.Now().Add(noticeEcho)
-			}
-		}
-		if time.Now().After(echoAt) {
-			for group := range changed {
-				c.tellOfChange(group)
-			}
-			clear(changed)
-		}
-	}
-}
-
-func (c *connection) tellOfChange(group string) {
-	c.write(func(out *frames) { out.request(groupChanged, nil, field{"consumerGroup", group}) })
-}
-
 func (c *connection) listConsumers(r *request) error {
 	group := r.name("consumerGroup")
 	return c.later(r, func() (response, error) {
@@ -143,47 +105,5 @@ func (c *connection) listConsumers(r *request) error {
 			return response{}, err
 		}
 		return jsonResponse("consumerIdList", clients)
-	})
-}
-
-type messageQueue struct {
-	Topic  string `json:"topic"`
-	Broker string `json:"brokerName"`
-	Queue  uint32 `json:"queueId"`
-}
-
-// lock also unlocks. The offsets go first, so that the next owner starts from them.
-func (c *connection) lock(r *request) error {
-	body, err := decodeBody[struct {
-		Group  string         `json:"consumerGroup"`
-		Client string         `json:"clientId"`
-		Queues []messageQueue `json:"mqSet"`
-	}](r)
-	if err != nil {
-		return err
-	}
-	cmd := &fsm.LockPartitions{Group: body.Group, Client: body.Client, Release: r.code == unlockQueues}
-	for _, q := range body.Queues {
-		cmd.Partitions = append(cmd.Partitions, fsm.StreamPartition{Stream: q.Topic, Partition: q.Queue})
-	}
-	c.flushOffsets()
-	return c.submit(r, cmd, func(result fsm.Result) (response, error) {
-		for _, refusal := range result.Refusals {
-			if cmd.Release && fsm.CodeOf(refusal.Err) == fsm.Forbidden { // A lock's response says it by leaving the queue out.
-				return response{}, refusal.Err
-			}
-		}
-		if result.Err != nil || cmd.Release {
-			return done(result)
-		}
-		granted, refusals := []messageQueue{}, result.Refusals
-		for i, q := range body.Queues {
-			if len(refusals) > 0 && refusals[0].Index == i {
-				refusals = refusals[1:]
-			} else {
-				granted = append(granted, q)
-			}
-		}
-		return jsonResponse("lockOKMQSet", granted)
 	})
 }

@@ -18,6 +18,12 @@ type asker struct {
 	fromGo         bool
 }
 
+func (a asker) isSend() bool {
+	return a.code == sendMessage || a.code == sendMessageV2 || a.code == sendBatch
+}
+
+func (a asker) isPull() bool { return a.code == pullMessage || a.code == litePullMessage }
+
 // A request shares memory with its frame, so whatever outlasts the frame is copied out of it.
 type request struct {
 	asker
