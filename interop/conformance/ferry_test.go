@@ -13,12 +13,13 @@ func TestDelayedExchangeHoldsMessagesForTheirDelay(t *testing.T) {
 	c, _ := StartOnFerry(t)
 	exchange := c.ExchangeWith("x-delayed-message", Table{"x-delayed-type": "topic"})
 	consumer := c.Subscribe(c.BoundQueue(exchange, "order.*"))
-	sent := time.Now()
-	c.Post(exchange, "order.1", Message{Body: []byte("late"), Headers: Table{"x-delay": 1500}})
+	c.Post(exchange, "order.1", Message{Body: []byte("much later"), Headers: Table{"x-delay": 3_600_000}})
 	c.Post(exchange, "order.2", Message{Body: []byte("now"), Headers: Table{"x-delay": -1}})
+	sent := time.Now()
+	c.Post(exchange, "order.3", Message{Body: []byte("late"), Headers: Table{"x-delay": 500}})
 	got := consumer.Expect("now", "late")[1]
-	c.Equal("waited", time.Since(sent) >= 1500*time.Millisecond, true)
-	c.Equal("x-delay", got.Headers["x-delay"], int32(-1500))
+	c.Equal("waited", time.Since(sent) >= 500*time.Millisecond, true)
+	c.Equal("x-delay", got.Headers["x-delay"], int32(-500))
 }
 
 func TestDelayHeaderMeansNothingToOtherExchanges(t *testing.T) {
@@ -53,7 +54,7 @@ func TestRetryDelayDoublesUpToItsMaximum(t *testing.T) {
 	c.Send(queue, "a")
 	consumer := c.Subscribe(queue)
 	got := consumer.Next()
-	for _, ms := range []time.Duration{50, 100, 100, 100, 100, 100, 100, 100, 100} { // Without a maximum, the last is past Patience.
+	for _, ms := range []time.Duration{50, 100, 100, 100, 100, 100, 100, 100, 100, 100, 100} { // Without a maximum, the last is past Patience.
 		rejected := time.Now()
 		c.OK(got.Reject(true))
 		got = consumer.Next()
@@ -143,7 +144,7 @@ func TestConsumerTimeoutClosesTheChannel(t *testing.T) {
 		"cancelled consumer": func(c *Client, queue string) {
 			consumer := c.Subscribe(queue)
 			consumer.Next()
-			c.Unsubscribe(consumer)
+			c.OK(c.Cancel(consumer.Tag, true)) // Waiting for an answer would race with the timeout.
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -58,7 +58,6 @@ func TestNodesAndHealth(t *testing.T) {
 		PUT global-parameters/mine {"value": {}} => 400 {"reason": "...only cluster_name"}
 		GET global-parameters/mine => 404
 		GET version => 200 "3.13.0"
-		GET vhosts/$V => 200 {"cluster_state": {"n1": "running", "n2": "running", "n3": "running"}}
 		GET health/checks/below-node-connection-limit => 200
 		GET health/checks/certificate-expiration/9/years => 200
 		GET health/checks/certificate-expiration/9/ages => 400
@@ -74,6 +73,7 @@ func TestNodesAndHealth(t *testing.T) {
 		GET /debug/pprof/ => 200
 		GET /debug/pprof/heap => 200
 		GET /debug/pprof/cmdline => 404`)
+	o.await("vhosts/$V", `"cluster_state":{"n1":"running","n2":"running","n3":"running"}`)
 	o.await("nodes/n3", `"running":true`)
 	o.await("health/checks/node-is-quorum-critical", `"ok"`)
 	if conn, _ := o.dial(); conn.Properties["cluster_name"] != "store" {

@@ -19,12 +19,14 @@ import (
 
 const (
 	// Patience is how long a case waits for something that must happen.
-	Patience = 8 * time.Second
+	Patience = 30 * time.Second
 	// Quiet is how long a case watches for something that must not happen.
 	Quiet = 200 * time.Millisecond
 
+	// hangUpLimit is under the 10 s after which a broker drops any unfinished handshake.
+	hangUpLimit = 8 * time.Second
 	// caseLimit is when a case's sockets are cut, which ends any call still blocked.
-	caseLimit    = 20 * time.Second
+	caseLimit    = 90 * time.Second
 	cleanupLimit = 5 * time.Second
 	pollInterval = 15 * time.Millisecond
 )

@@ -265,10 +265,10 @@ func (w *Wire) ExpectClose(method Method, codes ...int) Method {
 // ExpectHangUp waits for the broker to close the socket and returns what it sent until then.
 func (w *Wire) ExpectHangUp() []byte {
 	w.scope.t.Helper()
-	w.scope.OK(w.socket.SetReadDeadline(time.Now().Add(Patience)))
+	w.scope.OK(w.socket.SetReadDeadline(time.Now().Add(hangUpLimit)))
 	data, err := io.ReadAll(w.socket)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		w.scope.t.Fatalf("the socket was still open after %v", Patience)
+		w.scope.t.Fatalf("the socket was still open after %v", hangUpLimit)
 	}
 	return data
 }
