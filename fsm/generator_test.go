@@ -187,7 +187,7 @@ func (g generator) fill(cmd Command) {
 		}
 		cmd.Refs = disordered(g, cmd.Refs)
 	case *SetAlarm:
-		cmd.Reason = g.key()
+		cmd.Low = Resource(g.key())
 	case *Reminded:
 		for _, c := range inOrder(g.state.consumers) {
 			if c.reminded != 0 && c.heard == 0 {

@@ -25,7 +25,7 @@ type session struct {
 	clientAddress   string
 	rocketMQAddress string
 	since           uint64 // The entry in which it announced itself.
-	alarm           string
+	low             Resource
 	maxUnacked      uint64
 }
 
@@ -51,7 +51,7 @@ func (s *State) endSession(ended *session) {
 	if !ended.open {
 		return
 	}
-	ended.open, ended.alarm = false, ""
+	ended.open, ended.low = false, ""
 	s.findMaxUnacked()
 	s.effects.Ended = append(s.effects.Ended, ended.id)
 	s.endConnections(ErrSessionEnded, func(conn *connection) bool { return conn.session == ended })
@@ -75,27 +75,6 @@ func (cmd *Announce) code(c *wire.Coder) {
 func (cmd *Announce) apply(c *call) error {
 	c.session.clientAddress, c.session.rocketMQAddress, c.session.since = cmd.ClientAddress, cmd.RocketMQAddress, c.entry.Index
 	return nil
-}
-
-// SetAlarm says why the node needs all publishers held, for as long as its session lasts. An empty reason lifts that.
-type SetAlarm struct {
-	alwaysValid
-	Reason string
-}
-
-func (cmd *SetAlarm) code(c *wire.Coder) { wire.String(c, &cmd.Reason) }
-
-func (cmd *SetAlarm) apply(c *call) error {
-	c.session.alarm = cmd.Reason
-	return nil
-}
-
-// Alarm returns one of the reasons why publishers are to be held, or "".
-func (s *State) Alarm() (reason string) {
-	for _, session := range s.sessions {
-		reason = max(reason, session.alarm)
-	}
-	return reason
 }
 
 // EndSession ends the sender's own session, or one that the leader has found silent.
@@ -125,7 +104,6 @@ type SessionInfo struct {
 	ID              SessionID
 	Open            bool
 	ClientAddress   string
-	Alarm           string
 	RocketMQAddress string
 	Since           uint64 // Lower for one that began earlier.
 }
@@ -148,7 +126,7 @@ func (s *State) ListSessions() []SessionInfo {
 }
 
 func (s *session) info() SessionInfo {
-	return SessionInfo{s.id, s.open, s.clientAddress, s.alarm, s.rocketMQAddress, s.since}
+	return SessionInfo{s.id, s.open, s.clientAddress, s.rocketMQAddress, s.since}
 }
 
 func (a *archive) sessions() {
@@ -157,7 +135,7 @@ func (a *archive) sessions() {
 		wire.Bool(a.Coder, &s.open)
 		wire.Uint(a.Coder, &s.nextBatch)
 		wire.String(a.Coder, &s.clientAddress)
-		wire.String(a.Coder, &s.alarm)
+		wire.String(a.Coder, &s.low)
 		wire.String(a.Coder, &s.rocketMQAddress)
 		wire.Uint(a.Coder, &s.since)
 		wire.Uint(a.Coder, &s.maxUnacked)

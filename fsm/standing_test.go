@@ -37,7 +37,7 @@ func TestStandingsKeepAMajorityAndANodeThatServes(t *testing.T) {
 
 func TestAForgottenNodeLosesItsSessionForGood(t *testing.T) {
 	c := newCluster(t)
-	c.commit(c.batch("n2", request{guest, &Connect{}}, request{cmd: &SetAlarm{Reason: "full"}}))
+	c.commit(c.batch("n2", request{guest, &Connect{}}, request{cmd: &SetAlarm{Low: LowDisk}}))
 	if c.must(Caller{}, &ForgetNode{Node: "n2", Term: c.term - 1}); !c.state.Session("n2").Open {
 		t.Fatal("a deposed leader had the node forgotten")
 	}
@@ -47,7 +47,7 @@ func TestAForgottenNodeLosesItsSessionForGood(t *testing.T) {
 	if answers := c.commit(c.batch("n2", request{cmd: &Barrier{}})).Answers; len(answers) > 0 {
 		t.Error("the node opened another session")
 	}
-	if len(c.state.ListSessions()) != 1 || len(c.state.connections) > 0 || c.state.Alarm() != "" || !slices.Equal(c.state.NodesThatAre(Removed), []NodeID{"n2"}) {
+	if len(c.state.ListSessions()) != 1 || len(c.state.connections) > 0 || len(c.state.Alarms()) > 0 || !slices.Equal(c.state.NodesThatAre(Removed), []NodeID{"n2"}) {
 		t.Errorf("the sessions are %+v, with %d connections", c.state.ListSessions(), len(c.state.connections))
 	}
 	if err := c.commit(c.batch("n1", request{cmd: &SetStanding{Node: "n2"}})).Answers[0].Err; CodeOf(err) != NotFound {

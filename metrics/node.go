@@ -1,6 +1,9 @@
 package metrics
 
-import "github.com/ferrymq/ferry/node"
+import (
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/node"
+)
 
 // node adds the series in which each node speaks of itself.
 func (out scrape) node(n *node.Node) {
@@ -12,8 +15,8 @@ func (out scrape) node(n *node.Node) {
 		connections(float64(count), string(protocol))
 	}
 	alarm := out.gauge("node_alarm", "1 while the node is so low on a resource that all the cluster's publishers are held.", "resource")
-	alarm(oneIf(vitals.LowDisk), "disk")
-	alarm(oneIf(vitals.LowMemory), "memory")
+	alarm(oneIf(vitals.LowDisk), string(fsm.LowDisk))
+	alarm(oneIf(vitals.LowMemory), string(fsm.LowMemory))
 	out.gauge("node_data_bytes", "The size of the data folder.")(float64(report.DataBytes))
 	out.gauge("node_disk_free_bytes", "What is free on the data folder's disk.")(float64(report.DiskFreeBytes))
 	out.gauge("node_disk_size_bytes", "The size of that disk.")(float64(report.DiskTotalBytes))

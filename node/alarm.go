@@ -7,24 +7,17 @@ import (
 	"github.com/ferrymq/ferry/node/folder"
 )
 
-// A Resource is what a node can run low on.
-type Resource string
-
-// The resources.
-const (
-	LowDisk   Resource = "disk"
-	LowMemory Resource = "memory"
-)
-
-// An Alarm holds all the cluster's publishers.
+// An Alarm is an fsm.Alarm as operators see it.
 type Alarm struct {
-	Node     string   `json:"node"`
-	Resource Resource `json:"resource"`
+	Node     string       `json:"node"`
+	Resource fsm.Resource `json:"resource"`
 }
 
-var alarmRemedies = map[Resource]string{LowDisk: "free some space", LowMemory: "raise its limit"}
+func showAlarm(a fsm.Alarm) Alarm { return Alarm{folder.Name(a.Node), a.Low} }
 
-// String is the reason that the node gives the cluster.
+var alarmRemedies = map[fsm.Resource]string{fsm.LowDisk: "free some space", fsm.LowMemory: "raise its limit"}
+
+// String is the reason that publishers are given.
 func (a Alarm) String() string {
 	return fmt.Sprintf("node %s is low on %s; drain queues or %s", a.Node, a.Resource, alarmRemedies[a.Resource])
 }
@@ -32,12 +25,8 @@ func (a Alarm) String() string {
 // Alarms lists those that the nodes have raised, one at most for each.
 func (n *Node) Alarms() (raised []Alarm) {
 	n.machine.view(func(state *fsm.State) {
-		for _, session := range state.ListSessions() {
-			for resource := range alarmRemedies {
-				if a := (Alarm{folder.Name(session.ID.Node), resource}); session.Alarm == a.String() {
-					raised = append(raised, a)
-				}
-			}
+		for _, a := range state.Alarms() {
+			raised = append(raised, showAlarm(a))
 		}
 	})
 	return raised

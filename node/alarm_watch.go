@@ -8,22 +8,21 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
-	"github.com/ferrymq/ferry/node/folder"
 )
 
-// This file raises the node's own alarm. Every node stores every message, so that holds all the cluster's publishers.
+// This file raises the node's own alarm.
 
 // busyCheck is how often a node that is applying entries looks at its resources: about 10 MB at full speed.
 const busyCheck = 10 * time.Millisecond
 
-// alarm is what the node lacks, and what it has told the cluster.
-type alarm struct {
+// alarmWatch is what the node lacks, and what it has told the cluster.
+type alarmWatch struct {
 	lowDisk, crowded, collecting atomic.Bool
 	began                        atomic.Pointer[usage] // At the start of the cluster's alarm. Nil if there is none.
 
 	mu        sync.Mutex
 	told      *Session
-	reason    string
+	toldLow   fsm.Resource
 	lowMemory bool
 	collected time.Time
 }
@@ -55,21 +54,20 @@ func (n *Node) checkResources() error {
 		return err
 	}
 	n.noteAlarm()
-	var reason string
-	if n.checkMemory(); a.lowMemory {
-		reason = Alarm{folder.Name(n.id), LowMemory}.String()
-	}
-	if a.lowDisk.Load() {
-		reason = Alarm{folder.Name(n.id), LowDisk}.String()
+	var low fsm.Resource
+	if n.checkMemory(); a.lowDisk.Load() {
+		low = fsm.LowDisk
+	} else if a.lowMemory {
+		low = fsm.LowMemory
 	}
 	s := n.session.Load()
 	if s != a.told {
-		a.told, a.reason = s, ""
+		a.told, a.toldLow = s, ""
 		s.enqueue(fsm.Caller{}, &fsm.LimitUnacked{Count: n.memory.maxUnacked()}, &Pending{})
 	}
-	if s != nil && reason != a.reason {
-		a.reason = reason
-		s.enqueue(fsm.Caller{}, &fsm.SetAlarm{Reason: reason}, &Pending{}) // Failing that, the next session is told.
+	if s != nil && low != a.toldLow {
+		a.toldLow = low
+		s.enqueue(fsm.Caller{}, &fsm.SetAlarm{Low: low}, &Pending{}) // Failing that, the next session is told.
 	}
 	return nil
 }
@@ -79,7 +77,7 @@ type usage struct{ log, stored int64 }
 
 func (n *Node) noteAlarm() {
 	n.machine.view(func(state *fsm.State) {
-		if state.Alarm() == "" {
+		if state.Alarm() == noAlarm {
 			n.alarm.began.Store(nil)
 		} else if n.alarm.began.Load() == nil {
 			n.alarm.began.Store(&usage{n.storage.log.Size(), state.Stored()})

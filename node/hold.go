@@ -13,10 +13,12 @@ import (
 // holds makes publishers wait while the cluster has an alarm, or their virtual host is at its quota.
 type holds struct {
 	mu     sync.Mutex
-	alarm  string
+	alarm  fsm.Alarm
 	gates  map[string]*gate // Of the virtual hosts that have quotas.
 	common gate             // For all other publishers.
 }
+
+var noAlarm fsm.Alarm
 
 // A gate lets publishers through in turn. It counts what this node has let through and not yet seen stored,
 // or a small quota would be overrun by all that fits in flight.
@@ -35,13 +37,13 @@ type pass struct {
 }
 
 // follow takes what an entry has changed. Only the apply loop calls it.
-func (h *holds) follow(alarm string, changed []fsm.Usage) {
+func (h *holds) follow(alarm fsm.Alarm, changed []fsm.Usage) {
 	if alarm == h.alarm && len(changed) == 0 {
 		return
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	lifted := alarm == "" && h.alarm != ""
+	lifted := alarm == noAlarm && h.alarm != noAlarm
 	h.alarm = alarm
 	for _, usage := range changed {
 		g := h.gates[usage.VHost]
@@ -77,7 +79,7 @@ func (h *holds) restart(state *fsm.State) {
 func (g *gate) isFull() bool { return g.Quota != 0 && g.Stored+g.unconfirmed >= g.Quota }
 
 func (h *holds) open(g *gate) {
-	for h.alarm == "" && g.waiting.Len() > 0 && !g.isFull() {
+	for h.alarm == noAlarm && g.waiting.Len() > 0 && !g.isFull() {
 		g.letFirst()
 	}
 }
@@ -94,13 +96,13 @@ func (h *holds) ask(vhost string, bytes int64) *pass {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	g := h.gates[vhost]
-	if g == nil && h.alarm == "" {
+	if g == nil && h.alarm == noAlarm {
 		return nil
 	} else if g == nil {
 		g = &h.common
 	}
 	p := &pass{gate: g, bytes: bytes}
-	if h.alarm == "" && g.waiting.Len() == 0 && !g.isFull() {
+	if h.alarm == noAlarm && g.waiting.Len() == 0 && !g.isFull() {
 		g.unconfirmed += bytes
 	} else {
 		p.place, p.through = g.waiting.PushBack(p), make(chan struct{})
@@ -123,14 +125,17 @@ func (h *holds) giveBack(p *pass) {
 	h.open(p.gate)
 }
 
-// causes returns the alarm, and the virtual host's usage if its quota holds publishers.
+// causes returns any alarm in words, and the virtual host's usage if its quota holds publishers.
 func (h *holds) causes(vhost string) (alarm string, full fsm.Usage) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if g := h.gates[vhost]; g != nil && (g.Stored >= g.Quota || h.alarm == "" && g.waiting.Len() > 0) {
+	if g := h.gates[vhost]; g != nil && (g.Stored >= g.Quota || h.alarm == noAlarm && g.waiting.Len() > 0) {
 		full = g.Usage
 	}
-	return h.alarm, full
+	if h.alarm != noAlarm {
+		alarm = showAlarm(h.alarm).String()
+	}
+	return alarm, full
 }
 
 const (

@@ -52,7 +52,7 @@ type Node struct {
 	logins    *logins
 	lobby     *lobby.Lobby
 	asking    singleflight.Group // For reports.
-	alarm     alarm
+	alarm     alarmWatch
 	memory    *Memory
 	largest   largest
 	repairs   repairs

@@ -25,8 +25,8 @@ func (c *call) members() []member {
 	return lists.Map(c.node.Status(c.ctx).Nodes, func(m node.Member) member {
 		described := member{
 			Name: m.Name, Type: "disc", Running: m.Report != nil, BeingDrained: m.Drained, Partitions: []string{},
-			MemoryAlarm: slices.Contains(alarms, node.Alarm{Node: m.Name, Resource: node.LowMemory}),
-			DiskAlarm:   slices.Contains(alarms, node.Alarm{Node: m.Name, Resource: node.LowDisk}),
+			MemoryAlarm: slices.Contains(alarms, node.Alarm{Node: m.Name, Resource: fsm.LowMemory}),
+			DiskAlarm:   slices.Contains(alarms, node.Alarm{Node: m.Name, Resource: fsm.LowDisk}),
 		}
 		if m.Report != nil {
 			described.DiskFree = &m.Report.DiskFreeBytes
