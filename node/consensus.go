@@ -14,7 +14,6 @@ import (
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/node/folder"
-	"github.com/ferrymq/ferry/node/logstore"
 )
 
 // consensus owns the Raft instance, and tells the rest of the node who leads.
@@ -110,17 +109,6 @@ func (c *consensus) found(founders []fsm.NodeID) error {
 		return err
 	}
 	return c.config.Folder.Update(func(r *folder.Record) { r.Founders, r.HasLog = nil, true })
-}
-
-// end returns the last entry that the node has, in its log or its snapshot.
-func (s *storage) end() (logstore.Position, error) {
-	last, _ := s.log.LastIndex()
-	if last == 0 {
-		return s.latestSnapshot()
-	}
-	var entry raft.Log
-	err := s.log.GetLog(last, &entry)
-	return logstore.Position{Index: entry.Index, Term: entry.Term}, err
 }
 
 func (c *consensus) run() error {

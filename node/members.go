@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -13,10 +12,7 @@ import (
 	"github.com/ferrymq/ferry/node/folder"
 )
 
-const (
-	memberChangeTimeout = 5 * time.Second
-	namesakeSeconds     = 15
-)
+const memberChangeTimeout = 5 * time.Second
 
 // manageMembers is the leader's duty to bring Raft's members in line with their standings, and with the nodes that have joined by gossip.
 func (n *Node) manageMembers(ctx context.Context) error {
@@ -156,43 +152,6 @@ func (m *manager) isLive(id fsm.NodeID) bool { return id == m.id || m.config.Lin
 func (m *manager) hasCaughtUp(id fsm.NodeID) bool {
 	peer := m.config.Link.Peer(id)
 	return peer.isLive() && peer.Matched >= max(m.caughtUpAt, 1)
-}
-
-// yieldToNamesake stops a node that no leader lets in while a live node has its name. Left waiting, it would be
-// taken for that one's replacement at its next restart. A wiped node's former self leaves gossip well within the wait.
-func (n *Node) yieldToNamesake(ctx context.Context) error {
-	ticks := 0
-	return every(ctx, time.Second, func() error {
-		clash := n.nameClash()
-		if ticks++; clash == nil {
-			ticks = 0
-		} else if ticks >= namesakeSeconds {
-			return clash
-		}
-		return nil
-	})
-}
-
-func (n *Node) nameClash() error {
-	if n.consensus.leadership.Load().leader != "" {
-		return nil
-	}
-	for _, other := range n.config.Gossip.Members() {
-		if other.ID != n.id && folder.Name(other.ID) == folder.Name(n.id) {
-			return fmt.Errorf("live node %s has this node's name; stop it, or start this one with an empty data folder and another --name", other.ID)
-		}
-	}
-	return nil
-}
-
-// formerSelf finds another member with the same name.
-func formerSelf(members []raft.Server, id fsm.NodeID) (fsm.NodeID, bool) {
-	for _, member := range members {
-		if other := fsm.NodeID(member.ID); other != id && folder.Name(other) == folder.Name(id) {
-			return other, true
-		}
-	}
-	return "", false
 }
 
 // heir returns the live voter that is best placed to lead next: one that is not drained, with the longest log.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/node/folder"
 	"github.com/ferrymq/ferry/node/logstore"
@@ -68,6 +70,17 @@ func (s *storage) latestSnapshot() (logstore.Position, error) {
 		return logstore.Position{}, err
 	}
 	return logstore.Position{Index: list[0].Index, Term: list[0].Term}, nil
+}
+
+// end returns the last entry that the node has, in its log or its snapshot.
+func (s *storage) end() (logstore.Position, error) {
+	last, _ := s.log.LastIndex()
+	if last == 0 {
+		return s.latestSnapshot()
+	}
+	var entry raft.Log
+	err := s.log.GetLog(last, &entry)
+	return logstore.Position{Index: entry.Index, Term: entry.Term}, err
 }
 
 func liveBytes(refs fsm.Refs) *logstore.Live {
