@@ -4,6 +4,7 @@ package ferrytest
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -153,7 +154,7 @@ func (c *Cluster) swap(i int, s *server.Server) (before *server.Server) {
 func (c *Cluster) running() []*server.Server {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return append([]*server.Server(nil), c.nodes...)
+	return slices.Clone(c.nodes)
 }
 
 func (c *Cluster) hasMajority() bool {

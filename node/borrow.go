@@ -16,7 +16,7 @@ const borrowPatience = 10 * time.Second
 // and its file can be repaired only once it has been applied. If no peer has it, the node stops, and repairs itself when it next starts.
 func (c *consensus) borrowEntry(r *raft.Raft, index uint64, entry *raft.Log) {
 	for deadline := time.Now().Add(borrowPatience); time.Now().Before(deadline) && r.State() != raft.Shutdown; {
-		for _, member := range r.GetConfiguration().Configuration().Servers {
+		for _, member := range membersOf(r) {
 			if id := fsm.NodeID(member.ID); id != c.id && c.config.Link.FetchEntry(id, index, entry) == nil {
 				return
 			}

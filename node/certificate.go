@@ -19,7 +19,7 @@ func (n *Node) LoginByCertificate(ctx context.Context, state *tls.ConnectionStat
 		return "", fsm.Refuse(fsm.Unauthenticated, "the connection has no client certificate; use TLS with one that the node's --tls-client-ca has signed")
 	}
 	user = state.VerifiedChains[0][0].Subject.CommonName
-	if user == guest || fsm.CheckUserName(user) != nil {
+	if user == Guest || fsm.CheckUserName(user) != nil {
 		return "", fsm.Refuse(fsm.Unauthenticated, "the client certificate's common name is %.64q; issue one that names a user other than guest", user)
 	}
 	find := func(state *fsm.State) (string, error) {

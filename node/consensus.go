@@ -186,6 +186,9 @@ func (c *consensus) followLeadership(ctx context.Context) error {
 	}
 }
 
+// leader is empty if none is known.
+func (c *consensus) leader() fsm.NodeID { return c.leadership.Load().leader }
+
 // leading returns the current leadership if it is this node's.
 func (c *consensus) leading() *leadership {
 	if l := c.leadership.Load(); l.leader == c.id {

@@ -78,7 +78,7 @@ func (s *Session) initializeCluster() error {
 	cmd := &fsm.Initialize{User: s.node.config.AdminUser, Chosen: s.node.config.AdminUser != ""}
 	password := s.node.config.AdminPassword
 	if !cmd.Chosen {
-		cmd.User, password = guest, guest
+		cmd.User, password = Guest, Guest
 	}
 	var needed, isNew bool
 	if s.node.machine.view(func(state *fsm.State) {
@@ -111,7 +111,7 @@ func (s *Session) watch() {
 			s.drain()
 			return errDrained
 		}
-		if leaderless++; s.node.consensus.leadership.Load().leader != "" {
+		if leaderless++; s.node.consensus.leader() != "" {
 			leaderless = 0
 		}
 		answered, waiting := s.outbox.progress()
@@ -166,7 +166,7 @@ func (s *Session) seeOff() {
 	defer done()
 	led := time.Now()
 	_ = every(ctx, 5*time.Millisecond, func() error {
-		if s.node.consensus.leadership.Load().leader != "" {
+		if s.node.consensus.leader() != "" {
 			led = time.Now()
 		}
 		s.node.machine.view(func(state *fsm.State) {

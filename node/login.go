@@ -10,8 +10,8 @@ import (
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// guest is the default user, whose password everyone knows.
-const guest = "guest"
+// Guest is the default user, whose password everyone knows.
+const Guest = "guest"
 
 const (
 	// refusalPause is how long a refusal takes, whatever its reason. It slows a storm, and hides which users exist.
@@ -30,8 +30,8 @@ var (
 
 // Login checks a user's password, for every protocol. It works without a majority, on the users that this node knows.
 func (n *Node) Login(ctx context.Context, user, password string, from netip.Addr) error {
-	if user == guest && !from.Unmap().IsLoopback() {
-		n.WarnOfLogin(n.logger, "user", guest, "client", from, "because", "guest is for loopback")
+	if user == Guest && !from.Unmap().IsLoopback() {
+		n.WarnOfLogin(n.logger, "user", Guest, "client", from, "because", "guest is for loopback")
 		return fsm.Refuse(fsm.Unauthenticated, "guest may log in only from the node's own machine; create another user with `ferry user add`")
 	}
 	if CheckPassword(password) != nil {

@@ -43,7 +43,7 @@ func TestARememberedLoginEndsWithItsPassword(t *testing.T) {
 
 func TestGuestLogsInFromLoopbackOnly(t *testing.T) {
 	n := &Node{logins: newLogins(), logger: slog.New(slog.DiscardHandler), machine: &machine{state: fsm.New()}}
-	batch := fsm.AppendCommand(fsm.StartBatch(nil, fsm.SessionID{Node: "n1", Epoch: 1}, 1), fsm.Caller{}, &fsm.Initialize{User: guest, Hash: newHash(guest)})
+	batch := fsm.AppendCommand(fsm.StartBatch(nil, fsm.SessionID{Node: "n1", Epoch: 1}, 1), fsm.Caller{}, &fsm.Initialize{User: Guest, Hash: newHash(Guest)})
 	if _, err := n.machine.state.Apply(fsm.Entry{Index: 1, Data: fsm.AppendBatch(fsm.EntryHeader(fsm.Stamp{}), batch)}); err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +54,7 @@ func TestGuestLogsInFromLoopbackOnly(t *testing.T) {
 		netip.MustParseAddr("192.0.2.1"):        fsm.Unauthenticated,
 		{}:                                      fsm.Unauthenticated,
 	} {
-		if err := n.Login(t.Context(), guest, guest, from); fsm.CodeOf(err) != want {
+		if err := n.Login(t.Context(), Guest, Guest, from); fsm.CodeOf(err) != want {
 			t.Errorf("from %v: got %v, want code %d", from, err, want)
 		}
 	}

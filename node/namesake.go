@@ -29,7 +29,7 @@ func (n *Node) yieldToNamesake(ctx context.Context) error {
 }
 
 func (n *Node) nameClash() error {
-	if n.consensus.leadership.Load().leader != "" {
+	if n.consensus.leader() != "" {
 		return nil
 	}
 	for _, other := range n.config.Gossip.Members() {

@@ -152,5 +152,5 @@ func ExportHash(stored fsm.PasswordHash) (algorithm, encoded string) {
 // IsDefaultLogin reports whether a user and a hash are guest's with the password that everyone knows.
 func IsDefaultLogin(user string, hash fsm.PasswordHash) bool {
 	slow, isSlow := parseSlowHash(hash)
-	return user == guest && (matchesRabbitHash(hash, guest) || isSlow && slow.matches(guest))
+	return user == Guest && (matchesRabbitHash(hash, Guest) || isSlow && slow.matches(Guest))
 }

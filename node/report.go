@@ -81,7 +81,7 @@ func (n *Node) Report() Report {
 func (n *Node) state() State {
 	s, standing := n.session.Load(), n.standing(n.id)
 	hasClients := s != nil && s.opened.Load() && !s.drained.Load() && s.ctx.Err() == nil
-	switch leader := n.consensus.leadership.Load().leader; {
+	switch leader := n.consensus.leader(); {
 	case n.stopping.Load():
 		return stateStopping
 	case standing != fsm.Serving && (hasClients || leader == n.id):
@@ -138,7 +138,7 @@ func (n *Node) logCatchUp(ctx context.Context) error {
 		applied := n.machine.applied.Load()
 		if staged := n.config.Link.Staged(); staged.TotalBytes > 0 {
 			n.logger.Info("catching up from the leader's snapshot", "bytes", staged.Bytes, "of", staged.TotalBytes, "percent", 100*staged.Bytes/staged.TotalBytes)
-		} else if leader := n.ask(ctx, n.consensus.leadership.Load().leader, statusTimeout); leader != nil && leader.Applied > applied {
+		} else if leader := n.ask(ctx, n.consensus.leader(), statusTimeout); leader != nil && leader.Applied > applied {
 			n.logger.Info("catching up from the log", "entry", applied, "of", leader.Applied)
 		}
 		return nil

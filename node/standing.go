@@ -123,7 +123,7 @@ func (n *Node) until(ctx context.Context, holds func() bool) error {
 func (n *Node) heedHistory(ctx context.Context) error {
 	leaderless := silentTicks
 	return every(ctx, livenessTick, func() error {
-		if leaderless++; n.consensus.leadership.Load().leader != "" {
+		if leaderless++; n.consensus.leader() != "" {
 			leaderless = 0
 		}
 		var shown folder.History

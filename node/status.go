@@ -52,7 +52,7 @@ func (n *Node) ClusterName() (name string) {
 
 // Cluster lists the members by name, without asking any.
 func (n *Node) Cluster() Cluster {
-	leader := n.consensus.leadership.Load().leader
+	leader := n.consensus.leader()
 	cluster := Cluster{Leader: folder.Name(leader), Version: n.version(), Alarm: n.Alarm(), Nodes: []Member{}}
 	alive := n.config.Gossip.Members()
 	for _, server := range n.consensus.members() {
@@ -119,7 +119,7 @@ func (n *Node) AMQPPort() int { return n.config.AMQPPort }
 
 // Ready returns nil if the node is a caught-up voter that can serve, and otherwise why not.
 func (n *Node) Ready() error {
-	leaderless := n.consensus.leadership.Load().leader == ""
+	leaderless := n.consensus.leader() == ""
 	if _, err := n.Session(); err != nil {
 		if damaged := n.Damage().Unrepaired; n.Raft() == nil && len(damaged) > 0 {
 			return errors.New("this node has a damaged file, and waits for the others to have a leader; see its log")

@@ -26,7 +26,7 @@ type Vitals struct {
 
 // Vitals needs no majority.
 func (n *Node) Vitals() Vitals {
-	leader := n.consensus.leadership.Load().leader
+	leader := n.consensus.leader()
 	v := Vitals{
 		Name: folder.Name(n.id), Connections: map[Protocol]int{GRPC: 0, AMQP: 0, RocketMQ: 0},
 		Leads: leader == n.id, HasLeader: leader != "", Elections: n.consensus.elections.Load(),

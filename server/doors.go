@@ -7,6 +7,7 @@ import (
 	"net"
 	nethttp "net/http"
 
+	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/transport/amqp"
 	"github.com/ferrymq/ferry/transport/console"
 	"github.com/ferrymq/ferry/transport/grpc"
@@ -25,7 +26,7 @@ func (s *Server) openDoors() {
 	}
 
 	rocketMQServer := rocketmq.New(s.node, rocketmq.Config{
-		UnsignedFrom: s.config.RocketMQUnsignedFrom, UnsignedUser: cmp.Or(s.config.RocketMQUnsignedUser, s.config.AdminUser, "guest"),
+		UnsignedFrom: s.config.RocketMQUnsignedFrom, UnsignedUser: cmp.Or(s.config.RocketMQUnsignedUser, s.config.AdminUser, node.Guest),
 	}, s.config.Logger)
 	go s.serve(rocketMQServer.Serve, s.gate.Listener(s.node.ThroughLobby(s.rocketMQListener)))
 

@@ -20,7 +20,7 @@ const (
 	passingBytes = 10_000_000_000
 	// One message in strayGap stays behind.
 	strayGap = 1000
-	// diskAllowance is the open segment, the one before it, four spares, and room for the snapshot and node.db.
+	// diskAllowance is the open segment, the one before it, four spares, and room for the snapshot and the node's record.
 	diskAllowance = 400 * mib
 	// diskPatience is over two rounds of the collection that a node does by the clock.
 	diskPatience = 70 * time.Second

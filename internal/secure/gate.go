@@ -12,8 +12,9 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/pemfile"
@@ -41,7 +42,7 @@ type Gate struct {
 	logger        *slog.Logger
 	pair          watched[tls.Certificate]
 	clientCAs     watched[x509.CertPool]
-	warned        atomic.Pointer[time.Time]
+	warnings      rate.Sometimes
 }
 
 // Open reads the files, and follows them until ctx ends. It returns nil if there is no certificate.
@@ -49,7 +50,7 @@ func Open(ctx context.Context, c Config, logger *slog.Logger) (*Gate, error) {
 	if c.Certificate == "" {
 		return nil, nil
 	}
-	g := &Gate{plaintextFrom: c.PlaintextFrom, logger: logger}
+	g := &Gate{plaintextFrom: c.PlaintextFrom, logger: logger, warnings: rate.Sometimes{Interval: warningGap}}
 	err := g.pair.follow(ctx, logger.With("flag", "--tls-cert"),
 		func() []pemfile.File {
 			return []pemfile.File{pemfile.Read("--tls-cert", c.Certificate), pemfile.Read("--tls-key", c.Key)}
@@ -111,10 +112,9 @@ func (g *Gate) shakeHands(socket net.Conn, protocols []string) (net.Conn, error)
 }
 
 func (g *Gate) noteFailure(socket net.Conn, err error) {
-	level, last := slog.LevelDebug, g.warned.Load()
-	hungUp := errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed)
-	if !hungUp && (last == nil || time.Since(*last) > warningGap) && g.warned.CompareAndSwap(last, new(time.Now())) {
-		level = slog.LevelWarn
+	level := slog.LevelDebug
+	if hungUp := errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed); !hungUp {
+		g.warnings.Do(func() { level = slog.LevelWarn })
 	}
 	g.logger.Log(context.Background(), level, "a TLS handshake failed",
 		"client", socket.RemoteAddr().String(), "at", socket.LocalAddr().String(), "cause", err.Error())

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/ferrymq/ferry/server"
@@ -93,12 +94,7 @@ func (p *Plan) address(i, port int) string { return fmt.Sprintf("%s:%d", p.Nodes
 
 // Index returns the position of the node with a name, or -1.
 func (p *Plan) Index(name string) int {
-	for i, node := range p.Nodes {
-		if node.Name == name {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(p.Nodes, func(n server.Config) bool { return n.Name == name })
 }
 
 func guestURL(hosts string) string { return "ferry://guest:guest@" + hosts + "/" }

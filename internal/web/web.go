@@ -16,7 +16,7 @@ import (
 // Login checks a password, and keeps out a page whose own name has been pointed at this machine. To the browser that is the
 // page's own site, and the page knows guest's password.
 func Login(ctx context.Context, n *node.Node, r *http.Request, user, password string) error {
-	if user == "guest" && !isFixedHost(r.Host) {
+	if user == node.Guest && !isFixedHost(r.Host) {
 		return fsm.Refuse(fsm.Unauthenticated, "guest may log in only at localhost or an IP address; use one in the URL, or another user")
 	}
 	from, _ := netip.ParseAddrPort(r.RemoteAddr) // The zero address is not loopback.
