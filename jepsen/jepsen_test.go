@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ferrymq/ferry/internal/program"
 	"github.com/ferrymq/ferry/jepsen/check"
 	"github.com/ferrymq/ferry/jepsen/cluster"
 	"github.com/ferrymq/ferry/jepsen/history"
@@ -101,7 +102,7 @@ func TestPromisesHoldUnderEveryFault(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			build := soundBinary
-			if o.Insist = true; o.Nodes > 3 {
+			if o.Insist = true; o.Nodes > 3 && program.UnderRace() {
 				build = quickBinary // So many nodes with the race detector would keep two cores busy for minutes.
 			}
 			result, folder := perform(t, o, build)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/load"
+	"github.com/ferrymq/ferry/internal/program"
 )
 
 // Nodes is the usual size of a cluster.
@@ -53,25 +54,21 @@ type Ferry struct {
 
 // StartFerry builds this clone's ferry and starts a cluster of it, with default settings.
 func (l *Lab) StartFerry(ctx context.Context) (Ferry, error) {
-	program, err := l.BuildFerry(ctx)
+	binary, err := l.BuildFerry(ctx)
 	if err != nil {
 		return Ferry{}, err
 	}
-	return l.StartCluster(ctx, program)
+	return l.StartCluster(ctx, binary)
 }
 
 // BuildFerry builds this clone's ferry, and returns its path.
 func (l *Lab) BuildFerry(ctx context.Context) (string, error) {
-	program := l.Path("ferry")
-	if err := RunTool(ctx, "go", "build", "-o", program, "github.com/ferrymq/ferry/cmd/ferry"); err != nil {
-		return "", fmt.Errorf("build ferry (run this from its repository): %w", err)
-	}
-	return program, nil
+	return l.Path("ferry"), program.Build(ctx, l.Path("ferry"), "-race=false")
 }
 
 // StartCluster is StartFerry for a program that has been built.
-func (l *Lab) StartCluster(ctx context.Context, program string) (broker Ferry, err error) {
-	if program, err = filepath.Abs(program); err != nil {
+func (l *Lab) StartCluster(ctx context.Context, binary string) (broker Ferry, err error) {
+	if binary, err = filepath.Abs(binary); err != nil {
 		return broker, err
 	}
 	ports, err := FreePorts(7 * l.Nodes)
@@ -91,7 +88,7 @@ func (l *Lab) StartCluster(ctx context.Context, program string) (broker Ferry, e
 		if l.PEMFile != "" {
 			args = append(args, "--tls-cert", l.PEMFile, "--tls-key", l.PEMFile, "--amqps-port", amqps[i])
 		}
-		p, err := l.Start(name, env, program, args...)
+		p, err := l.Start(name, env, binary, args...)
 		if err != nil {
 			return broker, err
 		}

@@ -3,13 +3,10 @@ package planted
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 
+	"github.com/ferrymq/ferry/internal/program"
 	"github.com/ferrymq/ferry/jepsen/cluster"
 )
 
@@ -19,7 +16,7 @@ type Bug struct {
 	file, before, insert string
 }
 
-// All lists the bugs.
+// All lists the bugs. Each has a file to itself.
 var All = []Bug{
 	{
 		"no-fsync", "Appends to the log are not synced",
@@ -55,32 +52,15 @@ func (b Bug) Env() string { return variable + "=" + b.Name }
 
 // Build is cluster.Build with every bug planted, by an overlay that it writes beside the binary.
 func Build(ctx context.Context, binary string) error {
-	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/ferrymq/ferry").Output()
-	if err != nil {
-		return fmt.Errorf("find ferry's source (run this in its repository): %w", err)
-	}
-	var overlay struct{ Replace map[string]string }
-	overlay.Replace = map[string]string{}
+	edits := program.Edits{}
 	for _, b := range All {
-		path := filepath.Join(strings.TrimSpace(string(root)), b.file)
-		source, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		patched, err := b.patch(string(source))
-		if err != nil {
-			return err
-		}
-		overlay.Replace[path] = binary + "." + b.Name + ".go"
-		if err := os.WriteFile(overlay.Replace[path], []byte(patched), 0o600); err != nil {
-			return err
-		}
+		edits[b.file] = b.patch
 	}
-	encoded, _ := json.Marshal(overlay) // Strings always encode.
-	if err := os.WriteFile(binary+".json", encoded, 0o600); err != nil {
+	overlay, err := edits.Overlay(ctx, binary)
+	if err != nil {
 		return err
 	}
-	return cluster.Build(ctx, binary, "-race=false", "-overlay", binary+".json")
+	return cluster.Build(ctx, binary, "-race=false", overlay)
 }
 
 func (b Bug) patch(source string) (string, error) {
