@@ -3,6 +3,7 @@
 package deploy_test
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -25,6 +26,7 @@ type composeService struct {
 	Healthcheck struct{ Test []string }
 	Grace       string `json:"stop_grace_period"`
 	Secrets     []struct{ Source, Target string }
+	Configs     []struct{ Source, Target string }
 	Volumes     []struct{ Type, Source, Target string }
 	Ports       []struct {
 		HostIP    string `json:"host_ip"`
@@ -36,6 +38,7 @@ type composeService struct {
 type composeProject struct {
 	Services map[string]composeService
 	Secrets  map[string]struct{ Environment string }
+	Configs  map[string]struct{ Content string }
 }
 
 func (p composeProject) start(t *testing.T, n *network, name string, i image) *container {
@@ -48,7 +51,13 @@ func (p composeProject) start(t *testing.T, n *network, name string, i image) *c
 	for _, secret := range service.Secrets {
 		volumes[secret.Target] = write(t, filepath.Join(scratchFolder(t), "secret"), os.Getenv(p.Secrets[secret.Source].Environment))
 	}
-	if i.command = append(i.command, service.Command...); service.Healthcheck.Test != nil {
+	for _, config := range service.Configs {
+		volumes[cmp.Or(config.Target, "/"+config.Source)] = write(t, filepath.Join(scratchFolder(t), "config"), p.Configs[config.Source].Content)
+	}
+	if service.Command != nil {
+		i.command = append([]string{i.command[0]}, service.Command...) // After the entry point.
+	}
+	if service.Healthcheck.Test != nil {
 		i.healthcheck = service.Healthcheck.Test[1:]
 	}
 	if i.volume == prometheusVolume {
@@ -83,6 +92,7 @@ func TestCompose(t *testing.T) {
 		password := rand.Text()
 		t.Setenv("FERRY_ADMIN_PASSWORD", password)
 		t.Setenv("FERRY_CLUSTER_SECRET", rand.Text())
+		t.Setenv("FERRY_MONITORING_PASSWORD", rand.Text())
 		var project composeProject
 		check(t, json.Unmarshal([]byte(run(t, config...)), &project))
 		for _, volume := range project.Services["grafana"].Volumes {
@@ -96,10 +106,13 @@ func TestCompose(t *testing.T) {
 		for i, name := range []string{"n1", "n2", "n3"} {
 			nodes, entrances = append(nodes, project.start(t, n, name, ferryImage(t))), append(entrances, entrance{"127.0.0.1", 10 * i, password})
 		}
-		project.start(t, n, "prometheus", prometheusImage(t))
 		for _, node := range nodes {
 			node.awaitHealthy(t)
 		}
+		for range 2 {
+			check(t, project.start(t, n, "monitoring-user", ferryImage(t)).Wait())
+		}
+		project.start(t, n, "prometheus", prometheusImage(t))
 		nodes[0].says(t, "n3", "ferry", "cluster", "status")
 		for _, e := range entrances {
 			e.servesEveryProtocol(t)

@@ -1,15 +1,18 @@
 # Three nodes on one machine, and with --profile monitoring, Prometheus and Grafana. docs/deploy.md has the commands.
 name: ferry
 
-x-node: &node
+x-ferry: &ferry
   build:
     context: ../..
     dockerfile: deploy/Dockerfile
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-node: &node
+  <<: *ferry
   restart: unless-stopped
   stop_grace_period: 30s
   read_only: true
-  cap_drop: [ALL]
-  security_opt: ["no-new-privileges:true"]
   healthcheck:
     test: [CMD, ferry, health]
     interval: 5s
@@ -71,6 +74,19 @@ services:
       - ${FERRY_HOST:-127.0.0.1}:15692:15672
     volumes: ["n3:/var/lib/ferry"]
 
+  # It runs once at each start, and makes the user with which Prometheus may look but change nothing.
+  monitoring-user:
+    <<: *ferry
+    profiles: [monitoring]
+    command: [definitions, import, /monitoring-user.json]
+    configs: [monitoring-user.json]
+    environment:
+      FERRY_URL: ferry://admin@n1/
+      FERRY_PASSWORD: ${FERRY_ADMIN_PASSWORD}
+    healthcheck: {disable: true}
+    depends_on:
+      n1: {condition: service_healthy}
+
   prometheus:
     profiles: [monitoring]
     image: prom/prometheus:v3.5.0
@@ -78,7 +94,9 @@ services:
     restart: unless-stopped
     # It has no login, so it stays on loopback.
     ports: ["127.0.0.1:9090:9090"]
-    secrets: [admin-password]
+    depends_on:
+      monitoring-user: {condition: service_completed_successfully}
+    secrets: [monitoring-password]
     volumes:
       - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ../monitoring/alerts.yml:/etc/prometheus/alerts.yml:ro
@@ -98,9 +116,15 @@ services:
       - ../monitoring/dashboard.json:/etc/grafana/dashboards/ferry.json:ro
       - grafana:/var/lib/grafana
 
+configs:
+  monitoring-user.json:
+    content: >-
+      {"users": [{"name": "prometheus", "tags": ["monitoring"],
+      "password": "${FERRY_MONITORING_PASSWORD:?put it in .env beside compose.yaml, from openssl rand -hex 32}"}]}
+
 secrets:
-  admin-password:
-    environment: FERRY_ADMIN_PASSWORD
+  monitoring-password:
+    environment: FERRY_MONITORING_PASSWORD
 
 volumes:
   n1:

@@ -6,6 +6,6 @@ rule_files: [alerts.yml]
 
 scrape_configs:
   - job_name: ferry
-    basic_auth: {username: admin, password_file: /run/secrets/admin-password}
+    basic_auth: {username: prometheus, password_file: /run/secrets/monitoring-password}
     static_configs:
       - targets: ["n1:15672", "n2:15672", "n3:15672"]
