@@ -31,6 +31,7 @@ func startInProcess(t *testing.T, nodes int, tweak func(i int, c *server.Config)
 }
 
 func TestEveryNodeFindsAnAccessKeyAtOnce(t *testing.T) {
+	t.Parallel()
 	plan, servers := startInProcess(t, 3, func(int, *server.Config) {})
 	ctx, admin := testContext(t), dial(t, plan.URL()).Admin()
 	for i := range 30 {

@@ -30,7 +30,7 @@ func TestEachFileOfDefinitionsIsLoadedOnce(t *testing.T) {
 		}
 	}
 	expect("a", "b")
-	logs := c.Log(0) + c.Log(1) + c.Log(2)
+	logs := c.Logs()
 	if strings.Count(logs, "loaded the definitions") != 1 || !strings.Contains(logs, "no shovels") {
 		t.Error("one node should have logged the import, with what it ignored")
 	}

@@ -3,8 +3,11 @@ package server_test
 import (
 	"context"
 	"encoding/base64"
+	"flag"
 	"io/fs"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"testing"
 	"time"
 
@@ -16,6 +19,12 @@ import (
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/server"
 )
+
+// TestMain runs one more test at a time than there are cores, since about that many only wait for a node's timeouts.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+1)) // The command line is read later, and wins.
+	m.Run()
+}
 
 // smallSegments makes snapshots and collection happen within a few hundred messages.
 func smallSegments(c *server.Config) { c.SegmentBytes = 256 << 10 }

@@ -209,7 +209,7 @@ func TestAnAlarmOutlastsARestartButNotItsNode(t *testing.T) {
 	awaitHold(t, conn, "low on disk")
 	c.Kill(low)
 	c.Restart(low) // Its new session ends the old one.
-	if info := must(queue.Info(ctx))(t); info.Ready != 0 && !strings.Contains(c.Log((low+1)%3)+c.Log((low+2)%3), "a node is silent") {
+	if info := must(queue.Info(ctx))(t); info.Ready != 0 && !strings.Contains(c.Logs(), "a node is silent") {
 		t.Error("a message slipped through between two sessions")
 	}
 	c.Kill(low)

@@ -24,9 +24,9 @@ const wasRemoved = "has been removed from its cluster"
 func TestNodesAreRemovedForGoodWhileAMajorityIsLeft(t *testing.T) {
 	t.Parallel()
 	c, ctx := proctest.StartCluster(t, 4), testContext(t)
+	traffic := startTrickle(ctx, t, c.NodeURL(c.Leader()))
 	leader := c.Leader()
 	a, b, dead := (leader+1)%4, (leader+2)%4, (leader+3)%4
-	traffic := startTrickle(ctx, t, c.NodeURL(leader))
 
 	operate(t, c, leader, "remove", c.Nodes[leader].Name)
 	exitsSaying(t, c, leader, wasRemoved)

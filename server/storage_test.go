@@ -37,6 +37,7 @@ func TestDiskUseFollowsTheLiveMessages(t *testing.T) {
 }
 
 func TestANodeThatWasAwayCatchesUpFromASnapshotWithItsBodies(t *testing.T) {
+	t.Parallel()
 	c, ctx := proctest.StartCluster(t, 3, smallSegments), testContext(t)
 	leader := c.Leader()
 	away := (leader + 1) % 3
@@ -50,7 +51,7 @@ func TestANodeThatWasAwayCatchesUpFromASnapshotWithItsBodies(t *testing.T) {
 	// The leader keeps its log for a follower until that has been silent for a while.
 	proctest.Await(t, "the leader has collected what the follower lacks", func() bool {
 		churn(ctx, t, conn, &kept)
-		return len(kept) > 100 && strings.Contains(c.Log(leader), "a node is silent")
+		return len(kept) > 100 && strings.Contains(c.Logs(), "a node is silent")
 	})
 
 	c.Restart(away)
@@ -72,13 +73,14 @@ func TestANodeThatWasAwayCatchesUpFromASnapshotWithItsBodies(t *testing.T) {
 func TestALeaderWithABacklogKeepsItsLogForANodeThatIsAway(t *testing.T) {
 	t.Parallel()
 	c, ctx := proctest.StartCluster(t, 3, smallSegments), testContext(t)
-	leader := c.Leader()
-	away, other := (leader+1)%3, (leader+2)%3
-	conn := dial(t, c.NodeURL(leader))
+	conn := dial(t, c.URL())
 	backlog := must(conn.DeclareQueue(ctx, "backlog"))(t)
 	for range 100 {
 		check(t, backlog.Publish(ctx, make([]byte, 100_000)))
 	}
+	leader := c.Leader() // Only now, since that load may have caused an election.
+	away, other := (leader+1)%3, (leader+2)%3
+	conn = dial(t, c.NodeURL(leader))
 	c.Kill(away)
 	awaitLog(t, c, leader, "a node is silent")
 	var kept []string

@@ -2,9 +2,9 @@
 package proctest
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -85,6 +85,14 @@ func (c *Cluster) logPath(i int) string { return filepath.Join(c.Dir, fmt.Sprint
 func (c *Cluster) Log(i int) string {
 	log, _ := os.ReadFile(c.logPath(i)) // A node that never ran has none.
 	return string(log)
+}
+
+// Logs returns what all the nodes have printed, for something that whichever leads may have logged.
+func (c *Cluster) Logs() (all string) {
+	for i := range c.Nodes {
+		all += c.Log(i)
+	}
+	return all
 }
 
 // Start starts a node and does not wait for it.
@@ -220,7 +228,8 @@ func (c *Cluster) responsive() (nodes []int) {
 	return nodes
 }
 
-var httpClient = &http.Client{Timeout: 2 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+// The timeout is long, since a first login on a busy machine can take seconds, and many callers ask only once.
+var httpClient = &http.Client{Timeout: patience / 2, Transport: &http.Transport{DisableKeepAlives: true}}
 
 // Get fetches a path from a node as its first administrator. The status is 0 if the node did not answer.
 func (c *Cluster) Get(i int, path string) (status int, body []byte) {
@@ -236,9 +245,10 @@ func (c *Cluster) Get(i int, path string) (status int, body []byte) {
 		return 0, nil
 	}
 	defer func() { _ = resp.Body.Close() }()
-	var read bytes.Buffer
-	_, _ = read.ReadFrom(resp.Body)
-	return resp.StatusCode, read.Bytes()
+	if body, err = io.ReadAll(resp.Body); err != nil {
+		return 0, nil
+	}
+	return resp.StatusCode, body
 }
 
 // AwaitReady waits until a node's /readyz says so.
