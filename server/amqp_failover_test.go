@@ -47,9 +47,7 @@ func receive[T any](t *testing.T, what string, from <-chan T) (got T) {
 }
 
 func TestAMQPClientsOfSurvivingNodesSeeNoClosedChannelNackDuplicateOrReordering(t *testing.T) {
-	for name, lose := range map[string]func(*proctest.Cluster, int){
-		"killed": (*proctest.Cluster).Kill, "frozen": (*proctest.Cluster).Freeze, "stopped": (*proctest.Cluster).Stop,
-	} {
+	for name, lose := range losses {
 		t.Run(name, func(t *testing.T) {
 			c, ctx := proctest.StartCluster(t, 3), testContext(t)
 			leader := c.Leader()

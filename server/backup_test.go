@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,13 +15,6 @@ import (
 	"github.com/ferrymq/ferry/ferrytest"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
-
-func runFerry(t *testing.T, args ...string) {
-	t.Helper()
-	if output, err := exec.Command(proctest.Binary(t), args...).CombinedOutput(); err != nil {
-		t.Fatalf("ferry %q: %v\n%s", args, err, output)
-	}
-}
 
 // transfer moves messages from one queue to the other and back by atomic commits, until ctx ends.
 func transfer(ctx context.Context, conn *client.Conn, left, right client.Queue) (moved int) {

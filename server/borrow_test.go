@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/ferrymq/ferry/internal/testcluster"
 	"github.com/ferrymq/ferry/node/disk"
 	"github.com/ferrymq/ferry/server"
 )
@@ -38,17 +37,8 @@ func (f garblingFile) WriteAt(data []byte, offset int64) (int, error) {
 
 func TestAnEntryThatIsDamagedBeforeItIsAppliedComesFromAPeer(t *testing.T) {
 	t.Parallel()
-	ctx, plan := testContext(t), must(testcluster.New(3))(t)
-	t.Cleanup(func() { check(t, plan.Close()) })
-	var servers []*server.Server
-	for i := range plan.Nodes {
-		plan.Nodes[i].SegmentBytes = 256 << 10 // The cache is half of that.
-		servers = append(servers, must(server.Start(plan.Nodes[i]))(t))
-		t.Cleanup(func() { _ = servers[i].Stop() })
-	}
-	for _, s := range servers {
-		<-s.Ready()
-	}
+	plan, servers := startInProcess(t, 3, func(_ int, c *server.Config) { c.SegmentBytes = 256 << 10 }) // The cache is half of that.
+	ctx := testContext(t)
 	check(t, servers[2].Stop())
 
 	// The node catches up with one append, whose last entry pushes its first out of the cache.
@@ -60,7 +50,7 @@ func TestAnEntryThatIsDamagedBeforeItIsAppliedComesFromAPeer(t *testing.T) {
 	armed := new(atomic.Bool)
 	armed.Store(true)
 	plan.Nodes[2].FS = garbling{text: []byte(sent[0]), armed: armed}
-	servers[2] = start(t, plan.Nodes[2])
+	start(t, plan.Nodes[2])
 
 	if got := drain(ctx, t, stub(t, plan.GRPCAddress(2)), "q"); armed.Load() || !slices.Equal(got, sent) {
 		t.Errorf("the node gave %.20q; the damage is still to come: %v", got, armed.Load())

@@ -22,7 +22,6 @@ import (
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/node"
-	"github.com/ferrymq/ferry/server"
 )
 
 // watched is a cluster whose clients are listed.
@@ -277,7 +276,7 @@ func onConnection(ctx context.Context, id uint64) context.Context {
 
 func TestTenThousandConnectionsComeInPages(t *testing.T) {
 	const each = 5000
-	_, servers := startInProcess(t, 3, func(int, *server.Config) {})
+	_, servers := startInProcess(t, 3)
 	ctx, guest := testContext(t), fsm.Caller{User: "guest", VHost: fsm.DefaultVHost}
 	var opening errgroup.Group
 	opening.SetLimit(500)

@@ -50,19 +50,22 @@ func (l *load) repeat(confirmed *atomic.Int64, step func(n int) (int, error)) {
 	})
 }
 
+// publish sends some messages at once, numbered under their queue's name, and waits until all are confirmed.
+func (l *load) publish(q client.Queue, first, count int) (int, error) {
+	var pending []*client.Confirmation
+	for n := first; n < first+count; n++ {
+		pending = append(pending, q.PublishAsync(l.ctx, []byte(numbered(q.Name(), n))))
+	}
+	for _, confirmation := range pending {
+		if err := confirmation.Wait(l.ctx); err != nil {
+			return 0, err
+		}
+	}
+	return count, nil
+}
+
 func (l *load) start(plain, delayed, halves *client.Conn) {
-	l.repeat(&l.plain, func(first int) (int, error) {
-		var pending []*client.Confirmation
-		for n := first; n < first+50; n++ {
-			pending = append(pending, plain.Queue("plain").PublishAsync(l.ctx, []byte(numbered("plain", n))))
-		}
-		for _, confirmation := range pending {
-			if err := confirmation.Wait(l.ctx); err != nil {
-				return 0, err
-			}
-		}
-		return len(pending), nil
-	})
+	l.repeat(&l.plain, func(first int) (int, error) { return l.publish(plain.Queue("plain"), first, 50) })
 	l.repeat(&l.delayed, func(n int) (int, error) {
 		l.notBefore = append(l.notBefore, time.Now().Add(loadDelay))
 		return 1, delayed.Queue("delayed").Publish(l.ctx, []byte(numbered("delayed", n)), client.Delay(loadDelay))

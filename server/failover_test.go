@@ -12,14 +12,17 @@ import (
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
+// losses are the ways in which a node goes.
+var losses = map[string]func(*proctest.Cluster, int){
+	"killed": (*proctest.Cluster).Kill, "frozen": (*proctest.Cluster).Freeze, "stopped": (*proctest.Cluster).Stop,
+}
+
 func toQ(body string) *api.PublishRequest {
 	return &api.PublishRequest{Queue: "q", Message: &api.Message{Body: []byte(body)}}
 }
 
 func TestClientsOfSurvivingNodesSeeNoErrorDuplicateOrReordering(t *testing.T) {
-	for name, lose := range map[string]func(*proctest.Cluster, int){
-		"killed": (*proctest.Cluster).Kill, "frozen": (*proctest.Cluster).Freeze, "stopped": (*proctest.Cluster).Stop,
-	} {
+	for name, lose := range losses {
 		t.Run(name, func(t *testing.T) {
 			c, ctx := proctest.StartCluster(t, 3), testContext(t)
 			leader := c.Leader()

@@ -3,6 +3,7 @@ package server_test
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"flag"
 	"io/fs"
 	"path/filepath"
@@ -17,6 +18,8 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/proctest"
+	"github.com/ferrymq/ferry/internal/testcluster"
 	"github.com/ferrymq/ferry/server"
 )
 
@@ -49,6 +52,26 @@ func check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// startInProcess runs a cluster whose nodes a test can reach into.
+func startInProcess(t *testing.T, nodes int, tweaks ...func(i int, c *server.Config)) (*testcluster.Plan, []*server.Server) {
+	t.Helper()
+	plan := must(testcluster.New(nodes))(t)
+	t.Cleanup(func() { check(t, plan.Close()) })
+	var servers []*server.Server
+	for i := range plan.Nodes {
+		for _, tweak := range tweaks {
+			tweak(i, &plan.Nodes[i])
+		}
+		s := must(server.Start(plan.Nodes[i]))(t)
+		t.Cleanup(func() { check(t, errors.Join(s.Stop(), s.Err())) })
+		servers = append(servers, s)
+	}
+	for _, s := range servers {
+		proctest.Await(t, "the node is ready", func() bool { return s.Node().Ready() == nil })
+	}
+	return plan, servers
 }
 
 func dial(t *testing.T, url string) *client.Conn {

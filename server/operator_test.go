@@ -15,20 +15,26 @@ import (
 
 // ferry runs the command line, and returns all that it printed.
 func ferry(t *testing.T, args ...string) (string, error) {
-	cmd := exec.CommandContext(t.Context(), proctest.Binary(t), append(args, "--timeout", "1m")...)
-	cmd.Env = []string{"GORACE=atexit_sleep_ms=0"}
+	cmd := exec.CommandContext(t.Context(), proctest.Binary(t), args...)
+	cmd.Env = []string{"GORACE=atexit_sleep_ms=0", "FERRY_TIMEOUT=1m"}
 	output, err := cmd.CombinedOutput()
 	return string(output), err
+}
+
+// runFerry is ferry for a command that must succeed.
+func runFerry(t *testing.T, args ...string) string {
+	t.Helper()
+	output, err := ferry(t, args...)
+	if err != nil {
+		t.Fatalf("ferry %q: %v\n%s", args, err, output)
+	}
+	return output
 }
 
 // operate runs `ferry cluster` through one node.
 func operate(t *testing.T, c *proctest.Cluster, through int, args ...string) string {
 	t.Helper()
-	output, err := ferry(t, append([]string{"cluster", "--url", c.NodeURL(through)}, args...)...)
-	if err != nil {
-		t.Fatalf("ferry cluster %q: %v\n%s", args, err, output)
-	}
-	return output
+	return runFerry(t, append([]string{"cluster", "--url", c.NodeURL(through)}, args...)...)
 }
 
 func refused(t *testing.T, c *proctest.Cluster, through int, reason string, args ...string) {
@@ -70,16 +76,7 @@ func startTrickle(ctx context.Context, t *testing.T, url string) *trickle {
 	pace := time.Tick(20 * time.Millisecond)
 	l.repeat(&l.plain, func(first int) (int, error) {
 		<-pace
-		var pending []*client.Confirmation
-		for n := first; n < first+10; n++ {
-			pending = append(pending, q.PublishAsync(ctx, []byte(numbered(l.queue, n))))
-		}
-		for _, confirmation := range pending {
-			if err := confirmation.Wait(ctx); err != nil {
-				return 0, err
-			}
-		}
-		return len(pending), nil
+		return l.publish(q, first, 10)
 	})
 	t.Cleanup(l.stop)
 	l.awaitProgress()

@@ -5,25 +5,19 @@ import (
 	"errors"
 	"math"
 	"testing"
-
-	"github.com/ferrymq/ferry/internal/testcluster"
-	"github.com/ferrymq/ferry/server"
 )
 
 func TestAPeekWaitsForMemory(t *testing.T) {
 	t.Parallel()
-	ctx, plan := testContext(t), must(testcluster.New(1))(t)
-	t.Cleanup(func() { check(t, plan.Close()) })
-	s := must(server.Start(plan.Nodes[0]))(t)
-	t.Cleanup(func() { check(t, s.Stop()) })
-	<-s.Ready()
+	plan, servers := startInProcess(t, 1)
+	ctx := testContext(t)
 	q := must(dial(t, plan.URL()).DeclareQueue(ctx, "q"))(t)
 	check(t, q.Publish(ctx, make([]byte, 2<<20)))
 
 	// A stalled holder of all the memory is evicted only if another waits for it.
 	wanted, evict := context.WithCancel(ctx)
 	defer evict()
-	stalled := must(s.Node().Memory().Departing.Take(ctx, math.MaxInt, evict))(t)
+	stalled := must(servers[0].Node().Memory().Departing.Take(ctx, math.MaxInt, evict))(t)
 	stalled.AwaitClient()
 	context.AfterFunc(wanted, stalled.Release)
 	var bytes int
