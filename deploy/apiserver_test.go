@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/internal/testcerts"
 )
@@ -49,7 +50,7 @@ func startAPIServer(t *testing.T) apiServer {
 }
 
 func (a apiServer) try(method, path, body string) ([]byte, error) {
-	request := must(http.NewRequest(method, apiURL+path, bytes.NewBufferString(body)))(a.t)
+	request := must.Get(http.NewRequest(method, apiURL+path, bytes.NewBufferString(body)))(a.t)
 	request.Header.Set("Authorization", "Bearer "+a.token)
 	if method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/merge-patch+json")
@@ -68,13 +69,13 @@ func (a apiServer) try(method, path, body string) ([]byte, error) {
 
 func (a apiServer) send(method, path, body string) {
 	a.t.Helper()
-	must(a.try(method, path, body))(a.t)
+	must.Get(a.try(method, path, body))(a.t)
 }
 
 func fetch[T any](a apiServer, path string) (object T) {
 	a.t.Helper()
-	check(a.t, json.Unmarshal(must(a.try(http.MethodGet, path, ""))(a.t), &object))
+	must.Succeed(a.t, json.Unmarshal(must.Get(a.try(http.MethodGet, path, ""))(a.t), &object))
 	return object
 }
 
-func toJSON[T any](t *testing.T, value T) string { return string(must(json.Marshal(value))(t)) }
+func toJSON[T any](t *testing.T, value T) string { return string(must.Get(json.Marshal(value))(t)) }

@@ -21,6 +21,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 )
 
 func init() { rlog.SetLogLevel("fatal") }
@@ -40,7 +41,7 @@ func (e entrance) url(scheme string, port int) string {
 
 func (e entrance) dial(t *testing.T) *client.Conn {
 	t.Helper()
-	conn := must(client.Dial(t.Context(), e.url("ferry", 7672)))(t)
+	conn := must.Get(client.Dial(t.Context(), e.url("ferry", 7672)))(t)
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
@@ -49,21 +50,21 @@ func (e entrance) dial(t *testing.T) *client.Conn {
 func (e entrance) servesEveryProtocol(t *testing.T) {
 	t.Helper()
 	ctx, conn, name := t.Context(), e.dial(t), rand.Text()
-	nodes := must(conn.Admin().Cluster(ctx))(t).Nodes
+	nodes := must.Get(conn.Admin().Cluster(ctx))(t).Nodes
 	if !slices.ContainsFunc(nodes, func(n client.Node) bool { return n.Address == e.at(7672) }) {
 		t.Errorf("no node advertises %s: %+v", e.at(7672), nodes)
 	}
-	check(t, must(conn.DeclareQueue(ctx, name))(t).Publish(ctx, []byte("from gRPC")))
+	must.Succeed(t, must.Get(conn.DeclareQueue(ctx, name))(t).Publish(ctx, []byte("from gRPC")))
 
-	rabbit := must(amqp.Dial(e.url("amqp", 5672)))(t)
-	if got, _, err := must(rabbit.Channel())(t).Get(name, true); string(got.Body) != "from gRPC" {
+	rabbit := must.Get(amqp.Dial(e.url("amqp", 5672)))(t)
+	if got, _, err := must.Get(rabbit.Channel())(t).Get(name, true); string(got.Body) != "from gRPC" {
 		t.Errorf("AMQP got %q, %v", got.Body, err)
 	}
-	check(t, rabbit.Close())
+	must.Succeed(t, rabbit.Close())
 
 	key := primitive.Credentials{AccessKey: name, SecretKey: rand.Text()}
-	check(t, conn.Admin().CreateAccessKey(ctx, client.AccessKey{ID: key.AccessKey, User: "admin"}, key.SecretKey))
-	check(t, e.sendToRocketMQ(t, key))
+	must.Succeed(t, conn.Admin().CreateAccessKey(ctx, client.AccessKey{ID: key.AccessKey, User: "admin"}, key.SecretKey))
+	must.Succeed(t, e.sendToRocketMQ(t, key))
 	if route := e.route(t); !strings.Contains(route, `{0:"`+e.at(9876)+`"`) {
 		t.Errorf("the route does not lead to %s: %s", e.at(9876), route)
 	}
@@ -80,15 +81,15 @@ func get(t *testing.T, c *http.Client, url string) (status int, body string) {
 		return 0, err.Error()
 	}
 	defer func() { _ = response.Body.Close() }()
-	return response.StatusCode, string(must(io.ReadAll(response.Body))(t))
+	return response.StatusCode, string(must.Get(io.ReadAll(response.Body))(t))
 }
 
 func (e entrance) sendToRocketMQ(t *testing.T, key primitive.Credentials) error {
-	nameServer := must(net.ResolveTCPAddr("tcp4", e.at(9876)))(t).String() // This client takes no host name.
-	p := must(rocketmq.NewProducer(producer.WithNsResolver(primitive.NewPassthroughResolver([]string{nameServer})),
+	nameServer := must.Get(net.ResolveTCPAddr("tcp4", e.at(9876)))(t).String() // This client takes no host name.
+	p := must.Get(rocketmq.NewProducer(producer.WithNsResolver(primitive.NewPassthroughResolver([]string{nameServer})),
 		producer.WithCredentials(key), producer.WithInstanceName(rand.Text()), producer.WithSendMsgTimeout(time.Minute)))(t)
-	check(t, p.Start())
-	defer func() { check(t, p.Shutdown()) }()
+	must.Succeed(t, p.Start())
+	defer func() { must.Succeed(t, p.Shutdown()) }()
 	_, err := p.SendSync(t.Context(), primitive.NewMessage("rockets", []byte("from RocketMQ")))
 	return err
 }
@@ -103,11 +104,11 @@ func (e entrance) needsAnAccessKey(t *testing.T) {
 // route asks as RocketMQ's clients do, which do not show the answer.
 func (e entrance) route(t *testing.T) string {
 	const header = `{"code":105,"extFields":{"topic":"rockets"}}`
-	conn := must(net.Dial("tcp", e.at(9876)))(t)
+	conn := must.Get(net.Dial("tcp", e.at(9876)))(t)
 	defer func() { _ = conn.Close() }()
-	check(t, binary.Write(conn, binary.BigEndian, []uint32{uint32(4 + len(header)), uint32(len(header))}))
-	must(io.WriteString(conn, header))(t)
+	must.Succeed(t, binary.Write(conn, binary.BigEndian, []uint32{uint32(4 + len(header)), uint32(len(header))}))
+	must.Get(io.WriteString(conn, header))(t)
 	var size uint32
-	check(t, binary.Read(conn, binary.BigEndian, &size))
-	return string(must(io.ReadAll(io.LimitReader(conn, int64(size))))(t))
+	must.Succeed(t, binary.Read(conn, binary.BigEndian, &size))
+	return string(must.Get(io.ReadAll(io.LimitReader(conn, int64(size))))(t))
 }

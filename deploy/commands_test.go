@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/must"
 )
 
 // run returns a command's standard output, and fails the test unless it succeeds.
@@ -36,8 +38,8 @@ func refused(t *testing.T, reason string, args ...string) {
 
 func write(t *testing.T, path, content string) string {
 	t.Helper()
-	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	check(t, os.WriteFile(path, []byte(content), 0o644))
+	must.Succeed(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must.Succeed(t, os.WriteFile(path, []byte(content), 0o644))
 	return path
 }
 
@@ -48,7 +50,7 @@ func startDaemon(t *testing.T, name string, cmd *exec.Cmd) daemon {
 	t.Helper()
 	var log bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &log, &log
-	check(t, cmd.Start())
+	must.Succeed(t, cmd.Start())
 	t.Cleanup(func() {
 		_, _ = cmd.Process.Kill(), cmd.Wait() // It may have been stopped.
 		if t.Failed() {
@@ -61,7 +63,7 @@ func startDaemon(t *testing.T, name string, cmd *exec.Cmd) daemon {
 // stop sends SIGTERM, and fails the test unless the process exits cleanly within its grace period.
 func (d daemon) stop(t *testing.T, grace time.Duration) {
 	t.Helper()
-	check(t, d.Process.Signal(syscall.SIGTERM))
+	must.Succeed(t, d.Process.Signal(syscall.SIGTERM))
 	defer time.AfterFunc(grace, func() { _ = d.Process.Kill() }).Stop()
-	check(t, d.Wait())
+	must.Succeed(t, d.Wait())
 }

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -61,7 +62,7 @@ func (p composeProject) start(t *testing.T, n *network, name string, i image) *c
 		i.healthcheck = service.Healthcheck.Test[1:]
 	}
 	if i.volume == prometheusVolume {
-		volumes["/usr"], volumes["/bin/prometheus"] = "/usr", must(exec.LookPath("prometheus"))(t)
+		volumes["/usr"], volumes["/bin/prometheus"] = "/usr", must.Get(exec.LookPath("prometheus"))(t)
 	}
 	c := newContainer(t, i, n.addHost(t), volumes)
 	for variable, value := range service.Environment {
@@ -94,10 +95,10 @@ func TestCompose(t *testing.T) {
 		t.Setenv("FERRY_CLUSTER_SECRET", rand.Text())
 		t.Setenv("FERRY_MONITORING_PASSWORD", rand.Text())
 		var project composeProject
-		check(t, json.Unmarshal([]byte(run(t, config...)), &project))
+		must.Succeed(t, json.Unmarshal([]byte(run(t, config...)), &project))
 		for _, volume := range project.Services["grafana"].Volumes {
 			if volume.Type == "bind" {
-				must(os.Stat(volume.Source))(t)
+				must.Get(os.Stat(volume.Source))(t)
 			}
 		}
 
@@ -110,7 +111,7 @@ func TestCompose(t *testing.T) {
 			node.awaitHealthy(t)
 		}
 		for range 2 {
-			check(t, project.start(t, n, "monitoring-user", ferryImage(t)).Wait())
+			must.Succeed(t, project.start(t, n, "monitoring-user", ferryImage(t)).Wait())
 		}
 		project.start(t, n, "prometheus", prometheusImage(t))
 		nodes[0].says(t, "n3", "ferry", "cluster", "status")
@@ -120,7 +121,7 @@ func TestCompose(t *testing.T) {
 		entrances[0].needsAnAccessKey(t)
 		provokeEverySeries(t, entrances[0].url("ferry", 7672))
 
-		grace := must(time.ParseDuration(project.Services["n1"].Grace))(t)
+		grace := must.Get(time.ParseDuration(project.Services["n1"].Grace))(t)
 		losesNothing(t, entrances, func(i int) {
 			nodes[i].stop(t, grace)
 			nodes[i].start(t)
@@ -134,7 +135,7 @@ func everyPanelHasData(t *testing.T, prometheus string) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	check(t, json.Unmarshal([]byte(read(t, "monitoring/dashboard.json")), &dashboard))
+	must.Succeed(t, json.Unmarshal([]byte(read(t, "monitoring/dashboard.json")), &dashboard))
 	queries := []string{`sum(up{job="ferry"}) == 3`}
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -32,16 +33,16 @@ func newContainer(t *testing.T, i image, h host, volumes mounts, env ...string) 
 	write(t, root+"/etc/resolv.conf", read(t, "/etc/resolv.conf"))
 	volumes["/proc"] = "/proc"
 	for path, source := range volumes {
-		if must(os.Stat(source))(t).IsDir() {
-			check(t, os.MkdirAll(filepath.Join(root, path), 0o755))
+		if must.Get(os.Stat(source))(t).IsDir() {
+			must.Succeed(t, os.MkdirAll(filepath.Join(root, path), 0o755))
 		} else {
 			write(t, filepath.Join(root, path), "")
 		}
 	}
-	check(t, unix.Mount(root, root, "", unix.MS_BIND, ""))
-	check(t, unix.Mount("", root, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, ""))
+	must.Succeed(t, unix.Mount(root, root, "", unix.MS_BIND, ""))
+	must.Succeed(t, unix.Mount("", root, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, ""))
 	for path, source := range volumes {
-		check(t, unix.Mount(source, filepath.Join(root, path), "", unix.MS_BIND, ""))
+		must.Succeed(t, unix.Mount(source, filepath.Join(root, path), "", unix.MS_BIND, ""))
 	}
 	i.root, i.env = root, slices.Concat(i.env, env)
 	return &container{image: i, host: h}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 )
 
 func TestTheManualsDockerRunLine(t *testing.T) {
@@ -21,7 +22,7 @@ func TestTheManualsDockerRunLine(t *testing.T) {
 		flags := pflag.NewFlagSet("docker run", pflag.ContinueOnError)
 		ports, env, volume := flags.StringArrayP("publish", "p", nil, ""), flags.StringArrayP("env", "e", nil, ""), flags.String("volume", "", "")
 		_, _, _ = flags.Bool("detach", false, ""), flags.String("name", "", ""), flags.Int("stop-timeout", 0, "")
-		check(t, flags.Parse(strings.Fields(strings.ReplaceAll(line, `\`, ""))))
+		must.Succeed(t, flags.Parse(strings.Fields(strings.ReplaceAll(line, `\`, ""))))
 
 		e, ferry := entrance{host: "127.0.0.1", password: rand.Text()}, ferryImage(t)
 		for i, variable := range *env {
@@ -39,7 +40,7 @@ func TestTheManualsDockerRunLine(t *testing.T) {
 		c.awaitHealthy(t)
 		c.says(t, "ferry v1.2.3 (", "ferry", "version")
 		e.servesEveryProtocol(t)
-		check(t, e.sendToRocketMQ(t, primitive.Credentials{}))
+		must.Succeed(t, e.sendToRocketMQ(t, primitive.Credentials{}))
 
 		t.Log("With no variables, the image lets in nobody from outside.")
 		bare := newContainer(t, ferry, n.addHost(t), mounts{folder: ferry.newVolume(t)})

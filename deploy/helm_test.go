@@ -13,6 +13,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/testcerts"
 )
 
@@ -86,8 +87,8 @@ func TestHelm(t *testing.T) {
 			k.start(ordinal)
 			k.awaitReady(ordinal)
 		})
-		check(t, must(client.Dial(t.Context(), service.url("ferrys", 7672), client.TLS(authority.Trust())))(t).Close())
-		check(t, must(amqp.DialTLS(service.url("amqps", 5671), authority.Trust()))(t).Close())
+		must.Succeed(t, must.Get(client.Dial(t.Context(), service.url("ferrys", 7672), client.TLS(authority.Trust())))(t).Close())
+		must.Succeed(t, must.Get(amqp.DialTLS(service.url("amqps", 5671), authority.Trust()))(t).Close())
 
 		t.Log("A node is added, and cannot be scaled away until it has been removed.")
 		run(t, helm("upgrade ferry", "replicas=4")...)

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -43,8 +44,8 @@ func buildImage(t *testing.T) string {
 	if built.root != "" {
 		return built.root
 	}
-	source, root := t.TempDir(), filepath.Join(filepath.Dir(must(os.Executable())(t)), "image")
-	check(t, proctest.Repository(source, "v1.2.3"))
+	source, root := t.TempDir(), filepath.Join(filepath.Dir(must.Get(os.Executable())(t)), "image")
+	must.Succeed(t, proctest.Repository(source, "v1.2.3"))
 	build, final := stages(t)
 	for _, step := range build {
 		if step.verb == "RUN" {
@@ -57,7 +58,7 @@ func buildImage(t *testing.T) string {
 		}
 		words := strings.Fields(step.rest)
 		from, to := strings.Replace(words[len(words)-2], "/src", source, 1), filepath.Join(root, words[len(words)-1])
-		check(t, os.MkdirAll(filepath.Dir(to), 0o755))
+		must.Succeed(t, os.MkdirAll(filepath.Dir(to), 0o755))
 		run(t, "cp", "--recursive", "--no-target-directory", from, to)
 		if owner, given := strings.CutPrefix(words[1], "--chown="); given {
 			run(t, "chown", owner, to)
@@ -77,7 +78,7 @@ func ferryImage(t *testing.T) image {
 	i := image{root: os.Getenv(imageVariable)}
 	list := func(text string) (words []string) {
 		_, items, _ := strings.Cut(text, "[")
-		check(t, json.Unmarshal([]byte("["+items), &words))
+		must.Succeed(t, json.Unmarshal([]byte("["+items), &words))
 		return words
 	}
 	_, final := stages(t)

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -101,7 +102,7 @@ func (k *kubelet) statefulSet() statefulSet {
 func (k *kubelet) start(ordinal int) {
 	t, set, h := k.t, k.statefulSet().Spec, k.network.addHost(k.t)
 	p := &pod{metadata: metadata{fmt.Sprint(k.set, "-", ordinal), set.Template.Metadata.Labels}}
-	check(t, json.Unmarshal(set.Template.Spec, &p.spec))
+	must.Succeed(t, json.Unmarshal(set.Template.Spec, &p.spec))
 	claim, security := set.VolumeClaimTemplates[0].Metadata.Name, p.spec.SecurityContext
 	k.admit(p.metadata, set.Template.Spec, claim)
 
@@ -113,8 +114,8 @@ func (k *kubelet) start(ordinal int) {
 		sources[volume.Name] = scratchFolder(t)
 		for key, value := range fetch[secret](k.apiServer, core+"/secrets/"+volume.Secret.SecretName).Data {
 			path := filepath.Join(sources[volume.Name], key)
-			check(t, os.WriteFile(path, value, volume.Secret.DefaultMode))
-			check(t, os.Chown(path, 0, security.FSGroup))
+			must.Succeed(t, os.WriteFile(path, value, volume.Secret.DefaultMode))
+			must.Succeed(t, os.Chown(path, 0, security.FSGroup))
 		}
 	}
 	for _, mount := range p.spec.Containers[0].VolumeMounts {
@@ -130,7 +131,7 @@ func (k *kubelet) start(ordinal int) {
 // admit creates the Pod, which the API server holds to the namespace's security standard.
 func (k *kubelet) admit(m metadata, template json.RawMessage, claim string) {
 	var spec map[string]json.RawMessage
-	check(k.t, json.Unmarshal(template, &spec))
+	must.Succeed(k.t, json.Unmarshal(template, &spec))
 	spec["volumes"] = fmt.Appendf(nil, `[{"name": %q, "persistentVolumeClaim": {"claimName": %[1]q}}, %s`, claim, spec["volumes"][1:])
 	k.send(http.MethodPost, core+"/pods", fmt.Sprintf(`{"metadata": %s, "spec": %s}`, toJSON(k.t, m), toJSON(k.t, spec)))
 }

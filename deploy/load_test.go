@@ -13,6 +13,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -27,7 +28,7 @@ type load struct {
 
 // losesNothing restarts each node in turn under load. The Go client must see no error, and every confirmed message must arrive.
 func losesNothing(t *testing.T, entrances []entrance, restart func(node int)) {
-	queue := must(entrances[0].dial(t).DeclareQueue(t.Context(), "load"))(t)
+	queue := must.Get(entrances[0].dial(t).DeclareQueue(t.Context(), "load"))(t)
 	publishing, stopPublishing := context.WithCancel(t.Context())
 	consuming, stopConsuming := context.WithCancel(t.Context())
 	var l load

@@ -8,45 +8,31 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
 func read(t *testing.T, path string) string {
 	t.Helper()
-	return string(must(os.ReadFile(path))(t))
+	return string(must.Get(os.ReadFile(path))(t))
 }
 
 // provokeEverySeries makes those that not every node has: of a stuck queue, a discard and a group.
 func provokeEverySeries(t *testing.T, url string) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	conn := must(client.Dial(ctx, url))(t)
-	defer func() { check(t, conn.Close()) }()
+	conn := must.Get(client.Dial(ctx, url))(t)
+	defer func() { must.Succeed(t, conn.Close()) }()
 
-	paused := must(conn.DeclareQueue(ctx, "paused"))(t)
-	check(t, paused.Publish(ctx, nil))
-	must(paused.Purge(ctx))(t)
-	check(t, paused.Publish(ctx, nil))
-	check(t, paused.Pause(ctx))
+	paused := must.Get(conn.DeclareQueue(ctx, "paused"))(t)
+	must.Succeed(t, paused.Publish(ctx, nil))
+	must.Get(paused.Purge(ctx))(t)
+	must.Succeed(t, paused.Publish(ctx, nil))
+	must.Succeed(t, paused.Pause(ctx))
 
-	events := must(conn.DeclareStream(ctx, "events"))(t)
-	check(t, events.Publish(ctx, nil))
-	check(t, events.Group("audit").Consume(ctx, func(context.Context, *client.Record) error {
+	events := must.Get(conn.DeclareStream(ctx, "events"))(t)
+	must.Succeed(t, events.Publish(ctx, nil))
+	must.Succeed(t, events.Group("audit").Consume(ctx, func(context.Context, *client.Record) error {
 		stop()
 		return nil
 	}))

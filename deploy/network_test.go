@@ -15,6 +15,8 @@ import (
 
 	"github.com/miekg/dns"
 	"golang.org/x/sys/unix"
+
+	"github.com/ferrymq/ferry/internal/must"
 )
 
 const (
@@ -40,13 +42,13 @@ func isolated(t *testing.T, body func(*testing.T, *network)) {
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + scratch, "TMPDIR=" + scratch, imageVariable + "=" + buildImage(t)}
 	output, err := cmd.CombinedOutput()
 	t.Logf("%s", output)
-	check(t, err)
+	must.Succeed(t, err)
 }
 
 // scratchFolder is for what has mounts in it. It is deleted once the namespaces are gone.
 func scratchFolder(t *testing.T) string {
-	folder := must(os.MkdirTemp("", ""))(t) //nolint:usetesting // TempDir would delete through the mounts.
-	check(t, os.Chmod(folder, 0o755))
+	folder := must.Get(os.MkdirTemp("", ""))(t) //nolint:usetesting // TempDir would delete through the mounts.
+	must.Succeed(t, os.Chmod(folder, 0o755))
 	return folder
 }
 
@@ -60,12 +62,12 @@ type network struct {
 
 func newNetwork(t *testing.T) *network {
 	n := &network{names: map[string][]string{}}
-	check(t, unix.Mount("tmpfs", "/run", "tmpfs", 0, "")) // For /run/netns.
+	must.Succeed(t, unix.Mount("tmpfs", "/run", "tmpfs", 0, "")) // For /run/netns.
 	ip(t, "link set lo up", "link add switch address 02:00:00:00:00:01 up type bridge", "address add "+gateway+"/16 dev switch")
-	server := &dns.Server{PacketConn: must(net.ListenPacket("udp", gateway+":53"))(t), Handler: n}
+	server := &dns.Server{PacketConn: must.Get(net.ListenPacket("udp", gateway+":53"))(t), Handler: n}
 	go func() { _ = server.ActivateAndServe() }() // It ends with the process.
 	resolver := write(t, filepath.Join(scratchFolder(t), "resolv.conf"), "nameserver "+gateway+"\n")
-	check(t, unix.Mount(resolver, "/etc/resolv.conf", "", unix.MS_BIND, ""))
+	must.Succeed(t, unix.Mount(resolver, "/etc/resolv.conf", "", unix.MS_BIND, ""))
 	return n
 }
 
@@ -112,7 +114,7 @@ func (n *network) ServeDNS(w dns.ResponseWriter, request *dns.Msg) {
 
 // publish maps a port as docker-proxy does, so the host sees clients come from the gateway.
 func (h host) publish(t *testing.T, address, port string) {
-	listener := must(net.Listen("tcp", address))(t)
+	listener := must.Get(net.Listen("tcp", address))(t)
 	pipe := func(to, from net.Conn) {
 		_, _ = io.Copy(to, from)
 		_ = to.Close()

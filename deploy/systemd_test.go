@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/must"
 )
 
 func TestSystemd(t *testing.T) {
@@ -51,7 +53,7 @@ func TestSystemd(t *testing.T) {
 		}
 		entrances[0].needsAnAccessKey(t)
 		losesNothing(t, entrances, func(i int) {
-			nodes[i].stop(t, must(time.ParseDuration(setting("TimeoutStopSec")))(t))
+			nodes[i].stop(t, must.Get(time.ParseDuration(setting("TimeoutStopSec")))(t))
 			nodes[i].start(t)
 			nodes[i].awaitHealthy(t)
 		})
@@ -61,8 +63,8 @@ func TestSystemd(t *testing.T) {
 // newDisk is a folder like a freshly formatted disk.
 func newDisk(t *testing.T, user, group int, mode os.FileMode) string {
 	disk := scratchFolder(t)
-	check(t, os.Mkdir(filepath.Join(disk, "lost+found"), 0o700))
-	check(t, os.Chown(disk, user, group))
-	check(t, os.Chmod(disk, mode))
+	must.Succeed(t, os.Mkdir(filepath.Join(disk, "lost+found"), 0o700))
+	must.Succeed(t, os.Chown(disk, user, group))
+	must.Succeed(t, os.Chmod(disk, mode))
 	return disk
 }

@@ -8,13 +8,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
 func TestAnotherModuleUsesTheClientWithoutTheServer(t *testing.T) {
 	const ferry = "github.com/ferrymq/ferry"
 	shop := t.TempDir()
-	check(t, os.CopyFS(shop, os.DirFS("testdata/shop")))
+	must.Succeed(t, os.CopyFS(shop, os.DirFS("testdata/shop")))
 	run(t, shop, "go", "mod", "init", "example.com/shop")
 	run(t, shop, "go", "mod", "edit", "-replace", ferry+"="+proctest.Root())
 	run(t, shop, "go", "mod", "tidy")

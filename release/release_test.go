@@ -15,15 +15,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func command(t *testing.T, dir string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
@@ -65,7 +59,7 @@ func runsACluster(t *testing.T, program string) {
 
 func TestPackages(t *testing.T) {
 	source, host := t.TempDir(), "linux/"+runtime.GOARCH
-	check(t, proctest.Repository(source, "v1.2.3-rc.1"))
+	must.Succeed(t, proctest.Repository(source, "v1.2.3-rc.1"))
 	commit := strings.TrimSpace(run(t, source, "git", "rev-parse", "HEAD"))
 	version := fmt.Sprintf("ferry v1.2.3-rc.1 (%s, %s)\ncommit: %s\ndata format: ", runtime.Version(), host, commit)
 	dist, name := filepath.Join(source, "dist"), "ferry_1.2.3-rc.1_linux_"+runtime.GOARCH
@@ -80,11 +74,11 @@ func TestPackages(t *testing.T) {
 		run(t, unpacked, "tar", "--extract", "--file", filepath.Join(dist, name+".tar.gz"))
 		program := filepath.Join(unpacked, name, "ferry")
 		file, err := elf.Open(program)
-		check(t, err)
+		must.Succeed(t, err)
 		if slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
 			t.Error("the binary is not static")
 		}
-		check(t, file.Close())
+		must.Succeed(t, file.Close())
 		contains(t, run(t, unpacked, "cat", name+"/LICENSE"), "Apache License")
 		contains(t, run(t, unpacked, program, "version"), version)
 		runsACluster(t, program)
@@ -107,10 +101,10 @@ func TestPackages(t *testing.T) {
 	t.Run("git URL", func(t *testing.T) {
 		clone, bin := t.TempDir(), t.TempDir()
 		run(t, clone, "git", "clone", "file://"+source, ".")
-		check(t, os.WriteFile(filepath.Join(clone, "README.md"), nil, 0o644))
+		must.Succeed(t, os.WriteFile(filepath.Join(clone, "README.md"), nil, 0o644))
 		// With the release's settings, the compiled packages are already in Go's cache.
 		run(t, clone, "env", "GOBIN="+bin, "CGO_ENABLED=0", "go", "install", "-buildvcs=auto", "-trimpath", "./cmd/ferry")
-		check(t, os.RemoveAll(clone))
+		must.Succeed(t, os.RemoveAll(clone))
 		program := filepath.Join(bin, "ferry")
 		contains(t, run(t, bin, program, "version"), "ferry v1.2.3-rc.1+dirty (", commit+", with uncommitted changes\n")
 		runsACluster(t, program)
@@ -129,13 +123,13 @@ func TestPackages(t *testing.T) {
 func TestWindowsGetsAZipFile(t *testing.T) {
 	folder := t.TempDir()
 	b := binary{target: target{"windows", "amd64"}, path: filepath.Join(folder, "ferry.exe"), version: "1.2.3"}
-	check(t, os.WriteFile(b.path, []byte("a program"), 0o600))
+	must.Succeed(t, os.WriteFile(b.path, []byte("a program"), 0o600))
 	t.Chdir(proctest.Root())
-	check(t, b.archive(folder))
+	must.Succeed(t, b.archive(folder))
 	archive, err := zip.OpenReader(filepath.Join(folder, "ferry_1.2.3_windows_amd64.zip"))
-	check(t, err)
+	must.Succeed(t, err)
 	if got, err := fs.ReadFile(archive, "ferry_1.2.3_windows_amd64/ferry.exe"); string(got) != "a program" {
 		t.Errorf("got %q, %v", got, err)
 	}
-	check(t, archive.Close())
+	must.Succeed(t, archive.Close())
 }

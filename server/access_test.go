@@ -14,6 +14,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -25,7 +26,7 @@ type tenant struct {
 
 func newTenant(t *testing.T, c *proctest.Cluster, name string) tenant {
 	ctx, admin := testContext(t), dial(t, c.URL()).Admin()
-	check(t, errors.Join(admin.CreateVHost(ctx, name), admin.CreateUser(ctx, name, "hunter2"),
+	must.Succeed(t, errors.Join(admin.CreateVHost(ctx, name), admin.CreateUser(ctx, name, "hunter2"),
 		admin.Grant(ctx, name, client.Permissions{VHost: name, Configure: ".*", Write: ".*", Read: ".*"})))
 	own := func(url string) string {
 		return strings.TrimSuffix(strings.Replace(url, "guest:guest", name+":hunter2", 1), "/") + "/" + name
@@ -36,10 +37,10 @@ func newTenant(t *testing.T, c *proctest.Cluster, name string) tenant {
 // request returns the status of a call to the management API, whose connection stays open for the next.
 func (u tenant) request(t *testing.T, method, path string) int {
 	t.Helper()
-	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), method, u.apiURL+path, nil))(t))
-	check(t, err)
-	must(io.ReadAll(response.Body))(t)
-	check(t, response.Body.Close())
+	response, err := http.DefaultClient.Do(must.Get(http.NewRequestWithContext(t.Context(), method, u.apiURL+path, nil))(t))
+	must.Succeed(t, err)
+	must.Get(io.ReadAll(response.Body))(t)
+	must.Succeed(t, response.Body.Close())
 	return response.StatusCode
 }
 
@@ -70,9 +71,9 @@ func TestAccess(t *testing.T) {
 func testRevocation(t *testing.T, _ *proctest.Cluster, u tenant) {
 	ctx, conn := testContext(t), dial(t, u.url)
 	all := client.Permissions{VHost: u.name, Configure: ".*", Write: ".*", Read: ".*"}
-	must(conn.DeclareStream(ctx, "s"))(t)
-	must(conn.DeclareQueue(ctx, "purged"))(t)
-	check(t, u.admin.SetTags(ctx, u.name, client.Management))
+	must.Get(conn.DeclareStream(ctx, "s"))(t)
+	must.Get(conn.DeclareQueue(ctx, "purged"))(t)
+	must.Succeed(t, u.admin.SetTags(ctx, u.name, client.Management))
 	purge := func() int { return u.request(t, http.MethodDelete, "queues/"+u.name+"/purged/contents") }
 	for _, step := range []struct {
 		remove func() error
@@ -83,11 +84,11 @@ func testRevocation(t *testing.T, _ *proctest.Cluster, u tenant) {
 		{func() error { return u.admin.Revoke(ctx, u.name, u.name) }, client.ErrForbidden, true},
 		{func() error { return u.admin.DeleteUser(ctx, u.name) }, client.ErrUnauthenticated, true},
 	} {
-		check(t, u.admin.Grant(ctx, u.name, all))
+		must.Succeed(t, u.admin.Grant(ctx, u.name, all))
 		amqpConn, channel := amqpChannel(t, u.amqpURL)
 		closed := amqpConn.NotifyClose(make(chan *amqp.Error, 1))
-		check(t, conn.Stream("s").Publish(ctx, []byte("record")))
-		check(t, conn.Queue("q").Publish(ctx, []byte("message")))
+		must.Succeed(t, conn.Stream("s").Publish(ctx, []byte("record")))
+		must.Succeed(t, conn.Queue("q").Publish(ctx, []byte("message")))
 
 		var started, ended sync.WaitGroup
 		for _, run := range []func(got func()) error{
@@ -110,9 +111,9 @@ func testRevocation(t *testing.T, _ *proctest.Cluster, u tenant) {
 		}
 		started.Wait()
 		for _, source := range []string{"q", "s"} {
-			consuming := must(amqpConn.Channel())(t)
-			check(t, consuming.Qos(1, 0, false))
-			deliveries := must(consuming.Consume(source, "", false, false, false, false, nil))(t)
+			consuming := must.Get(amqpConn.Channel())(t)
+			must.Succeed(t, consuming.Qos(1, 0, false))
+			deliveries := must.Get(consuming.Consume(source, "", false, false, false, false, nil))(t)
 			ended.Go(func() {
 				for open := true; open; {
 					select {
@@ -126,7 +127,7 @@ func testRevocation(t *testing.T, _ *proctest.Cluster, u tenant) {
 		}
 
 		before := purge()
-		check(t, step.remove())
+		must.Succeed(t, step.remove())
 		if after := purge(); before != http.StatusNoContent || after != http.StatusUnauthorized {
 			t.Errorf("HTTP answered %d and then %d, want 204 and 401", before, after)
 		}
@@ -143,31 +144,31 @@ func testRevocation(t *testing.T, _ *proctest.Cluster, u tenant) {
 func testTopicPermissions(t *testing.T, _ *proctest.Cluster, u tenant) {
 	ctx, topic := testContext(t), dial(t, u.url).Exchange("amq.topic")
 	conn, channel := amqpChannel(t, u.amqpURL)
-	check(t, channel.QueueBind("q", "#", "amq.topic", false, nil))
-	check(t, topic.Publish(ctx, "other", nil))
-	check(t, u.admin.GrantTopic(ctx, u.name, client.TopicPermissions{VHost: u.name, Exchange: "amq.topic", Write: `^{username}\.`}))
+	must.Succeed(t, channel.QueueBind("q", "#", "amq.topic", false, nil))
+	must.Succeed(t, topic.Publish(ctx, "other", nil))
+	must.Succeed(t, u.admin.GrantTopic(ctx, u.name, client.TopicPermissions{VHost: u.name, Exchange: "amq.topic", Write: `^{username}\.`}))
 
-	check(t, topic.Publish(ctx, "topics.own", nil))
+	must.Succeed(t, topic.Publish(ctx, "topics.own", nil))
 	wantError(t, topic.Publish(ctx, "other", nil), client.ErrForbidden)
 	closed := channel.NotifyClose(make(chan *amqp.Error, 1))
-	check(t, channel.Publish("amq.topic", "topics.own", false, false, amqp.Publishing{Headers: amqp.Table{"BCC": []any{"other"}}}))
+	must.Succeed(t, channel.Publish("amq.topic", "topics.own", false, false, amqp.Publishing{Headers: amqp.Table{"BCC": []any{"other"}}}))
 	wantReply(t, receive(t, "the close", closed), amqp.AccessRefused, `write access to topic "other"`)
-	wantReply(t, must(conn.Channel())(t).QueueBind("q", "a", "amq.topic", false, nil), amqp.AccessRefused, `read access to topic "a"`)
+	wantReply(t, must.Get(conn.Channel())(t).QueueBind("q", "a", "amq.topic", false, nil), amqp.AccessRefused, `read access to topic "a"`)
 
-	check(t, u.admin.RevokeTopic(ctx, u.name, u.name, ""))
-	check(t, topic.Publish(ctx, "other", nil))
-	if got := must(must(conn.Channel())(t).QueueDeclarePassive("q", true, false, false, false, nil))(t).Messages; got != 3 {
+	must.Succeed(t, u.admin.RevokeTopic(ctx, u.name, u.name, ""))
+	must.Succeed(t, topic.Publish(ctx, "other", nil))
+	if got := must.Get(must.Get(conn.Channel())(t).QueueDeclarePassive("q", true, false, false, false, nil))(t).Messages; got != 3 {
 		t.Errorf("the queue has %d messages, want 3", got)
 	}
 }
 
 func testLimits(t *testing.T, _ *proctest.Cluster, u tenant) {
 	ctx := testContext(t)
-	check(t, errors.Join(u.admin.LimitVHost(ctx, u.name, client.MaxConnections, 2), u.admin.LimitVHost(ctx, u.name, client.MaxQueues, 1),
+	must.Succeed(t, errors.Join(u.admin.LimitVHost(ctx, u.name, client.MaxConnections, 2), u.admin.LimitVHost(ctx, u.name, client.MaxQueues, 1),
 		u.admin.LimitUser(ctx, u.name, client.MaxChannels, 2), u.admin.PutVHost(ctx, u.name, client.VHostMetadata{DefaultQueueType: "quorum"})))
 	first, channel := amqpChannel(t, u.amqpURL)
 	second, _ := amqpChannel(t, u.amqpURL)
-	must(channel.QueueDeclare("q", true, false, false, false, amqp.Table{"x-queue-type": "quorum"}))(t) // As it is by default.
+	must.Get(channel.QueueDeclare("q", true, false, false, false, amqp.Table{"x-queue-type": "quorum"}))(t) // As it is by default.
 
 	_, err := client.Dial(ctx, u.url)
 	wantError(t, err, client.ErrTooLarge)
@@ -176,10 +177,10 @@ func testLimits(t *testing.T, _ *proctest.Cluster, u tenant) {
 	_, err = channel.QueueDeclare("another", true, false, false, false, nil)
 	wantReply(t, err, amqp.PreconditionFailed, "queue limit in vhost 'limits' (1) is reached")
 
-	must(first.Channel())(t) // In place of the one that was just closed.
+	must.Get(first.Channel())(t) // In place of the one that was just closed.
 	_, err = second.Channel()
 	wantReply(t, err, amqp.NotAllowed, "maximum allowed user limit of (2)")
-	must(first.Channel())(t)
+	must.Get(first.Channel())(t)
 	dial(t, u.url)
 }
 
@@ -190,12 +191,12 @@ func testTags(t *testing.T, _ *proctest.Cluster, u tenant) {
 	_, err = own.PasswordHash(ctx, u.name)
 	wantError(t, err, client.ErrForbidden)
 	wantError(t, own.SetPasswordHash(ctx, u.name, client.PasswordHash{}), client.ErrForbidden)
-	if seen := must(own.VHosts(ctx))(t); len(seen) != 1 || seen[0].Name != u.name {
+	if seen := must.Get(own.VHosts(ctx))(t); len(seen) != 1 || seen[0].Name != u.name {
 		t.Errorf("a user without tags sees %+v", seen)
 	}
-	check(t, u.admin.SetTags(ctx, u.name, client.Monitoring))
-	must(own.Cluster(ctx))(t)
-	if seen := must(own.VHosts(ctx))(t); len(seen) < 2 {
+	must.Succeed(t, u.admin.SetTags(ctx, u.name, client.Monitoring))
+	must.Get(own.Cluster(ctx))(t)
+	if seen := must.Get(own.VHosts(ctx))(t); len(seen) < 2 {
 		t.Errorf("a monitor sees only %+v", seen)
 	}
 	wantError(t, own.DeleteVHost(ctx, u.name), client.ErrForbidden)
@@ -204,30 +205,30 @@ func testTags(t *testing.T, _ *proctest.Cluster, u tenant) {
 func testAudit(t *testing.T, c *proctest.Cluster, u tenant) {
 	ctx, before := testContext(t), len(c.Log(0))
 	_, channel := amqpChannel(t, u.amqpURL)
-	must(channel.QueueDeclare("temporary", false, true, false, false, nil))(t)
+	must.Get(channel.QueueDeclare("temporary", false, true, false, false, nil))(t)
 	publishAMQP(t, channel, nil).Wait()
 	for _, name := range []string{"temporary", "q", "q"} {
-		must(channel.QueuePurge(name, false))(t)
+		must.Get(channel.QueuePurge(name, false))(t)
 	}
 	for _, name := range []string{"temporary", "q", "missing"} {
-		must(channel.QueueDelete(name, false, false, false))(t)
+		must.Get(channel.QueueDelete(name, false, false, false))(t)
 	}
 	own := dial(t, u.url)
 	wantError(t, own.Admin().DeleteUser(ctx, "guest"), client.ErrForbidden)
-	stream := must(own.DeclareStream(ctx, "s"))(t)
-	check(t, stream.Publish(ctx, nil))
+	stream := must.Get(own.DeclareStream(ctx, "s"))(t)
+	must.Succeed(t, stream.Publish(ctx, nil))
 	member, leave := context.WithCancel(ctx)
 	defer leave()
 	_ = stream.Group("g").Consume(member, func(context.Context, *client.Record) error { leave(); return nil }, client.FromFirst()) // Ended on purpose.
-	check(t, errors.Join(stream.Group("g").Delete(ctx), stream.Group("missing").Delete(ctx), u.admin.SetTags(ctx, u.name, client.Management)))
+	must.Succeed(t, errors.Join(stream.Group("g").Delete(ctx), stream.Group("missing").Delete(ctx), u.admin.SetTags(ctx, u.name, client.Management)))
 	u.request(t, http.MethodDelete, "queues/audit/s")
-	dead := must(own.DeclareQueue(ctx, "dead"))(t)
-	must(channel.QueueDeclare("work", true, false, false, false, amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"}))(t)
-	check(t, own.Queue("work").Publish(ctx, nil))
+	dead := must.Get(own.DeclareQueue(ctx, "dead"))(t)
+	must.Get(channel.QueueDeclare("work", true, false, false, false, amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"}))(t)
+	must.Succeed(t, own.Queue("work").Publish(ctx, nil))
 	rejected, _, err := channel.Get("work", false)
-	check(t, errors.Join(err, rejected.Reject(false)))
-	proctest.Await(t, "the dead letter", func() bool { return must(dead.Redrive(ctx))(t).Moved > 0 })
-	check(t, errors.Join(u.admin.SetPassword(ctx, u.name, "hunter2"), u.admin.CreateAccessKey(ctx, client.AccessKey{ID: "k", User: u.name}, "hunter2"),
+	must.Succeed(t, errors.Join(err, rejected.Reject(false)))
+	proctest.Await(t, "the dead letter", func() bool { return must.Get(dead.Redrive(ctx))(t).Moved > 0 })
+	must.Succeed(t, errors.Join(u.admin.SetPassword(ctx, u.name, "hunter2"), u.admin.CreateAccessKey(ctx, client.AccessKey{ID: "k", User: u.name}, "hunter2"),
 		u.admin.Grant(ctx, u.name, client.Permissions{VHost: u.name, Read: "a\nb"})))
 
 	var got []string
@@ -252,7 +253,7 @@ by=guest user=audit vhost=audit configure="" write="" read="a\nb"`
 
 func testLoginStorm(t *testing.T, c *proctest.Cluster, u tenant) {
 	ctx := testContext(t)
-	applied := func() uint64 { return must(u.admin.Cluster(ctx))(t).Nodes[0].Report.Applied }
+	applied := func() uint64 { return must.Get(u.admin.Cluster(ctx))(t).Nodes[0].Report.Applied }
 	entries, logged, began := applied(), len(c.Log(0)), time.Now()
 	const clients, rounds = 100, 3
 	var storm sync.WaitGroup

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -15,7 +16,7 @@ func TestEveryNodeFindsAnAccessKeyAtOnce(t *testing.T) {
 	ctx, admin := testContext(t), dial(t, plan.URL()).Admin()
 	for i := range 30 {
 		id := fmt.Sprint("key", i)
-		check(t, admin.CreateAccessKey(ctx, client.AccessKey{ID: id, User: "guest"}, "secret of "+id))
+		must.Succeed(t, admin.CreateAccessKey(ctx, client.AccessKey{ID: id, User: "guest"}, "secret of "+id))
 		if user, secret, err := servers[i%3].Node().AccessKey(ctx, id); user != "guest" || secret != "secret of "+id || err != nil {
 			t.Fatalf("%s has the user %q and the secret %q (%v)", id, user, secret, err)
 		}

@@ -11,6 +11,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -23,7 +24,7 @@ func TestAMessageCostsFewAllocations(t *testing.T) {
 	t.Parallel()
 	proctest.SkipUnderRace(t)
 	ctx, c := testContext(t), proctest.StartCluster(t, 1)
-	queue := must(dial(t, c.URL()).DeclareQueue(ctx, "hot"))(t)
+	queue := must.Get(dial(t, c.URL()).DeclareQueue(ctx, "hot"))(t)
 	for _, door := range []struct {
 		name string
 		pass func()
@@ -53,11 +54,11 @@ func allocations(t *testing.T, c *proctest.Cluster) float64 {
 }
 
 func burstOverGRPC(ctx context.Context, t *testing.T, queue client.Queue) {
-	check(t, queue.PublishBatch(ctx, slices.Repeat([][]byte{make([]byte, 100)}, burst)))
+	must.Succeed(t, queue.PublishBatch(ctx, slices.Repeat([][]byte{make([]byte, 100)}, burst)))
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	left := burst
-	check(t, queue.Consume(ctx, func(context.Context, *client.Message) error {
+	must.Succeed(t, queue.Consume(ctx, func(context.Context, *client.Message) error {
 		if left--; left == 0 {
 			stop()
 		}
@@ -67,21 +68,21 @@ func burstOverGRPC(ctx context.Context, t *testing.T, queue client.Queue) {
 
 func burstOverAMQP(t *testing.T, url string) {
 	socket := &corkedSocket{}
-	conn := must(amqp.DialConfig(url, amqp.Config{Dial: socket.dial}))(t)
-	channel := must(conn.Channel())(t)
+	conn := must.Get(amqp.DialConfig(url, amqp.Config{Dial: socket.dial}))(t)
+	channel := must.Get(conn.Channel())(t)
 	socket.inOneWrite(t, func() {
 		for range burst {
-			check(t, channel.Publish("", "hot", false, false, amqp.Publishing{Body: make([]byte, 100)}))
+			must.Succeed(t, channel.Publish("", "hot", false, false, amqp.Publishing{Body: make([]byte, 100)}))
 		}
 	})
-	check(t, channel.Qos(burst, 0, false))
-	deliveries := must(channel.Consume("hot", "", false, false, false, false, nil))(t)
+	must.Succeed(t, channel.Qos(burst, 0, false))
+	deliveries := must.Get(channel.Consume("hot", "", false, false, false, false, nil))(t)
 	socket.inOneWrite(t, func() {
 		for range burst {
-			check(t, (<-deliveries).Ack(false))
+			must.Succeed(t, (<-deliveries).Ack(false))
 		}
 	})
-	check(t, conn.Close())
+	must.Succeed(t, conn.Close())
 }
 
 // A corkedSocket gathers what the library would write frame by frame.
@@ -112,6 +113,6 @@ func (s *corkedSocket) inOneWrite(t *testing.T, write func()) {
 	write()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	check(t, s.corked.Flush())
+	must.Succeed(t, s.corked.Flush())
 	s.corked = nil
 }

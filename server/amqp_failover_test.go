@@ -8,29 +8,30 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
 // amqpChannel opens a channel in confirm mode, with the queue "q" declared.
 func amqpChannel(t *testing.T, url string) (*amqp.Connection, *amqp.Channel) {
 	t.Helper()
-	conn := must(amqp.Dial(url))(t)
+	conn := must.Get(amqp.Dial(url))(t)
 	t.Cleanup(func() { _ = conn.Close() })
-	channel := must(conn.Channel())(t)
-	must(channel.QueueDeclare("q", true, false, false, false, nil))(t)
-	check(t, channel.Confirm(false))
+	channel := must.Get(conn.Channel())(t)
+	must.Get(channel.QueueDeclare("q", true, false, false, false, nil))(t)
+	must.Succeed(t, channel.Confirm(false))
 	return conn, channel
 }
 
 // amqpOver logs in on a socket that the test controls.
 func amqpOver(t *testing.T, socket net.Conn, url string, heartbeat time.Duration) *amqp.Connection {
 	t.Helper()
-	return must(amqp.DialConfig(url, amqp.Config{Heartbeat: heartbeat, Dial: func(string, string) (net.Conn, error) { return socket, nil }}))(t)
+	return must.Get(amqp.DialConfig(url, amqp.Config{Heartbeat: heartbeat, Dial: func(string, string) (net.Conn, error) { return socket, nil }}))(t)
 }
 
 func publishAMQP(t *testing.T, channel *amqp.Channel, body []byte) *amqp.DeferredConfirmation {
 	t.Helper()
-	return must(channel.PublishWithDeferredConfirm("", "q", true, false, amqp.Publishing{Body: body}))(t)
+	return must.Get(channel.PublishWithDeferredConfirm("", "q", true, false, amqp.Publishing{Body: body}))(t)
 }
 
 func receive[T any](t *testing.T, what string, from <-chan T) (got T) {
@@ -53,8 +54,8 @@ func TestAMQPClientsOfSurvivingNodesSeeNoClosedChannelNackDuplicateOrReordering(
 			leader := c.Leader()
 			_, producer := amqpChannel(t, c.AMQPURL((leader+1)%3))
 			_, consumer := amqpChannel(t, c.AMQPURL((leader+2)%3))
-			check(t, consumer.Qos(50, 0, false))
-			deliveries := must(consumer.Consume("q", "", false, false, false, false, nil))(t)
+			must.Succeed(t, consumer.Qos(50, 0, false))
+			deliveries := must.Get(consumer.Consume("q", "", false, false, false, false, nil))(t)
 
 			// Publishes, deliveries and acknowledgements are all under way when the leader goes.
 			const window, total = 200, 3000
@@ -70,18 +71,18 @@ func TestAMQPClientsOfSurvivingNodesSeeNoClosedChannelNackDuplicateOrReordering(
 				if sent < window {
 					continue
 				}
-				if !must(confirmations[sent-window].WaitContext(ctx))(t) {
+				if !must.Get(confirmations[sent-window].WaitContext(ctx))(t) {
 					t.Fatalf("message %d was nacked, or its channel closed", sent-window)
 				}
 				d := receive(t, "a delivery", deliveries)
 				if got = append(got, string(d.Body)); d.Redelivered {
 					t.Fatalf("%s came marked as redelivered", d.Body)
 				}
-				check(t, d.Ack(false))
+				must.Succeed(t, d.Ack(false))
 			}
 			sameMessages(t, got, sequence("m", total))
-			check(t, consumer.Close())
-			if left := must(producer.QueueDeclarePassive("q", true, false, false, false, nil))(t); left.Messages != 0 {
+			must.Succeed(t, consumer.Close())
+			if left := must.Get(producer.QueueDeclarePassive("q", true, false, false, false, nil))(t); left.Messages != 0 {
 				t.Errorf("%d messages are left, so acknowledgements were lost or messages stored twice", left.Messages)
 			}
 		})
@@ -94,13 +95,13 @@ func TestAMQPClientOfAStoppingNodeIsToldAndItsMessagesReturn(t *testing.T) {
 	conn, channel := amqpChannel(t, c.AMQPURL(0))
 	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
 	publishAMQP(t, channel, []byte("held"))
-	receive(t, "a delivery", must(channel.Consume("q", "", false, false, false, false, nil))(t))
+	receive(t, "a delivery", must.Get(channel.Consume("q", "", false, false, false, false, nil))(t))
 	c.Stop(0)
 	if why := receive(t, "a close", closed); why.Code != amqp.ConnectionForced {
 		t.Errorf("the connection closed with %v, want 320", why)
 	}
 	_, survivor := amqpChannel(t, c.AMQPURL(1))
-	if d := receive(t, "a redelivery", must(survivor.Consume("q", "", true, false, false, false, nil))(t)); !d.Redelivered {
+	if d := receive(t, "a redelivery", must.Get(survivor.Consume("q", "", true, false, false, false, nil))(t)); !d.Redelivered {
 		t.Error("the message came back unmarked")
 	}
 }
@@ -130,7 +131,7 @@ func TestHeldAMQPPublisherIsToldAndLosesNothing(t *testing.T) {
 		t.Fatal("the connection was blocked twice")
 	}
 	for confirmation := range confirmations {
-		if confirmation == nil || !must(confirmation.WaitContext(ctx))(t) {
+		if confirmation == nil || !must.Get(confirmation.WaitContext(ctx))(t) {
 			t.Fatal("a held message was not confirmed")
 		}
 	}
@@ -157,11 +158,11 @@ func TestOneNodesLowDiskHoldsPublishersAndNotConsumers(t *testing.T) {
 		}
 	})
 	_, consumer := amqpChannel(t, c.AMQPURL(low))
-	check(t, receive(t, "a delivery", must(consumer.Consume("q", "", false, false, false, false, nil))(t)).Ack(false))
+	must.Succeed(t, receive(t, "a delivery", must.Get(consumer.Consume("q", "", false, false, false, false, nil))(t)).Ack(false))
 
 	c.Nodes[low].DiskFreeLimit = 1
 	c.Restart(low)
-	if !must(held.WaitContext(ctx))(t) {
+	if !must.Get(held.WaitContext(ctx))(t) {
 		t.Error("the held message was not confirmed")
 	}
 }
@@ -175,14 +176,14 @@ func TestHeldPublisherThatDiesGivesItsMessagesBack(t *testing.T) {
 	c.Restart(0)
 	proctest.Await(t, "the node has raised its alarm", func() bool { return strings.Contains(c.Log(0), "nearly full") })
 
-	socket := must(net.Dial("tcp", c.AMQPAddress(0)))(t)
+	socket := must.Get(net.Dial("tcp", c.AMQPAddress(0)))(t)
 	conn := amqpOver(t, socket, c.AMQPURL(0), 2*time.Second)
-	notices, worker := conn.NotifyBlocked(make(chan amqp.Blocking, 16)), must(conn.Channel())(t)
-	receive(t, "the job", must(worker.Consume("q", "", false, false, false, false, nil))(t))
-	check(t, worker.Publish("", "results", false, false, amqp.Publishing{}))
+	notices, worker := conn.NotifyBlocked(make(chan amqp.Blocking, 16)), must.Get(conn.Channel())(t)
+	receive(t, "the job", must.Get(worker.Consume("q", "", false, false, false, false, nil))(t))
+	must.Succeed(t, worker.Publish("", "results", false, false, amqp.Publishing{}))
 	receive(t, "the notice", notices)
-	check(t, socket.Close())
+	must.Succeed(t, socket.Close())
 
 	_, channel = amqpChannel(t, c.AMQPURL(0))
-	receive(t, "the job again", must(channel.Consume("q", "", false, false, false, false, nil))(t))
+	receive(t, "the job again", must.Get(channel.Consume("q", "", false, false, false, false, nil))(t))
 }

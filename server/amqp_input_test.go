@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -16,15 +17,15 @@ func TestHalfFinishedAMQPHandshakesAreEndedAndHarmNoOther(t *testing.T) {
 	c := proctest.StartCluster(t, 1)
 	var strangers []net.Conn
 	for _, sent := range []string{"", "AMQ", "AMQP\x00\x00\x09\x01", "AMQP\x00\x00\x09\x01\x01\x00\x00\x00\x00\x10\x00half a frame"} {
-		socket := must(net.Dial("tcp", c.AMQPAddress(0)))(t)
+		socket := must.Get(net.Dial("tcp", c.AMQPAddress(0)))(t)
 		t.Cleanup(func() { _ = socket.Close() })
-		must(io.WriteString(socket, sent))(t)
+		must.Get(io.WriteString(socket, sent))(t)
 		strangers = append(strangers, socket)
 	}
 	_, channel := amqpChannel(t, c.AMQPURL(0))
 	for _, socket := range strangers {
-		check(t, socket.SetReadDeadline(time.Now().Add(time.Minute)))
-		must(io.ReadAll(socket))(t)
+		must.Succeed(t, socket.SetReadDeadline(time.Now().Add(time.Minute)))
+		must.Get(io.ReadAll(socket))(t)
 	}
 	if !publishAMQP(t, channel, nil).Wait() {
 		t.Error("a connection that had finished its handshake was ended too")
@@ -47,10 +48,10 @@ func TestAMQPClientThatBeatsAndNeverReadsGivesItsMessagesBack(t *testing.T) {
 	t.Parallel()
 	c := proctest.StartCluster(t, 1)
 	_, channel := amqpChannel(t, c.AMQPURL(0))
-	socket := &deafSocket{Conn: must(net.Dial("tcp", c.AMQPAddress(0)))(t)}
+	socket := &deafSocket{Conn: must.Get(net.Dial("tcp", c.AMQPAddress(0)))(t)}
 	t.Cleanup(func() { _ = socket.Close() })
 	stalled := amqpOver(t, socket, c.AMQPURL(0), 4*time.Second)
-	must(must(stalled.Channel())(t).Consume("q", "", false, false, false, false, nil))(t)
+	must.Get(must.Get(stalled.Channel())(t).Consume("q", "", false, false, false, false, nil))(t)
 	socket.deaf.Lock()
 	defer socket.deaf.Unlock()
 
@@ -59,7 +60,7 @@ func TestAMQPClientThatBeatsAndNeverReadsGivesItsMessagesBack(t *testing.T) {
 		publishAMQP(t, channel, make([]byte, 1<<20)).Wait()
 	}
 	proctest.Await(t, "the messages are back", func() bool {
-		queue := must(channel.QueueDeclarePassive("q", true, false, false, false, nil))(t)
+		queue := must.Get(channel.QueueDeclarePassive("q", true, false, false, false, nil))(t)
 		return queue.Consumers == 0 && queue.Messages == count
 	})
 	if log := c.Log(0); strings.Contains(log, "missed its heartbeats") {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/ferrytest"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -37,7 +38,7 @@ func TestARestoredNodeOutlastsAnOldOneThatComesBack(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "backup")
 	runFerry(t, "backup", file, "--url", c.URL())
 	c.KillAll()
-	check(t, os.RemoveAll(c.Nodes[0].DataDir))
+	must.Succeed(t, os.RemoveAll(c.Nodes[0].DataDir))
 	runFerry(t, "restore", file, "--name", c.Nodes[0].Name, "--data", c.Nodes[0].DataDir)
 	c.Start(1)
 	c.Start(0)
@@ -64,10 +65,10 @@ func TestABackupEndsWithItsUser(t *testing.T) {
 	url, ctx := ferrytest.Start(t), testContext(t)
 	conn := dial(t, url)
 	const stored = 48 // MiB, which is well past what gRPC and the sockets buffer.
-	check(t, must(conn.DeclareQueue(ctx, "big"))(t).PublishBatch(ctx, slices.Repeat([][]byte{make([]byte, 1<<20)}, stored)))
-	check(t, conn.Admin().CreateUser(ctx, "leaver", "secret", client.Administrator))
+	must.Succeed(t, must.Get(conn.DeclareQueue(ctx, "big"))(t).PublishBatch(ctx, slices.Repeat([][]byte{make([]byte, 1<<20)}, stored)))
+	must.Succeed(t, conn.Admin().CreateUser(ctx, "leaver", "secret", client.Administrator))
 	leaver := dial(t, strings.Replace(url, "guest:guest", "leaver:secret", 1))
-	file := &hookedWriter{first: func() { check(t, conn.Admin().SetTags(ctx, "leaver")) }}
+	file := &hookedWriter{first: func() { must.Succeed(t, conn.Admin().SetTags(ctx, "leaver")) }}
 	if err := leaver.Admin().Backup(ctx, file); err == nil || !strings.Contains(err.Error(), "administrator") || file.Len() >= stored<<20 {
 		t.Errorf("got %d bytes and %v", file.Len(), err)
 	}
@@ -77,14 +78,14 @@ func TestABackupUnderLoadIsOfOneMomentAndStartsANewCluster(t *testing.T) {
 	t.Parallel()
 	old, ctx := proctest.StartCluster(t, 3, smallSegments), testContext(t)
 	conn := dial(t, old.URL())
-	left, right := must(conn.DeclareQueue(ctx, "left"))(t), must(conn.DeclareQueue(ctx, "right"))(t)
+	left, right := must.Get(conn.DeclareQueue(ctx, "left"))(t), must.Get(conn.DeclareQueue(ctx, "right"))(t)
 	var want []string
 	for i := range 200 {
 		want = append(want, fmt.Sprintf("%03d %s", i, bytes.Repeat([]byte{'x'}, 20_000)))
 		left.PublishAsync(ctx, []byte(want[i]))
 	}
-	check(t, conn.Flush(ctx))
-	must(left.Get(ctx, client.Lease(2*time.Second)))(t) // It returns to its queue in the new cluster.
+	must.Succeed(t, conn.Flush(ctx))
+	must.Get(left.Get(ctx, client.Lease(2*time.Second)))(t) // It returns to its queue in the new cluster.
 
 	loading, stop := context.WithCancel(ctx)
 	moved := make(chan int)
@@ -94,8 +95,8 @@ func TestABackupUnderLoadIsOfOneMomentAndStartsANewCluster(t *testing.T) {
 	if stop(); <-moved == 0 {
 		t.Error("nothing moved during the backup, so the test shows too little")
 	}
-	check(t, left.Publish(ctx, []byte("too late")))
-	if info := must(os.Stat(file))(t); info.Mode().Perm() != 0o600 || info.Size() > 5<<20 {
+	must.Succeed(t, left.Publish(ctx, []byte("too late")))
+	if info := must.Get(os.Stat(file))(t); info.Mode().Perm() != 0o600 || info.Size() > 5<<20 {
 		t.Errorf("the backup of 4 MB has %d bytes and mode %v", info.Size(), info.Mode())
 	}
 	old.KillAll()
@@ -106,7 +107,7 @@ func TestABackupUnderLoadIsOfOneMomentAndStartsANewCluster(t *testing.T) {
 	fresh.Kill(1)
 	conn, broker := dial(t, fresh.URL()), stub(t, fresh.GRPCAddress(fresh.Leader()))
 	proctest.Await(t, "the old cluster's clients have let go", func() bool {
-		return !slices.ContainsFunc(must(conn.Queues(ctx))(t), func(q client.QueueInfo) bool { return q.Unacked > 0 })
+		return !slices.ContainsFunc(must.Get(conn.Queues(ctx))(t), func(q client.QueueInfo) bool { return q.Unacked > 0 })
 	})
 	got := append(drain(ctx, t, broker, "left"), drain(ctx, t, broker, "right")...)
 	slices.Sort(got)

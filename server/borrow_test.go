@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/node/disk"
 	"github.com/ferrymq/ferry/server"
 )
@@ -39,13 +40,13 @@ func TestAnEntryThatIsDamagedBeforeItIsAppliedComesFromAPeer(t *testing.T) {
 	t.Parallel()
 	plan, servers := startInProcess(t, 3, func(_ int, c *server.Config) { c.SegmentBytes = 256 << 10 }) // The cache is half of that.
 	ctx := testContext(t)
-	check(t, servers[2].Stop())
+	must.Succeed(t, servers[2].Stop())
 
 	// The node catches up with one append, whose last entry pushes its first out of the cache.
-	queue := must(dial(t, plan.NodeURL(0)).DeclareQueue(ctx, "q"))(t)
+	queue := must.Get(dial(t, plan.NodeURL(0)).DeclareQueue(ctx, "q"))(t)
 	sent := []string{"the damaged one", fmt.Sprintf("%*s", 150<<10, "a large one")}
 	for _, body := range sent {
-		check(t, queue.Publish(ctx, []byte(body)))
+		must.Succeed(t, queue.Publish(ctx, []byte(body)))
 	}
 	armed := new(atomic.Bool)
 	armed.Store(true)

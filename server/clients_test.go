@@ -20,6 +20,7 @@ import (
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/node"
 )
@@ -48,7 +49,7 @@ func awaitRows[Row any](t *testing.T, c watched, list func(context.Context, clie
 ) []Row {
 	t.Helper()
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
-		page := must(list(c.ctx, q))(t)
+		page := must.Get(list(c.ctx, q))(t)
 		var got []string
 		for _, row := range page.Rows {
 			got = append(got, show(row))
@@ -69,7 +70,7 @@ func consumerInWords(c client.ConsumerInfo) string {
 }
 
 func dialNamed(t *testing.T, url, name string) *amqp.Connection {
-	conn := must(amqp.DialConfig(url, amqp.Config{Properties: amqp.Table{"connection_name": name, "team": "shop", "essay": strings.Repeat("x", 3000)}}))(t)
+	conn := must.Get(amqp.DialConfig(url, amqp.Config{Properties: amqp.Table{"connection_name": name, "team": "shop", "essay": strings.Repeat("x", 3000)}}))(t)
 	t.Cleanup(func() { _ = conn.CloseDeadline(time.Now().Add(time.Second)) })
 	return conn
 }
@@ -77,17 +78,17 @@ func dialNamed(t *testing.T, url, name string) *amqp.Connection {
 func (c watched) amqp(t *testing.T) {
 	admin, conn := c.conn.Admin(), dialNamed(t, c.AMQPURL(1), "packer")
 	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
-	first, second := must(conn.Channel())(t), must(conn.Channel())(t)
-	must(first.QueueDeclare("jobs", true, false, false, false, amqp.Table{"x-single-active-consumer": true}))(t)
-	must(first.QueueDeclare("own", true, false, false, false, nil))(t)
-	must(c.conn.DeclareStream(c.ctx, "log"))(t)
-	check(t, errors.Join(first.Qos(2, 0, false), first.Confirm(false), second.Qos(9, 0, true), second.Tx()))
-	must(first.Consume("jobs", "a", false, false, false, false, nil))(t)
-	must(first.Consume("log", "b", false, false, false, false, nil))(t)
-	must(second.Consume("jobs", "c", false, false, false, false, nil))(t)
-	must(second.Consume("own", "d", true, true, false, false, nil))(t)
+	first, second := must.Get(conn.Channel())(t), must.Get(conn.Channel())(t)
+	must.Get(first.QueueDeclare("jobs", true, false, false, false, amqp.Table{"x-single-active-consumer": true}))(t)
+	must.Get(first.QueueDeclare("own", true, false, false, false, nil))(t)
+	must.Get(c.conn.DeclareStream(c.ctx, "log"))(t)
+	must.Succeed(t, errors.Join(first.Qos(2, 0, false), first.Confirm(false), second.Qos(9, 0, true), second.Tx()))
+	must.Get(first.Consume("jobs", "a", false, false, false, false, nil))(t)
+	must.Get(first.Consume("log", "b", false, false, false, false, nil))(t)
+	must.Get(second.Consume("jobs", "c", false, false, false, false, nil))(t)
+	must.Get(second.Consume("own", "d", true, true, false, false, nil))(t)
 	for _, queue := range []string{"jobs", "jobs", "jobs", "log"} {
-		must(must(first.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{Body: []byte("some")}))(t).WaitContext(c.ctx))(t)
+		must.Get(must.Get(first.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{Body: []byte("some")}))(t).WaitContext(c.ctx))(t)
 	}
 	name := fmt.Sprint(conn.LocalAddr(), " -> ", conn.RemoteAddr())
 	own := client.ListQuery{Connection: name}
@@ -97,9 +98,9 @@ func (c watched) amqp(t *testing.T) {
 		"c jobs/ stream=false channel=2 0 of 0 active=false exclusive=false acks=true",
 		"d own/ stream=false channel=2 0 of 0 active=true exclusive=true acks=false")
 
-	check(t, admin.SetQuota(c.ctx, "/", 1))
-	must(admin.Connections(c.ctx, own))(t) // Its node now knows of the quota.
-	check(t, first.Publish("", "own", false, false, amqp.Publishing{}))
+	must.Succeed(t, admin.SetQuota(c.ctx, "/", 1))
+	must.Get(admin.Connections(c.ctx, own))(t) // Its node now knows of the quota.
+	must.Succeed(t, first.Publish("", "own", false, false, amqp.Publishing{}))
 	awaitRows(t, c, admin.Channels, own, func(c client.ChannelInfo) string {
 		return fmt.Sprint(c.Number, c.Prefetch, c.GlobalPrefetch, c.Unacked, c.Unconfirmed, c.Confirms, c.Transactional, c.Consumers)
 	}, "1 2 0 3 1 true false 2", "2 0 9 0 0 false true 2")
@@ -108,26 +109,26 @@ func (c watched) amqp(t *testing.T) {
 	}
 	want := "packer amqp " + c.Nodes[1].Name + " guest / false 2 4 shop null "
 	awaitRows(t, c, admin.Connections, own, inWords, want+"true\n")
-	check(t, admin.SetQuota(c.ctx, "/", 0))
+	must.Succeed(t, admin.SetQuota(c.ctx, "/", 0))
 	awaitRows(t, c, admin.Connections, own, inWords, want+"false\n")
 
-	check(t, admin.CloseConnection(c.ctx, name, "stuck worker"))
-	if rows := must(admin.Connections(c.ctx, own))(t).Rows; len(rows) > 0 {
+	must.Succeed(t, admin.CloseConnection(c.ctx, name, "stuck worker"))
+	if rows := must.Get(admin.Connections(c.ctx, own))(t).Rows; len(rows) > 0 {
 		t.Errorf("a closed connection is listed: %v", rows)
 	}
 	if why := <-closed; why.Code != 320 || why.Reason != "CONNECTION_FORCED - stuck worker" {
 		t.Errorf("the client is told %v", why)
 	}
-	if info := must(c.conn.Queue("jobs").Info(c.ctx))(t); info.Ready != 3 {
+	if info := must.Get(c.conn.Queue("jobs").Info(c.ctx))(t); info.Ready != 3 {
 		t.Errorf("%d messages are ready, want all 3", info.Ready)
 	}
 }
 
 func (c watched) goClient(t *testing.T) {
-	admin, conn := c.conn.Admin(), must(client.Dial(c.ctx, c.URL(), client.ConnectionName("billing")))(t)
-	defer func() { check(t, conn.Close()) }()
-	queue, stream := must(conn.DeclareQueue(c.ctx, "bills"))(t), must(conn.DeclareStream(c.ctx, "ledger"))(t)
-	check(t, queue.Publish(c.ctx, nil))
+	admin, conn := c.conn.Admin(), must.Get(client.Dial(c.ctx, c.URL(), client.ConnectionName("billing")))(t)
+	defer func() { must.Succeed(t, conn.Close()) }()
+	queue, stream := must.Get(conn.DeclareQueue(c.ctx, "bills"))(t), must.Get(conn.DeclareStream(c.ctx, "ledger"))(t)
+	must.Succeed(t, queue.Publish(c.ctx, nil))
 	redelivered, ignore := make(chan bool, 8), func(context.Context, *client.Record) error { return nil }
 	go func() {
 		_ = queue.Consume(c.ctx, func(ctx context.Context, m *client.Message) error {
@@ -146,7 +147,7 @@ func (c watched) goClient(t *testing.T) {
 	listed := awaitRows(t, c, admin.Connections, client.ListQuery{Protocol: "grpc"}, func(c client.ConnectionInfo) string {
 		return fmt.Sprint(c.ClientName, ", ", c.Properties["product"], ", ", c.Consumers)
 	}, "server.test, Ferry Go client, 0", "billing, Ferry Go client, 3")
-	check(t, admin.CloseConnection(c.ctx, listed[1].Connection, ""))
+	must.Succeed(t, admin.CloseConnection(c.ctx, listed[1].Connection, ""))
 	if first, second := <-redelivered, <-redelivered; first || !second {
 		t.Errorf("the deliveries are marked %v and %v, want the second alone", first, second)
 	}
@@ -158,53 +159,53 @@ func (c watched) goClient(t *testing.T) {
 	pair := awaitRows(t, c, admin.Consumers, client.ListQuery{Queue: "own"}, func(c client.ConsumerInfo) string {
 		return fmt.Sprint(strings.Contains(c.Connection, " #"))
 	}, "false", "true")
-	check(t, admin.CloseConnection(c.ctx, pair[1].Connection, "one too many"))
+	must.Succeed(t, admin.CloseConnection(c.ctx, pair[1].Connection, "one too many"))
 	if _, err := ended.Recv(); err == nil || !strings.Contains(err.Error(), "Unavailable desc = one too many") {
 		t.Errorf("the call ends with %v", err)
 	}
-	check(t, c.conn.Queue("own").Publish(c.ctx, nil))
-	must(kept.Recv())(t)
+	must.Succeed(t, c.conn.Queue("own").Publish(c.ctx, nil))
+	must.Get(kept.Recv())(t)
 }
 
 func (c watched) rocketMQ(t *testing.T) {
 	admin := c.conn.Admin()
-	must(c.conn.DeclareStream(c.ctx, "orders"))(t)
-	member := must(rocketmq.NewPushConsumer(consumer.WithNsResolver(primitive.NewPassthroughResolver([]string{c.RocketMQAddress(0)})),
+	must.Get(c.conn.DeclareStream(c.ctx, "orders"))(t)
+	member := must.Get(rocketmq.NewPushConsumer(consumer.WithNsResolver(primitive.NewPassthroughResolver([]string{c.RocketMQAddress(0)})),
 		consumer.WithGroupName("shippers"), consumer.WithInstance("shipper")))(t)
-	check(t, errors.Join(member.Subscribe("orders", consumer.MessageSelector{}, func(context.Context, ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
+	must.Succeed(t, errors.Join(member.Subscribe("orders", consumer.MessageSelector{}, func(context.Context, ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
 		return consumer.ConsumeSuccess, nil
 	}), member.Start()))
 	defer func() { _ = member.Shutdown() }()
 	var rows []client.ConsumerInfo
 	proctest.Await(t, "the client is listed", func() bool {
-		rows = must(admin.Consumers(c.ctx, client.ListQuery{Queue: "orders", Protocol: "rocketmq"}))(t).Rows
+		rows = must.Get(admin.Consumers(c.ctx, client.ListQuery{Queue: "orders", Protocol: "rocketmq"}))(t).Rows
 		return len(rows) > 0
 	})
 	if got := consumerInWords(rows[0]); got != "orders/shippers stream=true channel=0 0 of 0 active=true exclusive=false acks=true" ||
 		!strings.HasSuffix(rows[0].ClientName, "@shipper") || rows[0].Tag != rows[0].ClientName {
 		t.Errorf("the consumer is %+v", rows[0])
 	}
-	check(t, admin.CloseConnection(c.ctx, rows[0].Connection, ""))
+	must.Succeed(t, admin.CloseConnection(c.ctx, rows[0].Connection, ""))
 	awaitRows(t, c, admin.Consumers, client.ListQuery{Connection: rows[0].Connection}, consumerInWords)
 }
 
 func (c watched) pagesAndSight(t *testing.T) {
 	admin := c.conn.Admin()
-	check(t, errors.Join(admin.CreateVHost(c.ctx, "shop"), admin.CreateUser(c.ctx, "ann", "secret")))
-	check(t, admin.Grant(c.ctx, "ann", client.Permissions{VHost: "shop", Configure: ".*", Write: ".*", Read: ".*"}))
+	must.Succeed(t, errors.Join(admin.CreateVHost(c.ctx, "shop"), admin.CreateUser(c.ctx, "ann", "secret")))
+	must.Succeed(t, admin.Grant(c.ctx, "ann", client.Permissions{VHost: "shop", Configure: ".*", Write: ".*", Read: ".*"}))
 	asAnn := func(url string) string { return strings.Replace(url, "guest:guest", "ann:secret", 1) + "shop" }
 	for i, name := range []string{"w3", "w1", "w4", "w0", "w2"} {
 		dialNamed(t, asAnn(c.AMQPURL(i%3)), name)
 	}
 	for _, vhost := range []string{"", "shop"} {
-		channel := must(dialNamed(t, c.AMQPURL(0)+vhost, "boss").Channel())(t)
-		must(channel.QueueDeclare("seen", false, false, false, false, nil))(t)
-		must(channel.Consume("seen", "", false, false, false, false, nil))(t)
+		channel := must.Get(dialNamed(t, c.AMQPURL(0)+vhost, "boss").Channel())(t)
+		must.Get(channel.QueueDeclare("seen", false, false, false, false, nil))(t)
+		must.Get(channel.Consume("seen", "", false, false, false, false, nil))(t)
 	}
 	awaitRows(t, c, admin.Connections, client.ListQuery{User: "ann", Limit: 3}, clientName, "w3", "w1", "w4")
 	paged := client.ListQuery{VHost: "shop", Text: `^w[0-3]$`, Regex: true, Sort: "client", Reverse: true, Offset: 1, Limit: 2}
 	awaitRows(t, c, admin.Connections, paged, clientName, "w2", "w1")
-	if page := must(admin.Connections(c.ctx, paged))(t); len(page.SilentNodes) == 0 && (page.Matched != 4 || page.Total != 6) {
+	if page := must.Get(admin.Connections(c.ctx, paged))(t); len(page.SilentNodes) == 0 && (page.Matched != 4 || page.Total != 6) {
 		t.Errorf("%d of %d match, want 4 of 6", page.Matched, page.Total)
 	}
 	for _, bad := range []client.ListQuery{{Sort: "age"}, {Text: "(", Regex: true}, {Protocol: "mqtt"}, {Offset: -1}, {Offset: 99_999, Limit: 2}} {
@@ -223,7 +224,7 @@ func (c watched) pagesAndSight(t *testing.T) {
 	if _, err := ann.CloseUserConnections(c.ctx, "guest", ""); !errors.Is(err, client.ErrForbidden) {
 		t.Errorf("closing all of another's gives %v", err)
 	}
-	if closed := must(ann.CloseUserConnections(c.ctx, "ann", ""))(t); closed != 5 {
+	if closed := must.Get(ann.CloseUserConnections(c.ctx, "ann", ""))(t); closed != 5 {
 		t.Errorf("%d were closed, want all 5 but the one that asked", closed)
 	}
 }
@@ -235,7 +236,7 @@ func (c watched) frozenNode(t *testing.T) {
 	c.Freeze(frozen)
 	defer c.AwaitReady(frozen)
 	defer c.Thaw(frozen)
-	got := must(asked.ListConnections(c.ctx, &api.ListConnectionsRequest{Query: &api.ClientQuery{Text: "awake"}}))(t)
+	got := must.Get(asked.ListConnections(c.ctx, &api.ListConnectionsRequest{Query: &api.ClientQuery{Text: "awake"}}))(t)
 	if len(got.GetConnections()) != 1 || !slices.Contains(got.GetListing().GetSilentNodes(), c.Nodes[frozen].Name) {
 		t.Errorf("the list is %v, want one row, and %s named as silent", got, c.Nodes[frozen].Name)
 	}
@@ -245,13 +246,13 @@ func (c watched) slowResume(t *testing.T) {
 	leader := c.Leader()
 	old, next := stub(t, c.GRPCAddress(leader)), stub(t, c.GRPCAddress((leader+1)%3))
 	connect := func(broker api.BrokerClient) (context.Context, api.Broker_ConnectClient) {
-		ticks := must(broker.Connect(c.ctx, &api.ConnectRequest{ResumeKey: "slow"}))(t)
-		return onConnection(c.ctx, must(ticks.Recv())(t).GetConnection()), ticks
+		ticks := must.Get(broker.Connect(c.ctx, &api.ConnectRequest{ResumeKey: "slow"}))(t)
+		return onConnection(c.ctx, must.Get(ticks.Recv())(t).GetConnection()), ticks
 	}
 	ctx, ticks := connect(old)
-	must(old.DeclareQueue(ctx, &api.DeclareQueueRequest{Name: "replies", Exclusive: true}))(t)
-	must(old.Publish(ctx, &api.PublishRequest{Queue: "replies", Message: &api.Message{Body: []byte("kept")}}))(t)
-	if tick := must(ticks.Recv())(t); tick.GetHeld() != "" {
+	must.Get(old.DeclareQueue(ctx, &api.DeclareQueueRequest{Name: "replies", Exclusive: true}))(t)
+	must.Get(old.Publish(ctx, &api.PublishRequest{Queue: "replies", Message: &api.Message{Body: []byte("kept")}}))(t)
+	if tick := must.Get(ticks.Recv())(t); tick.GetHeld() != "" {
 		t.Errorf("an idle connection's tick is %v", tick)
 	}
 	stopped := make(chan struct{})
@@ -281,20 +282,20 @@ func TestTenThousandConnectionsComeInPages(t *testing.T) {
 	var opening errgroup.Group
 	opening.SetLimit(500)
 	for i := range 2 * each {
-		session := must(servers[i%2].Node().Session())(t)
+		session := must.Get(servers[i%2].Node().Session())(t)
 		opening.Go(func() error {
 			_, err := session.Connect(guest, &fsm.Connect{}, node.Client{Protocol: node.AMQP, Peer: fmt.Sprint("client:", i), Name: fmt.Sprintf("%05d", i)})
 			return err
 		})
 	}
-	check(t, opening.Wait())
-	asker := must(servers[2].Node().Session())(t)
+	must.Succeed(t, opening.Wait())
+	asker := must.Get(servers[2].Node().Session())(t)
 	for _, q := range []node.ClientQuery{{Offset: 300, Limit: 100}, {Offset: 2*each - 40, Limit: 100}, {}} {
 		q.Sort = "client"
 		var page node.Page[node.ConnectionInfo]
 		proctest.Await(t, "every node answers", func() bool {
 			began := time.Now()
-			page = must(asker.ListConnections(ctx, guest, q))(t)
+			page = must.Get(asker.ListConnections(ctx, guest, q))(t)
 			t.Logf("%d rows from %d take %v", len(page.Rows), q.Offset, time.Since(began))
 			return len(page.Silent) == 0
 		})
@@ -307,7 +308,7 @@ func TestTenThousandConnectionsComeInPages(t *testing.T) {
 			}
 		}
 	}
-	if count := must(asker.CountClients(ctx, guest, ""))(t); len(count.Silent) == 0 && count.Connections != 2*each {
+	if count := must.Get(asker.CountClients(ctx, guest, ""))(t); len(count.Silent) == 0 && count.Connections != 2*each {
 		t.Errorf("the count is %+v", count)
 	}
 }

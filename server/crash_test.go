@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -125,7 +126,7 @@ func TestEveryConfirmedMessageSurvivesKillingTheLeaderAndThenAllNodes(t *testing
 	leader := c.Leader()
 	onLeader, onFollower := dial(t, c.NodeURL(leader)), dial(t, c.NodeURL((leader+1)%3))
 	for _, name := range []string{"plain", "delayed", "halves"} {
-		must(onLeader.DeclareQueue(ctx, name))(t)
+		must.Get(onLeader.DeclareQueue(ctx, name))(t)
 	}
 	arrived := &arrivals{first: map[string]time.Time{}}
 	consuming, stopConsuming := context.WithCancel(ctx)
@@ -148,7 +149,7 @@ func TestEveryConfirmedMessageSurvivesKillingTheLeaderAndThenAllNodes(t *testing
 
 	proctest.Await(t, "every delayed message has arrived", func() bool { return arrived.count() >= int(l.delayed.Load()) })
 	stopConsuming()
-	check(t, <-consumed)
+	must.Succeed(t, <-consumed)
 	sameMessages(t, arrived.order, sequence("delayed", int(l.delayed.Load())))
 	for n, notBefore := range l.notBefore {
 		if at := arrived.first[numbered("delayed", n)]; at.Before(notBefore) {
@@ -165,7 +166,7 @@ func TestEveryConfirmedMessageSurvivesKillingTheLeaderAndThenAllNodes(t *testing
 	sameMessages(t, drain(ctx, t, stub(t, c.GRPCAddress(leader)), "plain"), sequence("plain", int(l.plain.Load())))
 	sameMessages(t, drain(ctx, t, stub(t, c.GRPCAddress((leader+1)%3)), "halves"), l.committed)
 	var undecided []client.TxID
-	for _, tx := range must(onFollower.Transactions(ctx))(t) {
+	for _, tx := range must.Get(onFollower.Transactions(ctx))(t) {
 		undecided = append(undecided, tx.ID)
 	}
 	if slices.Sort(l.undecided); !slices.Equal(undecided, l.undecided) {

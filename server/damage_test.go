@@ -12,6 +12,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -33,13 +34,13 @@ func withColdMessages(ctx context.Context, t *testing.T, nodes int) (c *proctest
 	for i := range nodes {
 		proctest.Await(t, "the node has the last message", func() bool { return len(filesWith(t, c, i, "messages/log/*", kept[len(kept)-1])) > 0 })
 	}
-	check(t, conn.Close())
+	must.Succeed(t, conn.Close())
 	c.KillAll()
 	return c, kept
 }
 
 func filesWith(t *testing.T, c *proctest.Cluster, node int, pattern, text string) (paths []string) {
-	for _, path := range must(filepath.Glob(filepath.Join(c.Nodes[node].DataDir, pattern)))(t) {
+	for _, path := range must.Get(filepath.Glob(filepath.Join(c.Nodes[node].DataDir, pattern)))(t) {
 		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(text)) { // It may just have been collected.
 			paths = append(paths, path)
 		}
@@ -69,8 +70,8 @@ func (h harm) inflict(t *testing.T, c *proctest.Cluster, node int, pattern, text
 		t.Fatalf("no file like %s has %.20q", pattern, text)
 	}
 	for _, path := range paths {
-		data := must(os.ReadFile(path))(t)
-		check(t, h(path, data, bytes.Index(data, []byte(text))))
+		data := must.Get(os.ReadFile(path))(t)
+		must.Succeed(t, h(path, data, bytes.Index(data, []byte(text))))
 	}
 }
 
@@ -97,7 +98,7 @@ func TestEveryKindOfDamageIsRepairedFromPeers(t *testing.T) {
 			awaitLog(t, c, 2, repaired)
 
 			for node := range c.Nodes {
-				peeked := must(stub(t, c.GRPCAddress(node)).Peek(ctx, &api.PeekRequest{Queue: "kept", Limit: 1000}))(t)
+				peeked := must.Get(stub(t, c.GRPCAddress(node)).Peek(ctx, &api.PeekRequest{Queue: "kept", Limit: 1000}))(t)
 				var bodies []string
 				for _, m := range peeked.GetMessages() {
 					bodies = append(bodies, string(m.GetMessage().GetBody()))
@@ -130,7 +131,7 @@ func TestAMessageWithNoSoundCopyIsNeitherDeliveredNorSkipped(t *testing.T) {
 	harm(flipped).inflict(t, c, 0, "messages/log/*", kept[0])
 	c.StartAll()
 	conn := dial(t, c.URL())
-	check(t, conn.Queue("kept").Update(ctx, client.DeliveryLimit(0)))
+	must.Succeed(t, conn.Queue("kept").Update(ctx, client.DeliveryLimit(0)))
 	for range 2 {
 		err := conn.Queue("kept").Consume(ctx, func(_ context.Context, m *client.Message) error {
 			t.Errorf("got %.20q", m.Body)
@@ -146,8 +147,8 @@ func TestAMessageWithNoSoundCopyIsNeitherDeliveredNorSkipped(t *testing.T) {
 		t.Error("the log names no file")
 	}
 
-	proctest.Await(t, "the message is back", func() bool { return must(conn.Queue("kept").Info(ctx))(t).Ready == len(kept) })
-	must(conn.Queue("kept").Purge(ctx))(t)
+	proctest.Await(t, "the message is back", func() bool { return must.Get(conn.Queue("kept").Info(ctx))(t).Ready == len(kept) })
+	must.Get(conn.Queue("kept").Purge(ctx))(t)
 	awaitLog(t, c, 0, repaired)
 }
 
@@ -156,30 +157,30 @@ func TestALostMessageThatTheLeaderMustReadIsParkedAndHoldsUpNoOther(t *testing.T
 	ctx := testContext(t)
 	c := proctest.StartCluster(t, 1)
 	conn := dial(t, c.URL())
-	arrivals := must(conn.DeclareQueue(ctx, "arrivals"))(t)
-	failing := must(conn.DeclareQueue(ctx, "failing", client.DeadLetterQueue("arrivals")))(t)
+	arrivals := must.Get(conn.DeclareQueue(ctx, "arrivals"))(t)
+	failing := must.Get(conn.DeclareQueue(ctx, "failing", client.DeadLetterQueue("arrivals")))(t)
 	for _, body := range []string{"lost and delayed", "sound and delayed"} {
-		check(t, arrivals.Publish(ctx, []byte(body), client.Delay(3*time.Second)))
+		must.Succeed(t, arrivals.Publish(ctx, []byte(body), client.Delay(3*time.Second)))
 	}
-	check(t, failing.PublishBatch(ctx, [][]byte{[]byte("lost and dead"), []byte("sound and dead")}))
-	check(t, conn.Admin().Backup(ctx, io.Discard)) // For its snapshot.
+	must.Succeed(t, failing.PublishBatch(ctx, [][]byte{[]byte("lost and dead"), []byte("sound and dead")}))
+	must.Succeed(t, conn.Admin().Backup(ctx, io.Discard)) // For its snapshot.
 	c.Stop(0)
 	harm(flipped).inflict(t, c, 0, "messages/log/*", "lost and delayed")
 	harm(flipped).inflict(t, c, 0, "messages/log/*", "lost and dead")
 	c.StartAll()
-	check(t, failing.Update(ctx, client.MessageTTL(time.Millisecond)))
-	proctest.Await(t, "the sound messages arrive", func() bool { return must(arrivals.Info(ctx))(t).Ready == 2 })
+	must.Succeed(t, failing.Update(ctx, client.MessageTTL(time.Millisecond)))
+	proctest.Await(t, "the sound messages arrive", func() bool { return must.Get(arrivals.Info(ctx))(t).Ready == 2 })
 
-	check(t, conn.Close())
+	must.Succeed(t, conn.Close())
 	c.Restart(0)
 	admin := dial(t, c.URL()).Admin()
-	parked := must(admin.Parked(ctx))(t)
+	parked := must.Get(admin.Parked(ctx))(t)
 	if len(parked) != 2 || parked[0].Reason != client.ReasonDamaged || parked[1].Reason != client.ReasonDamaged || parked[1].Queue != "failing" {
 		t.Fatalf("parked: %+v", parked)
 	}
-	must(admin.DiscardParked(ctx, parked[0].ID, parked[1].ID))(t)
+	must.Get(admin.DiscardParked(ctx, parked[0].ID, parked[1].ID))(t)
 	awaitLog(t, c, 0, repaired)
-	check(t, admin.Backup(ctx, io.Discard))
+	must.Succeed(t, admin.Backup(ctx, io.Discard))
 }
 
 func TestANodeKeepsItsDamagedLogUntilTheOthersCanDoWithoutIt(t *testing.T) {
@@ -187,12 +188,12 @@ func TestANodeKeepsItsDamagedLogUntilTheOthersCanDoWithoutIt(t *testing.T) {
 	ctx := testContext(t)
 	c, kept := withColdMessages(ctx, t, 3)
 	harm(cutShort).inflict(t, c, 0, "messages/log/*", kept[len(kept)-1])
-	before := must(filepath.Glob(filepath.Join(c.Nodes[0].DataDir, "messages/log/*.open")))(t)
+	before := must.Get(filepath.Glob(filepath.Join(c.Nodes[0].DataDir, "messages/log/*.open")))(t)
 	harm(cutShort).inflict(t, c, 0, "messages/log/*.open", "FERRYLOG")
 	c.Start(0)
 	c.Start(1)
 	awaitLog(t, c, 0, "ferry cluster recover")
-	must(os.Stat(before[0]))(t)
+	must.Get(os.Stat(before[0]))(t)
 	c.StartAll()
 	sameMessages(t, drain(ctx, t, stub(t, c.GRPCAddress(0)), "kept"), kept)
 }
@@ -200,8 +201,8 @@ func TestANodeKeepsItsDamagedLogUntilTheOthersCanDoWithoutIt(t *testing.T) {
 func TestALoneNodeThatHasLostItsLogRefusesToStart(t *testing.T) {
 	c := proctest.StartCluster(t, 1)
 	c.Stop(0)
-	check(t, os.RemoveAll(filepath.Join(c.Nodes[0].DataDir, "messages")))
-	check(t, os.RemoveAll(filepath.Join(c.Nodes[0].DataDir, "snapshots"))) // Only the record then shows that there was a log.
+	must.Succeed(t, os.RemoveAll(filepath.Join(c.Nodes[0].DataDir, "messages")))
+	must.Succeed(t, os.RemoveAll(filepath.Join(c.Nodes[0].DataDir, "snapshots"))) // Only the record then shows that there was a log.
 	c.Start(0)
 	if code := c.AwaitExit(0); code == 0 || !strings.Contains(c.Log(0), "has lost its files") || !strings.Contains(c.Log(0), "ferry restore") {
 		t.Errorf("the node exited with code %d", code)

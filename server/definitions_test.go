@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/server"
 )
@@ -16,7 +17,7 @@ func TestEachFileOfDefinitionsIsLoadedOnce(t *testing.T) {
 	t.Parallel()
 	file := func(queues string) string {
 		path := filepath.Join(t.TempDir(), "definitions.json")
-		check(t, os.WriteFile(path, []byte(`{"queues": [`+queues+`], "parameters": [{"component": "shovel", "name": "s"}]}`), 0o600))
+		must.Succeed(t, os.WriteFile(path, []byte(`{"queues": [`+queues+`], "parameters": [{"component": "shovel", "name": "s"}]}`), 0o600))
 		return path
 	}
 	first := file(`{"name": "a"}, {"name": "b"}`)
@@ -24,7 +25,7 @@ func TestEachFileOfDefinitionsIsLoadedOnce(t *testing.T) {
 	conn := dial(t, c.URL())
 	expect := func(want ...string) {
 		t.Helper()
-		queues := must(conn.Queues(ctx))(t)
+		queues := must.Get(conn.Queues(ctx))(t)
 		if !slices.EqualFunc(queues, want, func(q client.QueueInfo, name string) bool { return q.Name == name }) {
 			t.Fatalf("the queues are %+v, want %v", queues, want)
 		}
@@ -35,7 +36,7 @@ func TestEachFileOfDefinitionsIsLoadedOnce(t *testing.T) {
 		t.Error("one node should have logged the import, with what it ignored")
 	}
 
-	must(conn.Queue("b").Delete(ctx))(t)
+	must.Get(conn.Queue("b").Delete(ctx))(t)
 	c.Nodes[0].Definitions = file(`{"name": "a"}, {"name": "c"}`)
 	c.Restart(0)
 	c.Restart(1) // With the first file.
@@ -55,7 +56,7 @@ func TestAFileMayReplaceTheAdministratorInEitherOrder(t *testing.T) {
 	const demoted = `{"name": "guest", "password": "guest", "tags": []}`
 	file := func(users string) string {
 		path := filepath.Join(t.TempDir(), "definitions.json")
-		check(t, os.WriteFile(path, []byte(`{"users": [`+users+`]}`), 0o600))
+		must.Succeed(t, os.WriteFile(path, []byte(`{"users": [`+users+`]}`), 0o600))
 		return path
 	}
 	c := proctest.StartCluster(t, 1)

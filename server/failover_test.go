@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -27,9 +28,9 @@ func TestClientsOfSurvivingNodesSeeNoErrorDuplicateOrReordering(t *testing.T) {
 			c, ctx := proctest.StartCluster(t, 3), testContext(t)
 			leader := c.Leader()
 			producer, consumer := stub(t, c.GRPCAddress((leader+1)%3)), stub(t, c.GRPCAddress((leader+2)%3))
-			must(producer.DeclareQueue(ctx, &api.DeclareQueueRequest{Name: "q"}))(t)
+			must.Get(producer.DeclareQueue(ctx, &api.DeclareQueueRequest{Name: "q"}))(t)
 			deliveries := subscribe(ctx, t, consumer, &api.Subscribe{Queue: "q", AutoAck: true})
-			publishes := must(producer.PublishStream(ctx))(t)
+			publishes := must.Get(producer.PublishStream(ctx))(t)
 
 			// A window of unanswered batches stays open across the loss.
 			const window, total = 40, 1500
@@ -39,17 +40,17 @@ func TestClientsOfSurvivingNodesSeeNoErrorDuplicateOrReordering(t *testing.T) {
 					lose(c, leader)
 				}
 				if sent < total {
-					check(t, publishes.Send(&api.PublishStreamRequest{Publishes: []*api.PublishRequest{toQ(numbered("m", sent))}}))
+					must.Succeed(t, publishes.Send(&api.PublishStreamRequest{Publishes: []*api.PublishRequest{toQ(numbered("m", sent))}}))
 				}
 				if sent >= window {
-					if refusals := must(publishes.Recv())(t).GetRefusals(); len(refusals) > 0 {
+					if refusals := must.Get(publishes.Recv())(t).GetRefusals(); len(refusals) > 0 {
 						t.Fatal(refusals)
 					}
 				}
 			}
-			must(producer.Publish(ctx, toQ("end")))(t)
+			must.Get(producer.Publish(ctx, toQ("end")))(t)
 			for len(got) == 0 || got[len(got)-1] != "end" {
-				for _, d := range must(deliveries.Recv())(t).GetDeliveries() {
+				for _, d := range must.Get(deliveries.Recv())(t).GetDeliveries() {
 					got = append(got, string(d.GetMessage().GetBody()))
 				}
 			}
@@ -66,17 +67,17 @@ func TestADeadNodesDeliveriesReturnInOrderAndMarked(t *testing.T) {
 	c, ctx := proctest.StartCluster(t, 3), testContext(t)
 	doomed := (c.Leader() + 1) % 3
 	survivor := stub(t, c.GRPCAddress((doomed+1)%3))
-	must(survivor.DeclareQueue(ctx, &api.DeclareQueueRequest{Name: "q"}))(t)
+	must.Get(survivor.DeclareQueue(ctx, &api.DeclareQueueRequest{Name: "q"}))(t)
 	subscribe(ctx, t, stub(t, c.GRPCAddress(doomed)), &api.Subscribe{Queue: "q", Prefetch: 2})
 	for _, body := range []string{"a", "b", "c"} {
-		must(survivor.Publish(ctx, toQ(body)))(t)
+		must.Get(survivor.Publish(ctx, toQ(body)))(t)
 	}
 	c.Kill(doomed)
 	proctest.Await(t, "the deliveries have returned", func() bool {
-		return must(survivor.GetQueue(ctx, &api.GetQueueRequest{Name: "q"}))(t).GetQueue().GetReady() == 3
+		return must.Get(survivor.GetQueue(ctx, &api.GetQueueRequest{Name: "q"}))(t).GetQueue().GetReady() == 3
 	})
 	var got string
-	for _, d := range must(survivor.Get(ctx, &api.GetRequest{Queue: "q", Limit: 3}))(t).GetDeliveries() {
+	for _, d := range must.Get(survivor.Get(ctx, &api.GetRequest{Queue: "q", Limit: 3}))(t).GetDeliveries() {
 		got += string(d.GetMessage().GetBody()) + strings.Repeat("*", int(d.GetRedeliveries()))
 	}
 	if got != "a*b*c" {
@@ -89,7 +90,7 @@ func TestANodeWithoutAMajorityConfirmsNothingAndSendsClientsAway(t *testing.T) {
 	c, ctx := proctest.StartCluster(t, 3), testContext(t)
 	alone := c.Leader()
 	broker := stub(t, c.GRPCAddress(alone))
-	must(broker.DeclareQueue(ctx, &api.DeclareQueueRequest{Name: "q"}))(t)
+	must.Get(broker.DeclareQueue(ctx, &api.DeclareQueueRequest{Name: "q"}))(t)
 	deliveries := subscribe(ctx, t, broker, &api.Subscribe{Queue: "q"})
 	c.Kill((alone + 1) % 3)
 	c.Kill((alone + 2) % 3)
@@ -108,7 +109,7 @@ func TestANodeWithoutAMajorityConfirmsNothingAndSendsClientsAway(t *testing.T) {
 	}
 
 	c.StartAll()
-	must(broker.Publish(ctx, toQ("back")))(t)
+	must.Get(broker.Publish(ctx, toQ("back")))(t)
 }
 
 func TestAThawedLeaderEndsNobodyElsesSession(t *testing.T) {
@@ -116,21 +117,21 @@ func TestAThawedLeaderEndsNobodyElsesSession(t *testing.T) {
 	c, ctx := proctest.StartCluster(t, 3), testContext(t)
 	frozen := c.Leader()
 	survivor := stub(t, c.GRPCAddress((frozen+1)%3))
-	must(survivor.DeclareQueue(ctx, &api.DeclareQueueRequest{Name: "q"}))(t)
+	must.Get(survivor.DeclareQueue(ctx, &api.DeclareQueueRequest{Name: "q"}))(t)
 	deliveries := subscribe(ctx, t, survivor, &api.Subscribe{Queue: "q"})
 	stale := subscribe(ctx, t, stub(t, c.GRPCAddress(frozen)), &api.Subscribe{Queue: "q"})
 
 	c.Freeze(frozen)
 	proctest.Await(t, "the frozen node's consumer has been expired", func() bool {
-		return must(survivor.GetQueue(ctx, &api.GetQueueRequest{Name: "q"}))(t).GetQueue().GetConsumers() == 1
+		return must.Get(survivor.GetQueue(ctx, &api.GetQueueRequest{Name: "q"}))(t).GetQueue().GetConsumers() == 1
 	})
 	c.Thaw(frozen)
 	if _, err := stale.Recv(); status.Code(err) != codes.Unavailable {
 		t.Errorf("the expired consumer got %v, want to be sent away", err)
 	}
 	c.AwaitReady(frozen)
-	must(stub(t, c.GRPCAddress(frozen)).Publish(ctx, toQ("after")))(t)
-	if got := must(deliveries.Recv())(t).GetDeliveries(); string(got[0].GetMessage().GetBody()) != "after" {
+	must.Get(stub(t, c.GRPCAddress(frozen)).Publish(ctx, toQ("after")))(t)
+	if got := must.Get(deliveries.Recv())(t).GetDeliveries(); string(got[0].GetMessage().GetBody()) != "after" {
 		t.Errorf("got %v", got)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -15,16 +16,16 @@ func TestABatchThatFansOutFarIsAnsweredAsOne(t *testing.T) {
 	t.Parallel()
 	c, ctx := proctest.StartCluster(t, 1), testContext(t)
 	conn, broker := dial(t, c.URL()), stub(t, c.GRPCAddress(0))
-	fanout := must(conn.DeclareExchange(ctx, "all", client.Fanout))(t)
+	fanout := must.Get(conn.DeclareExchange(ctx, "all", client.Fanout))(t)
 	for i := range 110 {
-		check(t, must(conn.DeclareQueue(ctx, fmt.Sprint(i)))(t).Bind(ctx, "all", ""))
+		must.Succeed(t, must.Get(conn.DeclareQueue(ctx, fmt.Sprint(i)))(t).Bind(ctx, "all", ""))
 	}
 	everywhere, nowhere := &api.PublishRequest{Exchange: "all", Message: &api.Message{}}, &api.PublishRequest{Queue: "missing", Message: &api.Message{}}
 	batch := &api.PublishBatchRequest{Publishes: slices.Repeat([]*api.PublishRequest{everywhere}, 4000), Sequence: &api.Sequence{Publisher: "p", First: 1}}
 	batch.Publishes[5], batch.Publishes[2000], batch.Publishes[3999] = nowhere, nowhere, nowhere
 	for range 2 { // A repeat stores nothing, and has the same answer.
 		var refused []uint32
-		for _, refusal := range must(broker.PublishBatch(ctx, batch))(t).GetRefusals() {
+		for _, refusal := range must.Get(broker.PublishBatch(ctx, batch))(t).GetRefusals() {
 			refused = append(refused, refusal.GetIndex())
 		}
 		if !slices.Equal(refused, []uint32{5, 2000, 3999}) {
@@ -45,8 +46,8 @@ func TestABatchThatFansOutFarIsAnsweredAsOne(t *testing.T) {
 			t.Errorf("a million copies at once give %v", err)
 		}
 	}
-	check(t, fanout.Publish(ctx, "", nil))
-	if info := must(conn.Queue("109").Info(ctx))(t); info.Ready != 3998 {
+	must.Succeed(t, fanout.Publish(ctx, "", nil))
+	if info := must.Get(conn.Queue("109").Info(ctx))(t); info.Ready != 3998 {
 		t.Errorf("a queue has %d messages, want 3998", info.Ready)
 	}
 }

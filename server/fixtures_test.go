@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/server"
 )
@@ -52,8 +53,8 @@ func loggingIn(address, user, password, vhost string) string {
 }
 
 func (f fixture) unpack(t *testing.T, dir string) {
-	archive := must(zip.OpenReader(f.dataFolder()))(t)
-	check(t, errors.Join(os.CopyFS(dir, archive), archive.Close()))
+	archive := must.Get(zip.OpenReader(f.dataFolder()))(t)
+	must.Succeed(t, errors.Join(os.CopyFS(dir, archive), archive.Close()))
 }
 
 func (f fixture) restore(t *testing.T, dir string) {
@@ -62,7 +63,7 @@ func (f fixture) restore(t *testing.T, dir string) {
 
 func TestEveryFixtureOpensWhole(t *testing.T) {
 	t.Parallel()
-	fixtures := must(filepath.Glob("testdata/format-*"))(t)
+	fixtures := must.Get(filepath.Glob("testdata/format-*"))(t)
 	if len(fixtures) == 0 {
 		t.Fatal("there are no fixtures")
 	}
@@ -75,9 +76,9 @@ func TestEveryFixtureOpensWhole(t *testing.T) {
 				fill(t, c.Nodes[0].DataDir)
 				c.StartAll()
 				var want, got any
-				check(t, json.Unmarshal(must(os.ReadFile(f.contents()))(t), &want))
-				check(t, json.Unmarshal(contentsOf(ctx, t, c), &got))
-				check(t, holdsAll(got, want, "contents"))
+				must.Succeed(t, json.Unmarshal(must.Get(os.ReadFile(f.contents()))(t), &want))
+				must.Succeed(t, json.Unmarshal(contentsOf(ctx, t, c), &got))
+				must.Succeed(t, holdsAll(got, want, "contents"))
 				for _, vhost := range fixtureVHosts {
 					useFixture(ctx, t, dial(t, loggingIn(c.URL(), "shop", "old password", vhost)))
 					for algorithm := range importedHashes {
@@ -97,13 +98,13 @@ func TestEveryFixtureOpensWhole(t *testing.T) {
 
 // useFixture checks what no listing shows.
 func useFixture(ctx context.Context, t *testing.T, conn *client.Conn) {
-	check(t, conn.Commit(ctx, "undecided"))
-	check(t, conn.Commit(ctx, "committed"))
+	must.Succeed(t, conn.Commit(ctx, "undecided"))
+	must.Succeed(t, conn.Commit(ctx, "committed"))
 	if err := conn.Commit(ctx, "rolled back"); !errors.Is(err, client.ErrConflict) {
 		t.Errorf("committing what was rolled back gave: %v", err)
 	}
-	check(t, conn.Queue("deduplicated").Publish(ctx, []byte("again"), client.ID("seen")))
-	check(t, conn.Exchange("topic").Publish(ctx, "orders.asia", []byte("new"), client.Header("boxes", client.Int(3))))
+	must.Succeed(t, conn.Queue("deduplicated").Publish(ctx, []byte("again"), client.ID("seen")))
+	must.Succeed(t, conn.Exchange("topic").Publish(ctx, "orders.asia", []byte("new"), client.Header("boxes", client.Int(3))))
 	if err := conn.Exchange("topic").Publish(ctx, "refunds.europe", nil); !errors.Is(err, client.ErrForbidden) {
 		t.Errorf("a key outside the topic permissions gave: %v", err)
 	}
@@ -124,8 +125,8 @@ func contentsOf(ctx context.Context, t *testing.T, c *proctest.Cluster) []byte {
 	admin, all := root.Admin(), map[string]any{}
 	for _, vhost := range fixtureVHosts {
 		conn := dial(t, c.URL()+url.PathEscape(vhost))
-		proctest.Await(t, "the stored consumer has ended", func() bool { return must(conn.Queue("held").Info(ctx))(t).Consumers == 0 })
-		queues, streams := must(conn.Queues(ctx))(t), must(conn.Streams(ctx))(t)
+		proctest.Await(t, "the stored consumer has ended", func() bool { return must.Get(conn.Queue("held").Info(ctx))(t).Consumers == 0 })
+		queues, streams := must.Get(conn.Queues(ctx))(t), must.Get(conn.Streams(ctx))(t)
 		messages := map[string]any{}
 		for _, q := range queues {
 			messages[q.Name] = append(collect(t, conn.Queue(q.Name).Peek(ctx)), collect(t, conn.Queue(q.Name).Peek(ctx, client.FromParked()))...)
@@ -134,37 +135,37 @@ func contentsOf(ctx context.Context, t *testing.T, c *proctest.Cluster) []byte {
 			messages[s.Name] = recordsOf(ctx, t, conn.Stream(s.Name), s.Messages)
 		}
 		var groups []client.GroupInfo
-		for _, g := range must(conn.Groups(ctx))(t) {
-			groups = append(groups, must(conn.Stream(g.Stream).Group(g.Name).Info(ctx))(t))
+		for _, g := range must.Get(conn.Groups(ctx))(t) {
+			groups = append(groups, must.Get(conn.Stream(g.Stream).Group(g.Name).Info(ctx))(t))
 		}
-		totals := map[string]client.Totals{"": must(conn.Overview(ctx, client.OverviewScope{}))(t).Totals}
-		for _, q := range must(conn.SearchQueues(ctx, client.QueueSearch{}))(t).Items {
+		totals := map[string]client.Totals{"": must.Get(conn.Overview(ctx, client.OverviewScope{}))(t).Totals}
+		for _, q := range must.Get(conn.SearchQueues(ctx, client.QueueSearch{}))(t).Items {
 			totals[q.Name] = q.Totals
 		}
 		all[vhost] = map[string]any{
 			"queues": queues, "streams": streams, "messages": messages, "groups": groups, "totals": totals,
-			"exchanges": must(conn.Exchanges(ctx))(t), "bindings": must(conn.Bindings(ctx))(t), "policies": must(conn.Admin().Policies(ctx))(t),
-			"scheduled": collect(t, conn.Scheduled(ctx)), "transactions": must(conn.Transactions(ctx))(t), "parked": must(conn.Admin().Parked(ctx))(t),
+			"exchanges": must.Get(conn.Exchanges(ctx))(t), "bindings": must.Get(conn.Bindings(ctx))(t), "policies": must.Get(conn.Admin().Policies(ctx))(t),
+			"scheduled": collect(t, conn.Scheduled(ctx)), "transactions": must.Get(conn.Transactions(ctx))(t), "parked": must.Get(conn.Admin().Parked(ctx))(t),
 		}
 	}
-	all["users"], all["keys"], all["vhosts"] = must(admin.Users(ctx))(t), must(admin.AccessKeys(ctx))(t), must(admin.VHosts(ctx))(t)
+	all["users"], all["keys"], all["vhosts"] = must.Get(admin.Users(ctx))(t), must.Get(admin.AccessKeys(ctx))(t), must.Get(admin.VHosts(ctx))(t)
 	all["definitions"], all["first sample"] = exported(ctx, t, admin), firstSample(ctx, t, root)
-	all["totals"] = must(root.Overview(ctx, client.OverviewScope{AllVHosts: true}))(t).Totals
-	return must(json.MarshalIndent(all, "", " "))(t)
+	all["totals"] = must.Get(root.Overview(ctx, client.OverviewScope{AllVHosts: true}))(t).Totals
+	return must.Get(json.MarshalIndent(all, "", " "))(t)
 }
 
 // exported has the hashes, and arguments as they were worded. It leaves out the program's version.
 func exported(ctx context.Context, t *testing.T, admin client.Admin) (definitions map[string]any) {
 	var file bytes.Buffer
-	check(t, admin.ExportDefinitions(ctx, &file, ""))
-	check(t, json.Unmarshal(file.Bytes(), &definitions))
+	must.Succeed(t, admin.ExportDefinitions(ctx, &file, ""))
+	must.Succeed(t, json.Unmarshal(file.Bytes(), &definitions))
 	maps.DeleteFunc(definitions, func(name string, _ any) bool { return strings.HasSuffix(name, "_version") })
 	return definitions
 }
 
 // firstSample is the oldest in the charts that has a message, or zero.
 func firstSample(ctx context.Context, t *testing.T, conn *client.Conn) client.Sample {
-	for _, sample := range must(conn.Overview(ctx, client.OverviewScope{AllVHosts: true, History: time.Hour}))(t).History {
+	for _, sample := range must.Get(conn.Overview(ctx, client.OverviewScope{AllVHosts: true, History: time.Hour}))(t).History {
 		if sample.Ready > 0 {
 			return sample
 		}
@@ -174,7 +175,7 @@ func firstSample(ctx context.Context, t *testing.T, conn *client.Conn) client.Sa
 
 func collect[T any](t *testing.T, items iter.Seq2[T, error]) (list []T) {
 	for item, err := range items {
-		check(t, err)
+		must.Succeed(t, err)
 		list = append(list, item)
 	}
 	return list
@@ -185,7 +186,7 @@ func recordsOf(ctx context.Context, t *testing.T, stream client.Stream, count in
 	ctx, done := context.WithCancel(ctx)
 	defer done()
 	if count > 0 {
-		check(t, stream.Read(ctx, func(_ context.Context, r *client.Record) error {
+		must.Succeed(t, stream.Read(ctx, func(_ context.Context, r *client.Record) error {
 			if records[fmt.Sprint(r.Partition, "/", r.Offset)] = *r; len(records) == count {
 				done()
 			}

@@ -21,6 +21,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/server"
 	"github.com/ferrymq/ferry/transport/rabbitmq"
@@ -33,8 +34,8 @@ func TestWriteFixture(t *testing.T) {
 		t.Skip("give -fixture to write one")
 	}
 	f, ctx := fixture(*newFixture), testContext(t)
-	check(t, os.Mkdir(string(f), 0o755))
-	check(t, os.WriteFile(f.definitions(), []byte(`{"queues": [{"name": "preloaded", "vhost": "/", "durable": true}]}`+"\n"), 0o644))
+	must.Succeed(t, os.Mkdir(string(f), 0o755))
+	must.Succeed(t, os.WriteFile(f.definitions(), []byte(`{"queues": [{"name": "preloaded", "vhost": "/", "durable": true}]}`+"\n"), 0o644))
 	c := proctest.NewCluster(t, 1, f.preload, func(c *server.Config) { c.SegmentBytes = 64 << 10 })
 	// The cluster's time never goes back. So whenever the fixture is opened, its time stands still, and nothing in it expires.
 	c.Programs[0] = proctest.Variant(t, map[string]func(string) string{"internal/outside/release.go": func(source string) string {
@@ -43,39 +44,39 @@ func TestWriteFixture(t *testing.T) {
 	c.StartAll()
 	conn := dial(t, c.URL())
 	admin := conn.Admin()
-	check(t, admin.CreateUser(ctx, "shop", "old password", "management", "of our own"))
-	must(conn.Queue("preloaded").Delete(ctx))(t)
-	check(t, admin.CreateAccessKey(ctx, client.AccessKey{ID: "shop-key", User: "shop"}, "old secret"))
-	naming := must(http.NewRequestWithContext(ctx, http.MethodPut, "http://guest:guest@"+c.HTTPAddress(0)+"/api/cluster-name",
+	must.Succeed(t, admin.CreateUser(ctx, "shop", "old password", "management", "of our own"))
+	must.Get(conn.Queue("preloaded").Delete(ctx))(t)
+	must.Succeed(t, admin.CreateAccessKey(ctx, client.AccessKey{ID: "shop-key", User: "shop"}, "old secret"))
+	naming := must.Get(http.NewRequestWithContext(ctx, http.MethodPut, "http://guest:guest@"+c.HTTPAddress(0)+"/api/cluster-name",
 		strings.NewReader(`{"name": "`+fixtureCluster+`"}`)))(t)
 	named, err := http.DefaultClient.Do(naming)
-	check(t, err)
-	check(t, named.Body.Close())
+	must.Succeed(t, err)
+	must.Succeed(t, named.Body.Close())
 
 	fillVHost(ctx, t, c, fixtureVHosts[0])
-	churning := must(conn.DeclareQueue(ctx, "churn"))(t)
+	churning := must.Get(conn.DeclareQueue(ctx, "churn"))(t)
 	proctest.Await(t, "the first messages have been compacted", func() bool {
-		check(t, churning.Publish(ctx, make([]byte, 30_000)))
-		must(churning.Purge(ctx))(t)
+		must.Succeed(t, churning.Publish(ctx, make([]byte, 30_000)))
+		must.Get(churning.Purge(ctx))(t)
 		return len(filesWith(t, c, 0, "messages/log/*.kept", "every property")) > 0
 	})
 	proctest.Await(t, "the charts have a sample", func() bool { return firstSample(ctx, t, conn).Ready > 0 })
-	check(t, admin.Backup(ctx, io.Discard)) // This takes a snapshot.
+	must.Succeed(t, admin.Backup(ctx, io.Discard)) // This takes a snapshot.
 	fillVHost(ctx, t, c, fixtureVHosts[1])
 
 	if c.Freeze(0); filesWith(t, c, 0, "snapshots/*", "topic-late") != nil {
 		t.Fatal("another snapshot came between, so the fixture would have too few entries; write it again")
 	}
-	file := must(os.Create(f.dataFolder()))(t)
+	file := must.Get(os.Create(f.dataFolder()))(t)
 	archive := zip.NewWriter(file)
-	check(t, errors.Join(archive.AddFS(os.DirFS(c.Nodes[0].DataDir)), archive.Close(), file.Close()))
+	must.Succeed(t, errors.Join(archive.AddFS(os.DirFS(c.Nodes[0].DataDir)), archive.Close(), file.Close()))
 	c.Thaw(0)
 	runFerry(t, "backup", f.backup(), "--url", c.URL())
 
 	reopened := proctest.NewCluster(t, 1)
 	f.unpack(t, reopened.Nodes[0].DataDir)
 	reopened.StartAll()
-	check(t, os.WriteFile(f.contents(), contentsOf(ctx, t, reopened), 0o644))
+	must.Succeed(t, os.WriteFile(f.contents(), contentsOf(ctx, t, reopened), 0o644))
 }
 
 // A filler gives a virtual host every kind of state.
@@ -87,9 +88,9 @@ type filler struct {
 
 func fillVHost(ctx context.Context, t *testing.T, c *proctest.Cluster, vhost string) {
 	admin := dial(t, c.URL()).Admin()
-	check(t, admin.CreateVHost(ctx, vhost))
-	check(t, admin.SetQuota(ctx, vhost, 1<<30))
-	check(t, admin.Grant(ctx, "shop", client.Permissions{VHost: vhost, Configure: "^shop", Write: ".*", Read: ".*"}))
+	must.Succeed(t, admin.CreateVHost(ctx, vhost))
+	must.Succeed(t, admin.SetQuota(ctx, vhost, 1<<30))
+	must.Succeed(t, admin.Grant(ctx, "shop", client.Permissions{VHost: vhost, Configure: "^shop", Write: ".*", Read: ".*"}))
 	f := filler{dial(t, c.URL()+url.PathEscape(vhost)), t, ctx}
 	f.routing()
 	f.queues()
@@ -104,26 +105,26 @@ func fillVHost(ctx context.Context, t *testing.T, c *proctest.Cluster, vhost str
 }
 
 func (f filler) queue(name string, opts ...client.QueueOption) client.Queue {
-	return must(f.DeclareQueue(f.ctx, name, opts...))(f.t)
+	return must.Get(f.DeclareQueue(f.ctx, name, opts...))(f.t)
 }
 
 func (f filler) publish(q client.Queue, body string, opts ...client.PublishOption) client.Queue {
-	check(f.t, q.Publish(f.ctx, []byte(body), opts...))
+	must.Succeed(f.t, q.Publish(f.ctx, []byte(body), opts...))
 	return q
 }
 
 func (f filler) take(q client.Queue) *client.Delivery {
-	return must(q.Get(f.ctx, client.Lease(time.Hour)))(f.t)
+	return must.Get(q.Get(f.ctx, client.Lease(time.Hour)))(f.t)
 }
 
 func (f filler) routing() {
 	t, ctx, routed, other := f.t, f.ctx, f.queue("routed"), f.queue("other")
-	must(f.DeclareExchange(ctx, "fanout", client.Fanout, client.Internal()))(t)
-	must(f.DeclareExchange(ctx, "direct", client.Direct, client.AlternateExchange("fanout")))(t)
-	must(f.DeclareExchange(ctx, "hash", client.ConsistentHash))(t)
-	topic := must(f.DeclareExchange(ctx, "topic", client.Topic))(t)
-	check(t, must(f.DeclareExchange(ctx, "headers", client.Headers, client.AutoDelete()))(t).Bind(ctx, "topic", "orders.#"))
-	check(t, errors.Join(
+	must.Get(f.DeclareExchange(ctx, "fanout", client.Fanout, client.Internal()))(t)
+	must.Get(f.DeclareExchange(ctx, "direct", client.Direct, client.AlternateExchange("fanout")))(t)
+	must.Get(f.DeclareExchange(ctx, "hash", client.ConsistentHash))(t)
+	topic := must.Get(f.DeclareExchange(ctx, "topic", client.Topic))(t)
+	must.Succeed(t, must.Get(f.DeclareExchange(ctx, "headers", client.Headers, client.AutoDelete()))(t).Bind(ctx, "topic", "orders.#"))
+	must.Succeed(t, errors.Join(
 		routed.Bind(ctx, "headers", "", client.MatchAll(client.Table{"boxes": client.Int(3)})),
 		other.Bind(ctx, "topic", "*.europe", client.Where("boxes > 1")), other.Bind(ctx, "direct", "key", client.Tags("a || b")),
 		other.Bind(ctx, "fanout", ""), other.Bind(ctx, "hash", "10"),
@@ -141,10 +142,10 @@ func (f filler) queues() {
 	f.publish(q, "every property", client.Priority(4), client.ID("id"), client.ContentType("text/plain"), client.CorrelationID("c"),
 		client.ReplyTo("replies"), client.Tag("a"), client.Header("values", client.List(client.Bool(true), client.Bytes([]byte{0, 255}),
 			client.Float(1.5), client.Int(-7), client.Time(time.Unix(1e9, 0)), client.Nested(client.Table{"text": client.Text("ü")}))))
-	check(f.t, errors.Join(q.Update(f.ctx, client.MaxLength(50)), q.Pause(f.ctx)))
+	must.Succeed(f.t, errors.Join(q.Update(f.ctx, client.MaxLength(50)), q.Pause(f.ctx)))
 	f.publish(f.queue("deduplicated", client.DedupeWindow(time.Hour), client.DedupeMaxIDs(1000)), "once", client.ID("seen"))
 	f.publish(f.queue("exclusive", client.Exclusive()), "goes with its connection")
-	check(f.t, f.queue("backlog").PublishBatch(f.ctx, [][]byte{{1}, {2}, {3}, nil}))
+	must.Succeed(f.t, f.queue("backlog").PublishBatch(f.ctx, [][]byte{{1}, {2}, {3}, nil}))
 
 	held, handling := f.queue("held"), make(chan struct{})
 	f.publish(f.publish(held, "unacknowledged", client.OrderKey("k")), "waits for its key", client.OrderKey("k"))
@@ -159,25 +160,25 @@ func (f filler) queues() {
 func (f filler) failures() {
 	t, ctx, dead := f.t, f.ctx, f.queue("dead", client.MaxLength(1), client.OnOverflow(client.RejectPublish))
 	failing := f.queue("failing", client.DeadLetterQueue("dead"), client.RetryDelay(time.Hour), client.RetryMaxDelay(2*time.Hour))
-	check(t, f.take(f.publish(failing, "dead letter")).Reject(ctx))
-	check(t, f.take(f.publish(failing, "waits for room")).Reject(ctx))
-	check(t, f.take(f.publish(failing, "waits for a retry")).Retry(ctx))
+	must.Succeed(t, f.take(f.publish(failing, "dead letter")).Reject(ctx))
+	must.Succeed(t, f.take(f.publish(failing, "waits for room")).Reject(ctx))
+	must.Succeed(t, f.take(f.publish(failing, "waits for a retry")).Retry(ctx))
 	f.take(f.publish(failing, "leased"))
-	check(t, f.take(f.publish(f.queue("poison", client.DeliveryLimit(0)), "parked")).Retry(ctx))
-	proctest.Await(t, "a dead letter has arrived", func() bool { return must(dead.Info(ctx))(t).Ready == 1 })
+	must.Succeed(t, f.take(f.publish(f.queue("poison", client.DeliveryLimit(0)), "parked")).Retry(ctx))
+	proctest.Await(t, "a dead letter has arrived", func() bool { return must.Get(dead.Info(ctx))(t).Ready == 1 })
 }
 
 func (f filler) pending() {
 	t, ctx, halves := f.t, f.ctx, f.queue("halves")
 	for _, id := range []client.TxID{"committed", "rolled back", "undecided"} {
-		must(halves.Prepare(ctx, "billing", []byte(id), client.TransactionID(id), client.CheckAfter(time.Hour)))(t)
+		must.Get(halves.Prepare(ctx, "billing", []byte(id), client.TransactionID(id), client.CheckAfter(time.Hour)))(t)
 	}
-	check(t, errors.Join(f.Commit(ctx, "committed"), f.Rollback(ctx, "rolled back")))
+	must.Succeed(t, errors.Join(f.Commit(ctx, "committed"), f.Rollback(ctx, "rolled back")))
 	f.publish(f.publish(f.queue("later"), "delayed", client.Delay(time.Hour)), "scheduled", client.Delay(2*time.Hour), client.ID("reminder"))
 
 	gone := f.queue("gone")
-	id := must(gone.Prepare(ctx, "billing", []byte("has nowhere to go")))(t)
-	must(gone.Delete(ctx))(t)
+	id := must.Get(gone.Prepare(ctx, "billing", []byte("has nowhere to go")))(t)
+	must.Get(gone.Delete(ctx))(t)
 	if err := f.Commit(ctx, id); !errors.Is(err, client.ErrParked) {
 		t.Fatalf("the commit gave %v", err)
 	}
@@ -185,13 +186,13 @@ func (f filler) pending() {
 
 func (f filler) streams() {
 	t, ctx := f.t, f.ctx
-	stream := must(f.DeclareStream(ctx, "events", client.Partitions(2), client.MaxAge(time.Hour)))(t)
-	check(t, stream.Bind(ctx, "direct", "event"))
+	stream := must.Get(f.DeclareStream(ctx, "events", client.Partitions(2), client.MaxAge(time.Hour)))(t)
+	must.Succeed(t, stream.Bind(ctx, "direct", "event"))
 	for _, key := range []string{"a", "b", "c", "d", "e"} {
-		check(t, stream.Publish(ctx, []byte(key), client.OrderKey(key), client.Tag(key)))
+		must.Succeed(t, stream.Publish(ctx, []byte(key), client.OrderKey(key), client.Tag(key)))
 	}
 	reading, done := context.WithCancel(ctx)
-	check(t, stream.Group("audit").Consume(reading, func(context.Context, *client.Record) error {
+	must.Succeed(t, stream.Group("audit").Consume(reading, func(context.Context, *client.Record) error {
 		done()
 		return nil
 	}, client.FromFirst(), client.Tags("a || b")))
@@ -199,13 +200,13 @@ func (f filler) streams() {
 
 func (f filler) amqp(address string) {
 	t := f.t
-	channel := must(must(amqp.Dial(address))(t).Channel())(t)
-	check(t, errors.Join(channel.Confirm(false), channel.Qos(5, 0, true),
+	channel := must.Get(must.Get(amqp.Dial(address))(t).Channel())(t)
+	must.Succeed(t, errors.Join(channel.Confirm(false), channel.Qos(5, 0, true),
 		channel.ExchangeDeclare("delayed", "x-delayed-message", true, false, false, false, amqp.Table{"x-delayed-type": "direct"})))
-	must(channel.QueueDeclare("quorum", true, false, false, false, amqp.Table{"x-queue-type": "quorum", "x-max-length": 9}))(t)
-	must(channel.QueueDeclare("classic", false, false, false, false, nil))(t)
-	must(channel.Consume("classic", "", false, false, false, false, nil))(t)
-	must(channel.PublishWithDeferredConfirm("", "quorum", true, false, amqp.Publishing{
+	must.Get(channel.QueueDeclare("quorum", true, false, false, false, amqp.Table{"x-queue-type": "quorum", "x-max-length": 9}))(t)
+	must.Get(channel.QueueDeclare("classic", false, false, false, false, nil))(t)
+	must.Get(channel.Consume("classic", "", false, false, false, false, nil))(t)
+	must.Get(channel.PublishWithDeferredConfirm("", "quorum", true, false, amqp.Publishing{
 		Body: []byte("over AMQP"), DeliveryMode: amqp.Persistent, ContentEncoding: "identity", Expiration: "60000", Type: "order", AppId: "shop",
 		UserId: "guest", Timestamp: time.Unix(1e9, 0), Headers: amqp.Table{"CC": []any{"classic"}, "small": int16(1), "price": amqp.Decimal{Scale: 2, Value: 199}},
 	}))(t).Wait()
@@ -214,13 +215,13 @@ func (f filler) amqp(address string) {
 // rocketMQ leaves a consumer with locks and offsets. Its topics are all in the default virtual host.
 func (f filler) rocketMQ(c *proctest.Cluster, topic string) {
 	t, nodes := f.t, primitive.NewPassthroughResolver([]string{c.RocketMQAddress(0)})
-	sender := must(rocketmq.NewProducer(producer.WithNsResolver(nodes), producer.WithGroupName(topic)))(t)
-	check(t, sender.Start())
-	must(sender.SendSync(f.ctx, primitive.NewMessage(topic, []byte("over RocketMQ")).WithTag("a").WithKeys([]string{"key"})))(t)
-	must(sender.SendSync(f.ctx, primitive.NewMessage(topic, []byte("at a delay level")).WithDelayTimeLevel(18)))(t)
-	member := must(rocketmq.NewPushConsumer(consumer.WithNsResolver(nodes), consumer.WithGroupName(topic), consumer.WithInstance(topic),
+	sender := must.Get(rocketmq.NewProducer(producer.WithNsResolver(nodes), producer.WithGroupName(topic)))(t)
+	must.Succeed(t, sender.Start())
+	must.Get(sender.SendSync(f.ctx, primitive.NewMessage(topic, []byte("over RocketMQ")).WithTag("a").WithKeys([]string{"key"})))(t)
+	must.Get(sender.SendSync(f.ctx, primitive.NewMessage(topic, []byte("at a delay level")).WithDelayTimeLevel(18)))(t)
+	member := must.Get(rocketmq.NewPushConsumer(consumer.WithNsResolver(nodes), consumer.WithGroupName(topic), consumer.WithInstance(topic),
 		consumer.WithConsumerOrder(true), consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset)))(t)
-	check(t, errors.Join(member.Subscribe(topic, consumer.MessageSelector{}, func(context.Context, ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
+	must.Succeed(t, errors.Join(member.Subscribe(topic, consumer.MessageSelector{}, func(context.Context, ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
 		return consumer.ConsumeSuccess, nil
 	}), member.Start()))
 	group := dial(t, c.URL()).Stream(topic).Group(topic)
@@ -231,7 +232,7 @@ func (f filler) rocketMQ(c *proctest.Cluster, topic string) {
 }
 
 func (f filler) definitions(vhost string) {
-	must(f.Admin().ImportDefinitions(f.ctx, fmt.Appendf(nil, `{
+	must.Get(f.Admin().ImportDefinitions(f.ctx, fmt.Appendf(nil, `{
 		"queues": [{"vhost": %[1]q, "name": "imported", "durable": true, "arguments": {"x-queue-type": "quorum", "x-max-length": 7, "note": "kept"}}],
 		"exchanges": [{"vhost": %[1]q, "name": "imported", "type": "direct", "durable": true, "arguments": {"alternate-exchange": "fanout"}}],
 		"bindings": [{"vhost": %[1]q, "source": "imported", "destination": "imported", "destination_type": "queue", "routing_key": "key"}],
@@ -240,9 +241,9 @@ func (f filler) definitions(vhost string) {
 }
 
 func (f filler) moveIn(address string) {
-	channel := must(must(amqp.Dial(address))(f.t).Channel())(f.t)
+	channel := must.Get(must.Get(amqp.Dial(address))(f.t).Channel())(f.t)
 	moved := amqp.Publishing{Body: []byte("moved in"), Headers: amqp.Table{rabbitmq.MovedExchangeHeader: "elsewhere", rabbitmq.MovedKeyHeader: "key"}}
-	check(f.t, errors.Join(channel.Tx(), channel.Publish(rabbitmq.MovingExchange, "imported", false, false, moved), channel.TxCommit()))
+	must.Succeed(f.t, errors.Join(channel.Tx(), channel.Publish(rabbitmq.MovingExchange, "imported", false, false, moved), channel.TxCommit()))
 }
 
 // access leaves a connection whose channels count towards a limit.
@@ -250,16 +251,16 @@ func (f filler) access(c *proctest.Cluster, vhost string) {
 	t, ctx, admin := f.t, f.ctx, f.Admin()
 	for algorithm, hash := range importedHashes {
 		user := importedUser(algorithm, vhost)
-		check(t, admin.CreateUserWithHash(ctx, user, client.PasswordHash{Algorithm: "rabbit_password_hashing_" + algorithm, Hash: hash}, "policymaker"))
-		check(t, admin.Grant(ctx, user, client.Permissions{VHost: vhost, Read: ".*"}))
+		must.Succeed(t, admin.CreateUserWithHash(ctx, user, client.PasswordHash{Algorithm: "rabbit_password_hashing_" + algorithm, Hash: hash}, "policymaker"))
+		must.Succeed(t, admin.Grant(ctx, user, client.Permissions{VHost: vhost, Read: ".*"}))
 	}
 	passwordless := importedUser("none", vhost)
-	check(t, errors.Join(
+	must.Succeed(t, errors.Join(
 		admin.CreateUserWithHash(ctx, passwordless, client.PasswordHash{}), admin.SetTags(ctx, passwordless, "monitoring"),
 		admin.GrantTopic(ctx, "shop", client.TopicPermissions{VHost: vhost, Exchange: "topic", Write: `^orders\.`, Read: "^{username}"}),
 		admin.LimitUser(ctx, "shop", client.MaxConnections, 10), admin.LimitUser(ctx, "shop", client.MaxChannels, 20),
 		admin.LimitVHost(ctx, vhost, client.MaxConnections, 100), admin.LimitVHost(ctx, vhost, client.MaxQueues, 200),
 		admin.PutVHost(ctx, vhost, client.VHostMetadata{Description: "the shop's", Tags: []string{"production", "eu"}, DefaultQueueType: "quorum"}),
 	))
-	must(must(amqp.Dial(loggingIn(c.AMQPURL(0), "shop", "old password", vhost)))(t).Channel())(t)
+	must.Get(must.Get(amqp.Dial(loggingIn(c.AMQPURL(0), "shop", "old password", vhost)))(t).Channel())(t)
 }

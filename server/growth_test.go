@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/server"
 )
@@ -14,7 +15,7 @@ import (
 func wipe(t *testing.T, c *proctest.Cluster, nodes ...int) {
 	for _, i := range nodes {
 		c.Kill(i)
-		check(t, os.RemoveAll(c.Nodes[i].DataDir))
+		must.Succeed(t, os.RemoveAll(c.Nodes[i].DataDir))
 	}
 }
 
@@ -68,19 +69,19 @@ func TestCatchingUpFromASnapshotShowsProgressAndFinishesUnderLoad(t *testing.T) 
 	for range 20 { // The log's start is then dead, and is collected.
 		churn(ctx, t, conn, &kept)
 	}
-	backlog := must(conn.DeclareQueue(ctx, "backlog"))(t)
+	backlog := must.Get(conn.DeclareQueue(ctx, "backlog"))(t)
 	const backlogBytes = 200 * 64 << 10
 	for range 200 {
 		backlog.PublishAsync(ctx, make([]byte, 64<<10))
 	}
-	check(t, conn.Flush(ctx))
+	must.Succeed(t, conn.Flush(ctx))
 	traffic := startTrickle(ctx, t, c.NodeURL(leader))
 
 	proctest.Await(t, "a copy has been seen under way", func() (seen bool) {
 		wipe(t, c, wiped)
 		c.Start(wiped)
 		proctest.Await(t, "the node is ready", func() bool {
-			for _, n := range must(conn.Admin().Cluster(ctx))(t).Nodes {
+			for _, n := range must.Get(conn.Admin().Cluster(ctx))(t).Nodes {
 				if r := n.Report; r != nil && r.Snapshot.Bytes > 0 && r.Snapshot.Bytes < r.Snapshot.TotalBytes {
 					seen = seen || !n.Voter && n.Lag > 0 && r.State == "catching up" && r.Snapshot.TotalBytes > backlogBytes/2
 				}
@@ -98,7 +99,7 @@ func TestCatchingUpFromASnapshotShowsProgressAndFinishesUnderLoad(t *testing.T) 
 func TestNodesComeBackOnNewAddressesAllAtOnce(t *testing.T) {
 	t.Parallel()
 	c, ctx := proctest.StartCluster(t, 3), testContext(t)
-	check(t, must(dial(t, c.URL()).DeclareQueue(ctx, "q"))(t).Publish(ctx, []byte("kept")))
+	must.Succeed(t, must.Get(dial(t, c.URL()).DeclareQueue(ctx, "q"))(t).Publish(ctx, []byte("kept")))
 	c.KillAll()
 	for i := range c.Nodes {
 		c.Nodes[i].Bind = fmt.Sprint("127.0.7.", i+1)

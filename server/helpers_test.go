@@ -18,6 +18,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/internal/testcluster"
 	"github.com/ferrymq/ferry/server"
@@ -39,33 +40,18 @@ func testContext(t *testing.T) context.Context {
 	return metadata.AppendToOutgoingContext(ctx, api.AuthorizationKey, "Basic "+base64.StdEncoding.EncodeToString([]byte("guest:guest")))
 }
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // startInProcess runs a cluster whose nodes a test can reach into.
 func startInProcess(t *testing.T, nodes int, tweaks ...func(i int, c *server.Config)) (*testcluster.Plan, []*server.Server) {
 	t.Helper()
-	plan := must(testcluster.New(nodes))(t)
-	t.Cleanup(func() { check(t, plan.Close()) })
+	plan := must.Get(testcluster.New(nodes))(t)
+	t.Cleanup(func() { must.Succeed(t, plan.Close()) })
 	var servers []*server.Server
 	for i := range plan.Nodes {
 		for _, tweak := range tweaks {
 			tweak(i, &plan.Nodes[i])
 		}
-		s := must(server.Start(plan.Nodes[i]))(t)
-		t.Cleanup(func() { check(t, errors.Join(s.Stop(), s.Err())) })
+		s := must.Get(server.Start(plan.Nodes[i]))(t)
+		t.Cleanup(func() { must.Succeed(t, errors.Join(s.Stop(), s.Err())) })
 		servers = append(servers, s)
 	}
 	for _, s := range servers {
@@ -76,7 +62,7 @@ func startInProcess(t *testing.T, nodes int, tweaks ...func(i int, c *server.Con
 
 func dial(t *testing.T, url string) *client.Conn {
 	t.Helper()
-	conn := must(client.Dial(t.Context(), url))(t)
+	conn := must.Get(client.Dial(t.Context(), url))(t)
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
@@ -89,16 +75,16 @@ func stub(t *testing.T, address string) api.BrokerClient {
 
 func plainConn(t *testing.T, address string) *grpc.ClientConn {
 	t.Helper()
-	conn := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))(t)
+	conn := must.Get(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))(t)
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
 
 func subscribe(ctx context.Context, t *testing.T, broker api.BrokerClient, request *api.Subscribe) api.Broker_ConsumeClient {
 	t.Helper()
-	stream := must(broker.Consume(ctx))(t)
-	check(t, stream.Send(&api.ConsumeRequest{Request: &api.ConsumeRequest_Subscribe{Subscribe: request}}))
-	must(stream.Recv())(t)
+	stream := must.Get(broker.Consume(ctx))(t)
+	must.Succeed(t, stream.Send(&api.ConsumeRequest{Request: &api.ConsumeRequest_Subscribe{Subscribe: request}}))
+	must.Get(stream.Recv())(t)
 	return stream
 }
 
@@ -106,7 +92,7 @@ func subscribe(ctx context.Context, t *testing.T, broker api.BrokerClient, reque
 func drain(ctx context.Context, t *testing.T, broker api.BrokerClient, queue string) (bodies []string) {
 	t.Helper()
 	for {
-		got := must(broker.Get(ctx, &api.GetRequest{Queue: queue, Limit: 1000, AutoAck: true}))(t)
+		got := must.Get(broker.Get(ctx, &api.GetRequest{Queue: queue, Limit: 1000, AutoAck: true}))(t)
 		if len(got.GetDeliveries()) == 0 {
 			return bodies
 		}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/node/disk"
 	"github.com/ferrymq/ferry/server"
@@ -29,9 +30,9 @@ import (
 // addTenant makes a virtual host with a user of the same name, and returns that user's URL.
 func addTenant(t *testing.T, admin client.Admin, address, name string) string {
 	t.Helper()
-	check(t, admin.CreateVHost(t.Context(), name))
-	check(t, admin.CreateUser(t.Context(), name, "password"))
-	check(t, admin.Grant(t.Context(), name, client.Permissions{VHost: name, Configure: ".*", Write: ".*", Read: ".*"}))
+	must.Succeed(t, admin.CreateVHost(t.Context(), name))
+	must.Succeed(t, admin.CreateUser(t.Context(), name, "password"))
+	must.Succeed(t, admin.Grant(t.Context(), name, client.Permissions{VHost: name, Configure: ".*", Write: ".*", Read: ".*"}))
 	return fmt.Sprintf("ferry://%s:password@%s/%s", name, address, name)
 }
 
@@ -57,7 +58,7 @@ func within(t *testing.T, d time.Duration) context.Context {
 
 func storedBytes(t *testing.T, admin client.Admin, vhost string) int64 {
 	t.Helper()
-	for _, v := range must(admin.VHosts(t.Context()))(t) {
+	for _, v := range must.Get(admin.VHosts(t.Context()))(t) {
 		if v.Name == vhost {
 			return v.StoredBytes
 		}
@@ -74,9 +75,9 @@ func TestAQuotaHoldsItsOwnPublishersOverEveryDoor(t *testing.T) {
 	shop := dial(t, addTenant(t, admin, c.GRPCAddress(0), "shop"))
 	addTenant(t, admin, c.GRPCAddress(0), "other")
 	const quota, size, reason = 1 << 20, 100_000, `virtual host "shop" is at its quota of 1.0 MiB`
-	check(t, admin.SetQuota(ctx, "shop", quota))
-	orders := must(shop.DeclareQueue(ctx, "orders"))(t)
-	half := must(orders.Prepare(ctx, "billing", make([]byte, size)))(t)
+	must.Succeed(t, admin.SetQuota(ctx, "shop", quota))
+	orders := must.Get(shop.DeclareQueue(ctx, "orders"))(t)
+	half := must.Get(orders.Prepare(ctx, "billing", make([]byte, size)))(t)
 	var last *client.Confirmation
 	for range 100 {
 		last = orders.PublishAsync(ctx, make([]byte, size))
@@ -100,23 +101,23 @@ func TestAQuotaHoldsItsOwnPublishersOverEveryDoor(t *testing.T) {
 	if _, err = stub(t, c.GRPCAddress(1)).Publish(asTenant(ctx, "other", "shop"), request); status.Code(err) != codes.PermissionDenied {
 		t.Errorf("a stranger to the virtual host gets %v", err)
 	}
-	rabbit := must(amqp.Dial("amqp://shop:password@" + c.AMQPAddress(2) + "/shop"))(t)
+	rabbit := must.Get(amqp.Dial("amqp://shop:password@" + c.AMQPAddress(2) + "/shop"))(t)
 	defer func() { _ = rabbit.CloseDeadline(time.Now()) }()
 	notices := rabbit.NotifyBlocked(make(chan amqp.Blocking, 16))
-	check(t, must(rabbit.Channel())(t).Publish("", "orders", false, false, amqp.Publishing{}))
+	must.Succeed(t, must.Get(rabbit.Channel())(t).Publish("", "orders", false, false, amqp.Publishing{}))
 	if notice := receive(t, "the notice", notices); !strings.Contains(notice.Reason, reason) {
 		t.Errorf("AMQP gives %+v", notice)
 	}
 
-	check(t, must(operator.DeclareQueue(ctx, "free"))(t).Publish(ctx, make([]byte, 2*quota)))
-	check(t, shop.Rollback(ctx, half))
+	must.Succeed(t, must.Get(operator.DeclareQueue(ctx, "free"))(t).Publish(ctx, make([]byte, 2*quota)))
+	must.Succeed(t, shop.Rollback(ctx, half))
 	for taken := 0; taken < 101; {
 		if message, err := orders.Get(ctx); !errors.Is(err, client.ErrEmpty) {
-			check(t, must(message, err)(t).Ack(ctx))
+			must.Succeed(t, must.Get(message, err)(t).Ack(ctx))
 			taken++
 		}
 	}
-	check(t, last.Wait(ctx))
+	must.Succeed(t, last.Wait(ctx))
 	if stored := storedBytes(t, admin, "shop"); stored != 0 {
 		t.Errorf("%d bytes are stored in an empty virtual host", stored)
 	}
@@ -127,8 +128,8 @@ func TestADiskAlarmNamesOnlyTheQueuesThatOneMayKnow(t *testing.T) {
 	c, ctx := proctest.StartCluster(t, 1), testContext(t)
 	operator := dial(t, c.URL())
 	shop := dial(t, addTenant(t, operator.Admin(), c.GRPCAddress(0), "shop"))
-	check(t, must(operator.DeclareQueue(ctx, "secret"))(t).Publish(ctx, make([]byte, 2<<20)))
-	check(t, must(shop.DeclareQueue(ctx, "orders"))(t).Publish(ctx, make([]byte, 1<<20)))
+	must.Succeed(t, must.Get(operator.DeclareQueue(ctx, "secret"))(t).Publish(ctx, make([]byte, 2<<20)))
+	must.Succeed(t, must.Get(shop.DeclareQueue(ctx, "orders"))(t).Publish(ctx, make([]byte, 1<<20)))
 	stranger := dial(t, "ferry://shop:password@"+c.GRPCAddress(0)+"/")
 	c.Nodes[0].DiskFreeLimit = 1 << 60
 	c.Restart(0)
@@ -145,9 +146,9 @@ func TestADiskAlarmNamesOnlyTheQueuesThatOneMayKnow(t *testing.T) {
 	}
 	// Whatever only frees space goes on.
 	commit := shop.Atomic()
-	commit.Ack(must(shop.Queue("orders").Get(ctx))(t))
-	check(t, commit.Commit(ctx))
-	must(operator.Queue("secret").Purge(ctx))(t)
+	commit.Ack(must.Get(shop.Queue("orders").Get(ctx))(t))
+	must.Succeed(t, commit.Commit(ctx))
+	must.Get(operator.Queue("secret").Purge(ctx))(t)
 }
 
 // A smallDisk is a folder that can hold only so much.
@@ -178,7 +179,7 @@ func TestPublishingStopsBeforeTheDiskFillsAndResumesWhenItDrains(t *testing.T) {
 		}
 	})
 	ctx, conn := testContext(t), dial(t, plan.URL())
-	queue := must(conn.DeclareQueue(ctx, "backlog"))(t)
+	queue := must.Get(conn.DeclareQueue(ctx, "backlog"))(t)
 	filling, stop := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
@@ -193,7 +194,7 @@ func TestPublishingStopsBeforeTheDiskFillsAndResumesWhenItDrains(t *testing.T) {
 
 	// Sooner than the 30 s in which a node with room collects.
 	for soon := within(t, 25*time.Second); queue.Publish(within(t, 100*time.Millisecond), nil) != nil; {
-		must(queue.Purge(soon))(t)
+		must.Get(queue.Purge(soon))(t)
 	}
 }
 
@@ -204,16 +205,16 @@ func TestAnAlarmOutlastsARestartButNotItsNode(t *testing.T) {
 	c.Nodes[low].DiskFreeLimit = 1 << 60
 	c.Restart(low)
 	conn := dial(t, c.URL())
-	queue := must(conn.DeclareQueue(ctx, "q"))(t)
+	queue := must.Get(conn.DeclareQueue(ctx, "q"))(t)
 	held := queue.PublishAsync(ctx, nil)
 	awaitHold(t, conn, "low on disk")
 	c.Kill(low)
 	c.Restart(low) // Its new session ends the old one.
-	if info := must(queue.Info(ctx))(t); info.Ready != 0 && !strings.Contains(c.Logs(), "a node is silent") {
+	if info := must.Get(queue.Info(ctx))(t); info.Ready != 0 && !strings.Contains(c.Logs(), "a node is silent") {
 		t.Error("a message slipped through between two sessions")
 	}
 	c.Kill(low)
-	check(t, held.Wait(ctx))
+	must.Succeed(t, held.Wait(ctx))
 }
 
 func TestDuringAnAlarmTheLeaderRoutesNoFasterThanRoomIsMade(t *testing.T) {
@@ -221,16 +222,16 @@ func TestDuringAnAlarmTheLeaderRoutesNoFasterThanRoomIsMade(t *testing.T) {
 	const queues, messages, size = 20, 3000, 1000
 	c, ctx := proctest.StartCluster(t, 1, smallSegments), testContext(t)
 	conn := dial(t, c.URL())
-	all := must(conn.DeclareExchange(ctx, "all", client.Fanout))(t)
+	all := must.Get(conn.DeclareExchange(ctx, "all", client.Fanout))(t)
 	for i := range queues {
-		check(t, must(conn.DeclareQueue(ctx, fmt.Sprint(i)))(t).Bind(ctx, "all", ""))
+		must.Succeed(t, must.Get(conn.DeclareQueue(ctx, fmt.Sprint(i)))(t).Bind(ctx, "all", ""))
 	}
-	dead := must(conn.DeclareQueue(ctx, "dead"))(t)
-	dying := must(conn.DeclareQueue(ctx, "dying", client.DeadLetterQueue("dead")))(t)
+	dead := must.Get(conn.DeclareQueue(ctx, "dead"))(t)
+	dying := must.Get(conn.DeclareQueue(ctx, "dying", client.DeadLetterQueue("dead")))(t)
 	bodies := slices.Repeat([][]byte{make([]byte, size)}, messages)
-	check(t, all.PublishBatch(ctx, "", bodies, client.Delay(time.Hour), client.ID("due")))
-	check(t, errors.Join(must(conn.DeclareQueue(ctx, "twin"))(t).Bind(ctx, "amq.fanout", ""), dying.Bind(ctx, "amq.fanout", "")))
-	check(t, conn.Exchange("amq.fanout").PublishBatch(ctx, "", slices.Repeat([][]byte{make([]byte, 4*size)}, messages))) // Several commands' worth.
+	must.Succeed(t, all.PublishBatch(ctx, "", bodies, client.Delay(time.Hour), client.ID("due")))
+	must.Succeed(t, errors.Join(must.Get(conn.DeclareQueue(ctx, "twin"))(t).Bind(ctx, "amq.fanout", ""), dying.Bind(ctx, "amq.fanout", "")))
+	must.Succeed(t, conn.Exchange("amq.fanout").PublishBatch(ctx, "", slices.Repeat([][]byte{make([]byte, 4*size)}, messages))) // Several commands' worth.
 	c.Nodes[0].DiskFreeLimit = 1 << 60
 	c.Restart(0)
 	awaitHold(t, conn, "low on disk")
@@ -246,21 +247,21 @@ func TestDuringAnAlarmTheLeaderRoutesNoFasterThanRoomIsMade(t *testing.T) {
 		})
 		return last
 	}
-	check(t, dying.Update(ctx, client.MessageTTL(time.Millisecond)))
-	if got := settled(func() int { return must(dead.Info(ctx))(t).Ready }); got == messages {
+	must.Succeed(t, dying.Update(ctx, client.MessageTTL(time.Millisecond)))
+	if got := settled(func() int { return must.Get(dead.Info(ctx))(t).Ready }); got == messages {
 		t.Error("every dead letter was written again")
 	}
-	must(conn.Reschedule(ctx, client.Delay(time.Millisecond), "due"))(t)
-	if got := settled(func() int { return must(conn.Queue("0").Info(ctx))(t).Ready }); got == messages {
+	must.Get(conn.Reschedule(ctx, client.Delay(time.Millisecond), "due"))(t)
+	if got := settled(func() int { return must.Get(conn.Queue("0").Info(ctx))(t).Ready }); got == messages {
 		t.Error("every delayed message was released")
 	}
-	must(conn.Queue("twin").Purge(ctx))(t)
+	must.Get(conn.Queue("twin").Purge(ctx))(t)
 	proctest.Await(t, "all have gone on, as room was made", func() bool {
 		for i := range queues {
-			must(conn.Queue(fmt.Sprint(i)).Purge(ctx))(t)
+			must.Get(conn.Queue(fmt.Sprint(i)).Purge(ctx))(t)
 		}
-		must(dead.Purge(ctx))(t)
-		vhost := must(conn.Admin().VHosts(ctx))(t)[0]
+		must.Get(dead.Purge(ctx))(t)
+		vhost := must.Get(conn.Admin().VHosts(ctx))(t)[0]
 		return vhost.Delayed == 0 && vhost.DeadLetters == 0
 	})
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/ferrytest"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -31,8 +32,8 @@ func TestIdleConnectionsHoldLittle(t *testing.T) {
 		return
 	}
 	cluster := ferrytest.StartCluster(t, 1)
-	must(dial(t, cluster.URL()).DeclareQueue(t.Context(), "idle"))(t)
-	must(dial(t, cluster.URL()).DeclareQueue(t.Context(), "greetings"))(t)
+	must.Get(dial(t, cluster.URL()).DeclareQueue(t.Context(), "idle"))(t)
+	must.Get(dial(t, cluster.URL()).DeclareQueue(t.Context(), "greetings"))(t)
 	for _, door := range []struct {
 		url              string
 		goroutines, heap int
@@ -40,12 +41,12 @@ func TestIdleConnectionsHoldLittle(t *testing.T) {
 		goroutines, heap := runtime.NumGoroutine(), liveHeap()
 		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 		child.Env = append(os.Environ(), idleVariable+"="+door.url)
-		must(child.StdinPipe())(t)
-		output := bufio.NewReader(must(child.StdoutPipe())(t))
-		check(t, child.Start())
+		must.Get(child.StdinPipe())(t)
+		output := bufio.NewReader(must.Get(child.StdoutPipe())(t))
+		must.Succeed(t, child.Start())
 		t.Cleanup(func() { _ = child.Wait() })
 		if line, _ := output.ReadString('\n'); line != "idle\n" {
-			t.Fatalf("the clients say %s%s", line, must(io.ReadAll(output))(t))
+			t.Fatalf("the clients say %s%s", line, must.Get(io.ReadAll(output))(t))
 		}
 		proctest.Await(t, fmt.Sprintf("each client of %s has at most %d goroutines", door.url, door.goroutines), func() bool {
 			return (runtime.NumGoroutine()-goroutines)/idleClients <= door.goroutines
@@ -69,18 +70,18 @@ func liveHeap() int {
 func holdIdleClients(t *testing.T, url string) {
 	for range idleClients {
 		if strings.HasPrefix(url, "amqp") {
-			channel := must(must(amqp.Dial(url))(t).Channel())(t)
-			check(t, channel.PublishWithContext(t.Context(), "", "greetings", false, false, amqp.Publishing{}))
-			must(channel.Consume("idle", "", false, false, false, false, nil))(t)
+			channel := must.Get(must.Get(amqp.Dial(url))(t).Channel())(t)
+			must.Succeed(t, channel.PublishWithContext(t.Context(), "", "greetings", false, false, amqp.Publishing{}))
+			must.Get(channel.Consume("idle", "", false, false, false, false, nil))(t)
 			continue
 		}
 		conn, subscribed := dial(t, url), make(chan error, 2)
-		check(t, conn.Queue("greetings").Publish(t.Context(), nil))
+		must.Succeed(t, conn.Queue("greetings").Publish(t.Context(), nil))
 		go func() {
 			subscribed <- conn.Queue("idle").Consume(t.Context(), func(context.Context, *client.Message) error { return nil },
 				client.OnSubscribed(func() { subscribed <- nil }))
 		}()
-		check(t, <-subscribed)
+		must.Succeed(t, <-subscribed)
 	}
 	fmt.Println("idle")
 	_, _ = io.Copy(io.Discard, os.Stdin)

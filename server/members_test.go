@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/server"
 )
@@ -19,7 +20,7 @@ func members(t *testing.T, c *proctest.Cluster, i int) []client.Node {
 		t.Fatalf("/api/cluster gave %d %s", status, body)
 	}
 	var cluster client.Cluster
-	check(t, json.Unmarshal(body, &cluster))
+	must.Succeed(t, json.Unmarshal(body, &cluster))
 	return cluster.Nodes
 }
 
@@ -28,10 +29,10 @@ func TestAWipedNodeReturnsAsANewMemberInPlaceOfItsFormerSelf(t *testing.T) {
 	c, ctx := proctest.StartCluster(t, 3), testContext(t)
 	wiped := c.Leader()
 	former := members(t, c, wiped)[wiped].ID
-	check(t, must(dial(t, c.URL()).DeclareQueue(ctx, "q"))(t).Publish(ctx, []byte("kept")))
+	must.Succeed(t, must.Get(dial(t, c.URL()).DeclareQueue(ctx, "q"))(t).Publish(ctx, []byte("kept")))
 
 	c.Kill(wiped)
-	check(t, os.RemoveAll(c.Nodes[wiped].DataDir))
+	must.Succeed(t, os.RemoveAll(c.Nodes[wiped].DataDir))
 	c.Restart(wiped)
 	now := members(t, c, wiped)
 	if len(now) != 3 || now[wiped].ID == former || !now[wiped].Voter {
@@ -61,12 +62,12 @@ func TestOnlyANodeWithTheSecretCanJoin(t *testing.T) {
 
 func TestFiveNodesSurviveTheLossOfTwo(t *testing.T) {
 	c, ctx := proctest.StartCluster(t, 5), testContext(t)
-	q := must(dial(t, c.URL()).DeclareQueue(ctx, "q"))(t)
+	q := must.Get(dial(t, c.URL()).DeclareQueue(ctx, "q"))(t)
 	for n := range 3 {
 		if n > 0 {
 			c.Kill(c.Leader())
 		}
-		check(t, q.Publish(ctx, []byte(numbered("m", n))))
+		must.Succeed(t, q.Publish(ctx, []byte(numbered("m", n))))
 	}
 	sameMessages(t, drain(ctx, t, stub(t, c.GRPCAddress(c.Leader())), "q"), sequence("m", 3))
 }

@@ -24,6 +24,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/server"
 )
@@ -62,7 +63,7 @@ func startLimited(t *testing.T, nodes int) limited {
 
 // sink is a queue that keeps almost nothing.
 func (l limited) sink() {
-	must(l.conn.DeclareQueue(l.ctx, "sink", client.MaxLength(1), client.OnOverflow(client.DropHead)))(l.t)
+	must.Get(l.conn.DeclareQueue(l.ctx, "sink", client.MaxLength(1), client.OnOverflow(client.DropHead)))(l.t)
 }
 
 func (l limited) together(clients int, each func(i int) error) {
@@ -85,9 +86,9 @@ type stallingSocket struct {
 }
 
 func (l limited) socket(address string) *stallingSocket {
-	s := &stallingSocket{Conn: must(net.Dial("tcp", address))(l.t), closed: l.ctx}
+	s := &stallingSocket{Conn: must.Get(net.Dial("tcp", address))(l.t), closed: l.ctx}
 	l.t.Cleanup(func() { _ = s.Close() })
-	check(l.t, s.Conn.(*net.TCPConn).SetReadBuffer(16<<10))
+	must.Succeed(l.t, s.Conn.(*net.TCPConn).SetReadBuffer(16<<10))
 	s.toRead.Store(1 << 60)
 	s.toWrite.Store(1 << 60)
 	return s
@@ -108,8 +109,8 @@ func (s *stallingSocket) Write(p []byte) (int, error) { return s.pass(&s.toWrite
 
 func (l limited) rabbit() (*stallingSocket, *amqp.Channel) {
 	socket := l.socket(l.AMQPAddress(0))
-	conn := must(amqp.Open(socket, amqp.Config{SASL: []amqp.Authentication{&amqp.PlainAuth{Username: "guest", Password: "guest"}}, Vhost: "/", Heartbeat: time.Hour}))(l.t)
-	return socket, must(conn.Channel())(l.t)
+	conn := must.Get(amqp.Open(socket, amqp.Config{SASL: []amqp.Authentication{&amqp.PlainAuth{Username: "guest", Password: "guest"}}, Vhost: "/", Heartbeat: time.Hour}))(l.t)
+	return socket, must.Get(conn.Channel())(l.t)
 }
 
 // encodedOnce sends the same request in every call. Encoding gigabytes would stall the test's own senders.
@@ -128,7 +129,7 @@ func TestMemoryHoldsAgainstUnaryCalls(t *testing.T) {
 		brokers = append(brokers, stub(t, l.GRPCAddress(0)))
 	}
 	request := &api.PublishRequest{Queue: "sink", Message: &api.Message{Body: make([]byte, 3<<20)}}
-	once := grpc.ForceCodecV2(encodedOnce{encoding.GetCodecV2("proto"), must(proto.Marshal(request))(t)})
+	once := grpc.ForceCodecV2(encodedOnce{encoding.GetCodecV2("proto"), must.Get(proto.Marshal(request))(t)})
 	var stored atomic.Int64
 	l.together(150**crowd, func(i int) error {
 		_, err := brokers[i%len(brokers)].Publish(l.ctx, request, once)
@@ -159,7 +160,7 @@ func TestMemoryHoldsAgainstFastPublishers(t *testing.T) {
 	var channels []*amqp.Channel
 	for range 100 * *crowd {
 		_, channel := l.rabbit()
-		check(t, channel.Confirm(false))
+		must.Succeed(t, channel.Confirm(false))
 		channels = append(channels, channel)
 	}
 	bodies := [][]byte{make([]byte, 4000), make([]byte, 100_000), make([]byte, 1<<20)}
@@ -185,7 +186,7 @@ func TestMemoryHoldsAgainstUnfinishedMessages(t *testing.T) {
 		socket, channel := l.rabbit()
 		part, parts := body, 1
 		if i%2 == 1 {
-			check(t, channel.Tx())
+			must.Succeed(t, channel.Tx())
 			part, parts = body[:1<<20], 16
 		}
 		socket.toWrite.Store(15 << 20)
@@ -203,10 +204,10 @@ func TestMemoryHoldsAgainstUnfinishedMessages(t *testing.T) {
 	}
 	proctest.Await(t, "every sender has stalled", func() bool { return stalled.Load() == int64(4**crowd) })
 	_, healthy := l.rabbit()
-	check(t, healthy.Tx())
-	check(t, healthy.Publish("", "sink", false, false, amqp.Publishing{Body: body}))
-	check(t, healthy.TxCommit())
-	check(t, l.conn.Queue("sink").Publish(l.ctx, body))
+	must.Succeed(t, healthy.Tx())
+	must.Succeed(t, healthy.Publish("", "sink", false, false, amqp.Publishing{Body: body}))
+	must.Succeed(t, healthy.TxCommit())
+	must.Succeed(t, l.conn.Queue("sink").Publish(l.ctx, body))
 }
 
 func TestMemoryHoldsAgainstStalledConsumers(t *testing.T) {
@@ -214,17 +215,17 @@ func TestMemoryHoldsAgainstStalledConsumers(t *testing.T) {
 	for size, clients := range map[int]int{1000: 150 * *crowd, 4 << 20: 20 * *crowd} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			l := startLimited(t, *memoryNodes)
-			stream := must(l.conn.DeclareStream(l.ctx, "stream"))(t)
+			stream := must.Get(l.conn.DeclareStream(l.ctx, "stream"))(t)
 			fanout := l.fanOut(2*clients/5 + 1)
-			check(t, stream.Bind(l.ctx, "all", ""))
+			must.Succeed(t, stream.Bind(l.ctx, "all", ""))
 			count := 12 << 20 / size
-			check(t, fanout.PublishBatch(l.ctx, "", slices.Repeat([][]byte{make([]byte, size)}, count)))
+			must.Succeed(t, fanout.PublishBatch(l.ctx, "", slices.Repeat([][]byte{make([]byte, size)}, count)))
 			for i := range clients / 5 {
 				l.stallEveryKind(i)
 			}
 			began := time.Now()
 			_, healthy := l.rabbit()
-			deliveries := must(healthy.Consume(fmt.Sprint(2*clients/5), "", true, false, false, false, nil))(t)
+			deliveries := must.Get(healthy.Consume(fmt.Sprint(2*clients/5), "", true, false, false, false, nil))(t)
 			for range count {
 				if got := <-deliveries; len(got.Body) != size {
 					t.Fatalf("the healthy consumer got %d bytes", len(got.Body))
@@ -251,7 +252,7 @@ func TestMemoryHoldsAgainstPublishersThatNeverReadTheirReturns(t *testing.T) {
 	proctest.Await(t, "they have sent more than the node has", func() bool { return sent.Load() > *memoryMiB<<20 })
 	_, healthy := l.rabbit()
 	returns := healthy.NotifyReturn(make(chan amqp.Return, 1))
-	check(t, healthy.Publish("", "nowhere", true, false, amqp.Publishing{Body: make([]byte, 1<<20)}))
+	must.Succeed(t, healthy.Publish("", "nowhere", true, false, amqp.Publishing{Body: make([]byte, 1<<20)}))
 	select {
 	case <-returns:
 	case <-l.ctx.Done():
@@ -261,10 +262,10 @@ func TestMemoryHoldsAgainstPublishersThatNeverReadTheirReturns(t *testing.T) {
 
 func TestMemoryHoldsByRefusingFurtherConsumers(t *testing.T) {
 	l := startLimited(t, *memoryNodes)
-	stream := must(l.conn.DeclareStream(l.ctx, "stream"))(t)
-	check(t, stream.PublishBatch(l.ctx, slices.Repeat([][]byte{make([]byte, 1000)}, 2000)))
+	stream := must.Get(l.conn.DeclareStream(l.ctx, "stream"))(t)
+	must.Succeed(t, stream.PublishBatch(l.ctx, slices.Repeat([][]byte{make([]byte, 1000)}, 2000)))
 	for stalled := 0; stalled < 20*int(*memoryMiB); stalled++ {
-		reader := must(api.NewStreamsClient(plainConn(t, l.GRPCAddress(0))).ReadStream(l.ctx,
+		reader := must.Get(api.NewStreamsClient(plainConn(t, l.GRPCAddress(0))).ReadStream(l.ctx,
 			&api.ReadStreamRequest{Stream: "stream", Start: &api.Start{From: &api.Start_Offset{}}}))(t)
 		if _, err := reader.Recv(); err != nil {
 			if t.Logf("it took %d stalled readers", stalled); !strings.Contains(err.Error(), "low on memory") {
@@ -281,21 +282,21 @@ func (l limited) stallEveryKind(i int) {
 	t, queue := l.t, func(n int) string { return fmt.Sprint(2*i + n) }
 	for name, arguments := range map[string]amqp.Table{queue(0): nil, "stream": {"x-stream-offset": "first"}} {
 		socket, channel := l.rabbit()
-		check(t, channel.Qos(10_000, 0, false))
+		must.Succeed(t, channel.Qos(10_000, 0, false))
 		socket.toRead.Store(1000)
-		must(channel.Consume(name, "", false, false, false, false, arguments))(t)
+		must.Get(channel.Consume(name, "", false, false, false, false, arguments))(t)
 	}
 	conn := plainConn(t, l.GRPCAddress(0))
 	subscribe(l.ctx, t, api.NewBrokerClient(conn), &api.Subscribe{Queue: queue(1), Prefetch: 10_000})
 	streams, first := api.NewStreamsClient(conn), &api.Start{From: &api.Start_Offset{}}
-	must(must(streams.ReadStream(l.ctx, &api.ReadStreamRequest{Stream: "stream", Start: first}))(t).Recv())(t)
-	member := must(streams.JoinGroup(l.ctx))(t)
-	check(t, member.Send(&api.JoinGroupRequest{Join: &api.Join{Stream: "stream", Group: queue(0), Start: first}}))
+	must.Get(must.Get(streams.ReadStream(l.ctx, &api.ReadStreamRequest{Stream: "stream", Start: first}))(t).Recv())(t)
+	member := must.Get(streams.JoinGroup(l.ctx))(t)
+	must.Succeed(t, member.Send(&api.JoinGroupRequest{Join: &api.Join{Stream: "stream", Group: queue(0), Start: first}}))
 }
 
 // fanOut declares an exchange that leads to some queues.
 func (l limited) fanOut(queues int) client.Exchange {
-	fanout := must(l.conn.DeclareExchange(l.ctx, "all", client.Fanout))(l.t)
+	fanout := must.Get(l.conn.DeclareExchange(l.ctx, "all", client.Fanout))(l.t)
 	l.together(queues, func(i int) error {
 		queue, err := l.conn.DeclareQueue(l.ctx, fmt.Sprint(i))
 		if err != nil {
@@ -309,14 +310,14 @@ func (l limited) fanOut(queues int) client.Exchange {
 func TestMemoryHoldsAgainstConsumersThatNeverAcknowledge(t *testing.T) {
 	l := startLimited(t, *memoryNodes)
 	queues := 40 * *crowd
-	check(t, l.fanOut(queues+1).PublishBatch(l.ctx, "", make([][]byte, 50_000)))
+	must.Succeed(t, l.fanOut(queues+1).PublishBatch(l.ctx, "", make([][]byte, 50_000)))
 	broker := stub(t, l.GRPCAddress(0))
 	for i := range queues {
 		subscribe(l.ctx, t, broker, &api.Subscribe{Queue: fmt.Sprint(i), Prefetch: 65_535})
 	}
 	healthy := subscribe(l.ctx, t, broker, &api.Subscribe{Queue: fmt.Sprint(queues), Prefetch: 65_535, AutoAck: true})
 	for got := 0; got < 50_000; {
-		got += len(must(healthy.Recv())(t).GetDeliveries())
+		got += len(must.Get(healthy.Recv())(t).GetDeliveries())
 	}
 }
 
@@ -341,5 +342,5 @@ func TestMemoryAlarmHoldsPublishersUntilQueuesDrain(t *testing.T) {
 		_, err := operator.Queue(fmt.Sprint(i)).Delete(l.ctx)
 		return err
 	})
-	check(t, must(operator.DeclareQueue(l.ctx, "after"))(t).Publish(l.ctx, nil))
+	must.Succeed(t, must.Get(operator.DeclareQueue(l.ctx, "after"))(t).Publish(l.ctx, nil))
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/rlog"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/server"
 )
@@ -43,7 +44,7 @@ func scrape(t *testing.T, c *proctest.Cluster, i int) scraped {
 	s := scraped{map[string]float64{}, map[string]string{}}
 	for line := range strings.Lines(string(body)) {
 		if words := strings.Fields(line); words[0] != "#" {
-			s.values[line[:strings.LastIndex(line, " ")]] = must(strconv.ParseFloat(words[len(words)-1], 64))(t)
+			s.values[line[:strings.LastIndex(line, " ")]] = must.Get(strconv.ParseFloat(words[len(words)-1], 64))(t)
 		} else if words[1] == "TYPE" {
 			s.types[words[2]] = words[3]
 		}
@@ -68,7 +69,7 @@ func (s scraped) rows() []string {
 }
 
 func documentedMetrics(t *testing.T) (rows []string) {
-	doc := must(os.ReadFile("../docs/monitoring.md"))(t)
+	doc := must.Get(os.ReadFile("../docs/monitoring.md"))(t)
 	for _, row := range regexp.MustCompile("(?m)^\\| `(ferry_\\w+)` \\| (\\w+) \\|([^|]*)\\|").FindAllStringSubmatch(string(doc), -1) {
 		labels := strings.Fields(strings.ReplaceAll(row[3], ",", ""))
 		slices.Sort(labels)
@@ -86,19 +87,19 @@ func TestMonitoring(t *testing.T) {
 	t.Run("metrics", func(t *testing.T) {
 		const odd = `a "queue"\ {é} 😀`
 		for name, depth := range map[string]int{odd: 5, "second": 4, "third": 2, "fourth": 1} {
-			check(t, must(conn.DeclareQueue(ctx, name))(t).PublishBatch(ctx, make([][]byte, depth)))
+			must.Succeed(t, must.Get(conn.DeclareQueue(ctx, name))(t).PublishBatch(ctx, make([][]byte, depth)))
 		}
-		stream := must(conn.DeclareStream(ctx, "log"))(t)
-		check(t, conn.Queue("log").Publish(ctx, nil))
+		stream := must.Get(conn.DeclareStream(ctx, "log"))(t)
+		must.Succeed(t, conn.Queue("log").Publish(ctx, nil))
 		for _, name := range []string{"a", "b", "c"} {
 			done, stop := context.WithCancel(ctx)
-			check(t, stream.Group(name).Consume(done, func(context.Context, *client.Record) error { stop(); return nil }))
-			check(t, stream.Group(name).Rewind(ctx, client.FromFirst()))
+			must.Succeed(t, stream.Group(name).Consume(done, func(context.Context, *client.Record) error { stop(); return nil }))
+			must.Succeed(t, stream.Group(name).Rewind(ctx, client.FromFirst()))
 		}
-		must(conn.Queue("fourth").Purge(ctx))(t)
+		must.Get(conn.Queue("fourth").Purge(ctx))(t)
 		var leaders, confirms float64
 		for i := range c.Nodes {
-			must(dial(t, c.NodeURL(i)).Queues(ctx))(t) // The node has now applied it all.
+			must.Get(dial(t, c.NodeURL(i)).Queues(ctx))(t) // The node has now applied it all.
 			got := scrape(t, c, i)
 			for series, want := range map[string]float64{
 				`ferry_queue_messages{queue="a \"queue\"\\ {é} 😀",state="ready",vhost="/"}`: 5,
@@ -141,7 +142,7 @@ func TestMonitoring(t *testing.T) {
 			through := dial(t, c.NodeURL(i))
 			var history []client.Sample
 			proctest.Await(t, "the chart shows all that is ready", func() bool {
-				history = must(through.Overview(ctx, client.OverviewScope{AllVHosts: true, History: time.Hour}))(t).History
+				history = must.Get(through.Overview(ctx, client.OverviewScope{AllVHosts: true, History: time.Hour}))(t).History
 				return history[len(history)-1].Ready == 11
 			})
 			var published float64
@@ -175,11 +176,11 @@ func TestMonitoring(t *testing.T) {
 	})
 
 	t.Run("a scrape needs a login, and no majority", func(t *testing.T) {
-		check(t, conn.Admin().CreateUser(ctx, "app", "secret"))
+		must.Succeed(t, conn.Admin().CreateUser(ctx, "app", "secret"))
 		for _, login := range []string{"", "app:secret@"} {
 			response, err := http.Get("http://" + login + c.HTTPAddress(0) + "/metrics")
-			check(t, err)
-			if check(t, response.Body.Close()); response.StatusCode != http.StatusUnauthorized {
+			must.Succeed(t, err)
+			if must.Succeed(t, response.Body.Close()); response.StatusCode != http.StatusUnauthorized {
 				t.Errorf("with the login %q, the status is %d", login, response.StatusCode)
 			}
 		}
@@ -195,7 +196,7 @@ func TestMonitoring(t *testing.T) {
 // comeAndGo passes several segments of messages through a node, with clients that leave politely, abruptly or without a word.
 func comeAndGo(ctx context.Context, t *testing.T, c *proctest.Cluster, i int) {
 	for _, address := range []string{c.GRPCAddress(i), c.AMQPAddress(i), c.RocketMQAddress(i), c.HTTPAddress(i)} {
-		check(t, must(net.Dial("tcp", address))(t).Close()) // As a load balancer's probe does.
+		must.Succeed(t, must.Get(net.Dial("tcp", address))(t).Close()) // As a load balancer's probe does.
 	}
 	body := make([]byte, 16<<10)
 	polite, channel := amqpChannel(t, c.AMQPURL(i))
@@ -205,42 +206,42 @@ func comeAndGo(ctx context.Context, t *testing.T, c *proctest.Cluster, i int) {
 	if _, err := channel.QueueDeclarePassive("missing", false, false, false, false, nil); err == nil {
 		t.Error("a missing queue was found")
 	}
-	check(t, polite.Close())
+	must.Succeed(t, polite.Close())
 
-	socket := must(net.Dial("tcp", c.AMQPAddress(i)))(t)
-	abrupt := must(amqpOver(t, socket, c.AMQPURL(i), time.Minute).Channel())(t)
-	receive(t, "a delivery", must(abrupt.Consume("q", "", false, false, false, false, nil))(t))
-	check(t, errors.Join(socket.(*net.TCPConn).SetLinger(0), socket.Close()))
+	socket := must.Get(net.Dial("tcp", c.AMQPAddress(i)))(t)
+	abrupt := must.Get(amqpOver(t, socket, c.AMQPURL(i), time.Minute).Channel())(t)
+	receive(t, "a delivery", must.Get(abrupt.Consume("q", "", false, false, false, false, nil))(t))
+	must.Succeed(t, errors.Join(socket.(*net.TCPConn).SetLinger(0), socket.Close()))
 
 	conn := dial(t, c.NodeURL(i))
-	must(conn.DeclareQueue(ctx, "", client.Exclusive()))(t)
-	check(t, conn.Queue("q").PublishBatch(ctx, slices.Repeat([][]byte{body}, 20)))
+	must.Get(conn.DeclareQueue(ctx, "", client.Exclusive()))(t)
+	must.Succeed(t, conn.Queue("q").PublishBatch(ctx, slices.Repeat([][]byte{body}, 20)))
 	consuming, stop := context.WithCancel(ctx)
 	defer stop()
 	left := 40
-	check(t, conn.Queue("q").Consume(consuming, func(context.Context, *client.Message) error {
+	must.Succeed(t, conn.Queue("q").Consume(consuming, func(context.Context, *client.Message) error {
 		if left--; left == 0 {
 			stop()
 		}
 		return nil
 	}))
-	check(t, conn.Close())
+	must.Succeed(t, conn.Close())
 }
 
 func overRocketMQ(ctx context.Context, t *testing.T, c *proctest.Cluster) {
 	rlog.SetLogLevel("fatal")
 	const name = "quiet"
 	nodes := primitive.NewPassthroughResolver([]string{c.RocketMQAddress(0)})
-	sender := must(rocketmq.NewProducer(producer.WithNsResolver(nodes), producer.WithGroupName(name), producer.WithInstanceName(name+"-out")))(t)
-	check(t, sender.Start())
-	must(sender.SendSync(ctx, primitive.NewMessage(name, []byte("m"))))(t)
-	member := must(rocketmq.NewPushConsumer(consumer.WithNsResolver(nodes), consumer.WithGroupName(name), consumer.WithInstance(name+"-in"),
+	sender := must.Get(rocketmq.NewProducer(producer.WithNsResolver(nodes), producer.WithGroupName(name), producer.WithInstanceName(name+"-out")))(t)
+	must.Succeed(t, sender.Start())
+	must.Get(sender.SendSync(ctx, primitive.NewMessage(name, []byte("m"))))(t)
+	member := must.Get(rocketmq.NewPushConsumer(consumer.WithNsResolver(nodes), consumer.WithGroupName(name), consumer.WithInstance(name+"-in"),
 		consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset)))(t)
 	arrived := make(chan bool, 16)
-	check(t, errors.Join(member.Subscribe(name, consumer.MessageSelector{}, func(context.Context, ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
+	must.Succeed(t, errors.Join(member.Subscribe(name, consumer.MessageSelector{}, func(context.Context, ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
 		arrived <- true
 		return consumer.ConsumeSuccess, nil
 	}), member.Start()))
 	receive(t, "a RocketMQ message", arrived)
-	check(t, errors.Join(member.Shutdown(), sender.Shutdown()))
+	must.Succeed(t, errors.Join(member.Shutdown(), sender.Shutdown()))
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -72,7 +73,7 @@ type trickle struct {
 func startTrickle(ctx context.Context, t *testing.T, url string) *trickle {
 	conn := dial(t, url)
 	l := &trickle{load: load{t: t, ctx: ctx}, queue: "trickle"}
-	q := must(conn.DeclareQueue(ctx, l.queue))(t)
+	q := must.Get(conn.DeclareQueue(ctx, l.queue))(t)
 	pace := time.Tick(20 * time.Millisecond)
 	l.repeat(&l.plain, func(first int) (int, error) {
 		<-pace

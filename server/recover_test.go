@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/api"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -27,7 +28,7 @@ func TestAClusterIsRecoveredFromOneSurvivor(t *testing.T) {
 	for range 20 { // Enough that some bodies lie below a snapshot.
 		churn(ctx, t, conn, &kept)
 	}
-	must(subscribe(ctx, t, stub(t, c.GRPCAddress(1)), &api.Subscribe{Queue: "kept", Prefetch: 2}).Recv())(t)
+	must.Get(subscribe(ctx, t, stub(t, c.GRPCAddress(1)), &api.Subscribe{Queue: "kept", Prefetch: 2}).Recv())(t)
 	operate(t, c, 1, "drain", "n1")
 	recoverFrom(survivor, "in use by another process", false, "--yes")
 	c.KillAll()

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/server"
 )
 
@@ -22,8 +23,8 @@ func anyPorts(t *testing.T) server.Config {
 
 func start(t *testing.T, c server.Config) *server.Server {
 	t.Helper()
-	s := must(server.Start(c))(t)
-	t.Cleanup(func() { check(t, s.Stop()) })
+	s := must.Get(server.Start(c))(t)
+	t.Cleanup(func() { must.Succeed(t, s.Stop()) })
 	select {
 	case <-s.Ready():
 	case <-s.Failed():
@@ -34,7 +35,7 @@ func start(t *testing.T, c server.Config) *server.Server {
 
 func TestBadSettingsAreRefusedWithTheirRemedy(t *testing.T) {
 	running := anyPorts(t)
-	taken := must(net.ResolveTCPAddr("tcp", start(t, running).GRPCAddress()))(t).Port
+	taken := must.Get(net.ResolveTCPAddr("tcp", start(t, running).GRPCAddress()))(t).Port
 	for want, spoil := range map[string]func(*server.Config){
 		"in use by another process": func(c *server.Config) { c.DataDir = running.DataDir },
 		"--grpc-port":               func(c *server.Config) { c.GRPCPort = taken },
@@ -50,7 +51,7 @@ func TestBadSettingsAreRefusedWithTheirRemedy(t *testing.T) {
 		spoil(&c)
 		s, err := server.Start(c)
 		if err == nil {
-			check(t, s.Stop())
+			must.Succeed(t, s.Stop())
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
@@ -62,7 +63,7 @@ func TestAFirstAdministratorTakesGuestsPlaceOnce(t *testing.T) {
 	c := anyPorts(t)
 	password := "p@ss:w/rd? ü" + strings.Repeat("long", 50)
 	c.AdminUser, c.AdminPassword = "root", password
-	check(t, start(t, c).Stop())
+	must.Succeed(t, start(t, c).Stop())
 	c.AdminPassword = "too late"
 	s := start(t, c)
 
@@ -77,8 +78,8 @@ func TestAFirstAdministratorTakesGuestsPlaceOnce(t *testing.T) {
 			t.Errorf("%.30s: got %v, want %v", login, err, want)
 		}
 		if err == nil {
-			must(conn.DeclareQueue(t.Context(), "q"))(t)
-			check(t, conn.Close())
+			must.Get(conn.DeclareQueue(t.Context(), "q"))(t)
+			must.Succeed(t, conn.Close())
 		}
 	}
 }
@@ -96,8 +97,8 @@ func TestOnlyTheProbesNeedNoLogin(t *testing.T) {
 		{"guest:guest@", "/api/cluster", http.StatusOK},
 	} {
 		resp, err := http.Get("http://" + c.login + s.HTTPAddress() + c.path)
-		check(t, err)
-		if check(t, resp.Body.Close()); resp.StatusCode != c.want {
+		must.Succeed(t, err)
+		if must.Succeed(t, resp.Body.Close()); resp.StatusCode != c.want {
 			t.Errorf("%s%s gave %d, want %d", c.login, c.path, resp.StatusCode, c.want)
 		}
 	}

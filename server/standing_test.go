@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/node/disk"
 	"github.com/ferrymq/ferry/node/folder"
@@ -51,11 +52,11 @@ func TestNodesAreRemovedForGoodWhileAMajorityIsLeft(t *testing.T) {
 	traffic.check(c.GRPCAddress(a))
 
 	c.Stop(a)
-	data := must(folder.Open(disk.OS{}, c.Nodes[a].DataDir, "", ""))(t)
+	data := must.Get(folder.Open(disk.OS{}, c.Nodes[a].DataDir, "", ""))(t)
 	if record := data.Record(); len(record.Peers) > 0 || len(record.History.Removed) != 3 {
 		t.Errorf("the last node remembers %+v", record)
 	}
-	check(t, data.Close())
+	must.Succeed(t, data.Close())
 }
 
 func TestADrainedNodeVotesButNeitherLeadsNorServesUntilUndrained(t *testing.T) {
@@ -65,11 +66,11 @@ func TestADrainedNodeVotesButNeitherLeadsNorServesUntilUndrained(t *testing.T) {
 	name, second, third := c.Nodes[drained].Name, (drained+1)%3, (drained+2)%3
 	traffic := startTrickle(ctx, t, c.NodeURL(drained))
 	broker := stub(t, c.GRPCAddress(drained))
-	must(broker.DeclareQueue(ctx, &api.DeclareQueueRequest{Name: "q"}))(t)
+	must.Get(broker.DeclareQueue(ctx, &api.DeclareQueueRequest{Name: "q"}))(t)
 	deliveries := subscribe(ctx, t, broker, &api.Subscribe{Queue: "q"})
 
 	admin := dial(t, c.NodeURL(second)).Admin()
-	check(t, errors.Join(admin.CreateUser(ctx, "app", "secret"), admin.Grant(ctx, "app", client.Permissions{VHost: "/"})))
+	must.Succeed(t, errors.Join(admin.CreateUser(ctx, "app", "secret"), admin.Grant(ctx, "app", client.Permissions{VHost: "/"})))
 	app := dial(t, "ferry://app:secret@"+c.GRPCAddress(second)).Admin()
 	_, finalizing := app.FinalizeCluster(ctx)
 	for _, err := range []error{app.DrainNode(ctx, name), app.RemoveNode(ctx, name), finalizing} {
@@ -118,7 +119,7 @@ func TestStatusShowsEachNodeWithOneFrozenAndWithoutAMajority(t *testing.T) {
 	var overHTTP, overGRPC client.Cluster
 	proctest.Await(t, "n2 answers", func() bool {
 		_, body := c.Get(0, "/api/cluster")
-		check(t, errors.Join(json.Unmarshal(body, &overHTTP), json.Unmarshal([]byte(operate(t, c, 0, "status", "--json")), &overGRPC)))
+		must.Succeed(t, errors.Join(json.Unmarshal(body, &overHTTP), json.Unmarshal([]byte(operate(t, c, 0, "status", "--json")), &overGRPC)))
 		return overHTTP.Nodes[1].Report != nil && overGRPC.Nodes[1].Report != nil
 	})
 	for _, seen := range []client.Cluster{overHTTP, overGRPC} {

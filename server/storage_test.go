@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -15,11 +16,11 @@ import (
 func churn(ctx context.Context, t *testing.T, conn *client.Conn, kept *[]string) {
 	t.Helper()
 	*kept = append(*kept, numbered("kept", len(*kept)))
-	confirmation := must(conn.DeclareQueue(ctx, "kept"))(t).PublishAsync(ctx, []byte((*kept)[len(*kept)-1]))
-	passing := must(conn.DeclareQueue(ctx, "passing"))(t)
-	check(t, passing.Publish(ctx, make([]byte, 100_000)))
-	check(t, must(passing.Get(ctx))(t).Ack(ctx))
-	check(t, confirmation.Wait(ctx))
+	confirmation := must.Get(conn.DeclareQueue(ctx, "kept"))(t).PublishAsync(ctx, []byte((*kept)[len(*kept)-1]))
+	passing := must.Get(conn.DeclareQueue(ctx, "passing"))(t)
+	must.Succeed(t, passing.Publish(ctx, make([]byte, 100_000)))
+	must.Succeed(t, must.Get(passing.Get(ctx))(t).Ack(ctx))
+	must.Succeed(t, confirmation.Wait(ctx))
 }
 
 func TestDiskUseFollowsTheLiveMessages(t *testing.T) {
@@ -44,10 +45,10 @@ func TestANodeThatWasAwayCatchesUpFromASnapshotWithItsBodies(t *testing.T) {
 	conn := dial(t, c.NodeURL(leader))
 	var kept []string
 	churn(ctx, t, conn, &kept)
-	must(conn.DeclareQueue(ctx, "later"))(t)
+	must.Get(conn.DeclareQueue(ctx, "later"))(t)
 	c.Kill(away)
-	id := must(conn.Queue("later").Prepare(ctx, "billing", []byte("half")))(t)
-	check(t, conn.Queue("later").Publish(ctx, []byte("delayed"), client.Delay(time.Hour)))
+	id := must.Get(conn.Queue("later").Prepare(ctx, "billing", []byte("half")))(t)
+	must.Succeed(t, conn.Queue("later").Publish(ctx, []byte("delayed"), client.Delay(time.Hour)))
 	// The leader keeps its log for a follower until that has been silent for a while.
 	proctest.Await(t, "the leader has collected what the follower lacks", func() bool {
 		churn(ctx, t, conn, &kept)
@@ -62,10 +63,10 @@ func TestANodeThatWasAwayCatchesUpFromASnapshotWithItsBodies(t *testing.T) {
 	c.Restart(away)
 	c.Kill(leader)
 	returned := stub(t, c.GRPCAddress(away))
-	must(returned.Commit(ctx, &api.CommitRequest{Id: string(id)}))(t)
+	must.Get(returned.Commit(ctx, &api.CommitRequest{Id: string(id)}))(t)
 	sameMessages(t, drain(ctx, t, returned, "kept"), kept)
 	sameMessages(t, drain(ctx, t, returned, "later"), []string{"half"})
-	if vhosts := must(conn.Admin().VHosts(ctx))(t); vhosts[0].Delayed != 1 {
+	if vhosts := must.Get(conn.Admin().VHosts(ctx))(t); vhosts[0].Delayed != 1 {
 		t.Errorf("got %+v, want one delayed message", vhosts)
 	}
 }
@@ -74,9 +75,9 @@ func TestALeaderWithABacklogKeepsItsLogForANodeThatIsAway(t *testing.T) {
 	t.Parallel()
 	c, ctx := proctest.StartCluster(t, 3, smallSegments), testContext(t)
 	conn := dial(t, c.URL())
-	backlog := must(conn.DeclareQueue(ctx, "backlog"))(t)
+	backlog := must.Get(conn.DeclareQueue(ctx, "backlog"))(t)
 	for range 100 {
-		check(t, backlog.Publish(ctx, make([]byte, 100_000)))
+		must.Succeed(t, backlog.Publish(ctx, make([]byte, 100_000)))
 	}
 	leader := c.Leader() // Only now, since that load may have caused an election.
 	away, other := (leader+1)%3, (leader+2)%3

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/node/disk"
 	"github.com/ferrymq/ferry/server"
 )
@@ -32,7 +33,7 @@ func TestANodeThatCannotStoreItsTermStopsWithTheCause(t *testing.T) {
 	t.Parallel()
 	config := anyPorts(t)
 	config.FS = failsAtElection{}
-	s := must(server.Start(config))(t)
+	s := must.Get(server.Start(config))(t)
 	select {
 	case <-s.Failed():
 	case <-s.Ready():
@@ -41,5 +42,5 @@ func TestANodeThatCannotStoreItsTermStopsWithTheCause(t *testing.T) {
 	if !errors.Is(s.Err(), syscall.EIO) {
 		t.Errorf("it failed with %v", s.Err())
 	}
-	check(t, s.Stop())
+	must.Succeed(t, s.Stop())
 }

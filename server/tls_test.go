@@ -15,6 +15,7 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 	"github.com/ferrymq/ferry/internal/secure"
 	"github.com/ferrymq/ferry/internal/testcerts"
@@ -34,7 +35,7 @@ func TestTLS(t *testing.T) {
 	urlOf := func(p testcerts.Pair) string { return url + "&certfile=" + p.CertFile + "&keyfile=" + p.KeyFile }
 	shop, nobody, forged := ca.Issue("shop"), ca.Issue("nobody"), testcerts.NewAuthority(t).Issue("shop")
 	admin := dial(t, url).Admin()
-	check(t, errors.Join(admin.CreateUser(ctx, "shop", "password", client.Monitoring), admin.Grant(ctx, "shop", client.Permissions{VHost: "/", Configure: "^shop", Write: ".*", Read: ".*"})))
+	must.Succeed(t, errors.Join(admin.CreateUser(ctx, "shop", "password", client.Monitoring), admin.Grant(ctx, "shop", client.Permissions{VHost: "/", Configure: "^shop", Write: ".*", Read: ".*"})))
 	refused := func(t *testing.T, err error, want string) {
 		t.Helper()
 		if err == nil || !strings.Contains(err.Error(), want) {
@@ -42,14 +43,14 @@ func TestTLS(t *testing.T) {
 		}
 	}
 	for _, address := range []string{c.GRPCAddress(0), c.AMQPSAddress(0), c.HTTPAddress(0)} { // A silent client holds up no other.
-		defer must(net.Dial("tcp", address))(t).Close() //nolint:errcheck // Nothing is written.
+		defer must.Get(net.Dial("tcp", address))(t).Close() //nolint:errcheck // Nothing is written.
 	}
 
 	t.Run("gRPC", func(t *testing.T) {
-		conn := must(client.Dial(ctx, "ferrys://"+named(c.GRPCAddress(1)), client.TLS(ca.Trust(shop))))(t)
+		conn := must.Get(client.Dial(ctx, "ferrys://"+named(c.GRPCAddress(1)), client.TLS(ca.Trust(shop))))(t)
 		_, err := conn.DeclareQueue(ctx, "other")
 		refused(t, err, `"shop"`)
-		check(t, conn.Close())
+		must.Succeed(t, conn.Close())
 		for _, wrong := range []struct {
 			url, text string
 			kind      error
@@ -69,26 +70,26 @@ func TestTLS(t *testing.T) {
 				t.Errorf("%s gave %v, want %v", wrong.url, err, wrong.kind)
 			}
 		}
-		must(healthpb.NewHealthClient(plainConn(t, c.GRPCAddress(0))).Check(ctx, &healthpb.HealthCheckRequest{}))(t)
+		must.Get(healthpb.NewHealthClient(plainConn(t, c.GRPCAddress(0))).Check(ctx, &healthpb.HealthCheckRequest{}))(t)
 	})
 
 	t.Run("AMQP", func(t *testing.T) {
 		amqps := "amqps://" + named(c.AMQPSAddress(0))
-		publisher := must(amqp.DialTLS_ExternalAuth(amqps, ca.Trust(shop)))(t)
-		ch, body := must(publisher.Channel())(t), bytes.Repeat([]byte("many records "), 10_000)
-		must(ch.QueueDeclare("shop.amqp", true, false, false, false, nil))(t)
+		publisher := must.Get(amqp.DialTLS_ExternalAuth(amqps, ca.Trust(shop)))(t)
+		ch, body := must.Get(publisher.Channel())(t), bytes.Repeat([]byte("many records "), 10_000)
+		must.Get(ch.QueueDeclare("shop.amqp", true, false, false, false, nil))(t)
 		for range 20 {
-			check(t, ch.Publish("", "shop.amqp", false, false, amqp.Publishing{UserId: "shop", Body: body}))
+			must.Succeed(t, ch.Publish("", "shop.amqp", false, false, amqp.Publishing{UserId: "shop", Body: body}))
 		}
-		check(t, publisher.Close())
-		consumer := must(amqp.DialTLS("amqps://shop:password@"+named(c.AMQPAddress(1)), ca.Trust()))(t)
-		deliveries := must(must(consumer.Channel())(t).Consume("shop.amqp", "", true, false, false, false, nil))(t)
+		must.Succeed(t, publisher.Close())
+		consumer := must.Get(amqp.DialTLS("amqps://shop:password@"+named(c.AMQPAddress(1)), ca.Trust()))(t)
+		deliveries := must.Get(must.Get(consumer.Channel())(t).Consume("shop.amqp", "", true, false, false, false, nil))(t)
 		for i := range 20 {
 			if d := <-deliveries; !bytes.Equal(d.Body, body) {
 				t.Fatalf("message %d has %d bytes, want %d", i, len(d.Body), len(body))
 			}
 		}
-		check(t, consumer.Close())
+		must.Succeed(t, consumer.Close())
 		for _, config := range []*tls.Config{ca.Trust(), ca.Trust(nobody), ca.Trust(forged)} {
 			if _, err := amqp.DialTLS_ExternalAuth(amqps, config); err == nil {
 				t.Error("EXTERNAL let in a client without a user's certificate")
@@ -115,18 +116,18 @@ func TestTLS(t *testing.T) {
 			{"http://guest:guest@" + host + "/api/cluster", nil, "403 this node needs TLS"},
 		} {
 			response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: request.config, DisableKeepAlives: true}}).Get(request.url)
-			check(t, err)
-			if got := fmt.Sprintf("%d %s", response.StatusCode, must(io.ReadAll(response.Body))(t)); !strings.HasPrefix(got, request.want) {
+			must.Succeed(t, err)
+			if got := fmt.Sprintf("%d %s", response.StatusCode, must.Get(io.ReadAll(response.Body))(t)); !strings.HasPrefix(got, request.want) {
 				t.Errorf("%s gave %.200q, want %q", request.url, got, request.want)
 			}
-			check(t, response.Body.Close())
+			must.Succeed(t, response.Body.Close())
 		}
 	})
 
 	t.Run("failover", func(t *testing.T) {
 		ctx := testContext(t)
-		queue := must(dial(t, urlOf(shop)).DeclareQueue(ctx, "shop.failover"))(t)
+		queue := must.Get(dial(t, urlOf(shop)).DeclareQueue(ctx, "shop.failover"))(t)
 		c.Kill(0)
-		check(t, queue.Publish(ctx, []byte("through a node that the URL does not name")))
+		must.Succeed(t, queue.Publish(ctx, []byte("through a node that the URL does not name")))
 	})
 }

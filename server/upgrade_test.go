@@ -9,6 +9,7 @@ import (
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/proctest"
 )
 
@@ -86,7 +87,7 @@ func TestNodesAreUpgradedOneAtATimeAndRolledBackUntilFinalize(t *testing.T) {
 
 	fresh := proctest.NewCluster(t, 1)
 	fresh.Programs[0] = next
-	if fresh.StartAll(); must(client.ClusterStatus(ctx, fresh.URL()))(t).Version != int(fsm.NewestVersion)+1 {
+	if fresh.StartAll(); must.Get(client.ClusterStatus(ctx, fresh.URL()))(t).Version != int(fsm.NewestVersion)+1 {
 		t.Error("a new cluster did not start at its program's newest version")
 	}
 }

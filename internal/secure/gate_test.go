@@ -15,17 +15,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/internal/secure"
 	"github.com/ferrymq/ferry/internal/testcerts"
 	"github.com/ferrymq/ferry/server"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 type log struct {
 	mu   sync.Mutex
@@ -48,7 +42,7 @@ func open(t *testing.T, config secure.Config) (*secure.Gate, *log) {
 	t.Helper()
 	logged := &log{}
 	gate, err := secure.Open(t.Context(), config, slog.New(slog.NewTextHandler(logged, nil)))
-	check(t, err)
+	must.Succeed(t, err)
 	return gate, logged
 }
 
@@ -78,13 +72,13 @@ func TestFilesAreReloaded(t *testing.T) {
 		ca, nextCA := testcerts.NewAuthority(t), testcerts.NewAuthority(t)
 		first, second, third := ca.Issue("first", "localhost"), ca.Issue("second", "localhost"), ca.Issue("third", "localhost")
 		link := filepath.Join(t.TempDir(), "..data")
-		check(t, os.Symlink(filepath.Dir(first.CertFile), link))
+		must.Succeed(t, os.Symlink(filepath.Dir(first.CertFile), link))
 		config := secure.Config{Certificate: filepath.Join(link, "tls.crt"), Key: filepath.Join(link, "tls.key"), ClientCA: ca.CertFile}
 		gate, logged := open(t, config)
 		user := ca.Issue("shop")
 		after := func(change string, err error, want string, complaints int) {
 			t.Helper()
-			check(t, err)
+			must.Succeed(t, err)
 			time.Sleep(5 * time.Second)
 			if got, n := meet(gate, ca.Trust(user)), logged.count("level=ERROR"); got != want || n != complaints {
 				t.Fatalf("after %s, the certificate is %q with %d complaints, want %q with %d", change, got, n, want, complaints)

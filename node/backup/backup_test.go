@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node/disk"
 	"github.com/ferrymq/ferry/node/disk/disktest"
@@ -19,28 +20,21 @@ import (
 	"github.com/ferrymq/ferry/node/logstore"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // sample returns a backup with several chunks.
 func sample(t testing.TB) []byte {
 	log, err := logstore.Open("/messages", logstore.Options{FS: disktest.New(), SegmentBytes: 200})
-	must(t, err)
+	must.Succeed(t, err)
 	var live logstore.Live
 	for index := uint64(1); index <= 3; index++ {
-		must(t, log.StoreLog(&raft.Log{Index: index, Term: 1, Data: []byte("a message")}))
+		must.Succeed(t, log.StoreLog(&raft.Log{Index: index, Term: 1, Data: []byte("a message")}))
 		live.Add(message.Ref{Index: index, Size: 9})
 	}
 	header := Header{Snapshot: logstore.Position{Index: 3, Term: 1}}
 	messages, err := log.Export(header.Snapshot, &live)
-	must(t, err)
+	must.Succeed(t, err)
 	var out bytes.Buffer
 	snapshot := fsm.New().Snapshot()
-	must(t, Write(&out, header, snapshot, int64(len(snapshot.Encode())), messages))
+	must.Succeed(t, Write(&out, header, snapshot, int64(len(snapshot.Encode())), messages))
 	return out.Bytes()
 }
 
@@ -54,7 +48,7 @@ func check(data []byte) error {
 
 func TestEveryChangeAndCutIsRefused(t *testing.T) {
 	sound := sample(t)
-	must(t, check(sound))
+	must.Succeed(t, check(sound))
 	for i := range sound {
 		changed := bytes.Clone(sound)
 		if changed[i] ^= 1; check(changed) == nil || check(sound[:i]) == nil {
@@ -66,7 +60,7 @@ func TestEveryChangeAndCutIsRefused(t *testing.T) {
 func TestANewerFormatIsRefused(t *testing.T) {
 	newer := bytes.NewBufferString(magic)
 	out := bufio.NewWriter(newer)
-	must(t, errors.Join(writeFrame(out, []byte{formatVersion + 1}), out.Flush()))
+	must.Succeed(t, errors.Join(writeFrame(out, []byte{formatVersion + 1}), out.Flush()))
 	if err := check(newer.Bytes()); err == nil || !strings.Contains(err.Error(), "use the newer Ferry") {
 		t.Fatalf("got %v", err)
 	}
@@ -75,9 +69,9 @@ func TestANewerFormatIsRefused(t *testing.T) {
 func TestNoNodeStartsOnAnInterruptedRestore(t *testing.T) {
 	sound, dir := sample(t), t.TempDir()
 	b, err := Open(io.MultiReader(bytes.NewReader(sound[:len(sound)-20]), iotest.ErrReader(io.ErrClosedPipe)))
-	must(t, err)
+	must.Succeed(t, err)
 	f, err := folder.Open(disk.OS{}, dir, "n1", "")
-	must(t, err)
+	must.Succeed(t, err)
 	if err := errors.Join(b.Restore(f), f.Close()); !errors.Is(err, io.ErrClosedPipe) {
 		t.Fatalf("the restore gave %v", err)
 	}

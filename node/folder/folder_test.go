@@ -12,22 +12,16 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/node/disk"
 	"github.com/ferrymq/ferry/node/disk/disktest"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t *testing.T, dir, name string) *Folder {
 	t.Helper()
 	f, err := Open(disk.OS{}, dir, name, "fallback")
-	must(t, err)
-	t.Cleanup(func() { must(t, f.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, f.Close()) })
 	return f
 }
 
@@ -35,7 +29,7 @@ func wantRefusal(t *testing.T, dir, name, want string) {
 	t.Helper()
 	f, err := Open(disk.OS{}, dir, name, "fallback")
 	if err == nil {
-		must(t, f.Close())
+		must.Succeed(t, f.Close())
 	}
 	if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), dir) {
 		t.Fatalf("Open gave %v, not an error with the path and %q", err, want)
@@ -46,21 +40,21 @@ func TestASecondOpenIsRefused(t *testing.T) {
 	t.Parallel()
 	first := open(t, t.TempDir(), "n1")
 	wantRefusal(t, first.Dir(), "n1", "in use by another process")
-	must(t, first.Close())
+	must.Succeed(t, first.Close())
 	open(t, first.Dir(), "n1")
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	f := open(t, t.TempDir(), "n1")
 	text := []byte(`{"Format": 2, "ID": {"changed": "shape"}}`)
-	must(t, f.writeCopies(append(checksumLine(text), text...), recordFiles[:]...))
-	must(t, f.Close())
+	must.Succeed(t, f.writeCopies(append(checksumLine(text), text...), recordFiles[:]...))
+	must.Succeed(t, f.Close())
 	wantRefusal(t, f.Dir(), "n1", "it has format 2 and this version reads 1")
 }
 
 func TestAFolderKeepsItsName(t *testing.T) {
 	f := open(t, t.TempDir(), "n1")
-	must(t, f.Close())
+	must.Succeed(t, f.Close())
 	wantRefusal(t, f.Dir(), "n2", "use --name n1")
 	if got := open(t, f.Dir(), "").Record().ID; got != f.Record().ID || Name(got) != "n1" {
 		t.Errorf("%s was reopened as %s", f.Record().ID, got)
@@ -84,17 +78,17 @@ func TestOneDamagedCopyIsMadeGoodAndTwoAreRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := open(t, t.TempDir(), "n1")
-			must(t, os.Mkdir(f.MessagesDir(), 0o700))
-			must(t, f.Close())
+			must.Succeed(t, os.Mkdir(f.MessagesDir(), 0o700))
+			must.Succeed(t, f.Close())
 			for _, file := range recordFiles {
-				must(t, damage(filepath.Join(f.Dir(), file)))
+				must.Succeed(t, damage(filepath.Join(f.Dir(), file)))
 				again := open(t, f.Dir(), "n1")
-				if must(t, again.Close()); !reflect.DeepEqual(again.Record(), f.Record()) {
+				if must.Succeed(t, again.Close()); !reflect.DeepEqual(again.Record(), f.Record()) {
 					t.Fatalf("without %s, got %+v, want %+v", file, again.Record(), f.Record())
 				}
 			}
 			for _, file := range recordFiles {
-				must(t, damage(filepath.Join(f.Dir(), file)))
+				must.Succeed(t, damage(filepath.Join(f.Dir(), file)))
 			}
 			for range 2 { // The first attempt must leave nothing that lets the second in.
 				wantRefusal(t, f.Dir(), "n1", Remedy)
@@ -105,12 +99,12 @@ func TestOneDamagedCopyIsMadeGoodAndTwoAreRefused(t *testing.T) {
 
 func TestACrashAtAnyStepLeavesTheOldRecordOrTheNew(t *testing.T) {
 	files, luck := disktest.New(), rand.New(rand.NewPCG(1, 0))
-	must(t, errors.Join(files.MakeFolder("/data"), files.SyncFolder("/")))
+	must.Succeed(t, errors.Join(files.MakeFolder("/data"), files.SyncFolder("/")))
 	record := func(term uint64) []byte {
 		return encodeRecord(Record{Term: term, Cluster: strings.Repeat(fmt.Sprint(term), 1000*int(term))})
 	}
 	f := &Folder{files: files, dir: "/data"}
-	must(t, errors.Join(f.writeCopies(record(0), recordFiles[:]...), files.SyncFolder("/data")))
+	must.Succeed(t, errors.Join(f.writeCopies(record(0), recordFiles[:]...), files.SyncFolder("/data")))
 	var term uint64
 	var crashAtEachStep func(files *disktest.FS, again bool)
 	crashAtEachStep = func(files *disktest.FS, again bool) {
@@ -128,7 +122,7 @@ func TestACrashAtAnyStepLeavesTheOldRecordOrTheNew(t *testing.T) {
 	}
 	crashAtEachStep(files, true)
 	for term = 1; term < 7; term++ {
-		must(t, f.writeCopies(record(term), recordFiles[:]...))
+		must.Succeed(t, f.writeCopies(record(term), recordFiles[:]...))
 	}
 }
 
@@ -138,8 +132,8 @@ func TestTheRecordSurvivesReopening(t *testing.T) {
 		Format: Format, ID: f.Record().ID, Epoch: 7, Cluster: "cluster", Founders: []fsm.NodeID{"a/1"}, HasLog: true,
 		Peers: map[fsm.NodeID]Addresses{"a/1": {"link", "gossip"}}, Term: 9, Vote: Vote{8, "a/1"}, Abstains: true,
 	}
-	must(t, f.Update(func(r *Record) { *r = want }))
-	must(t, f.Close())
+	must.Succeed(t, f.Update(func(r *Record) { *r = want }))
+	must.Succeed(t, f.Close())
 	if err := f.Update(func(r *Record) { r.Cluster = "not stored" }); err == nil || !reflect.DeepEqual(f.Record(), want) {
 		t.Errorf("a failed update gave %v, and left %+v", err, f.Record())
 	}
@@ -150,7 +144,7 @@ func TestTheRecordSurvivesReopening(t *testing.T) {
 
 func TestTheRecordCanBeReadDuringAnUpdate(t *testing.T) {
 	f := open(t, t.TempDir(), "n1")
-	must(t, f.Update(func(r *Record) {
+	must.Succeed(t, f.Update(func(r *Record) {
 		if r.Cluster = "new"; f.Record().Cluster != "" {
 			t.Error("the change was seen before it was durable")
 		}
@@ -164,12 +158,12 @@ func TestEpochsRiseAcrossReopening(t *testing.T) {
 		f := open(t, dir, "n1")
 		for range 2 {
 			epoch, err := f.NextEpoch()
-			if must(t, err); epoch <= last {
+			if must.Succeed(t, err); epoch <= last {
 				t.Fatalf("epoch %d came after %d", epoch, last)
 			}
 			last = epoch
 		}
-		must(t, f.Close())
+		must.Succeed(t, f.Close())
 	}
 }
 
@@ -181,7 +175,7 @@ func TestFilesArePrivate(t *testing.T) {
 	f := open(t, filepath.Join(parent, "data"), "n1")
 	for _, path := range []string{parent, f.Dir(), filepath.Join(f.Dir(), recordFiles[0])} {
 		info, err := os.Stat(path)
-		if must(t, err); info.Mode().Perm()&0o077 != 0 {
+		if must.Succeed(t, err); info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/ferrymq/ferry/internal/must"
 )
 
 // crashWatcher notes, after each of Raft's writes, the vote that a restart would find.
@@ -42,12 +44,12 @@ func askForVotes(t *testing.T, stable raft.StableStore, term uint64, candidates 
 	_, link := raft.NewInmemTransportWithTimeout("candidate", time.Minute)
 	link.Connect(address, voterLink)
 	voter, err := raft.NewRaft(config, nil, raft.NewInmemStore(), stable, raft.NewInmemSnapshotStore(), voterLink)
-	must(t, err)
-	defer func() { must(t, voter.Shutdown().Error()) }()
+	must.Succeed(t, err)
+	defer func() { must.Succeed(t, voter.Shutdown().Error()) }()
 	for _, candidate := range candidates {
 		header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(candidate), Addr: []byte(candidate)}
 		var resp raft.RequestVoteResponse
-		if must(t, link.RequestVote("voter", address, &raft.RequestVoteRequest{RPCHeader: header, Term: term}, &resp)); resp.Granted {
+		if must.Succeed(t, link.RequestVote("voter", address, &raft.RequestVoteRequest{RPCHeader: header, Term: term}, &resp)); resp.Granted {
 			granted = append(granted, candidate)
 		}
 	}
@@ -67,7 +69,7 @@ func TestAVotesTermIsNeverStoredWithoutItsCandidate(t *testing.T) {
 func TestAVoteIsKeptAcrossReopening(t *testing.T) {
 	f := open(t, t.TempDir(), "n1")
 	first := askForVotes(t, f.StableStore(), 2, "a", "b")
-	must(t, f.Close())
+	must.Succeed(t, f.Close())
 	second := askForVotes(t, open(t, f.Dir(), "n1").StableStore(), 2, "b", "a")
 	if want := []string{"a"}; !slices.Equal(first, want) || !slices.Equal(second, want) {
 		t.Fatalf("in one term, votes went to %q and then %q", first, second)
@@ -76,7 +78,7 @@ func TestAVoteIsKeptAcrossReopening(t *testing.T) {
 
 func TestANodeThatAbstainsGrantsNoVote(t *testing.T) {
 	f := open(t, t.TempDir(), "n1")
-	must(t, f.Update(func(r *Record) { r.Abstains = true }))
+	must.Succeed(t, f.Update(func(r *Record) { r.Abstains = true }))
 	if granted := askForVotes(t, f.StableStore(), 2, "a"); granted != nil {
 		t.Fatalf("it voted for %q", granted)
 	}

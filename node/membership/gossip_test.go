@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/node/disk"
 	"github.com/ferrymq/ferry/node/folder"
 )
@@ -24,13 +25,6 @@ import (
 const testWait = 15 * time.Second
 
 var testKey = bytes.Repeat([]byte("k"), 32)
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
@@ -54,17 +48,17 @@ type testNode struct {
 // listen returns a node that answers gossip, and calls nobody yet.
 func listen(t *testing.T, dir, name string, config Config) *testNode {
 	f, err := folder.Open(disk.OS{}, dir, name, "")
-	must(t, err)
+	must.Succeed(t, err)
 	config.Bind, config.Logger = cmp.Or(config.Bind, "127.0.0.1"), slog.New(slog.DiscardHandler)
 	n := &testNode{t: t, id: f.Record().ID}
 	n.Gossip, err = Start(config, f)
-	must(t, err)
+	must.Succeed(t, err)
 	var cancel context.CancelFunc
 	n.ctx, cancel = context.WithCancel(t.Context())
 	n.stop = sync.OnceFunc(func() {
 		cancel()
 		n.workers.Wait()
-		must(t, errors.Join(n.Stop(), f.Close()))
+		must.Succeed(t, errors.Join(n.Stop(), f.Close()))
 	})
 	t.Cleanup(n.stop)
 	return n
@@ -92,7 +86,7 @@ func settle(nodes ...*testNode) [][]fsm.NodeID {
 		settling.Go(func() { founders[i], failures[i] = n.Settle(ctx) })
 	}
 	settling.Wait()
-	must(t, errors.Join(failures...))
+	must.Succeed(t, errors.Join(failures...))
 	return founders
 }
 
@@ -192,7 +186,7 @@ func (s *service) LookupHost(_ context.Context, host string) ([]string, error) {
 func TestASeedsNameLeadsToEveryAddressThatItHasNow(t *testing.T) {
 	t.Parallel()
 	guard, err := net.Listen("tcp", "127.0.8.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	defer func() { _ = guard.Close() }()
 	port, dirs := guard.Addr().(*net.TCPAddr).Port, []string{t.TempDir(), t.TempDir(), t.TempDir()}
 	for _, subnet := range []string{"127.0.9.", "127.0.10."} {
@@ -242,7 +236,7 @@ func TestGossipNeedsTheKey(t *testing.T) {
 		config.Name, config.BindAddr, config.BindPort, config.SecretKey = caller.name, "127.0.0.1", 0, caller.key
 		config.Logger = slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug)
 		list, err := memberlist.Create(config)
-		must(t, err)
+		must.Succeed(t, err)
 		_, err = list.Join([]string{n.Address()})
 		if caller.admit {
 			eventually(t, "the caller is known", func() bool { return n.list.NumMembers() == 2 })
@@ -250,6 +244,6 @@ func TestGossipNeedsTheKey(t *testing.T) {
 		if (err == nil) != caller.admit || (list.NumMembers() > 1) != caller.admit || (n.list.NumMembers() > 1) != caller.admit {
 			t.Errorf("with %s, the caller knows %d nodes and the node %d, with error %v", caller.name, list.NumMembers(), n.list.NumMembers(), err)
 		}
-		must(t, list.Shutdown())
+		must.Succeed(t, list.Shutdown())
 	}
 }

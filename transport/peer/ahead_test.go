@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/ferrymq/ferry/internal/must"
 )
 
 // storeOnFollowersOnly has a leader whose disk is stuck append an entry, and waits until all the others have it.
@@ -41,7 +43,7 @@ func TestALeaderSendsWhileItSyncsAndCommitsOnlyAfter(t *testing.T) {
 		t.Fatalf("entry %d is committed, and only one of two disks has it", committed)
 	}
 	release()
-	must(t, await(t, write))
+	must.Succeed(t, await(t, write))
 	c.agree(c.members...)
 }
 
@@ -49,7 +51,7 @@ func TestALoneVoterCommitsOnlyAfterItsSync(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 2, timing{})
 	leader, learner := c.members[0], c.members[1]
-	must(t, await(t, inBackground(leader.Raft().DemoteVoter(raft.ServerID(learner.id), 0, 0).Error)))
+	must.Succeed(t, await(t, inBackground(leader.Raft().DemoteVoter(raft.ServerID(learner.id), 0, 0).Error)))
 	index, release := leader.Raft().LastIndex()+1, leader.disk.stall(t)
 	write := inBackground(leader.Raft().Apply([]byte("alone"), 0).Error)
 	eventually(t, "the leader is stuck in a sync", func() bool { return leader.disk.syncing.Load() > 0 })
@@ -58,7 +60,7 @@ func TestALoneVoterCommitsOnlyAfterItsSync(t *testing.T) {
 		t.Fatalf("entry %d is committed, and no disk has it", committed)
 	}
 	release()
-	must(t, await(t, write))
+	must.Succeed(t, await(t, write))
 }
 
 func TestADeposedLeaderVouchesForNothingUnsynced(t *testing.T) {
@@ -78,5 +80,5 @@ func TestADeposedLeaderVouchesForNothingUnsynced(t *testing.T) {
 	default:
 	}
 	release()
-	must(t, await(t, vouched))
+	must.Succeed(t, await(t, vouched))
 }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/ferrymq/ferry/internal/must"
 )
 
 // A cable carries one member's calls to another, and can fail as a network does.
@@ -27,7 +29,7 @@ type cable struct {
 
 func newCable(t *testing.T, target *atomic.Pointer[string]) *cable {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	c := &cable{listener: listener, target: target, budget: math.MaxInt}
 	t.Cleanup(func() {
 		_ = listener.Close()

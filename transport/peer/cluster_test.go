@@ -20,6 +20,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/node/disk"
@@ -42,13 +43,6 @@ var testKeys = sync.OnceValue(func() *Keys {
 	}
 	return keys
 })
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
@@ -97,8 +91,8 @@ func newCluster(t *testing.T, size int, timing timing) *cluster {
 	}
 	for _, m := range c.members {
 		m.open()
-		must(t, raft.BootstrapCluster(m.raftConfig(), m.log, m.stable, m.snapshots, m.link, voters))
-		must(t, m.run())
+		must.Succeed(t, raft.BootstrapCluster(m.raftConfig(), m.log, m.stable, m.snapshots, m.link, voters))
+		must.Succeed(t, m.run())
 	}
 	t.Cleanup(func() {
 		for _, m := range c.members {
@@ -165,13 +159,13 @@ type member struct {
 func (m *member) open() {
 	t := m.cluster.t
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	m.snapshots, err = raft.NewFileSnapshotStore(m.dir, 1, io.Discard)
-	must(t, err)
+	must.Succeed(t, err)
 	m.log, err = logstore.Open(filepath.Join(m.dir, "messages"), logstore.Options{
 		FS: &m.disk, SegmentBytes: testSegmentBytes, Snapshot: m.latestSnapshot(),
 	})
-	must(t, err)
+	must.Succeed(t, err)
 	m.refs = nil
 	m.raft.Store(nil)
 	m.link = New(Config{ID: m.id, Keys: testKeys(), Listener: listener, Directory: m, Logger: slog.New(slog.DiscardHandler)})
@@ -209,7 +203,7 @@ func (l raftLog) StoreLogs(entries []*raft.Log) error {
 
 func (m *member) restart() {
 	m.open()
-	must(m.cluster.t, m.run())
+	must.Succeed(m.cluster.t, m.run())
 }
 
 func (m *member) stop() {
@@ -218,7 +212,7 @@ func (m *member) stop() {
 	}
 	m.link.Stop()
 	m.link.Wait()
-	must(m.cluster.t, errors.Join(m.Raft().Shutdown().Error(), m.log.Close()))
+	must.Succeed(m.cluster.t, errors.Join(m.Raft().Shutdown().Error(), m.log.Close()))
 }
 
 func (m *member) leads() bool { return m.Raft().State() == raft.Leader }
@@ -232,7 +226,7 @@ func (m *member) commit(bodies ...string) {
 	t.Helper()
 	for _, body := range bodies {
 		future := m.Raft().Apply([]byte(body), 0)
-		must(t, await(t, inBackground(future.Error)))
+		must.Succeed(t, await(t, inBackground(future.Error)))
 	}
 }
 
@@ -271,7 +265,7 @@ func (m *member) applied() []message.Ref {
 func (m *member) bodies() (bodies []string) {
 	for _, ref := range m.applied() {
 		body, err := m.log.Read(ref)
-		must(m.cluster.t, err)
+		must.Succeed(m.cluster.t, err)
 		bodies = append(bodies, string(body))
 	}
 	return bodies

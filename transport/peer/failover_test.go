@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/node/logstore"
 )
 
@@ -31,7 +32,7 @@ func (c *cluster) wantSuccessor(want *member, oldTerm uint64) {
 func (c *cluster) warmUp() {
 	for _, from := range c.members[1:] {
 		for _, to := range c.members[1:] {
-			must(c.t, from.link.remote(to.id).call(request{kind: kindPoll, timeout: testWait}, nil))
+			must.Succeed(c.t, from.link.remote(to.id).call(request{kind: kindPoll, timeout: testWait}, nil))
 		}
 	}
 }
@@ -143,7 +144,7 @@ func TestALeaderDoesNotProbeItsPredecessor(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 2, timing{})
 	former, leader := c.members[0], c.members[1]
-	must(t, former.Raft().LeadershipTransfer().Error())
+	must.Succeed(t, former.Raft().LeadershipTransfer().Error())
 	eventually(t, "the other node leads", leader.leads)
 	leader.commit("under a new leader")
 	c.agree(leader, former)
@@ -153,7 +154,7 @@ func TestALeaderDoesNotProbeItsPredecessor(t *testing.T) {
 	const hangUps = 20
 	for range hangUps {
 		conn, err := former.link.remote(leader.id).dial(t.Context(), testWait)
-		must(t, err)
+		must.Succeed(t, err)
 		conn.close()
 	}
 	if got := dials.Load() - before; got > maxIdleConns || leader.Raft().State() != raft.Leader {

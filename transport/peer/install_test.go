@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/node"
 )
 
@@ -24,9 +25,9 @@ func (m *member) outrun() {
 	for i := range backlogEntries {
 		m.commit(fmt.Sprintf("%*d", backlogBodyBytes, i) + strings.Repeat("\x00", 2*backlogBodyBytes))
 	}
-	must(t, m.Raft().Snapshot().Error())
+	must.Succeed(t, m.Raft().Snapshot().Error())
 	snapshot := m.latestSnapshot()
-	must(t, m.log.Collect(snapshot, live(m.applied()), snapshot.Index))
+	must.Succeed(t, m.log.Collect(snapshot, live(m.applied()), snapshot.Index))
 	if first, _ := m.log.FirstIndex(); first < backlogEntries/2 {
 		t.Fatalf("the log still starts at %d", first)
 	}
@@ -36,12 +37,12 @@ func (m *member) outrun() {
 func (m *member) offer() (*raft.InstallSnapshotRequest, []byte) {
 	t := m.cluster.t
 	list, err := m.snapshots.List()
-	must(t, err)
+	must.Succeed(t, err)
 	meta, source, err := m.snapshots.Open(list[0].ID)
-	must(t, err)
+	must.Succeed(t, err)
 	metadata, err := io.ReadAll(source)
-	must(t, err)
-	must(t, source.Close())
+	must.Succeed(t, err)
+	must.Succeed(t, source.Close())
 	return &raft.InstallSnapshotRequest{
 		RPCHeader: m.header(), SnapshotVersion: meta.Version, Term: m.Raft().CurrentTerm(), LastLogIndex: meta.Index, LastLogTerm: meta.Term,
 		Configuration: raft.EncodeConfiguration(meta.Configuration), ConfigurationIndex: meta.ConfigurationIndex, Size: meta.Size,
@@ -117,9 +118,9 @@ func TestAnAbandonedInstallIsForgottenOnceTheLogWillDo(t *testing.T) {
 	c := newCluster(t, 2, timing{})
 	leader, follower := c.members[0], c.members[1]
 	req, offset := &raft.InstallSnapshotRequest{Size: 2 * statePartBytes}, int64(0)
-	must(t, leader.link.remote(follower.id).call(request{kindStatePart, statePartRequest(req, &offset), [][]byte{{1}}, bulkCall}, nil))
+	must.Succeed(t, leader.link.remote(follower.id).call(request{kindStatePart, statePartRequest(req, &offset), [][]byte{{1}}, bulkCall}, nil))
 	follower.link.staged.Store(&node.Progress{TotalBytes: 1})
-	must(t, await(t, inBackground(leader.Raft().Apply([]byte("by the log"), 0).Error)))
+	must.Succeed(t, await(t, inBackground(leader.Raft().Apply([]byte("by the log"), 0).Error)))
 	follower.link.appending.Lock()
 	defer follower.link.appending.Unlock()
 	if held, shown := cap(follower.link.arriving.bytes), follower.link.Staged(); held > 0 || shown.TotalBytes > 0 {
@@ -160,9 +161,9 @@ func TestALateOrRepeatedInstallWipesNothing(t *testing.T) {
 	// One follower has installed this snapshot, and the other has its entries.
 	for installs, follower := range c.members[1:] {
 		var whole raft.InstallSnapshotResponse
-		must(t, leader.link.InstallSnapshot(raft.ServerID(follower.id), "", req, &whole, bytes.NewReader(metadata)))
+		must.Succeed(t, leader.link.InstallSnapshot(raft.ServerID(follower.id), "", req, &whole, bytes.NewReader(metadata)))
 		lastStep, err := finishInstall(leader, follower, req, metadata)
-		must(t, err)
+		must.Succeed(t, err)
 		if last, _ := follower.log.LastIndex(); !whole.Success || !lastStep.Success || last != leader.Raft().LastIndex() {
 			t.Errorf("%s answered %+v and %+v, and its log ends at %d", follower.id, whole, lastStep, last)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/ferrymq/ferry/internal/must"
 	"github.com/ferrymq/ferry/node/logstore"
 )
 
@@ -115,7 +116,7 @@ func TestAnAppendCommitsNothingPastItsLastEntry(t *testing.T) {
 			t.Fatalf("%s gave %+v, %v", name, resp, err)
 		}
 		_, err := leader.appendTo(follower, afterFirstEntry(term)) // Its answer shows that Raft is done with the one before.
-		must(t, err)
+		must.Succeed(t, err)
 		if got := follower.Raft().CommitIndex(); got != committed {
 			t.Fatalf("%s moved the commit index from %d to %d", name, committed, got)
 		}
@@ -140,7 +141,7 @@ func TestASlowDiskDoesNotDelayHeartbeats(t *testing.T) {
 	}
 	eventually(t, "Raft's heartbeats have outlasted the lease", func() bool { return leader.link.Peer(follower.id).LastHeard.Sub(stuck) > 2*lease })
 	release()
-	must(t, await(t, write))
+	must.Succeed(t, await(t, write))
 	c.agree(c.members...)
 	if !leader.leads() || leader.Raft().CurrentTerm() != term {
 		t.Fatalf("the leader of term %d is now a %v in term %d", term, leader.Raft().State(), leader.Raft().CurrentTerm())
@@ -167,7 +168,7 @@ func TestAnAnsweredHeartbeatAlsoReachesRaft(t *testing.T) {
 	leader, follower := c.members[0], c.members[1]
 	sent := time.Now()
 	_, err := leader.appendTo(follower, raft.AppendEntriesRequest{Term: leader.Raft().CurrentTerm()})
-	must(t, err)
+	must.Succeed(t, err)
 	eventually(t, "Raft has heard it", func() bool { return follower.Raft().LastContact().After(sent) })
 }
 
@@ -180,7 +181,7 @@ func TestAFailedAppendIsHeld(t *testing.T) {
 	}{
 		{"the peer returns", func(_ *cluster, _, absent *member) { absent.restart() }, true},
 		{"the peer is removed", func(c *cluster, leader, absent *member) {
-			must(c.t, leader.Raft().RemoveServer(raft.ServerID(absent.id), 0, 0).Error())
+			must.Succeed(c.t, leader.Raft().RemoveServer(raft.ServerID(absent.id), 0, 0).Error())
 		}, false},
 		{"leadership ends", func(c *cluster, _, _ *member) { c.elect(c.members[1]) }, false},
 		{"the link stops", func(_ *cluster, leader, _ *member) { leader.link.Stop() }, false},
@@ -223,21 +224,21 @@ func TestARepeatedAppendOfEntriesThatTheFollowerHasDroppedSucceeds(t *testing.T)
 		leader.commit(strings.Repeat("x", backlogBodyBytes))
 	}
 	c.agree(c.members...)
-	must(t, follower.Raft().Snapshot().Error())
+	must.Succeed(t, follower.Raft().Snapshot().Error())
 	snapshot := follower.latestSnapshot()
-	must(t, follower.log.Collect(snapshot, live(nil), snapshot.Index))
+	must.Succeed(t, follower.log.Collect(snapshot, live(nil), snapshot.Index))
 	if first, _ := follower.log.FirstIndex(); first < 3 {
 		t.Fatalf("the log still starts at %d", first)
 	}
 
 	req := afterFirstEntry(leader.Raft().CurrentTerm())
 	req.Entries = []*raft.Log{{}}
-	must(t, leader.log.GetLog(2, req.Entries[0]))
+	must.Succeed(t, leader.log.GetLog(2, req.Entries[0]))
 	if resp, err := leader.appendTo(follower, req); err != nil || !resp.Success || resp.LastLog != leader.Raft().LastIndex() {
 		t.Fatalf("got %+v, %v", resp, err)
 	}
 
-	must(t, follower.log.GetLog(snapshot.Index, req.Entries[0]))
+	must.Succeed(t, follower.log.GetLog(snapshot.Index, req.Entries[0]))
 	req.Entries[0].Extensions = []byte("as a stand-in has")
 	if _, err := leader.appendTo(follower, req); !errors.Is(err, errStandIn) {
 		t.Fatalf("sending a stand-in gave: %v", err)

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/internal/must"
 )
 
 // oneAddress is a Directory that finds every node in the same place.
@@ -23,9 +24,9 @@ func (d oneAddress) LinkAddress(fsm.NodeID) string { return d.address }
 
 func TestKeysDependOnTheSecretAlone(t *testing.T) {
 	same, err := DeriveKeys("the secret of the cluster")
-	must(t, err)
+	must.Succeed(t, err)
 	other, err := DeriveKeys("the secret of the cluster.")
-	must(t, err)
+	must.Succeed(t, err)
 	certificate := func(k *Keys) []byte { return k.tls.Certificates[0].Certificate[0] }
 	if !bytes.Equal(same.Gossip, testKeys().Gossip) || !bytes.Equal(certificate(same), certificate(testKeys())) {
 		t.Error("one secret gave different keys")
@@ -43,7 +44,7 @@ func TestOnlyTheClustersOwnNodesSpeakRaft(t *testing.T) {
 	c := newCluster(t, 1, timing{})
 	target := c.members[0]
 	wrong, err := DeriveKeys("the secret of another cluster")
-	must(t, err)
+	must.Succeed(t, err)
 	// These callers accept the node's certificate, so it is the node that has to turn them down.
 	presenting := func(certificates []tls.Certificate) *Keys {
 		config := testKeys().tls.Clone()
@@ -83,10 +84,10 @@ func TestACallerWithoutTLSGetsNoReply(t *testing.T) {
 	t.Parallel()
 	target := newCluster(t, 1, timing{}).members[0]
 	socket, err := net.Dial("tcp", *target.address.Load())
-	must(t, err)
+	must.Succeed(t, err)
 	defer func() { _ = socket.Close() }()
 	_, err = socket.Write(encodeFrame(kindHello, (&hello{protocolVersion, testCluster, "caller", target.id}).code, nil))
-	must(t, err)
+	must.Succeed(t, err)
 	if err := await(t, inBackground(func() error {
 		_, err := readFrame(socket, new([]byte))
 		return err
@@ -112,10 +113,10 @@ func TestForwardedBatchesArriveWholeAndInOrder(t *testing.T) {
 	c := newCluster(t, 2, timing{})
 	leader, follower := c.members[0], c.members[1]
 	send, err := follower.link.Forward(t.Context(), leader.id)
-	must(t, err)
+	must.Succeed(t, err)
 	want := []string{"a longer one", "short", strings.Repeat("too large for the reused buffer", 70_000), "last"}
 	for pair := range slices.Chunk(want, 2) {
-		must(t, send([][]byte{[]byte(pair[0]), []byte(pair[1])}))
+		must.Succeed(t, send([][]byte{[]byte(pair[0]), []byte(pair[1])}))
 	}
 	eventually(t, "the batches have arrived", func() bool {
 		leader.mu.Lock()

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/ferrymq/ferry/internal/must"
 )
 
 func TestAnAppendDoesNotOutwaitAHealedPartition(t *testing.T) {
@@ -47,7 +49,7 @@ func TestForwardingGivesUpOnASocketThatTakesNothing(t *testing.T) {
 	c := newCluster(t, 3, timing{})
 	leader, follower := c.members[0], c.members[1]
 	send, err := follower.link.Forward(t.Context(), leader.id)
-	must(t, err)
+	must.Succeed(t, err)
 	cable := c.cable(follower, leader)
 	cable.mu.Lock() // It now reads no more.
 	defer cable.mu.Unlock()
