@@ -41,6 +41,20 @@ func (s *Session) Connect(caller fsm.Caller, cmd *fsm.Connect, client Client) (*
 	})
 }
 
+// CheckConnection refuses a connection that the caller has not opened on this node and in this virtual host, since it would
+// not count towards that one's limit.
+func (s *Session) CheckConnection(caller fsm.Caller) error {
+	s.handles.mu.Lock()
+	defer s.handles.mu.Unlock()
+	switch conn := s.handles.connections[caller.Connection]; {
+	case conn == nil || conn.caller.User != caller.User:
+		return fsm.Refuse(fsm.Unavailable, "connection %d has ended, or is on another node; connect again", caller.Connection)
+	case conn.caller.VHost != caller.VHost:
+		return fsm.Refuse(fsm.Invalid, "connection %d is to virtual host %q; open another to %q", caller.Connection, conn.caller.VHost, caller.VHost)
+	}
+	return nil
+}
+
 // Held is signalled when one of the connection's publishes has begun to be held.
 func (conn *Connection) Held() <-chan struct{} { return conn.held }
 

@@ -54,8 +54,11 @@ func survey[Q, T any](ctx context.Context, n *node.Node, ask func(fsm.Survey, fs
 // beginStream is begin, and gives a stream that named no connection one of its own, until release.
 // With a connection, a stream ends with its user, even if the name is used again.
 func beginStream(ctx context.Context, n *node.Node) (c call, release func(), err error) {
-	if c, err = begin(ctx, n); err != nil || c.caller.Connection != 0 {
-		return c, func() {}, err
+	if c, err = begin(ctx, n); err != nil {
+		return c, nil, err
+	}
+	if c.caller.Connection != 0 {
+		return c, func() {}, c.session.CheckConnection(c.caller)
 	}
 	conn, err := c.session.Connect(c.caller, &fsm.Connect{}, describe(ctx, nil))
 	c.caller.Connection = conn.ID

@@ -2,6 +2,7 @@ package grpc_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/ferrymq/ferry/api"
@@ -118,4 +120,18 @@ func (d door) slowly(login context.Context) door {
 	d.check(err)
 	d.Cleanup(func() { d.check(slow.Close()) })
 	return door{T: d.T, BrokerClient: api.NewBrokerClient(slow), guest: login}
+}
+
+func TestAStreamCannotEscapeALimitOnAnotherVirtualHostsConnection(t *testing.T) {
+	d := open(t)
+	connection, err := d.Connect(metadata.AppendToOutgoingContext(d.guest, api.VHostKey, "elsewhere"), &api.ConnectRequest{})
+	d.check(err)
+	opened, err := connection.Recv()
+	d.check(err)
+	stream, err := d.Consume(metadata.AppendToOutgoingContext(d.guest, api.ConnectionKey, fmt.Sprint(opened.GetConnection())))
+	d.check(err)
+	d.check(stream.Send(&api.ConsumeRequest{Request: &api.ConsumeRequest_Subscribe{Subscribe: &api.Subscribe{Queue: "q"}}}))
+	if _, err := stream.Recv(); refusalOf(err).GetCode() != api.ErrorCode_ERROR_CODE_INVALID || !strings.Contains(err.Error(), `"elsewhere"`) {
+		t.Errorf("got %v", err)
+	}
 }
