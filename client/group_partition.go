@@ -74,7 +74,7 @@ func (p *partition) advance() {
 // pauseThen counts a failure, and calls resumed, under the lock, once its pause is over.
 func (p *partition) pauseThen(failure error, lock sync.Locker, resumed func()) {
 	epoch, pause := p.epoch, min(firstRecordPause<<min(p.failures, 16), lastRecordPause)
-	if retry, timed := errors.AsType[*timedRetry](failure); timed {
+	if retry, timed := errors.AsType[*timedRetry](failure); timed && retry.wait > 0 {
 		pause = retry.wait
 	}
 	p.pause = time.AfterFunc(pause, func() {

@@ -131,6 +131,9 @@ func TestFailingMessageHoldsBackOnlyItsPartition(t *testing.T) {
 		case r.Partition == 0 && r.Offset == 2 && !mended.Load():
 			r.Body[0] = 1
 			attempts <- r
+			if r.Redeliveries == 1 {
+				return client.RetryAfter(0, nil) // This too means the usual pause.
+			}
 			return errors.New("not yet")
 		}
 		return nil
