@@ -29,13 +29,14 @@ func run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := reminders.Publish(ctx, []byte("at once")); err != nil {
+		return err
+	}
+	setTime := time.Now().Add(time.Second)
 	if err := reminders.Publish(ctx, []byte("in two seconds"), client.Delay(2*time.Second)); err != nil {
 		return err
 	}
-	if err := reminders.Publish(ctx, []byte("at a set time"), client.DeliverAt(time.Now().Add(time.Second))); err != nil {
-		return err
-	}
-	if err := reminders.Publish(ctx, []byte("at once")); err != nil {
+	if err := reminders.Publish(ctx, []byte("at a set time"), client.DeliverAt(setTime)); err != nil {
 		return err
 	}
 

@@ -107,7 +107,7 @@ func run(ctx context.Context) (err error) {
 }
 
 func (s shop) takeOrders(ctx context.Context, conn *client.Conn, placed client.Queue) error {
-	producer, err := conn.Producer(ctx, group, s.check) // It answers checks until conn closes.
+	producer, err := conn.Producer(ctx, group, s.check)
 	if err != nil {
 		return err
 	}
@@ -122,14 +122,21 @@ func (s shop) takeOrders(ctx context.Context, conn *client.Conn, placed client.Q
 	if err := order("coffee", 0); err != nil {
 		fmt.Println("the database refused coffee")
 	}
+	if err := producer.Close(); err != nil {
+		return err
+	}
 
 	// What two programs leave behind: one died before its database transaction, and one after it.
 	if _, err := placed.Prepare(ctx, group, []byte("juice"), client.CheckAfter(100*time.Millisecond)); err != nil {
 		return err
 	}
-	id, err := placed.Prepare(ctx, group, []byte("cocoa"), client.CheckAfter(time.Second))
+	id, err := placed.Prepare(ctx, group, []byte("cocoa"), client.CheckAfter(100*time.Millisecond))
 	if err != nil {
 		return err
 	}
-	return s.saveOrder(ctx, id, "cocoa", 1)
+	if err := s.saveOrder(ctx, id, "cocoa", 1); err != nil {
+		return err
+	}
+	_, err = conn.Producer(ctx, group, s.check) // The next to start is asked about both, and answers until conn closes.
+	return err
 }

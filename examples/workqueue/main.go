@@ -42,7 +42,7 @@ func run(ctx context.Context) (err error) {
 		time.Sleep(50 * time.Millisecond) // Stands for the work.
 		if string(task.Body) == "upload" && !task.Redelivered() {
 			fmt.Printf("failed %s\n", task.Body)
-			return errors.New("the network is down") // Returns the task to the queue.
+			return errors.New("the network is down") // Ferry waits, and delivers it again.
 		}
 		fmt.Printf("finished %s\n", task.Body)
 		if done.Add(1) == int64(len(tasks)) {
