@@ -21,28 +21,35 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A user's tags: any text, at most 64. "administrator", "monitoring", "policymaker" and "management" have RabbitMQ's meanings.
-type UserTags struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Tags          []string               `protobuf:"bytes,1,rep,name=tags,proto3" json:"tags,omitempty"`
+// What a user may do in a virtual host. Each is a regular expression (RE2, not anchored) on the names of
+// queues and exchanges, and an empty one allows nothing. The default exchange is called "amq.default" here.
+type Permissions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Vhost string                 `protobuf:"bytes,1,opt,name=vhost,proto3" json:"vhost,omitempty"`
+	// Declare and delete.
+	Configure string `protobuf:"bytes,2,opt,name=configure,proto3" json:"configure,omitempty"`
+	// Publish to an exchange; be the target of a binding.
+	Write string `protobuf:"bytes,3,opt,name=write,proto3" json:"write,omitempty"`
+	// Consume, get and purge a queue; be the source of a binding.
+	Read          string `protobuf:"bytes,4,opt,name=read,proto3" json:"read,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *UserTags) Reset() {
-	*x = UserTags{}
+func (x *Permissions) Reset() {
+	*x = Permissions{}
 	mi := &file_ferry_v1_access_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *UserTags) String() string {
+func (x *Permissions) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*UserTags) ProtoMessage() {}
+func (*Permissions) ProtoMessage() {}
 
-func (x *UserTags) ProtoReflect() protoreflect.Message {
+func (x *Permissions) ProtoReflect() protoreflect.Message {
 	mi := &file_ferry_v1_access_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -54,44 +61,114 @@ func (x *UserTags) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use UserTags.ProtoReflect.Descriptor instead.
-func (*UserTags) Descriptor() ([]byte, []int) {
+// Deprecated: Use Permissions.ProtoReflect.Descriptor instead.
+func (*Permissions) Descriptor() ([]byte, []int) {
 	return file_ferry_v1_access_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *UserTags) GetTags() []string {
+func (x *Permissions) GetVhost() string {
 	if x != nil {
-		return x.Tags
+		return x.Vhost
+	}
+	return ""
+}
+
+func (x *Permissions) GetConfigure() string {
+	if x != nil {
+		return x.Configure
+	}
+	return ""
+}
+
+func (x *Permissions) GetWrite() string {
+	if x != nil {
+		return x.Write
+	}
+	return ""
+}
+
+func (x *Permissions) GetRead() string {
+	if x != nil {
+		return x.Read
+	}
+	return ""
+}
+
+// Names a user and what they may do.
+type GrantRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Permissions   *Permissions           `protobuf:"bytes,2,opt,name=permissions,proto3" json:"permissions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GrantRequest) Reset() {
+	*x = GrantRequest{}
+	mi := &file_ferry_v1_access_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GrantRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GrantRequest) ProtoMessage() {}
+
+func (x *GrantRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_access_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GrantRequest.ProtoReflect.Descriptor instead.
+func (*GrantRequest) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_access_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *GrantRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *GrantRequest) GetPermissions() *Permissions {
+	if x != nil {
+		return x.Permissions
 	}
 	return nil
 }
 
-// A password's hash, as RabbitMQ's definitions have it.
-type PasswordHash struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// "rabbit_password_hashing_" with "sha256" (the default), "sha512" or "md5", or "ferry_password_hashing_argon2id".
-	Algorithm string `protobuf:"bytes,1,opt,name=algorithm,proto3" json:"algorithm,omitempty"`
-	// In base64. Empty for a user with no password.
-	Hash          string `protobuf:"bytes,2,opt,name=hash,proto3" json:"hash,omitempty"`
+// The permissions are in force, for open connections too.
+type GrantResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *PasswordHash) Reset() {
-	*x = PasswordHash{}
-	mi := &file_ferry_v1_access_proto_msgTypes[1]
+func (x *GrantResponse) Reset() {
+	*x = GrantResponse{}
+	mi := &file_ferry_v1_access_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *PasswordHash) String() string {
+func (x *GrantResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*PasswordHash) ProtoMessage() {}
+func (*GrantResponse) ProtoMessage() {}
 
-func (x *PasswordHash) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_access_proto_msgTypes[1]
+func (x *GrantResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_access_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -102,23 +179,99 @@ func (x *PasswordHash) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use PasswordHash.ProtoReflect.Descriptor instead.
-func (*PasswordHash) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_access_proto_rawDescGZIP(), []int{1}
+// Deprecated: Use GrantResponse.ProtoReflect.Descriptor instead.
+func (*GrantResponse) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_access_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *PasswordHash) GetAlgorithm() string {
+// Names a user and a virtual host.
+type RevokeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Vhost         string                 `protobuf:"bytes,2,opt,name=vhost,proto3" json:"vhost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeRequest) Reset() {
+	*x = RevokeRequest{}
+	mi := &file_ferry_v1_access_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeRequest) ProtoMessage() {}
+
+func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_access_proto_msgTypes[3]
 	if x != nil {
-		return x.Algorithm
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
+func (*RevokeRequest) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_access_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RevokeRequest) GetUser() string {
+	if x != nil {
+		return x.User
 	}
 	return ""
 }
 
-func (x *PasswordHash) GetHash() string {
+func (x *RevokeRequest) GetVhost() string {
 	if x != nil {
-		return x.Hash
+		return x.Vhost
 	}
 	return ""
+}
+
+// The access is gone, for open connections too.
+type RevokeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeResponse) Reset() {
+	*x = RevokeResponse{}
+	mi := &file_ferry_v1_access_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeResponse) ProtoMessage() {}
+
+func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_access_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeResponse.ProtoReflect.Descriptor instead.
+func (*RevokeResponse) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_access_proto_rawDescGZIP(), []int{4}
 }
 
 // Narrows a user's permissions on one topic exchange. Each is a regular expression (RE2, not anchored), in which
@@ -137,7 +290,7 @@ type TopicPermissions struct {
 
 func (x *TopicPermissions) Reset() {
 	*x = TopicPermissions{}
-	mi := &file_ferry_v1_access_proto_msgTypes[2]
+	mi := &file_ferry_v1_access_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -149,7 +302,7 @@ func (x *TopicPermissions) String() string {
 func (*TopicPermissions) ProtoMessage() {}
 
 func (x *TopicPermissions) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_access_proto_msgTypes[2]
+	mi := &file_ferry_v1_access_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -162,7 +315,7 @@ func (x *TopicPermissions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicPermissions.ProtoReflect.Descriptor instead.
 func (*TopicPermissions) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_access_proto_rawDescGZIP(), []int{2}
+	return file_ferry_v1_access_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TopicPermissions) GetVhost() string {
@@ -204,7 +357,7 @@ type GrantTopicRequest struct {
 
 func (x *GrantTopicRequest) Reset() {
 	*x = GrantTopicRequest{}
-	mi := &file_ferry_v1_access_proto_msgTypes[3]
+	mi := &file_ferry_v1_access_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -216,7 +369,7 @@ func (x *GrantTopicRequest) String() string {
 func (*GrantTopicRequest) ProtoMessage() {}
 
 func (x *GrantTopicRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_access_proto_msgTypes[3]
+	mi := &file_ferry_v1_access_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -229,7 +382,7 @@ func (x *GrantTopicRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantTopicRequest.ProtoReflect.Descriptor instead.
 func (*GrantTopicRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_access_proto_rawDescGZIP(), []int{3}
+	return file_ferry_v1_access_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GrantTopicRequest) GetUser() string {
@@ -255,7 +408,7 @@ type GrantTopicResponse struct {
 
 func (x *GrantTopicResponse) Reset() {
 	*x = GrantTopicResponse{}
-	mi := &file_ferry_v1_access_proto_msgTypes[4]
+	mi := &file_ferry_v1_access_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -267,7 +420,7 @@ func (x *GrantTopicResponse) String() string {
 func (*GrantTopicResponse) ProtoMessage() {}
 
 func (x *GrantTopicResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_access_proto_msgTypes[4]
+	mi := &file_ferry_v1_access_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -280,7 +433,7 @@ func (x *GrantTopicResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantTopicResponse.ProtoReflect.Descriptor instead.
 func (*GrantTopicResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_access_proto_rawDescGZIP(), []int{4}
+	return file_ferry_v1_access_proto_rawDescGZIP(), []int{7}
 }
 
 // Names a user and an exchange.
@@ -296,7 +449,7 @@ type RevokeTopicRequest struct {
 
 func (x *RevokeTopicRequest) Reset() {
 	*x = RevokeTopicRequest{}
-	mi := &file_ferry_v1_access_proto_msgTypes[5]
+	mi := &file_ferry_v1_access_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -308,7 +461,7 @@ func (x *RevokeTopicRequest) String() string {
 func (*RevokeTopicRequest) ProtoMessage() {}
 
 func (x *RevokeTopicRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_access_proto_msgTypes[5]
+	mi := &file_ferry_v1_access_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -321,7 +474,7 @@ func (x *RevokeTopicRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTopicRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTopicRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_access_proto_rawDescGZIP(), []int{5}
+	return file_ferry_v1_access_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RevokeTopicRequest) GetUser() string {
@@ -354,7 +507,7 @@ type RevokeTopicResponse struct {
 
 func (x *RevokeTopicResponse) Reset() {
 	*x = RevokeTopicResponse{}
-	mi := &file_ferry_v1_access_proto_msgTypes[6]
+	mi := &file_ferry_v1_access_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -366,7 +519,7 @@ func (x *RevokeTopicResponse) String() string {
 func (*RevokeTopicResponse) ProtoMessage() {}
 
 func (x *RevokeTopicResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_access_proto_msgTypes[6]
+	mi := &file_ferry_v1_access_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -379,7 +532,7 @@ func (x *RevokeTopicResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTopicResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTopicResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_access_proto_rawDescGZIP(), []int{6}
+	return file_ferry_v1_access_proto_rawDescGZIP(), []int{9}
 }
 
 // Sets a limit of either a user or a virtual host.
@@ -397,7 +550,7 @@ type SetLimitRequest struct {
 
 func (x *SetLimitRequest) Reset() {
 	*x = SetLimitRequest{}
-	mi := &file_ferry_v1_access_proto_msgTypes[7]
+	mi := &file_ferry_v1_access_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -409,7 +562,7 @@ func (x *SetLimitRequest) String() string {
 func (*SetLimitRequest) ProtoMessage() {}
 
 func (x *SetLimitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_access_proto_msgTypes[7]
+	mi := &file_ferry_v1_access_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -422,7 +575,7 @@ func (x *SetLimitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLimitRequest.ProtoReflect.Descriptor instead.
 func (*SetLimitRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_access_proto_rawDescGZIP(), []int{7}
+	return file_ferry_v1_access_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SetLimitRequest) GetUser() string {
@@ -462,7 +615,7 @@ type SetLimitResponse struct {
 
 func (x *SetLimitResponse) Reset() {
 	*x = SetLimitResponse{}
-	mi := &file_ferry_v1_access_proto_msgTypes[8]
+	mi := &file_ferry_v1_access_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -474,7 +627,7 @@ func (x *SetLimitResponse) String() string {
 func (*SetLimitResponse) ProtoMessage() {}
 
 func (x *SetLimitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_access_proto_msgTypes[8]
+	mi := &file_ferry_v1_access_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -487,127 +640,27 @@ func (x *SetLimitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLimitResponse.ProtoReflect.Descriptor instead.
 func (*SetLimitResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_access_proto_rawDescGZIP(), []int{8}
-}
-
-// Describes a virtual host in full.
-type PutVHostRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// At most 4,096 bytes.
-	Description string   `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
-	Tags        []string `protobuf:"bytes,3,rep,name=tags,proto3" json:"tags,omitempty"`
-	// For RabbitMQ's clients that give no x-queue-type: "classic", "quorum" or "stream". Empty is classic.
-	DefaultQueueType string `protobuf:"bytes,4,opt,name=default_queue_type,json=defaultQueueType,proto3" json:"default_queue_type,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
-}
-
-func (x *PutVHostRequest) Reset() {
-	*x = PutVHostRequest{}
-	mi := &file_ferry_v1_access_proto_msgTypes[9]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *PutVHostRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*PutVHostRequest) ProtoMessage() {}
-
-func (x *PutVHostRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_access_proto_msgTypes[9]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use PutVHostRequest.ProtoReflect.Descriptor instead.
-func (*PutVHostRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_access_proto_rawDescGZIP(), []int{9}
-}
-
-func (x *PutVHostRequest) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *PutVHostRequest) GetDescription() string {
-	if x != nil {
-		return x.Description
-	}
-	return ""
-}
-
-func (x *PutVHostRequest) GetTags() []string {
-	if x != nil {
-		return x.Tags
-	}
-	return nil
-}
-
-func (x *PutVHostRequest) GetDefaultQueueType() string {
-	if x != nil {
-		return x.DefaultQueueType
-	}
-	return ""
-}
-
-// The virtual host is as described.
-type PutVHostResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *PutVHostResponse) Reset() {
-	*x = PutVHostResponse{}
-	mi := &file_ferry_v1_access_proto_msgTypes[10]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *PutVHostResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*PutVHostResponse) ProtoMessage() {}
-
-func (x *PutVHostResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_access_proto_msgTypes[10]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use PutVHostResponse.ProtoReflect.Descriptor instead.
-func (*PutVHostResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_access_proto_rawDescGZIP(), []int{10}
+	return file_ferry_v1_access_proto_rawDescGZIP(), []int{11}
 }
 
 var File_ferry_v1_access_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_access_proto_rawDesc = "" +
 	"\n" +
-	"\x15ferry/v1/access.proto\x12\bferry.v1\"\x1e\n" +
-	"\bUserTags\x12\x12\n" +
-	"\x04tags\x18\x01 \x03(\tR\x04tags\"@\n" +
-	"\fPasswordHash\x12\x1c\n" +
-	"\talgorithm\x18\x01 \x01(\tR\talgorithm\x12\x12\n" +
-	"\x04hash\x18\x02 \x01(\tR\x04hash\"n\n" +
+	"\x15ferry/v1/access.proto\x12\bferry.v1\"k\n" +
+	"\vPermissions\x12\x14\n" +
+	"\x05vhost\x18\x01 \x01(\tR\x05vhost\x12\x1c\n" +
+	"\tconfigure\x18\x02 \x01(\tR\tconfigure\x12\x14\n" +
+	"\x05write\x18\x03 \x01(\tR\x05write\x12\x12\n" +
+	"\x04read\x18\x04 \x01(\tR\x04read\"[\n" +
+	"\fGrantRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x127\n" +
+	"\vpermissions\x18\x02 \x01(\v2\x15.ferry.v1.PermissionsR\vpermissions\"\x0f\n" +
+	"\rGrantResponse\"9\n" +
+	"\rRevokeRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
+	"\x05vhost\x18\x02 \x01(\tR\x05vhost\"\x10\n" +
+	"\x0eRevokeResponse\"n\n" +
 	"\x10TopicPermissions\x12\x14\n" +
 	"\x05vhost\x18\x01 \x01(\tR\x05vhost\x12\x1a\n" +
 	"\bexchange\x18\x02 \x01(\tR\bexchange\x12\x14\n" +
@@ -627,13 +680,7 @@ const file_ferry_v1_access_proto_rawDesc = "" +
 	"\x05vhost\x18\x02 \x01(\tR\x05vhost\x12\x14\n" +
 	"\x05limit\x18\x03 \x01(\tR\x05limit\x12\x14\n" +
 	"\x05value\x18\x04 \x01(\x03R\x05value\"\x12\n" +
-	"\x10SetLimitResponse\"\x89\x01\n" +
-	"\x0fPutVHostRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
-	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x12\n" +
-	"\x04tags\x18\x03 \x03(\tR\x04tags\x12,\n" +
-	"\x12default_queue_type\x18\x04 \x01(\tR\x10defaultQueueType\"\x12\n" +
-	"\x10PutVHostResponseB\x1eZ\x1cgithub.com/ferrymq/ferry/apib\x06proto3"
+	"\x10SetLimitResponseB\x1eZ\x1cgithub.com/ferrymq/ferry/apib\x06proto3"
 
 var (
 	file_ferry_v1_access_proto_rawDescOnce sync.Once
@@ -647,27 +694,29 @@ func file_ferry_v1_access_proto_rawDescGZIP() []byte {
 	return file_ferry_v1_access_proto_rawDescData
 }
 
-var file_ferry_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_ferry_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_ferry_v1_access_proto_goTypes = []any{
-	(*UserTags)(nil),            // 0: ferry.v1.UserTags
-	(*PasswordHash)(nil),        // 1: ferry.v1.PasswordHash
-	(*TopicPermissions)(nil),    // 2: ferry.v1.TopicPermissions
-	(*GrantTopicRequest)(nil),   // 3: ferry.v1.GrantTopicRequest
-	(*GrantTopicResponse)(nil),  // 4: ferry.v1.GrantTopicResponse
-	(*RevokeTopicRequest)(nil),  // 5: ferry.v1.RevokeTopicRequest
-	(*RevokeTopicResponse)(nil), // 6: ferry.v1.RevokeTopicResponse
-	(*SetLimitRequest)(nil),     // 7: ferry.v1.SetLimitRequest
-	(*SetLimitResponse)(nil),    // 8: ferry.v1.SetLimitResponse
-	(*PutVHostRequest)(nil),     // 9: ferry.v1.PutVHostRequest
-	(*PutVHostResponse)(nil),    // 10: ferry.v1.PutVHostResponse
+	(*Permissions)(nil),         // 0: ferry.v1.Permissions
+	(*GrantRequest)(nil),        // 1: ferry.v1.GrantRequest
+	(*GrantResponse)(nil),       // 2: ferry.v1.GrantResponse
+	(*RevokeRequest)(nil),       // 3: ferry.v1.RevokeRequest
+	(*RevokeResponse)(nil),      // 4: ferry.v1.RevokeResponse
+	(*TopicPermissions)(nil),    // 5: ferry.v1.TopicPermissions
+	(*GrantTopicRequest)(nil),   // 6: ferry.v1.GrantTopicRequest
+	(*GrantTopicResponse)(nil),  // 7: ferry.v1.GrantTopicResponse
+	(*RevokeTopicRequest)(nil),  // 8: ferry.v1.RevokeTopicRequest
+	(*RevokeTopicResponse)(nil), // 9: ferry.v1.RevokeTopicResponse
+	(*SetLimitRequest)(nil),     // 10: ferry.v1.SetLimitRequest
+	(*SetLimitResponse)(nil),    // 11: ferry.v1.SetLimitResponse
 }
 var file_ferry_v1_access_proto_depIdxs = []int32{
-	2, // 0: ferry.v1.GrantTopicRequest.permissions:type_name -> ferry.v1.TopicPermissions
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	0, // 0: ferry.v1.GrantRequest.permissions:type_name -> ferry.v1.Permissions
+	5, // 1: ferry.v1.GrantTopicRequest.permissions:type_name -> ferry.v1.TopicPermissions
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_ferry_v1_access_proto_init() }
@@ -681,7 +730,7 @@ func file_ferry_v1_access_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ferry_v1_access_proto_rawDesc), len(file_ferry_v1_access_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -63,7 +63,8 @@ const (
 //
 //	authorization     "Basic " and the base64 of user:password. Required.
 //	ferry-vhost       The virtual host, percent-encoded. "/" by default.
-//	ferry-connection  The number that Connect gave. Only exclusive queues need it.
+//	ferry-connection  The number that Connect gave. Only exclusive queues and resumed inboxes need it.
+//	                  A streaming call that gives it must go to the same node and virtual host as Connect did.
 //
 // A call that publishes waits while publishers are held. It gets the reason at once in the response header ferry-held,
 // unless it is a stream that has had a response, and as a HELD error just before its deadline. Connect gives it too.
@@ -508,7 +509,8 @@ type Broker_ConnectClient = grpc.ServerStreamingClient[ConnectResponse]
 //
 //	authorization     "Basic " and the base64 of user:password. Required.
 //	ferry-vhost       The virtual host, percent-encoded. "/" by default.
-//	ferry-connection  The number that Connect gave. Only exclusive queues need it.
+//	ferry-connection  The number that Connect gave. Only exclusive queues and resumed inboxes need it.
+//	                  A streaming call that gives it must go to the same node and virtual host as Connect did.
 //
 // A call that publishes waits while publishers are held. It gets the reason at once in the response header ferry-held,
 // unless it is a stream that has had a response, and as a HELD error just before its deadline. Connect gives it too.

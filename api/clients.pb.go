@@ -22,48 +22,35 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Picks a page of a list. Fields that are empty pick everything.
-type ClientQuery struct {
+// Narrows a list. Each field that is given must match exactly.
+type ClientFilter struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Vhost string                 `protobuf:"bytes,1,opt,name=vhost,proto3" json:"vhost,omitempty"`
-	User  string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
-	Node  string                 `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Node  string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
 	// "grpc", "amqp" or "rocketmq".
-	Protocol string `protobuf:"bytes,4,opt,name=protocol,proto3" json:"protocol,omitempty"`
-	// A connection's whole name.
-	Connection string `protobuf:"bytes,5,opt,name=connection,proto3" json:"connection,omitempty"`
+	Protocol string `protobuf:"bytes,3,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	// A connection's name.
+	Connection string `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
 	// The queue or stream of consumers.
-	Queue string `protobuf:"bytes,6,opt,name=queue,proto3" json:"queue,omitempty"`
-	// Is looked for, whatever its case, in the connection's name, its client's name and its user, and in a consumer's queue, group and tag.
-	Text string `protobuf:"bytes,7,opt,name=text,proto3" json:"text,omitempty"`
-	// The text is a regular expression.
-	Regex bool `protobuf:"varint,8,opt,name=regex,proto3" json:"regex,omitempty"`
-	// By default the oldest connection comes first. Every list sorts by connection, client, node, protocol, user or vhost.
-	// Connections also sort by began, channels or consumers; channels by prefetch, unacked, unconfirmed or consumers;
-	// and consumers by queue, tag, prefetch or unacked.
-	Sort    string `protobuf:"bytes,9,opt,name=sort,proto3" json:"sort,omitempty"`
-	Reverse bool   `protobuf:"varint,10,opt,name=reverse,proto3" json:"reverse,omitempty"`
-	// Pages reach the first 100,000 rows, and no limit stands for all of those.
-	Offset        uint32 `protobuf:"varint,11,opt,name=offset,proto3" json:"offset,omitempty"`
-	Limit         uint32 `protobuf:"varint,12,opt,name=limit,proto3" json:"limit,omitempty"`
+	Queue         string `protobuf:"bytes,5,opt,name=queue,proto3" json:"queue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ClientQuery) Reset() {
-	*x = ClientQuery{}
+func (x *ClientFilter) Reset() {
+	*x = ClientFilter{}
 	mi := &file_ferry_v1_clients_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ClientQuery) String() string {
+func (x *ClientFilter) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ClientQuery) ProtoMessage() {}
+func (*ClientFilter) ProtoMessage() {}
 
-func (x *ClientQuery) ProtoReflect() protoreflect.Message {
+func (x *ClientFilter) ProtoReflect() protoreflect.Message {
 	mi := &file_ferry_v1_clients_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -75,160 +62,47 @@ func (x *ClientQuery) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ClientQuery.ProtoReflect.Descriptor instead.
-func (*ClientQuery) Descriptor() ([]byte, []int) {
+// Deprecated: Use ClientFilter.ProtoReflect.Descriptor instead.
+func (*ClientFilter) Descriptor() ([]byte, []int) {
 	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *ClientQuery) GetVhost() string {
-	if x != nil {
-		return x.Vhost
-	}
-	return ""
-}
-
-func (x *ClientQuery) GetUser() string {
+func (x *ClientFilter) GetUser() string {
 	if x != nil {
 		return x.User
 	}
 	return ""
 }
 
-func (x *ClientQuery) GetNode() string {
+func (x *ClientFilter) GetNode() string {
 	if x != nil {
 		return x.Node
 	}
 	return ""
 }
 
-func (x *ClientQuery) GetProtocol() string {
+func (x *ClientFilter) GetProtocol() string {
 	if x != nil {
 		return x.Protocol
 	}
 	return ""
 }
 
-func (x *ClientQuery) GetConnection() string {
+func (x *ClientFilter) GetConnection() string {
 	if x != nil {
 		return x.Connection
 	}
 	return ""
 }
 
-func (x *ClientQuery) GetQueue() string {
+func (x *ClientFilter) GetQueue() string {
 	if x != nil {
 		return x.Queue
 	}
 	return ""
 }
 
-func (x *ClientQuery) GetText() string {
-	if x != nil {
-		return x.Text
-	}
-	return ""
-}
-
-func (x *ClientQuery) GetRegex() bool {
-	if x != nil {
-		return x.Regex
-	}
-	return false
-}
-
-func (x *ClientQuery) GetSort() string {
-	if x != nil {
-		return x.Sort
-	}
-	return ""
-}
-
-func (x *ClientQuery) GetReverse() bool {
-	if x != nil {
-		return x.Reverse
-	}
-	return false
-}
-
-func (x *ClientQuery) GetOffset() uint32 {
-	if x != nil {
-		return x.Offset
-	}
-	return 0
-}
-
-func (x *ClientQuery) GetLimit() uint32 {
-	if x != nil {
-		return x.Limit
-	}
-	return 0
-}
-
-// What a page is part of.
-type ClientListing struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The rows in all pages.
-	Matched uint32 `protobuf:"varint,1,opt,name=matched,proto3" json:"matched,omitempty"`
-	// Those that would match without the query's text.
-	Total uint32 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
-	// The nodes that did not answer in time, whose rows are missing.
-	SilentNodes   []string `protobuf:"bytes,3,rep,name=silent_nodes,json=silentNodes,proto3" json:"silent_nodes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ClientListing) Reset() {
-	*x = ClientListing{}
-	mi := &file_ferry_v1_clients_proto_msgTypes[1]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ClientListing) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ClientListing) ProtoMessage() {}
-
-func (x *ClientListing) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_clients_proto_msgTypes[1]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ClientListing.ProtoReflect.Descriptor instead.
-func (*ClientListing) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{1}
-}
-
-func (x *ClientListing) GetMatched() uint32 {
-	if x != nil {
-		return x.Matched
-	}
-	return 0
-}
-
-func (x *ClientListing) GetTotal() uint32 {
-	if x != nil {
-		return x.Total
-	}
-	return 0
-}
-
-func (x *ClientListing) GetSilentNodes() []string {
-	if x != nil {
-		return x.SilentNodes
-	}
-	return nil
-}
-
-// The connection that a row belongs to.
+// The connection that an item of a list belongs to.
 type ClientOrigin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its name: "peer -> local", and a number after that if the name was taken. It is unique in the cluster.
@@ -246,7 +120,7 @@ type ClientOrigin struct {
 
 func (x *ClientOrigin) Reset() {
 	*x = ClientOrigin{}
-	mi := &file_ferry_v1_clients_proto_msgTypes[2]
+	mi := &file_ferry_v1_clients_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -258,7 +132,7 @@ func (x *ClientOrigin) String() string {
 func (*ClientOrigin) ProtoMessage() {}
 
 func (x *ClientOrigin) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_clients_proto_msgTypes[2]
+	mi := &file_ferry_v1_clients_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -271,7 +145,7 @@ func (x *ClientOrigin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientOrigin.ProtoReflect.Descriptor instead.
 func (*ClientOrigin) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{2}
+	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *ClientOrigin) GetConnection() string {
@@ -337,7 +211,7 @@ type ConnectionInfo struct {
 
 func (x *ConnectionInfo) Reset() {
 	*x = ConnectionInfo{}
-	mi := &file_ferry_v1_clients_proto_msgTypes[3]
+	mi := &file_ferry_v1_clients_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -349,7 +223,7 @@ func (x *ConnectionInfo) String() string {
 func (*ConnectionInfo) ProtoMessage() {}
 
 func (x *ConnectionInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_clients_proto_msgTypes[3]
+	mi := &file_ferry_v1_clients_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -362,7 +236,7 @@ func (x *ConnectionInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectionInfo.ProtoReflect.Descriptor instead.
 func (*ConnectionInfo) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{3}
+	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ConnectionInfo) GetOrigin() *ClientOrigin {
@@ -447,7 +321,7 @@ type ChannelInfo struct {
 
 func (x *ChannelInfo) Reset() {
 	*x = ChannelInfo{}
-	mi := &file_ferry_v1_clients_proto_msgTypes[4]
+	mi := &file_ferry_v1_clients_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -459,7 +333,7 @@ func (x *ChannelInfo) String() string {
 func (*ChannelInfo) ProtoMessage() {}
 
 func (x *ChannelInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_clients_proto_msgTypes[4]
+	mi := &file_ferry_v1_clients_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -472,7 +346,7 @@ func (x *ChannelInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChannelInfo.ProtoReflect.Descriptor instead.
 func (*ChannelInfo) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{4}
+	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ChannelInfo) GetOrigin() *ClientOrigin {
@@ -566,7 +440,7 @@ type ConsumerInfo struct {
 
 func (x *ConsumerInfo) Reset() {
 	*x = ConsumerInfo{}
-	mi := &file_ferry_v1_clients_proto_msgTypes[5]
+	mi := &file_ferry_v1_clients_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -578,7 +452,7 @@ func (x *ConsumerInfo) String() string {
 func (*ConsumerInfo) ProtoMessage() {}
 
 func (x *ConsumerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_clients_proto_msgTypes[5]
+	mi := &file_ferry_v1_clients_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -591,7 +465,7 @@ func (x *ConsumerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumerInfo.ProtoReflect.Descriptor instead.
 func (*ConsumerInfo) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{5}
+	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ConsumerInfo) GetOrigin() *ClientOrigin {
@@ -672,28 +546,32 @@ func (x *ConsumerInfo) GetAcknowledges() bool {
 }
 
 // Asks for connections.
-type ListConnectionsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Query         *ClientQuery           `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+type SearchConnectionsRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Search *Search                `protobuf:"bytes,1,opt,name=search,proto3" json:"search,omitempty"`
+	Filter *ClientFilter          `protobuf:"bytes,2,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Its further orders are began, channels and consumers.
+	Order         string `protobuf:"bytes,3,opt,name=order,proto3" json:"order,omitempty"`
+	Reverse       bool   `protobuf:"varint,4,opt,name=reverse,proto3" json:"reverse,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ListConnectionsRequest) Reset() {
-	*x = ListConnectionsRequest{}
-	mi := &file_ferry_v1_clients_proto_msgTypes[6]
+func (x *SearchConnectionsRequest) Reset() {
+	*x = SearchConnectionsRequest{}
+	mi := &file_ferry_v1_clients_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ListConnectionsRequest) String() string {
+func (x *SearchConnectionsRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ListConnectionsRequest) ProtoMessage() {}
+func (*SearchConnectionsRequest) ProtoMessage() {}
 
-func (x *ListConnectionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_clients_proto_msgTypes[6]
+func (x *SearchConnectionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_clients_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,42 +582,63 @@ func (x *ListConnectionsRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ListConnectionsRequest.ProtoReflect.Descriptor instead.
-func (*ListConnectionsRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{6}
+// Deprecated: Use SearchConnectionsRequest.ProtoReflect.Descriptor instead.
+func (*SearchConnectionsRequest) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *ListConnectionsRequest) GetQuery() *ClientQuery {
+func (x *SearchConnectionsRequest) GetSearch() *Search {
 	if x != nil {
-		return x.Query
+		return x.Search
 	}
 	return nil
 }
 
+func (x *SearchConnectionsRequest) GetFilter() *ClientFilter {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *SearchConnectionsRequest) GetOrder() string {
+	if x != nil {
+		return x.Order
+	}
+	return ""
+}
+
+func (x *SearchConnectionsRequest) GetReverse() bool {
+	if x != nil {
+		return x.Reverse
+	}
+	return false
+}
+
 // A page of connections.
-type ListConnectionsResponse struct {
+type SearchConnectionsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Connections   []*ConnectionInfo      `protobuf:"bytes,1,rep,name=connections,proto3" json:"connections,omitempty"`
-	Listing       *ClientListing         `protobuf:"bytes,2,opt,name=listing,proto3" json:"listing,omitempty"`
+	Found         *Found                 `protobuf:"bytes,2,opt,name=found,proto3" json:"found,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ListConnectionsResponse) Reset() {
-	*x = ListConnectionsResponse{}
-	mi := &file_ferry_v1_clients_proto_msgTypes[7]
+func (x *SearchConnectionsResponse) Reset() {
+	*x = SearchConnectionsResponse{}
+	mi := &file_ferry_v1_clients_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ListConnectionsResponse) String() string {
+func (x *SearchConnectionsResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ListConnectionsResponse) ProtoMessage() {}
+func (*SearchConnectionsResponse) ProtoMessage() {}
 
-func (x *ListConnectionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_clients_proto_msgTypes[7]
+func (x *SearchConnectionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_clients_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -750,48 +649,52 @@ func (x *ListConnectionsResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ListConnectionsResponse.ProtoReflect.Descriptor instead.
-func (*ListConnectionsResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{7}
+// Deprecated: Use SearchConnectionsResponse.ProtoReflect.Descriptor instead.
+func (*SearchConnectionsResponse) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *ListConnectionsResponse) GetConnections() []*ConnectionInfo {
+func (x *SearchConnectionsResponse) GetConnections() []*ConnectionInfo {
 	if x != nil {
 		return x.Connections
 	}
 	return nil
 }
 
-func (x *ListConnectionsResponse) GetListing() *ClientListing {
+func (x *SearchConnectionsResponse) GetFound() *Found {
 	if x != nil {
-		return x.Listing
+		return x.Found
 	}
 	return nil
 }
 
 // Asks for channels.
-type ListChannelsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Query         *ClientQuery           `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+type SearchChannelsRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Search *Search                `protobuf:"bytes,1,opt,name=search,proto3" json:"search,omitempty"`
+	Filter *ClientFilter          `protobuf:"bytes,2,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Its further orders are prefetch, unacked, unconfirmed and consumers.
+	Order         string `protobuf:"bytes,3,opt,name=order,proto3" json:"order,omitempty"`
+	Reverse       bool   `protobuf:"varint,4,opt,name=reverse,proto3" json:"reverse,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ListChannelsRequest) Reset() {
-	*x = ListChannelsRequest{}
-	mi := &file_ferry_v1_clients_proto_msgTypes[8]
+func (x *SearchChannelsRequest) Reset() {
+	*x = SearchChannelsRequest{}
+	mi := &file_ferry_v1_clients_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ListChannelsRequest) String() string {
+func (x *SearchChannelsRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ListChannelsRequest) ProtoMessage() {}
+func (*SearchChannelsRequest) ProtoMessage() {}
 
-func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_clients_proto_msgTypes[8]
+func (x *SearchChannelsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_clients_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -802,42 +705,63 @@ func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ListChannelsRequest.ProtoReflect.Descriptor instead.
-func (*ListChannelsRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{8}
+// Deprecated: Use SearchChannelsRequest.ProtoReflect.Descriptor instead.
+func (*SearchChannelsRequest) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *ListChannelsRequest) GetQuery() *ClientQuery {
+func (x *SearchChannelsRequest) GetSearch() *Search {
 	if x != nil {
-		return x.Query
+		return x.Search
 	}
 	return nil
 }
 
+func (x *SearchChannelsRequest) GetFilter() *ClientFilter {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *SearchChannelsRequest) GetOrder() string {
+	if x != nil {
+		return x.Order
+	}
+	return ""
+}
+
+func (x *SearchChannelsRequest) GetReverse() bool {
+	if x != nil {
+		return x.Reverse
+	}
+	return false
+}
+
 // A page of channels.
-type ListChannelsResponse struct {
+type SearchChannelsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Channels      []*ChannelInfo         `protobuf:"bytes,1,rep,name=channels,proto3" json:"channels,omitempty"`
-	Listing       *ClientListing         `protobuf:"bytes,2,opt,name=listing,proto3" json:"listing,omitempty"`
+	Found         *Found                 `protobuf:"bytes,2,opt,name=found,proto3" json:"found,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ListChannelsResponse) Reset() {
-	*x = ListChannelsResponse{}
-	mi := &file_ferry_v1_clients_proto_msgTypes[9]
+func (x *SearchChannelsResponse) Reset() {
+	*x = SearchChannelsResponse{}
+	mi := &file_ferry_v1_clients_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ListChannelsResponse) String() string {
+func (x *SearchChannelsResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ListChannelsResponse) ProtoMessage() {}
+func (*SearchChannelsResponse) ProtoMessage() {}
 
-func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_clients_proto_msgTypes[9]
+func (x *SearchChannelsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_clients_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,48 +772,52 @@ func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ListChannelsResponse.ProtoReflect.Descriptor instead.
-func (*ListChannelsResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{9}
+// Deprecated: Use SearchChannelsResponse.ProtoReflect.Descriptor instead.
+func (*SearchChannelsResponse) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *ListChannelsResponse) GetChannels() []*ChannelInfo {
+func (x *SearchChannelsResponse) GetChannels() []*ChannelInfo {
 	if x != nil {
 		return x.Channels
 	}
 	return nil
 }
 
-func (x *ListChannelsResponse) GetListing() *ClientListing {
+func (x *SearchChannelsResponse) GetFound() *Found {
 	if x != nil {
-		return x.Listing
+		return x.Found
 	}
 	return nil
 }
 
 // Asks for consumers.
-type ListConsumersRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Query         *ClientQuery           `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+type SearchConsumersRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Search *Search                `protobuf:"bytes,1,opt,name=search,proto3" json:"search,omitempty"`
+	Filter *ClientFilter          `protobuf:"bytes,2,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Its further orders are queue, tag, prefetch and unacked.
+	Order         string `protobuf:"bytes,3,opt,name=order,proto3" json:"order,omitempty"`
+	Reverse       bool   `protobuf:"varint,4,opt,name=reverse,proto3" json:"reverse,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ListConsumersRequest) Reset() {
-	*x = ListConsumersRequest{}
-	mi := &file_ferry_v1_clients_proto_msgTypes[10]
+func (x *SearchConsumersRequest) Reset() {
+	*x = SearchConsumersRequest{}
+	mi := &file_ferry_v1_clients_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ListConsumersRequest) String() string {
+func (x *SearchConsumersRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ListConsumersRequest) ProtoMessage() {}
+func (*SearchConsumersRequest) ProtoMessage() {}
 
-func (x *ListConsumersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_clients_proto_msgTypes[10]
+func (x *SearchConsumersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_clients_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -900,42 +828,63 @@ func (x *ListConsumersRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ListConsumersRequest.ProtoReflect.Descriptor instead.
-func (*ListConsumersRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{10}
+// Deprecated: Use SearchConsumersRequest.ProtoReflect.Descriptor instead.
+func (*SearchConsumersRequest) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *ListConsumersRequest) GetQuery() *ClientQuery {
+func (x *SearchConsumersRequest) GetSearch() *Search {
 	if x != nil {
-		return x.Query
+		return x.Search
 	}
 	return nil
 }
 
+func (x *SearchConsumersRequest) GetFilter() *ClientFilter {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *SearchConsumersRequest) GetOrder() string {
+	if x != nil {
+		return x.Order
+	}
+	return ""
+}
+
+func (x *SearchConsumersRequest) GetReverse() bool {
+	if x != nil {
+		return x.Reverse
+	}
+	return false
+}
+
 // A page of consumers.
-type ListConsumersResponse struct {
+type SearchConsumersResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Consumers     []*ConsumerInfo        `protobuf:"bytes,1,rep,name=consumers,proto3" json:"consumers,omitempty"`
-	Listing       *ClientListing         `protobuf:"bytes,2,opt,name=listing,proto3" json:"listing,omitempty"`
+	Found         *Found                 `protobuf:"bytes,2,opt,name=found,proto3" json:"found,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ListConsumersResponse) Reset() {
-	*x = ListConsumersResponse{}
-	mi := &file_ferry_v1_clients_proto_msgTypes[11]
+func (x *SearchConsumersResponse) Reset() {
+	*x = SearchConsumersResponse{}
+	mi := &file_ferry_v1_clients_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ListConsumersResponse) String() string {
+func (x *SearchConsumersResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ListConsumersResponse) ProtoMessage() {}
+func (*SearchConsumersResponse) ProtoMessage() {}
 
-func (x *ListConsumersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_clients_proto_msgTypes[11]
+func (x *SearchConsumersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_ferry_v1_clients_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -946,21 +895,21 @@ func (x *ListConsumersResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ListConsumersResponse.ProtoReflect.Descriptor instead.
-func (*ListConsumersResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{11}
+// Deprecated: Use SearchConsumersResponse.ProtoReflect.Descriptor instead.
+func (*SearchConsumersResponse) Descriptor() ([]byte, []int) {
+	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *ListConsumersResponse) GetConsumers() []*ConsumerInfo {
+func (x *SearchConsumersResponse) GetConsumers() []*ConsumerInfo {
 	if x != nil {
 		return x.Consumers
 	}
 	return nil
 }
 
-func (x *ListConsumersResponse) GetListing() *ClientListing {
+func (x *SearchConsumersResponse) GetFound() *Found {
 	if x != nil {
-		return x.Listing
+		return x.Found
 	}
 	return nil
 }
@@ -979,7 +928,7 @@ type CloseConnectionsRequest struct {
 
 func (x *CloseConnectionsRequest) Reset() {
 	*x = CloseConnectionsRequest{}
-	mi := &file_ferry_v1_clients_proto_msgTypes[12]
+	mi := &file_ferry_v1_clients_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -991,7 +940,7 @@ func (x *CloseConnectionsRequest) String() string {
 func (*CloseConnectionsRequest) ProtoMessage() {}
 
 func (x *CloseConnectionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_clients_proto_msgTypes[12]
+	mi := &file_ferry_v1_clients_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1004,7 +953,7 @@ func (x *CloseConnectionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseConnectionsRequest.ProtoReflect.Descriptor instead.
 func (*CloseConnectionsRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{12}
+	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CloseConnectionsRequest) GetConnection() string {
@@ -1038,7 +987,7 @@ type CloseConnectionsResponse struct {
 
 func (x *CloseConnectionsResponse) Reset() {
 	*x = CloseConnectionsResponse{}
-	mi := &file_ferry_v1_clients_proto_msgTypes[13]
+	mi := &file_ferry_v1_clients_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1050,7 +999,7 @@ func (x *CloseConnectionsResponse) String() string {
 func (*CloseConnectionsResponse) ProtoMessage() {}
 
 func (x *CloseConnectionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_clients_proto_msgTypes[13]
+	mi := &file_ferry_v1_clients_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1063,7 +1012,7 @@ func (x *CloseConnectionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseConnectionsResponse.ProtoReflect.Descriptor instead.
 func (*CloseConnectionsResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{13}
+	return file_ferry_v1_clients_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CloseConnectionsResponse) GetClosed() uint32 {
@@ -1077,27 +1026,15 @@ var File_ferry_v1_clients_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_clients_proto_rawDesc = "" +
 	"\n" +
-	"\x16ferry/v1/clients.proto\x12\bferry.v1\x1a\x16ferry/v1/message.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa3\x02\n" +
-	"\vClientQuery\x12\x14\n" +
-	"\x05vhost\x18\x01 \x01(\tR\x05vhost\x12\x12\n" +
-	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
-	"\x04node\x18\x03 \x01(\tR\x04node\x12\x1a\n" +
-	"\bprotocol\x18\x04 \x01(\tR\bprotocol\x12\x1e\n" +
+	"\x16ferry/v1/clients.proto\x12\bferry.v1\x1a\x16ferry/v1/message.proto\x1a\x15ferry/v1/search.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x88\x01\n" +
+	"\fClientFilter\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1a\n" +
+	"\bprotocol\x18\x03 \x01(\tR\bprotocol\x12\x1e\n" +
 	"\n" +
-	"connection\x18\x05 \x01(\tR\n" +
+	"connection\x18\x04 \x01(\tR\n" +
 	"connection\x12\x14\n" +
-	"\x05queue\x18\x06 \x01(\tR\x05queue\x12\x12\n" +
-	"\x04text\x18\a \x01(\tR\x04text\x12\x14\n" +
-	"\x05regex\x18\b \x01(\bR\x05regex\x12\x12\n" +
-	"\x04sort\x18\t \x01(\tR\x04sort\x12\x18\n" +
-	"\areverse\x18\n" +
-	" \x01(\bR\areverse\x12\x16\n" +
-	"\x06offset\x18\v \x01(\rR\x06offset\x12\x14\n" +
-	"\x05limit\x18\f \x01(\rR\x05limit\"b\n" +
-	"\rClientListing\x12\x18\n" +
-	"\amatched\x18\x01 \x01(\rR\amatched\x12\x14\n" +
-	"\x05total\x18\x02 \x01(\rR\x05total\x12!\n" +
-	"\fsilent_nodes\x18\x03 \x03(\tR\vsilentNodes\"\xa9\x01\n" +
+	"\x05queue\x18\x05 \x01(\tR\x05queue\"\xa9\x01\n" +
 	"\fClientOrigin\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\tR\n" +
@@ -1145,22 +1082,31 @@ const file_ferry_v1_clients_proto_rawDesc = "" +
 	"\x06active\x18\t \x01(\bR\x06active\x12\x1c\n" +
 	"\texclusive\x18\n" +
 	" \x01(\bR\texclusive\x12\"\n" +
-	"\facknowledges\x18\v \x01(\bR\facknowledges\"E\n" +
-	"\x16ListConnectionsRequest\x12+\n" +
-	"\x05query\x18\x01 \x01(\v2\x15.ferry.v1.ClientQueryR\x05query\"\x88\x01\n" +
-	"\x17ListConnectionsResponse\x12:\n" +
-	"\vconnections\x18\x01 \x03(\v2\x18.ferry.v1.ConnectionInfoR\vconnections\x121\n" +
-	"\alisting\x18\x02 \x01(\v2\x17.ferry.v1.ClientListingR\alisting\"B\n" +
-	"\x13ListChannelsRequest\x12+\n" +
-	"\x05query\x18\x01 \x01(\v2\x15.ferry.v1.ClientQueryR\x05query\"|\n" +
-	"\x14ListChannelsResponse\x121\n" +
-	"\bchannels\x18\x01 \x03(\v2\x15.ferry.v1.ChannelInfoR\bchannels\x121\n" +
-	"\alisting\x18\x02 \x01(\v2\x17.ferry.v1.ClientListingR\alisting\"C\n" +
-	"\x14ListConsumersRequest\x12+\n" +
-	"\x05query\x18\x01 \x01(\v2\x15.ferry.v1.ClientQueryR\x05query\"\x80\x01\n" +
-	"\x15ListConsumersResponse\x124\n" +
-	"\tconsumers\x18\x01 \x03(\v2\x16.ferry.v1.ConsumerInfoR\tconsumers\x121\n" +
-	"\alisting\x18\x02 \x01(\v2\x17.ferry.v1.ClientListingR\alisting\"e\n" +
+	"\facknowledges\x18\v \x01(\bR\facknowledges\"\xa4\x01\n" +
+	"\x18SearchConnectionsRequest\x12(\n" +
+	"\x06search\x18\x01 \x01(\v2\x10.ferry.v1.SearchR\x06search\x12.\n" +
+	"\x06filter\x18\x02 \x01(\v2\x16.ferry.v1.ClientFilterR\x06filter\x12\x14\n" +
+	"\x05order\x18\x03 \x01(\tR\x05order\x12\x18\n" +
+	"\areverse\x18\x04 \x01(\bR\areverse\"~\n" +
+	"\x19SearchConnectionsResponse\x12:\n" +
+	"\vconnections\x18\x01 \x03(\v2\x18.ferry.v1.ConnectionInfoR\vconnections\x12%\n" +
+	"\x05found\x18\x02 \x01(\v2\x0f.ferry.v1.FoundR\x05found\"\xa1\x01\n" +
+	"\x15SearchChannelsRequest\x12(\n" +
+	"\x06search\x18\x01 \x01(\v2\x10.ferry.v1.SearchR\x06search\x12.\n" +
+	"\x06filter\x18\x02 \x01(\v2\x16.ferry.v1.ClientFilterR\x06filter\x12\x14\n" +
+	"\x05order\x18\x03 \x01(\tR\x05order\x12\x18\n" +
+	"\areverse\x18\x04 \x01(\bR\areverse\"r\n" +
+	"\x16SearchChannelsResponse\x121\n" +
+	"\bchannels\x18\x01 \x03(\v2\x15.ferry.v1.ChannelInfoR\bchannels\x12%\n" +
+	"\x05found\x18\x02 \x01(\v2\x0f.ferry.v1.FoundR\x05found\"\xa2\x01\n" +
+	"\x16SearchConsumersRequest\x12(\n" +
+	"\x06search\x18\x01 \x01(\v2\x10.ferry.v1.SearchR\x06search\x12.\n" +
+	"\x06filter\x18\x02 \x01(\v2\x16.ferry.v1.ClientFilterR\x06filter\x12\x14\n" +
+	"\x05order\x18\x03 \x01(\tR\x05order\x12\x18\n" +
+	"\areverse\x18\x04 \x01(\bR\areverse\"v\n" +
+	"\x17SearchConsumersResponse\x124\n" +
+	"\tconsumers\x18\x01 \x03(\v2\x16.ferry.v1.ConsumerInfoR\tconsumers\x12%\n" +
+	"\x05found\x18\x02 \x01(\v2\x0f.ferry.v1.FoundR\x05found\"e\n" +
 	"\x17CloseConnectionsRequest\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\tR\n" +
@@ -1168,11 +1114,11 @@ const file_ferry_v1_clients_proto_rawDesc = "" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"2\n" +
 	"\x18CloseConnectionsResponse\x12\x16\n" +
-	"\x06closed\x18\x01 \x01(\rR\x06closed2\xdd\x02\n" +
-	"\aClients\x12V\n" +
-	"\x0fListConnections\x12 .ferry.v1.ListConnectionsRequest\x1a!.ferry.v1.ListConnectionsResponse\x12M\n" +
-	"\fListChannels\x12\x1d.ferry.v1.ListChannelsRequest\x1a\x1e.ferry.v1.ListChannelsResponse\x12P\n" +
-	"\rListConsumers\x12\x1e.ferry.v1.ListConsumersRequest\x1a\x1f.ferry.v1.ListConsumersResponse\x12Y\n" +
+	"\x06closed\x18\x01 \x01(\rR\x06closed2\xef\x02\n" +
+	"\aClients\x12\\\n" +
+	"\x11SearchConnections\x12\".ferry.v1.SearchConnectionsRequest\x1a#.ferry.v1.SearchConnectionsResponse\x12S\n" +
+	"\x0eSearchChannels\x12\x1f.ferry.v1.SearchChannelsRequest\x1a .ferry.v1.SearchChannelsResponse\x12V\n" +
+	"\x0fSearchConsumers\x12 .ferry.v1.SearchConsumersRequest\x1a!.ferry.v1.SearchConsumersResponse\x12Y\n" +
 	"\x10CloseConnections\x12!.ferry.v1.CloseConnectionsRequest\x1a\".ferry.v1.CloseConnectionsResponseB\x1eZ\x1cgithub.com/ferrymq/ferry/apib\x06proto3"
 
 var (
@@ -1187,55 +1133,59 @@ func file_ferry_v1_clients_proto_rawDescGZIP() []byte {
 	return file_ferry_v1_clients_proto_rawDescData
 }
 
-var file_ferry_v1_clients_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_ferry_v1_clients_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_ferry_v1_clients_proto_goTypes = []any{
-	(*ClientQuery)(nil),              // 0: ferry.v1.ClientQuery
-	(*ClientListing)(nil),            // 1: ferry.v1.ClientListing
-	(*ClientOrigin)(nil),             // 2: ferry.v1.ClientOrigin
-	(*ConnectionInfo)(nil),           // 3: ferry.v1.ConnectionInfo
-	(*ChannelInfo)(nil),              // 4: ferry.v1.ChannelInfo
-	(*ConsumerInfo)(nil),             // 5: ferry.v1.ConsumerInfo
-	(*ListConnectionsRequest)(nil),   // 6: ferry.v1.ListConnectionsRequest
-	(*ListConnectionsResponse)(nil),  // 7: ferry.v1.ListConnectionsResponse
-	(*ListChannelsRequest)(nil),      // 8: ferry.v1.ListChannelsRequest
-	(*ListChannelsResponse)(nil),     // 9: ferry.v1.ListChannelsResponse
-	(*ListConsumersRequest)(nil),     // 10: ferry.v1.ListConsumersRequest
-	(*ListConsumersResponse)(nil),    // 11: ferry.v1.ListConsumersResponse
-	(*CloseConnectionsRequest)(nil),  // 12: ferry.v1.CloseConnectionsRequest
-	(*CloseConnectionsResponse)(nil), // 13: ferry.v1.CloseConnectionsResponse
-	nil,                              // 14: ferry.v1.ConnectionInfo.PropertiesEntry
-	(*timestamppb.Timestamp)(nil),    // 15: google.protobuf.Timestamp
-	(*Value)(nil),                    // 16: ferry.v1.Value
+	(*ClientFilter)(nil),              // 0: ferry.v1.ClientFilter
+	(*ClientOrigin)(nil),              // 1: ferry.v1.ClientOrigin
+	(*ConnectionInfo)(nil),            // 2: ferry.v1.ConnectionInfo
+	(*ChannelInfo)(nil),               // 3: ferry.v1.ChannelInfo
+	(*ConsumerInfo)(nil),              // 4: ferry.v1.ConsumerInfo
+	(*SearchConnectionsRequest)(nil),  // 5: ferry.v1.SearchConnectionsRequest
+	(*SearchConnectionsResponse)(nil), // 6: ferry.v1.SearchConnectionsResponse
+	(*SearchChannelsRequest)(nil),     // 7: ferry.v1.SearchChannelsRequest
+	(*SearchChannelsResponse)(nil),    // 8: ferry.v1.SearchChannelsResponse
+	(*SearchConsumersRequest)(nil),    // 9: ferry.v1.SearchConsumersRequest
+	(*SearchConsumersResponse)(nil),   // 10: ferry.v1.SearchConsumersResponse
+	(*CloseConnectionsRequest)(nil),   // 11: ferry.v1.CloseConnectionsRequest
+	(*CloseConnectionsResponse)(nil),  // 12: ferry.v1.CloseConnectionsResponse
+	nil,                               // 13: ferry.v1.ConnectionInfo.PropertiesEntry
+	(*timestamppb.Timestamp)(nil),     // 14: google.protobuf.Timestamp
+	(*Search)(nil),                    // 15: ferry.v1.Search
+	(*Found)(nil),                     // 16: ferry.v1.Found
+	(*Value)(nil),                     // 17: ferry.v1.Value
 }
 var file_ferry_v1_clients_proto_depIdxs = []int32{
-	2,  // 0: ferry.v1.ConnectionInfo.origin:type_name -> ferry.v1.ClientOrigin
-	15, // 1: ferry.v1.ConnectionInfo.began:type_name -> google.protobuf.Timestamp
-	14, // 2: ferry.v1.ConnectionInfo.properties:type_name -> ferry.v1.ConnectionInfo.PropertiesEntry
-	2,  // 3: ferry.v1.ChannelInfo.origin:type_name -> ferry.v1.ClientOrigin
-	2,  // 4: ferry.v1.ConsumerInfo.origin:type_name -> ferry.v1.ClientOrigin
-	0,  // 5: ferry.v1.ListConnectionsRequest.query:type_name -> ferry.v1.ClientQuery
-	3,  // 6: ferry.v1.ListConnectionsResponse.connections:type_name -> ferry.v1.ConnectionInfo
-	1,  // 7: ferry.v1.ListConnectionsResponse.listing:type_name -> ferry.v1.ClientListing
-	0,  // 8: ferry.v1.ListChannelsRequest.query:type_name -> ferry.v1.ClientQuery
-	4,  // 9: ferry.v1.ListChannelsResponse.channels:type_name -> ferry.v1.ChannelInfo
-	1,  // 10: ferry.v1.ListChannelsResponse.listing:type_name -> ferry.v1.ClientListing
-	0,  // 11: ferry.v1.ListConsumersRequest.query:type_name -> ferry.v1.ClientQuery
-	5,  // 12: ferry.v1.ListConsumersResponse.consumers:type_name -> ferry.v1.ConsumerInfo
-	1,  // 13: ferry.v1.ListConsumersResponse.listing:type_name -> ferry.v1.ClientListing
-	16, // 14: ferry.v1.ConnectionInfo.PropertiesEntry.value:type_name -> ferry.v1.Value
-	6,  // 15: ferry.v1.Clients.ListConnections:input_type -> ferry.v1.ListConnectionsRequest
-	8,  // 16: ferry.v1.Clients.ListChannels:input_type -> ferry.v1.ListChannelsRequest
-	10, // 17: ferry.v1.Clients.ListConsumers:input_type -> ferry.v1.ListConsumersRequest
-	12, // 18: ferry.v1.Clients.CloseConnections:input_type -> ferry.v1.CloseConnectionsRequest
-	7,  // 19: ferry.v1.Clients.ListConnections:output_type -> ferry.v1.ListConnectionsResponse
-	9,  // 20: ferry.v1.Clients.ListChannels:output_type -> ferry.v1.ListChannelsResponse
-	11, // 21: ferry.v1.Clients.ListConsumers:output_type -> ferry.v1.ListConsumersResponse
-	13, // 22: ferry.v1.Clients.CloseConnections:output_type -> ferry.v1.CloseConnectionsResponse
-	19, // [19:23] is the sub-list for method output_type
-	15, // [15:19] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	1,  // 0: ferry.v1.ConnectionInfo.origin:type_name -> ferry.v1.ClientOrigin
+	14, // 1: ferry.v1.ConnectionInfo.began:type_name -> google.protobuf.Timestamp
+	13, // 2: ferry.v1.ConnectionInfo.properties:type_name -> ferry.v1.ConnectionInfo.PropertiesEntry
+	1,  // 3: ferry.v1.ChannelInfo.origin:type_name -> ferry.v1.ClientOrigin
+	1,  // 4: ferry.v1.ConsumerInfo.origin:type_name -> ferry.v1.ClientOrigin
+	15, // 5: ferry.v1.SearchConnectionsRequest.search:type_name -> ferry.v1.Search
+	0,  // 6: ferry.v1.SearchConnectionsRequest.filter:type_name -> ferry.v1.ClientFilter
+	2,  // 7: ferry.v1.SearchConnectionsResponse.connections:type_name -> ferry.v1.ConnectionInfo
+	16, // 8: ferry.v1.SearchConnectionsResponse.found:type_name -> ferry.v1.Found
+	15, // 9: ferry.v1.SearchChannelsRequest.search:type_name -> ferry.v1.Search
+	0,  // 10: ferry.v1.SearchChannelsRequest.filter:type_name -> ferry.v1.ClientFilter
+	3,  // 11: ferry.v1.SearchChannelsResponse.channels:type_name -> ferry.v1.ChannelInfo
+	16, // 12: ferry.v1.SearchChannelsResponse.found:type_name -> ferry.v1.Found
+	15, // 13: ferry.v1.SearchConsumersRequest.search:type_name -> ferry.v1.Search
+	0,  // 14: ferry.v1.SearchConsumersRequest.filter:type_name -> ferry.v1.ClientFilter
+	4,  // 15: ferry.v1.SearchConsumersResponse.consumers:type_name -> ferry.v1.ConsumerInfo
+	16, // 16: ferry.v1.SearchConsumersResponse.found:type_name -> ferry.v1.Found
+	17, // 17: ferry.v1.ConnectionInfo.PropertiesEntry.value:type_name -> ferry.v1.Value
+	5,  // 18: ferry.v1.Clients.SearchConnections:input_type -> ferry.v1.SearchConnectionsRequest
+	7,  // 19: ferry.v1.Clients.SearchChannels:input_type -> ferry.v1.SearchChannelsRequest
+	9,  // 20: ferry.v1.Clients.SearchConsumers:input_type -> ferry.v1.SearchConsumersRequest
+	11, // 21: ferry.v1.Clients.CloseConnections:input_type -> ferry.v1.CloseConnectionsRequest
+	6,  // 22: ferry.v1.Clients.SearchConnections:output_type -> ferry.v1.SearchConnectionsResponse
+	8,  // 23: ferry.v1.Clients.SearchChannels:output_type -> ferry.v1.SearchChannelsResponse
+	10, // 24: ferry.v1.Clients.SearchConsumers:output_type -> ferry.v1.SearchConsumersResponse
+	12, // 25: ferry.v1.Clients.CloseConnections:output_type -> ferry.v1.CloseConnectionsResponse
+	22, // [22:26] is the sub-list for method output_type
+	18, // [18:22] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_ferry_v1_clients_proto_init() }
@@ -1244,13 +1194,14 @@ func file_ferry_v1_clients_proto_init() {
 		return
 	}
 	file_ferry_v1_message_proto_init()
+	file_ferry_v1_search_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ferry_v1_clients_proto_rawDesc), len(file_ferry_v1_clients_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

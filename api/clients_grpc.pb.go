@@ -19,26 +19,30 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Clients_ListConnections_FullMethodName  = "/ferry.v1.Clients/ListConnections"
-	Clients_ListChannels_FullMethodName     = "/ferry.v1.Clients/ListChannels"
-	Clients_ListConsumers_FullMethodName    = "/ferry.v1.Clients/ListConsumers"
-	Clients_CloseConnections_FullMethodName = "/ferry.v1.Clients/CloseConnections"
+	Clients_SearchConnections_FullMethodName = "/ferry.v1.Clients/SearchConnections"
+	Clients_SearchChannels_FullMethodName    = "/ferry.v1.Clients/SearchChannels"
+	Clients_SearchConsumers_FullMethodName   = "/ferry.v1.Clients/SearchConsumers"
+	Clients_CloseConnections_FullMethodName  = "/ferry.v1.Clients/CloseConnections"
 )
 
 // ClientsClient is the client API for Clients service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// The whole cluster's connections, channels and consumers, of every protocol. The metadata's virtual host does not matter.
+// The whole cluster's connections, channels and consumers, of every protocol.
 // Administrators and users tagged monitoring see all. Others see their own connections and channels, and the consumers of
 // the virtual hosts on which they have permissions.
+//
+// A search's text is looked for in the connection's name, its client's name and its user, and in a consumer's queue, group and tag.
+// Pages reach the first 100,000 items. By default the oldest connection comes first, and every list also takes the orders
+// connection, client, node, protocol, user and vhost.
 type ClientsClient interface {
-	// Lists connections.
-	ListConnections(ctx context.Context, in *ListConnectionsRequest, opts ...grpc.CallOption) (*ListConnectionsResponse, error)
-	// Lists AMQP channels.
-	ListChannels(ctx context.Context, in *ListChannelsRequest, opts ...grpc.CallOption) (*ListChannelsResponse, error)
-	// Lists queues' consumers, and streams' readers and group members.
-	ListConsumers(ctx context.Context, in *ListConsumersRequest, opts ...grpc.CallOption) (*ListConsumersResponse, error)
+	// Lists a page of connections.
+	SearchConnections(ctx context.Context, in *SearchConnectionsRequest, opts ...grpc.CallOption) (*SearchConnectionsResponse, error)
+	// Lists a page of AMQP channels.
+	SearchChannels(ctx context.Context, in *SearchChannelsRequest, opts ...grpc.CallOption) (*SearchChannelsResponse, error)
+	// Lists a page of queues' consumers, and streams' readers and group members.
+	SearchConsumers(ctx context.Context, in *SearchConsumersRequest, opts ...grpc.CallOption) (*SearchConsumersResponse, error)
 	// Closes connections, and returns their unacknowledged messages. Only an administrator may close another user's.
 	CloseConnections(ctx context.Context, in *CloseConnectionsRequest, opts ...grpc.CallOption) (*CloseConnectionsResponse, error)
 }
@@ -51,30 +55,30 @@ func NewClientsClient(cc grpc.ClientConnInterface) ClientsClient {
 	return &clientsClient{cc}
 }
 
-func (c *clientsClient) ListConnections(ctx context.Context, in *ListConnectionsRequest, opts ...grpc.CallOption) (*ListConnectionsResponse, error) {
+func (c *clientsClient) SearchConnections(ctx context.Context, in *SearchConnectionsRequest, opts ...grpc.CallOption) (*SearchConnectionsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(ListConnectionsResponse)
-	err := c.cc.Invoke(ctx, Clients_ListConnections_FullMethodName, in, out, cOpts...)
+	out := new(SearchConnectionsResponse)
+	err := c.cc.Invoke(ctx, Clients_SearchConnections_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
 	return out, nil
 }
 
-func (c *clientsClient) ListChannels(ctx context.Context, in *ListChannelsRequest, opts ...grpc.CallOption) (*ListChannelsResponse, error) {
+func (c *clientsClient) SearchChannels(ctx context.Context, in *SearchChannelsRequest, opts ...grpc.CallOption) (*SearchChannelsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(ListChannelsResponse)
-	err := c.cc.Invoke(ctx, Clients_ListChannels_FullMethodName, in, out, cOpts...)
+	out := new(SearchChannelsResponse)
+	err := c.cc.Invoke(ctx, Clients_SearchChannels_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
 	return out, nil
 }
 
-func (c *clientsClient) ListConsumers(ctx context.Context, in *ListConsumersRequest, opts ...grpc.CallOption) (*ListConsumersResponse, error) {
+func (c *clientsClient) SearchConsumers(ctx context.Context, in *SearchConsumersRequest, opts ...grpc.CallOption) (*SearchConsumersResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(ListConsumersResponse)
-	err := c.cc.Invoke(ctx, Clients_ListConsumers_FullMethodName, in, out, cOpts...)
+	out := new(SearchConsumersResponse)
+	err := c.cc.Invoke(ctx, Clients_SearchConsumers_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -95,16 +99,20 @@ func (c *clientsClient) CloseConnections(ctx context.Context, in *CloseConnectio
 // All implementations must embed UnimplementedClientsServer
 // for forward compatibility.
 //
-// The whole cluster's connections, channels and consumers, of every protocol. The metadata's virtual host does not matter.
+// The whole cluster's connections, channels and consumers, of every protocol.
 // Administrators and users tagged monitoring see all. Others see their own connections and channels, and the consumers of
 // the virtual hosts on which they have permissions.
+//
+// A search's text is looked for in the connection's name, its client's name and its user, and in a consumer's queue, group and tag.
+// Pages reach the first 100,000 items. By default the oldest connection comes first, and every list also takes the orders
+// connection, client, node, protocol, user and vhost.
 type ClientsServer interface {
-	// Lists connections.
-	ListConnections(context.Context, *ListConnectionsRequest) (*ListConnectionsResponse, error)
-	// Lists AMQP channels.
-	ListChannels(context.Context, *ListChannelsRequest) (*ListChannelsResponse, error)
-	// Lists queues' consumers, and streams' readers and group members.
-	ListConsumers(context.Context, *ListConsumersRequest) (*ListConsumersResponse, error)
+	// Lists a page of connections.
+	SearchConnections(context.Context, *SearchConnectionsRequest) (*SearchConnectionsResponse, error)
+	// Lists a page of AMQP channels.
+	SearchChannels(context.Context, *SearchChannelsRequest) (*SearchChannelsResponse, error)
+	// Lists a page of queues' consumers, and streams' readers and group members.
+	SearchConsumers(context.Context, *SearchConsumersRequest) (*SearchConsumersResponse, error)
 	// Closes connections, and returns their unacknowledged messages. Only an administrator may close another user's.
 	CloseConnections(context.Context, *CloseConnectionsRequest) (*CloseConnectionsResponse, error)
 	mustEmbedUnimplementedClientsServer()
@@ -117,14 +125,14 @@ type ClientsServer interface {
 // pointer dereference when methods are called.
 type UnimplementedClientsServer struct{}
 
-func (UnimplementedClientsServer) ListConnections(context.Context, *ListConnectionsRequest) (*ListConnectionsResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method ListConnections not implemented")
+func (UnimplementedClientsServer) SearchConnections(context.Context, *SearchConnectionsRequest) (*SearchConnectionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SearchConnections not implemented")
 }
-func (UnimplementedClientsServer) ListChannels(context.Context, *ListChannelsRequest) (*ListChannelsResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method ListChannels not implemented")
+func (UnimplementedClientsServer) SearchChannels(context.Context, *SearchChannelsRequest) (*SearchChannelsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SearchChannels not implemented")
 }
-func (UnimplementedClientsServer) ListConsumers(context.Context, *ListConsumersRequest) (*ListConsumersResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method ListConsumers not implemented")
+func (UnimplementedClientsServer) SearchConsumers(context.Context, *SearchConsumersRequest) (*SearchConsumersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SearchConsumers not implemented")
 }
 func (UnimplementedClientsServer) CloseConnections(context.Context, *CloseConnectionsRequest) (*CloseConnectionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CloseConnections not implemented")
@@ -150,56 +158,56 @@ func RegisterClientsServer(s grpc.ServiceRegistrar, srv ClientsServer) {
 	s.RegisterService(&Clients_ServiceDesc, srv)
 }
 
-func _Clients_ListConnections_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(ListConnectionsRequest)
+func _Clients_SearchConnections_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SearchConnectionsRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(ClientsServer).ListConnections(ctx, in)
+		return srv.(ClientsServer).SearchConnections(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: Clients_ListConnections_FullMethodName,
+		FullMethod: Clients_SearchConnections_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(ClientsServer).ListConnections(ctx, req.(*ListConnectionsRequest))
+		return srv.(ClientsServer).SearchConnections(ctx, req.(*SearchConnectionsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
-func _Clients_ListChannels_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(ListChannelsRequest)
+func _Clients_SearchChannels_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SearchChannelsRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(ClientsServer).ListChannels(ctx, in)
+		return srv.(ClientsServer).SearchChannels(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: Clients_ListChannels_FullMethodName,
+		FullMethod: Clients_SearchChannels_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(ClientsServer).ListChannels(ctx, req.(*ListChannelsRequest))
+		return srv.(ClientsServer).SearchChannels(ctx, req.(*SearchChannelsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
-func _Clients_ListConsumers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(ListConsumersRequest)
+func _Clients_SearchConsumers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SearchConsumersRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(ClientsServer).ListConsumers(ctx, in)
+		return srv.(ClientsServer).SearchConsumers(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: Clients_ListConsumers_FullMethodName,
+		FullMethod: Clients_SearchConsumers_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(ClientsServer).ListConsumers(ctx, req.(*ListConsumersRequest))
+		return srv.(ClientsServer).SearchConsumers(ctx, req.(*SearchConsumersRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -230,16 +238,16 @@ var Clients_ServiceDesc = grpc.ServiceDesc{
 	HandlerType: (*ClientsServer)(nil),
 	Methods: []grpc.MethodDesc{
 		{
-			MethodName: "ListConnections",
-			Handler:    _Clients_ListConnections_Handler,
+			MethodName: "SearchConnections",
+			Handler:    _Clients_SearchConnections_Handler,
 		},
 		{
-			MethodName: "ListChannels",
-			Handler:    _Clients_ListChannels_Handler,
+			MethodName: "SearchChannels",
+			Handler:    _Clients_SearchChannels_Handler,
 		},
 		{
-			MethodName: "ListConsumers",
-			Handler:    _Clients_ListConsumers_Handler,
+			MethodName: "SearchConsumers",
+			Handler:    _Clients_SearchConsumers_Handler,
 		},
 		{
 			MethodName: "CloseConnections",

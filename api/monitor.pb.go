@@ -541,141 +541,6 @@ func (x *GetQueueStatusResponse) GetStatus() *QueueStatus {
 	return nil
 }
 
-// Chooses a page of a list.
-type Search struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// All that the caller may see, in place of the call's.
-	AllVhosts bool `protobuf:"varint,1,opt,name=all_vhosts,json=allVhosts,proto3" json:"all_vhosts,omitempty"`
-	// A part of the name, in either case.
-	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
-	// A regular expression for the name. It is not anchored.
-	Pattern string `protobuf:"bytes,3,opt,name=pattern,proto3" json:"pattern,omitempty"`
-	Offset  uint32 `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
-	// Zero for all.
-	Limit         uint32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Search) Reset() {
-	*x = Search{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[6]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Search) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Search) ProtoMessage() {}
-
-func (x *Search) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[6]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Search.ProtoReflect.Descriptor instead.
-func (*Search) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{6}
-}
-
-func (x *Search) GetAllVhosts() bool {
-	if x != nil {
-		return x.AllVhosts
-	}
-	return false
-}
-
-func (x *Search) GetText() string {
-	if x != nil {
-		return x.Text
-	}
-	return ""
-}
-
-func (x *Search) GetPattern() string {
-	if x != nil {
-		return x.Pattern
-	}
-	return ""
-}
-
-func (x *Search) GetOffset() uint32 {
-	if x != nil {
-		return x.Offset
-	}
-	return 0
-}
-
-func (x *Search) GetLimit() uint32 {
-	if x != nil {
-		return x.Limit
-	}
-	return 0
-}
-
-// How long a list is, on all its pages.
-type Found struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Matched uint64                 `protobuf:"varint,1,opt,name=matched,proto3" json:"matched,omitempty"`
-	// Whether or not they match the text and the pattern, or are stuck.
-	Total         uint64 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Found) Reset() {
-	*x = Found{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[7]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Found) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Found) ProtoMessage() {}
-
-func (x *Found) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[7]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Found.ProtoReflect.Descriptor instead.
-func (*Found) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{7}
-}
-
-func (x *Found) GetMatched() uint64 {
-	if x != nil {
-		return x.Matched
-	}
-	return 0
-}
-
-func (x *Found) GetTotal() uint64 {
-	if x != nil {
-		return x.Total
-	}
-	return 0
-}
-
 // Finds queues and streams by name.
 type SearchQueuesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -690,7 +555,7 @@ type SearchQueuesRequest struct {
 
 func (x *SearchQueuesRequest) Reset() {
 	*x = SearchQueuesRequest{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[8]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +567,7 @@ func (x *SearchQueuesRequest) String() string {
 func (*SearchQueuesRequest) ProtoMessage() {}
 
 func (x *SearchQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[8]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +580,7 @@ func (x *SearchQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchQueuesRequest.ProtoReflect.Descriptor instead.
 func (*SearchQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{8}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SearchQueuesRequest) GetSearch() *Search {
@@ -764,7 +629,7 @@ type SearchQueuesResponse struct {
 
 func (x *SearchQueuesResponse) Reset() {
 	*x = SearchQueuesResponse{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[9]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -776,7 +641,7 @@ func (x *SearchQueuesResponse) String() string {
 func (*SearchQueuesResponse) ProtoMessage() {}
 
 func (x *SearchQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[9]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -789,7 +654,7 @@ func (x *SearchQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchQueuesResponse.ProtoReflect.Descriptor instead.
 func (*SearchQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{9}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SearchQueuesResponse) GetQueues() []*QueueStatus {
@@ -816,7 +681,7 @@ type SearchExchangesRequest struct {
 
 func (x *SearchExchangesRequest) Reset() {
 	*x = SearchExchangesRequest{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[10]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +693,7 @@ func (x *SearchExchangesRequest) String() string {
 func (*SearchExchangesRequest) ProtoMessage() {}
 
 func (x *SearchExchangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[10]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +706,7 @@ func (x *SearchExchangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchExchangesRequest.ProtoReflect.Descriptor instead.
 func (*SearchExchangesRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{10}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SearchExchangesRequest) GetSearch() *Search {
@@ -862,7 +727,7 @@ type SearchExchangesResponse struct {
 
 func (x *SearchExchangesResponse) Reset() {
 	*x = SearchExchangesResponse{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[11]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -874,7 +739,7 @@ func (x *SearchExchangesResponse) String() string {
 func (*SearchExchangesResponse) ProtoMessage() {}
 
 func (x *SearchExchangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[11]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -887,7 +752,7 @@ func (x *SearchExchangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchExchangesResponse.ProtoReflect.Descriptor instead.
 func (*SearchExchangesResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{11}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SearchExchangesResponse) GetExchanges() []*FoundExchange {
@@ -917,7 +782,7 @@ type FoundExchange struct {
 
 func (x *FoundExchange) Reset() {
 	*x = FoundExchange{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[12]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -929,7 +794,7 @@ func (x *FoundExchange) String() string {
 func (*FoundExchange) ProtoMessage() {}
 
 func (x *FoundExchange) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[12]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -942,7 +807,7 @@ func (x *FoundExchange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FoundExchange.ProtoReflect.Descriptor instead.
 func (*FoundExchange) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{12}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *FoundExchange) GetVhost() string {
@@ -980,7 +845,7 @@ type SearchBindingsRequest struct {
 
 func (x *SearchBindingsRequest) Reset() {
 	*x = SearchBindingsRequest{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[13]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +857,7 @@ func (x *SearchBindingsRequest) String() string {
 func (*SearchBindingsRequest) ProtoMessage() {}
 
 func (x *SearchBindingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[13]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +870,7 @@ func (x *SearchBindingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchBindingsRequest.ProtoReflect.Descriptor instead.
 func (*SearchBindingsRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{13}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SearchBindingsRequest) GetSearch() *Search {
@@ -1047,7 +912,7 @@ type SearchBindingsResponse struct {
 
 func (x *SearchBindingsResponse) Reset() {
 	*x = SearchBindingsResponse{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[14]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1059,7 +924,7 @@ func (x *SearchBindingsResponse) String() string {
 func (*SearchBindingsResponse) ProtoMessage() {}
 
 func (x *SearchBindingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[14]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1072,7 +937,7 @@ func (x *SearchBindingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchBindingsResponse.ProtoReflect.Descriptor instead.
 func (*SearchBindingsResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{14}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SearchBindingsResponse) GetBindings() []*FoundBinding {
@@ -1100,7 +965,7 @@ type FoundBinding struct {
 
 func (x *FoundBinding) Reset() {
 	*x = FoundBinding{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[15]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +977,7 @@ func (x *FoundBinding) String() string {
 func (*FoundBinding) ProtoMessage() {}
 
 func (x *FoundBinding) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[15]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +990,7 @@ func (x *FoundBinding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FoundBinding.ProtoReflect.Descriptor instead.
 func (*FoundBinding) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{15}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FoundBinding) GetVhost() string {
@@ -1154,7 +1019,7 @@ type SearchGroupsRequest struct {
 
 func (x *SearchGroupsRequest) Reset() {
 	*x = SearchGroupsRequest{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[16]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1166,7 +1031,7 @@ func (x *SearchGroupsRequest) String() string {
 func (*SearchGroupsRequest) ProtoMessage() {}
 
 func (x *SearchGroupsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[16]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1179,7 +1044,7 @@ func (x *SearchGroupsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchGroupsRequest.ProtoReflect.Descriptor instead.
 func (*SearchGroupsRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{16}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SearchGroupsRequest) GetSearch() *Search {
@@ -1207,7 +1072,7 @@ type SearchGroupsResponse struct {
 
 func (x *SearchGroupsResponse) Reset() {
 	*x = SearchGroupsResponse{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[17]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1219,7 +1084,7 @@ func (x *SearchGroupsResponse) String() string {
 func (*SearchGroupsResponse) ProtoMessage() {}
 
 func (x *SearchGroupsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[17]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1232,7 +1097,7 @@ func (x *SearchGroupsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchGroupsResponse.ProtoReflect.Descriptor instead.
 func (*SearchGroupsResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{17}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SearchGroupsResponse) GetGroups() []*FoundGroup {
@@ -1260,7 +1125,7 @@ type FoundGroup struct {
 
 func (x *FoundGroup) Reset() {
 	*x = FoundGroup{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[18]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1272,7 +1137,7 @@ func (x *FoundGroup) String() string {
 func (*FoundGroup) ProtoMessage() {}
 
 func (x *FoundGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[18]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1285,7 +1150,7 @@ func (x *FoundGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FoundGroup.ProtoReflect.Descriptor instead.
 func (*FoundGroup) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{18}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FoundGroup) GetVhost() string {
@@ -1315,7 +1180,7 @@ type GetOverviewRequest struct {
 
 func (x *GetOverviewRequest) Reset() {
 	*x = GetOverviewRequest{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[19]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1192,7 @@ func (x *GetOverviewRequest) String() string {
 func (*GetOverviewRequest) ProtoMessage() {}
 
 func (x *GetOverviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[19]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1205,7 @@ func (x *GetOverviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOverviewRequest.ProtoReflect.Descriptor instead.
 func (*GetOverviewRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{19}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetOverviewRequest) GetAllVhosts() bool {
@@ -1374,7 +1239,7 @@ type GetOverviewResponse struct {
 
 func (x *GetOverviewResponse) Reset() {
 	*x = GetOverviewResponse{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[20]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1386,7 +1251,7 @@ func (x *GetOverviewResponse) String() string {
 func (*GetOverviewResponse) ProtoMessage() {}
 
 func (x *GetOverviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[20]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1399,7 +1264,7 @@ func (x *GetOverviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOverviewResponse.ProtoReflect.Descriptor instead.
 func (*GetOverviewResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{20}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetOverviewResponse) GetSummary() *Summary {
@@ -1473,7 +1338,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[21]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1485,7 +1350,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[21]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1498,7 +1363,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{21}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Summary) GetVhost() string {
@@ -1655,7 +1520,7 @@ type Sample struct {
 
 func (x *Sample) Reset() {
 	*x = Sample{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[22]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1667,7 +1532,7 @@ func (x *Sample) String() string {
 func (*Sample) ProtoMessage() {}
 
 func (x *Sample) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[22]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1680,7 +1545,7 @@ func (x *Sample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sample.ProtoReflect.Descriptor instead.
 func (*Sample) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{22}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Sample) GetTime() *timestamppb.Timestamp {
@@ -1725,7 +1590,7 @@ type TraceRouteRequest struct {
 
 func (x *TraceRouteRequest) Reset() {
 	*x = TraceRouteRequest{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[23]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1737,7 +1602,7 @@ func (x *TraceRouteRequest) String() string {
 func (*TraceRouteRequest) ProtoMessage() {}
 
 func (x *TraceRouteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[23]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1750,7 +1615,7 @@ func (x *TraceRouteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceRouteRequest.ProtoReflect.Descriptor instead.
 func (*TraceRouteRequest) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{23}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *TraceRouteRequest) GetExchange() string {
@@ -1791,7 +1656,7 @@ type TraceRouteResponse struct {
 
 func (x *TraceRouteResponse) Reset() {
 	*x = TraceRouteResponse{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[24]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1803,7 +1668,7 @@ func (x *TraceRouteResponse) String() string {
 func (*TraceRouteResponse) ProtoMessage() {}
 
 func (x *TraceRouteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[24]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1816,7 +1681,7 @@ func (x *TraceRouteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceRouteResponse.ProtoReflect.Descriptor instead.
 func (*TraceRouteResponse) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{24}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *TraceRouteResponse) GetExchanges() []string {
@@ -1866,7 +1731,7 @@ type Hop struct {
 
 func (x *Hop) Reset() {
 	*x = Hop{}
-	mi := &file_ferry_v1_monitor_proto_msgTypes[25]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1878,7 +1743,7 @@ func (x *Hop) String() string {
 func (*Hop) ProtoMessage() {}
 
 func (x *Hop) ProtoReflect() protoreflect.Message {
-	mi := &file_ferry_v1_monitor_proto_msgTypes[25]
+	mi := &file_ferry_v1_monitor_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1891,7 +1756,7 @@ func (x *Hop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hop.ProtoReflect.Descriptor instead.
 func (*Hop) Descriptor() ([]byte, []int) {
-	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{25}
+	return file_ferry_v1_monitor_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Hop) GetBinding() *Binding {
@@ -1912,7 +1777,7 @@ var File_ferry_v1_monitor_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_monitor_proto_rawDesc = "" +
 	"\n" +
-	"\x16ferry/v1/monitor.proto\x12\bferry.v1\x1a\x16ferry/v1/message.proto\x1a\x15ferry/v1/stream.proto\x1a\x17ferry/v1/topology.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\x01\n" +
+	"\x16ferry/v1/monitor.proto\x12\bferry.v1\x1a\x16ferry/v1/message.proto\x1a\x15ferry/v1/search.proto\x1a\x15ferry/v1/stream.proto\x1a\x17ferry/v1/topology.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\x01\n" +
 	"\x06Totals\x12\x1c\n" +
 	"\tpublished\x18\x01 \x01(\x04R\tpublished\x12\x1c\n" +
 	"\tdelivered\x18\x02 \x01(\x04R\tdelivered\x12 \n" +
@@ -1941,17 +1806,7 @@ const file_ferry_v1_monitor_proto_rawDesc = "" +
 	"\x15GetQueueStatusRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"G\n" +
 	"\x16GetQueueStatusResponse\x12-\n" +
-	"\x06status\x18\x01 \x01(\v2\x15.ferry.v1.QueueStatusR\x06status\"\x83\x01\n" +
-	"\x06Search\x12\x1d\n" +
-	"\n" +
-	"all_vhosts\x18\x01 \x01(\bR\tallVhosts\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\x12\x18\n" +
-	"\apattern\x18\x03 \x01(\tR\apattern\x12\x16\n" +
-	"\x06offset\x18\x04 \x01(\rR\x06offset\x12\x14\n" +
-	"\x05limit\x18\x05 \x01(\rR\x05limit\"7\n" +
-	"\x05Found\x12\x18\n" +
-	"\amatched\x18\x01 \x01(\x04R\amatched\x12\x14\n" +
-	"\x05total\x18\x02 \x01(\x04R\x05total\"\xcd\x01\n" +
+	"\x06status\x18\x01 \x01(\v2\x15.ferry.v1.QueueStatusR\x06status\"\xcd\x01\n" +
 	"\x13SearchQueuesRequest\x12(\n" +
 	"\x06search\x18\x01 \x01(\v2\x10.ferry.v1.SearchR\x06search\x12'\n" +
 	"\x04only\x18\x02 \x01(\x0e2\x13.ferry.v1.QueueKindR\x04only\x12\x1d\n" +
@@ -2088,7 +1943,7 @@ func file_ferry_v1_monitor_proto_rawDescGZIP() []byte {
 }
 
 var file_ferry_v1_monitor_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_ferry_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_ferry_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_ferry_v1_monitor_proto_goTypes = []any{
 	(QueueOrder)(0),                 // 0: ferry.v1.QueueOrder
 	(QueueKind)(0),                  // 1: ferry.v1.QueueKind
@@ -2098,30 +1953,30 @@ var file_ferry_v1_monitor_proto_goTypes = []any{
 	(*QueueStatus)(nil),             // 5: ferry.v1.QueueStatus
 	(*GetQueueStatusRequest)(nil),   // 6: ferry.v1.GetQueueStatusRequest
 	(*GetQueueStatusResponse)(nil),  // 7: ferry.v1.GetQueueStatusResponse
-	(*Search)(nil),                  // 8: ferry.v1.Search
-	(*Found)(nil),                   // 9: ferry.v1.Found
-	(*SearchQueuesRequest)(nil),     // 10: ferry.v1.SearchQueuesRequest
-	(*SearchQueuesResponse)(nil),    // 11: ferry.v1.SearchQueuesResponse
-	(*SearchExchangesRequest)(nil),  // 12: ferry.v1.SearchExchangesRequest
-	(*SearchExchangesResponse)(nil), // 13: ferry.v1.SearchExchangesResponse
-	(*FoundExchange)(nil),           // 14: ferry.v1.FoundExchange
-	(*SearchBindingsRequest)(nil),   // 15: ferry.v1.SearchBindingsRequest
-	(*SearchBindingsResponse)(nil),  // 16: ferry.v1.SearchBindingsResponse
-	(*FoundBinding)(nil),            // 17: ferry.v1.FoundBinding
-	(*SearchGroupsRequest)(nil),     // 18: ferry.v1.SearchGroupsRequest
-	(*SearchGroupsResponse)(nil),    // 19: ferry.v1.SearchGroupsResponse
-	(*FoundGroup)(nil),              // 20: ferry.v1.FoundGroup
-	(*GetOverviewRequest)(nil),      // 21: ferry.v1.GetOverviewRequest
-	(*GetOverviewResponse)(nil),     // 22: ferry.v1.GetOverviewResponse
-	(*Summary)(nil),                 // 23: ferry.v1.Summary
-	(*Sample)(nil),                  // 24: ferry.v1.Sample
-	(*TraceRouteRequest)(nil),       // 25: ferry.v1.TraceRouteRequest
-	(*TraceRouteResponse)(nil),      // 26: ferry.v1.TraceRouteResponse
-	(*Hop)(nil),                     // 27: ferry.v1.Hop
-	nil,                             // 28: ferry.v1.Summary.StuckEntry
-	nil,                             // 29: ferry.v1.Summary.DiscardedEntry
-	(*Queue)(nil),                   // 30: ferry.v1.Queue
-	(*durationpb.Duration)(nil),     // 31: google.protobuf.Duration
+	(*SearchQueuesRequest)(nil),     // 8: ferry.v1.SearchQueuesRequest
+	(*SearchQueuesResponse)(nil),    // 9: ferry.v1.SearchQueuesResponse
+	(*SearchExchangesRequest)(nil),  // 10: ferry.v1.SearchExchangesRequest
+	(*SearchExchangesResponse)(nil), // 11: ferry.v1.SearchExchangesResponse
+	(*FoundExchange)(nil),           // 12: ferry.v1.FoundExchange
+	(*SearchBindingsRequest)(nil),   // 13: ferry.v1.SearchBindingsRequest
+	(*SearchBindingsResponse)(nil),  // 14: ferry.v1.SearchBindingsResponse
+	(*FoundBinding)(nil),            // 15: ferry.v1.FoundBinding
+	(*SearchGroupsRequest)(nil),     // 16: ferry.v1.SearchGroupsRequest
+	(*SearchGroupsResponse)(nil),    // 17: ferry.v1.SearchGroupsResponse
+	(*FoundGroup)(nil),              // 18: ferry.v1.FoundGroup
+	(*GetOverviewRequest)(nil),      // 19: ferry.v1.GetOverviewRequest
+	(*GetOverviewResponse)(nil),     // 20: ferry.v1.GetOverviewResponse
+	(*Summary)(nil),                 // 21: ferry.v1.Summary
+	(*Sample)(nil),                  // 22: ferry.v1.Sample
+	(*TraceRouteRequest)(nil),       // 23: ferry.v1.TraceRouteRequest
+	(*TraceRouteResponse)(nil),      // 24: ferry.v1.TraceRouteResponse
+	(*Hop)(nil),                     // 25: ferry.v1.Hop
+	nil,                             // 26: ferry.v1.Summary.StuckEntry
+	nil,                             // 27: ferry.v1.Summary.DiscardedEntry
+	(*Queue)(nil),                   // 28: ferry.v1.Queue
+	(*durationpb.Duration)(nil),     // 29: google.protobuf.Duration
+	(*Search)(nil),                  // 30: ferry.v1.Search
+	(*Found)(nil),                   // 31: ferry.v1.Found
 	(*Exchange)(nil),                // 32: ferry.v1.Exchange
 	(*Binding)(nil),                 // 33: ferry.v1.Binding
 	(*Group)(nil),                   // 34: ferry.v1.Group
@@ -2129,56 +1984,56 @@ var file_ferry_v1_monitor_proto_goTypes = []any{
 	(*Message)(nil),                 // 36: ferry.v1.Message
 }
 var file_ferry_v1_monitor_proto_depIdxs = []int32{
-	30, // 0: ferry.v1.QueueStatus.queue:type_name -> ferry.v1.Queue
+	28, // 0: ferry.v1.QueueStatus.queue:type_name -> ferry.v1.Queue
 	2,  // 1: ferry.v1.QueueStatus.totals:type_name -> ferry.v1.Totals
 	3,  // 2: ferry.v1.QueueStatus.rates:type_name -> ferry.v1.Rates
-	31, // 3: ferry.v1.QueueStatus.oldest:type_name -> google.protobuf.Duration
+	29, // 3: ferry.v1.QueueStatus.oldest:type_name -> google.protobuf.Duration
 	4,  // 4: ferry.v1.QueueStatus.stuck:type_name -> ferry.v1.Stuck
 	5,  // 5: ferry.v1.GetQueueStatusResponse.status:type_name -> ferry.v1.QueueStatus
-	8,  // 6: ferry.v1.SearchQueuesRequest.search:type_name -> ferry.v1.Search
+	30, // 6: ferry.v1.SearchQueuesRequest.search:type_name -> ferry.v1.Search
 	1,  // 7: ferry.v1.SearchQueuesRequest.only:type_name -> ferry.v1.QueueKind
 	0,  // 8: ferry.v1.SearchQueuesRequest.order:type_name -> ferry.v1.QueueOrder
 	5,  // 9: ferry.v1.SearchQueuesResponse.queues:type_name -> ferry.v1.QueueStatus
-	9,  // 10: ferry.v1.SearchQueuesResponse.found:type_name -> ferry.v1.Found
-	8,  // 11: ferry.v1.SearchExchangesRequest.search:type_name -> ferry.v1.Search
-	14, // 12: ferry.v1.SearchExchangesResponse.exchanges:type_name -> ferry.v1.FoundExchange
-	9,  // 13: ferry.v1.SearchExchangesResponse.found:type_name -> ferry.v1.Found
+	31, // 10: ferry.v1.SearchQueuesResponse.found:type_name -> ferry.v1.Found
+	30, // 11: ferry.v1.SearchExchangesRequest.search:type_name -> ferry.v1.Search
+	12, // 12: ferry.v1.SearchExchangesResponse.exchanges:type_name -> ferry.v1.FoundExchange
+	31, // 13: ferry.v1.SearchExchangesResponse.found:type_name -> ferry.v1.Found
 	32, // 14: ferry.v1.FoundExchange.exchange:type_name -> ferry.v1.Exchange
-	8,  // 15: ferry.v1.SearchBindingsRequest.search:type_name -> ferry.v1.Search
-	17, // 16: ferry.v1.SearchBindingsResponse.bindings:type_name -> ferry.v1.FoundBinding
-	9,  // 17: ferry.v1.SearchBindingsResponse.found:type_name -> ferry.v1.Found
+	30, // 15: ferry.v1.SearchBindingsRequest.search:type_name -> ferry.v1.Search
+	15, // 16: ferry.v1.SearchBindingsResponse.bindings:type_name -> ferry.v1.FoundBinding
+	31, // 17: ferry.v1.SearchBindingsResponse.found:type_name -> ferry.v1.Found
 	33, // 18: ferry.v1.FoundBinding.binding:type_name -> ferry.v1.Binding
-	8,  // 19: ferry.v1.SearchGroupsRequest.search:type_name -> ferry.v1.Search
-	20, // 20: ferry.v1.SearchGroupsResponse.groups:type_name -> ferry.v1.FoundGroup
-	9,  // 21: ferry.v1.SearchGroupsResponse.found:type_name -> ferry.v1.Found
+	30, // 19: ferry.v1.SearchGroupsRequest.search:type_name -> ferry.v1.Search
+	18, // 20: ferry.v1.SearchGroupsResponse.groups:type_name -> ferry.v1.FoundGroup
+	31, // 21: ferry.v1.SearchGroupsResponse.found:type_name -> ferry.v1.Found
 	34, // 22: ferry.v1.FoundGroup.group:type_name -> ferry.v1.Group
-	23, // 23: ferry.v1.GetOverviewResponse.summary:type_name -> ferry.v1.Summary
-	23, // 24: ferry.v1.GetOverviewResponse.vhosts:type_name -> ferry.v1.Summary
-	24, // 25: ferry.v1.GetOverviewResponse.history:type_name -> ferry.v1.Sample
-	31, // 26: ferry.v1.Summary.oldest:type_name -> google.protobuf.Duration
-	28, // 27: ferry.v1.Summary.stuck:type_name -> ferry.v1.Summary.StuckEntry
+	21, // 23: ferry.v1.GetOverviewResponse.summary:type_name -> ferry.v1.Summary
+	21, // 24: ferry.v1.GetOverviewResponse.vhosts:type_name -> ferry.v1.Summary
+	22, // 25: ferry.v1.GetOverviewResponse.history:type_name -> ferry.v1.Sample
+	29, // 26: ferry.v1.Summary.oldest:type_name -> google.protobuf.Duration
+	26, // 27: ferry.v1.Summary.stuck:type_name -> ferry.v1.Summary.StuckEntry
 	2,  // 28: ferry.v1.Summary.totals:type_name -> ferry.v1.Totals
 	3,  // 29: ferry.v1.Summary.rates:type_name -> ferry.v1.Rates
-	29, // 30: ferry.v1.Summary.discarded:type_name -> ferry.v1.Summary.DiscardedEntry
+	27, // 30: ferry.v1.Summary.discarded:type_name -> ferry.v1.Summary.DiscardedEntry
 	35, // 31: ferry.v1.Sample.time:type_name -> google.protobuf.Timestamp
 	3,  // 32: ferry.v1.Sample.rates:type_name -> ferry.v1.Rates
 	36, // 33: ferry.v1.TraceRouteRequest.message:type_name -> ferry.v1.Message
-	27, // 34: ferry.v1.TraceRouteResponse.hops:type_name -> ferry.v1.Hop
+	25, // 34: ferry.v1.TraceRouteResponse.hops:type_name -> ferry.v1.Hop
 	33, // 35: ferry.v1.Hop.binding:type_name -> ferry.v1.Binding
-	21, // 36: ferry.v1.Monitor.GetOverview:input_type -> ferry.v1.GetOverviewRequest
+	19, // 36: ferry.v1.Monitor.GetOverview:input_type -> ferry.v1.GetOverviewRequest
 	6,  // 37: ferry.v1.Monitor.GetQueueStatus:input_type -> ferry.v1.GetQueueStatusRequest
-	10, // 38: ferry.v1.Monitor.SearchQueues:input_type -> ferry.v1.SearchQueuesRequest
-	12, // 39: ferry.v1.Monitor.SearchExchanges:input_type -> ferry.v1.SearchExchangesRequest
-	15, // 40: ferry.v1.Monitor.SearchBindings:input_type -> ferry.v1.SearchBindingsRequest
-	18, // 41: ferry.v1.Monitor.SearchGroups:input_type -> ferry.v1.SearchGroupsRequest
-	25, // 42: ferry.v1.Monitor.TraceRoute:input_type -> ferry.v1.TraceRouteRequest
-	22, // 43: ferry.v1.Monitor.GetOverview:output_type -> ferry.v1.GetOverviewResponse
+	8,  // 38: ferry.v1.Monitor.SearchQueues:input_type -> ferry.v1.SearchQueuesRequest
+	10, // 39: ferry.v1.Monitor.SearchExchanges:input_type -> ferry.v1.SearchExchangesRequest
+	13, // 40: ferry.v1.Monitor.SearchBindings:input_type -> ferry.v1.SearchBindingsRequest
+	16, // 41: ferry.v1.Monitor.SearchGroups:input_type -> ferry.v1.SearchGroupsRequest
+	23, // 42: ferry.v1.Monitor.TraceRoute:input_type -> ferry.v1.TraceRouteRequest
+	20, // 43: ferry.v1.Monitor.GetOverview:output_type -> ferry.v1.GetOverviewResponse
 	7,  // 44: ferry.v1.Monitor.GetQueueStatus:output_type -> ferry.v1.GetQueueStatusResponse
-	11, // 45: ferry.v1.Monitor.SearchQueues:output_type -> ferry.v1.SearchQueuesResponse
-	13, // 46: ferry.v1.Monitor.SearchExchanges:output_type -> ferry.v1.SearchExchangesResponse
-	16, // 47: ferry.v1.Monitor.SearchBindings:output_type -> ferry.v1.SearchBindingsResponse
-	19, // 48: ferry.v1.Monitor.SearchGroups:output_type -> ferry.v1.SearchGroupsResponse
-	26, // 49: ferry.v1.Monitor.TraceRoute:output_type -> ferry.v1.TraceRouteResponse
+	9,  // 45: ferry.v1.Monitor.SearchQueues:output_type -> ferry.v1.SearchQueuesResponse
+	11, // 46: ferry.v1.Monitor.SearchExchanges:output_type -> ferry.v1.SearchExchangesResponse
+	14, // 47: ferry.v1.Monitor.SearchBindings:output_type -> ferry.v1.SearchBindingsResponse
+	17, // 48: ferry.v1.Monitor.SearchGroups:output_type -> ferry.v1.SearchGroupsResponse
+	24, // 49: ferry.v1.Monitor.TraceRoute:output_type -> ferry.v1.TraceRouteResponse
 	43, // [43:50] is the sub-list for method output_type
 	36, // [36:43] is the sub-list for method input_type
 	36, // [36:36] is the sub-list for extension type_name
@@ -2192,6 +2047,7 @@ func file_ferry_v1_monitor_proto_init() {
 		return
 	}
 	file_ferry_v1_message_proto_init()
+	file_ferry_v1_search_proto_init()
 	file_ferry_v1_stream_proto_init()
 	file_ferry_v1_topology_proto_init()
 	type x struct{}
@@ -2200,7 +2056,7 @@ func file_ferry_v1_monitor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ferry_v1_monitor_proto_rawDesc), len(file_ferry_v1_monitor_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   28,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -7,7 +7,7 @@ import (
 	"github.com/ferrymq/ferry/internal/lists"
 )
 
-// A Binding leads from an exchange to either a queue or another exchange.
+// A Binding leads from an exchange to another, or to a queue or a stream, either of which Queue names.
 type Binding struct {
 	Exchange   string `json:"exchange"`
 	Queue      string `json:"queue,omitempty"`

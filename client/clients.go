@@ -2,55 +2,31 @@ package client
 
 import (
 	"context"
-	"math"
 	"time"
 
 	"github.com/ferrymq/ferry/api"
-	"github.com/ferrymq/ferry/internal/lists"
 )
 
-// A ListQuery picks a page of the cluster's connections, channels or consumers. Fields that are empty pick everything.
+// A ClientSearch finds connections, channels or consumers, on every node. Its text is looked for in the connection's name,
+// its client's name and its user, and in a consumer's queue, group and tag. Pages reach the first 100,000.
 //
 // Administrators and users tagged monitoring see all. Others see their own connections and channels, and the consumers
 // of the virtual hosts on which they have permissions.
-type ListQuery struct {
-	VHost, User, Node string
-	Protocol          string // "grpc", "amqp" or "rocketmq".
-	Connection        string // A whole name.
-	Queue             string // The queue or stream of consumers.
-	// Text is looked for, whatever its case, in the connection's name, its client's name and its user, and in a consumer's queue, group and tag.
-	Text  string
-	Regex bool // Text is a regular expression.
-
-	// Sort is empty for the oldest connection first, or "connection", "client", "node", "protocol", "user" or "vhost".
+type ClientSearch struct {
+	Search
+	// Each of these that is given must match exactly. Protocol is "grpc", "amqp" or "rocketmq", and Queue is for consumers.
+	User, Node, Protocol, Connection, Queue string
+	// Order is empty for the oldest connection first, or "connection", "client", "node", "protocol", "user" or "vhost".
 	// Each list names its further ones.
-	Sort    string
+	Order   string
 	Reverse bool
-	// Pages reach the first 100,000 rows, and no limit stands for all of those.
-	Offset, Limit int
 }
 
-func (q ListQuery) toAPI() *api.ClientQuery {
-	bounded := func(n int) uint32 { return uint32(min(uint(n), math.MaxInt32)) } // A negative one is refused as too large.
-	return &api.ClientQuery{
-		Vhost: q.VHost, User: q.User, Node: q.Node, Protocol: q.Protocol, Connection: q.Connection, Queue: q.Queue,
-		Text: q.Text, Regex: q.Regex, Sort: q.Sort, Reverse: q.Reverse, Offset: bounded(q.Offset), Limit: bounded(q.Limit),
-	}
+func (s ClientSearch) filter() *api.ClientFilter {
+	return &api.ClientFilter{User: s.User, Node: s.Node, Protocol: s.Protocol, Connection: s.Connection, Queue: s.Queue}
 }
 
-// A Page is what a [ListQuery] picks.
-type Page[Row any] struct {
-	Rows        []Row
-	Matched     int      // In all pages.
-	Total       int      // Those that would match without the query's Text.
-	SilentNodes []string // Those that did not answer in time, whose rows are missing.
-}
-
-func clientPage[From, Row any](rows []From, listing *api.ClientListing, one func(From) Row) Page[Row] {
-	return Page[Row]{lists.Map(rows, one), int(listing.GetMatched()), int(listing.GetTotal()), listing.GetSilentNodes()}
-}
-
-// An Origin is the connection that a row of a list belongs to.
+// An Origin is the connection that an item of a list belongs to.
 type Origin struct {
 	// Connection is its name: "peer -> local", and a number after that if the name was taken. It is unique in the cluster.
 	Connection string `json:"connection"`
@@ -112,10 +88,14 @@ type ConsumerInfo struct {
 	Acknowledges bool `json:"acknowledges"`
 }
 
-// Connections lists connections. They also sort by "began", "channels" and "consumers".
-func (a Admin) Connections(ctx context.Context, q ListQuery) (Page[ConnectionInfo], error) {
-	response, err := call(ctx, a.conn, readOnly, (*link).ListConnections, &api.ListConnectionsRequest{Query: q.toAPI()})
-	return clientPage(response.GetConnections(), response.GetListing(), func(c *api.ConnectionInfo) ConnectionInfo {
+// SearchConnections lists a page of connections. Its further orders are "began", "channels" and "consumers".
+func (c *Conn) SearchConnections(ctx context.Context, s ClientSearch) (Listing[ConnectionInfo], error) {
+	search, err := s.toAPI()
+	if err != nil {
+		return Listing[ConnectionInfo]{}, err
+	}
+	response, err := call(ctx, c, readOnly, (*link).SearchConnections, &api.SearchConnectionsRequest{Search: search, Filter: s.filter(), Order: s.Order, Reverse: s.Reverse})
+	return listingOf(response.GetConnections(), response.GetFound(), func(c *api.ConnectionInfo) ConnectionInfo {
 		return ConnectionInfo{
 			Origin: originFromAPI(c.GetOrigin()), Peer: c.GetPeer(), Local: c.GetLocal(), TLS: c.GetTls(), Began: c.GetBegan().AsTime(),
 			Held: c.GetHeld(), Properties: tableFromAPI(c.GetProperties()), Channels: int(c.GetChannels()), Consumers: int(c.GetConsumers()),
@@ -123,10 +103,14 @@ func (a Admin) Connections(ctx context.Context, q ListQuery) (Page[ConnectionInf
 	}), err
 }
 
-// Channels lists AMQP channels. They also sort by "prefetch", "unacked", "unconfirmed" and "consumers".
-func (a Admin) Channels(ctx context.Context, q ListQuery) (Page[ChannelInfo], error) {
-	response, err := call(ctx, a.conn, readOnly, (*link).ListChannels, &api.ListChannelsRequest{Query: q.toAPI()})
-	return clientPage(response.GetChannels(), response.GetListing(), func(c *api.ChannelInfo) ChannelInfo {
+// SearchChannels lists a page of AMQP channels. Its further orders are "prefetch", "unacked", "unconfirmed" and "consumers".
+func (c *Conn) SearchChannels(ctx context.Context, s ClientSearch) (Listing[ChannelInfo], error) {
+	search, err := s.toAPI()
+	if err != nil {
+		return Listing[ChannelInfo]{}, err
+	}
+	response, err := call(ctx, c, readOnly, (*link).SearchChannels, &api.SearchChannelsRequest{Search: search, Filter: s.filter(), Order: s.Order, Reverse: s.Reverse})
+	return listingOf(response.GetChannels(), response.GetFound(), func(c *api.ChannelInfo) ChannelInfo {
 		return ChannelInfo{
 			Origin: originFromAPI(c.GetOrigin()), Number: int(c.GetNumber()), Prefetch: int(c.GetPrefetch()), GlobalPrefetch: int(c.GetGlobalPrefetch()),
 			Unacked: int(c.GetUnacked()), Unconfirmed: int(c.GetUnconfirmed()), Confirms: c.GetConfirms(), Transactional: c.GetTransactional(),
@@ -135,10 +119,14 @@ func (a Admin) Channels(ctx context.Context, q ListQuery) (Page[ChannelInfo], er
 	}), err
 }
 
-// Consumers lists consumers. They also sort by "queue", "tag", "prefetch" and "unacked".
-func (a Admin) Consumers(ctx context.Context, q ListQuery) (Page[ConsumerInfo], error) {
-	response, err := call(ctx, a.conn, readOnly, (*link).ListConsumers, &api.ListConsumersRequest{Query: q.toAPI()})
-	return clientPage(response.GetConsumers(), response.GetListing(), func(c *api.ConsumerInfo) ConsumerInfo {
+// SearchConsumers lists a page of consumers. Its further orders are "queue", "tag", "prefetch" and "unacked".
+func (c *Conn) SearchConsumers(ctx context.Context, s ClientSearch) (Listing[ConsumerInfo], error) {
+	search, err := s.toAPI()
+	if err != nil {
+		return Listing[ConsumerInfo]{}, err
+	}
+	response, err := call(ctx, c, readOnly, (*link).SearchConsumers, &api.SearchConsumersRequest{Search: search, Filter: s.filter(), Order: s.Order, Reverse: s.Reverse})
+	return listingOf(response.GetConsumers(), response.GetFound(), func(c *api.ConsumerInfo) ConsumerInfo {
 		return ConsumerInfo{
 			Origin: originFromAPI(c.GetOrigin()), Queue: c.GetQueue(), Stream: c.GetStream(), Group: c.GetGroup(), Tag: c.GetTag(),
 			Channel: int(c.GetChannel()), Prefetch: int(c.GetPrefetch()), Unacked: int(c.GetUnacked()),

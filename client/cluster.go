@@ -82,10 +82,7 @@ func (a Admin) Cluster(ctx context.Context) (Cluster, error) {
 // It tries for as long as [Dial] does.
 func ClusterStatus(ctx context.Context, url string, options ...DialOption) (Cluster, error) {
 	response, err := callAnyNode(ctx, url, options, (*link).GetCluster, &api.GetClusterRequest{})
-	if err != nil {
-		return Cluster{}, err
-	}
-	return clusterFromAPI(response), nil
+	return clusterFromAPI(response), err
 }
 
 // RemoveNode drains a member, given by name or id, and takes it out of the cluster for good. It may be running or not.
@@ -127,7 +124,7 @@ func callAnyNode[Request proto.Message, Response any](
 	if err != nil {
 		return response, err
 	}
-	d := dialer{given: t.addresses, tls: t.tls}
+	d := t.dialer()
 	l, err := d.searchBriefly(ctx, context.Background(), func(l *link, patience time.Duration) error {
 		return within(patience, l, func() (err error) {
 			callCtx, cancel := l.callContext(l.ctx, t.login)

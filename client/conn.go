@@ -28,7 +28,7 @@ const (
 // A Conn is a connection to one virtual host of a cluster. It is safe for concurrent use, and one is enough for most
 // programs. It reconnects for as long as it is open, unless its login stops being valid.
 type Conn struct {
-	dialer    dialer
+	dialer    *dialer
 	hello     *api.ConnectRequest
 	temporary *temporaries
 	publisher *publisher
@@ -47,7 +47,15 @@ type Conn struct {
 }
 
 // A DialOption changes how a cluster is reached.
-type DialOption func(*target)
+type DialOption struct {
+	apply func(*target)
+}
+
+// GiveUpIfRefused has [Dial] fail once every address has refused its connections for d, which means that no node runs there.
+// Without it, a node has 10 seconds to start. It has no effect on reconnects.
+func GiveUpIfRefused(d time.Duration) DialOption {
+	return DialOption{func(t *target) { t.refusalLimit = &d }}
+}
 
 // Dial connects to the cluster at a URL such as ferry://user:password@host1,host2:7682/vhost, and learns the other
 // nodes' addresses from it. An empty URL means [DefaultURL].
@@ -67,7 +75,7 @@ func dial(ctx context.Context, url string, answerLimit time.Duration, options ..
 		return nil, err
 	}
 	c := &Conn{
-		dialer:    dialer{given: t.addresses, tls: t.tls},
+		dialer:    t.dialer(),
 		hello:     &api.ConnectRequest{ResumeKey: rand.Text(), Name: cmp.Or(t.name, programName()), Properties: ownProperties()},
 		temporary: newTemporaries(),
 		login:     t.login,

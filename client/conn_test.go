@@ -46,6 +46,22 @@ func TestDialGivesUpOnAnUnreachableClusterAndNamesIt(t *testing.T) {
 	}
 }
 
+func TestDialGivesUpEarlyOnlyIfEveryAddressRefuses(t *testing.T) {
+	t.Parallel()
+	silent := silentListener(t)
+	socket, err := net.Dial("tcp", silent) // It keeps a port on which nothing listens.
+	ok(t, err)
+	defer func() { ok(t, socket.Close()) }()
+	url, hasty := "ferry://"+socket.LocalAddr().String(), client.GiveUpIfRefused(time.Millisecond)
+
+	ctx := lasting(t, 9*time.Second) // Less than Dial's own limit.
+	fails(t, errOf(client.Dial(ctx, url, hasty)), client.ErrUnavailable)
+	ok(t, ctx.Err())
+	fails(t, errOf(client.Dial(lasting(t, moment), url)), context.DeadlineExceeded)
+	fails(t, errOf(client.Dial(lasting(t, moment), url, client.GiveUpIfRefused(time.Hour))), context.DeadlineExceeded)
+	fails(t, errOf(client.Dial(lasting(t, 1200*time.Millisecond), url+","+silent, hasty)), context.DeadlineExceeded) // A whole round.
+}
+
 func TestDialPassesOverSilentAddresses(t *testing.T) {
 	t.Parallel()
 	silent := silentListener(t) + "," + silentListener(t) + ","

@@ -27,8 +27,9 @@ const (
 
 // A dialer knows a cluster's addresses, and finds a node that serves.
 type dialer struct {
-	given []string
-	tls   tlsSettings
+	given        []string
+	tls          tlsSettings
+	refusalLimit *time.Duration
 	// These are the searcher's.
 	loaded  *tls.Config // What the files last held that was usable.
 	reached bool        // Whether any node has ever served.
@@ -37,6 +38,10 @@ type dialer struct {
 	learned []string
 	failed  string // The address that failed last,
 	cause   error  // and why.
+}
+
+func (t *target) dialer() *dialer {
+	return &dialer{given: t.addresses, tls: t.tls, refusalLimit: t.refusalLimit}
 }
 
 func (d *dialer) learn(addresses []string) {
@@ -87,13 +92,14 @@ func (d *dialer) unavailable() error {
 // The link that it returns lasts no longer than lifetime.
 func (d *dialer) search(ctx, lifetime context.Context, greet func(l *link, patience time.Duration) error) (*link, error) {
 	handshake, pause := firstHandshakeLimit, firstRoundPause
+	began, onlyRefused := time.Now(), true
 	for ctx.Err() == nil {
 		if config, err := d.tls.load(); err == nil { // Each time, since certificates are renewed.
 			d.loaded = config
 		} else if !d.reached {
 			return nil, err
 		}
-		candidates, refusals := d.candidates(), 0
+		candidates, distrusted := d.candidates(), 0
 		for _, address := range candidates {
 			l, err := newLink(lifetime, address, d.handshaker(address), handshake)
 			if err == nil {
@@ -105,18 +111,22 @@ func (d *dialer) search(ctx, lifetime context.Context, greet func(l *link, patie
 				l.close()
 				err = l.tls.explain(err)
 			}
+			onlyRefused = onlyRefused && l != nil && l.refused.Load()
 			if ctx.Err() != nil {
 				break
 			}
 			final := !nodeFailed(err)
 			if errors.Is(err, ErrTLS) { // Another node's certificate may be right, and an operator may put this one's right.
-				refusals++
-				final = !d.reached && refusals == len(candidates)
+				distrusted++
+				final = !d.reached && distrusted == len(candidates)
 			}
 			if final {
 				return nil, fmt.Errorf("connect to %s: %w", address, err)
 			}
 			d.noteFailure(address, err)
+		}
+		if !d.reached && d.refusalLimit != nil && onlyRefused && time.Since(began) >= *d.refusalLimit {
+			return nil, d.unavailable()
 		}
 		wake.Sleep(ctx, pause/2+rand.N(pause/2))
 		handshake, pause = min(2*handshake, lastHandshakeLimit), min(2*pause, lastRoundPause)

@@ -14,7 +14,7 @@ const modulePath = "github.com/ferrymq/ferry"
 // ConnectionName is what operators find the connection by, as in `ferry connection list`. The default is the program's name.
 // Only its first 255 bytes are kept.
 func ConnectionName(name string) DialOption {
-	return func(t *target) { t.name = strings.ToValidUTF8(name, "?") }
+	return DialOption{func(t *target) { t.name = strings.ToValidUTF8(name, "?") }}
 }
 
 func programName() string {

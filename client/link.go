@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"math"
+	"net"
 	"net/url"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"google.golang.org/grpc"
@@ -42,6 +44,7 @@ type link struct {
 
 	connection string // The node's number for the connection. It is set before the link is shared.
 	held       atomic.Pointer[string]
+	refused    atomic.Bool // Nothing listens at the address.
 }
 
 // newLink does no I/O. The first call fails if the node does not shake hands in time.
@@ -50,11 +53,12 @@ func newLink(ctx context.Context, address string, tls *handshaker, handshake tim
 	if tls != nil {
 		security = tls
 	}
+	l := &link{address: address, tls: tls}
 	pace := backoff.DefaultConfig
 	pace.BaseDelay = handshake
 	channel, err := grpc.NewClient("passthrough:///"+url.PathEscape(address),
 		grpc.WithTransportCredentials(security),
-		grpc.WithNoProxy(), // HTTPS_PROXY is meant for the web, and must not see the login.
+		grpc.WithContextDialer(l.dial),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: pace, MinConnectTimeout: handshake}),
 		grpc.WithStaticStreamWindowSize(streamWindowBytes),
 		grpc.WithStaticConnWindowSize(linkWindowBytes),
@@ -65,18 +69,17 @@ func newLink(ctx context.Context, address string, tls *handshaker, handshake tim
 	if err != nil {
 		return nil, failf(ErrUnavailable, "%v", err)
 	}
-	l := &link{
-		BrokerClient:  api.NewBrokerClient(channel),
-		AdminClient:   api.NewAdminClient(channel),
-		MonitorClient: api.NewMonitorClient(channel),
-		StreamsClient: api.NewStreamsClient(channel),
-		ClientsClient: api.NewClientsClient(channel),
-		address:       address,
-		channel:       channel,
-		tls:           tls,
-	}
+	l.channel, l.BrokerClient, l.StreamsClient = channel, api.NewBrokerClient(channel), api.NewStreamsClient(channel)
+	l.AdminClient, l.MonitorClient, l.ClientsClient = api.NewAdminClient(channel), api.NewMonitorClient(channel), api.NewClientsClient(channel)
 	l.ctx, l.giveUp = context.WithCancelCause(ctx)
 	return l, nil
+}
+
+// dial takes no proxy: HTTPS_PROXY is meant for the web, and must not see the login.
+func (l *link) dial(ctx context.Context, _ string) (net.Conn, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", l.address)
+	l.refused.Store(errors.Is(err, syscall.ECONNREFUSED))
+	return socket, err
 }
 
 // withMetadata replaces any metadata that ctx carries for other services.

@@ -89,6 +89,6 @@ func summaryFromAPI(s *api.Summary) Summary {
 		Ready: int(s.GetReady()), Retrying: int(s.GetRetrying()), Unacked: int(s.GetUnacked()), Kept: int(s.GetKept()),
 		Delayed: int(s.GetDelayed()), Undecided: int(s.GetUndecided()), Parked: int(s.GetParked()), DeadLetters: int(s.GetDeadLetters()),
 		StoredBytes: s.GetStoredBytes(), Oldest: s.GetOldest().AsDuration(), Stuck: stuck,
-		Totals: totalsFromAPI(s.GetTotals()), Rates: ratesFromAPI(s.GetRates()), Discarded: s.GetDiscarded(),
+		Totals: totalsFromAPI(s.GetTotals()), Rates: ratesFromAPI(s.GetRates()), Discarded: discardedFromAPI(s.GetDiscarded()),
 	}
 }

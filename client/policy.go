@@ -57,7 +57,7 @@ func (s *PolicyScope) UnmarshalText(name []byte) (err error) {
 	return err
 }
 
-// SetPolicy creates or replaces a policy of the Conn's virtual host.
+// SetPolicy creates or replaces a policy of the Conn's virtual host. The tag [Policymaker] suffices, but for an operator policy.
 func (a Admin) SetPolicy(ctx context.Context, p Policy) error {
 	settings, err := p.Settings.toAPI()
 	if err != nil {
@@ -70,7 +70,7 @@ func (a Admin) SetPolicy(ctx context.Context, p Policy) error {
 	return err
 }
 
-// DeletePolicy deletes a policy. Deleting a missing one succeeds.
+// DeletePolicy deletes a policy. Deleting a missing one succeeds. The tag [Policymaker] suffices.
 func (a Admin) DeletePolicy(ctx context.Context, name string) error {
 	_, err := call(ctx, a.conn, idempotent, (*link).DeletePolicy, &api.DeletePolicyRequest{Name: name})
 	return err
@@ -83,6 +83,7 @@ func (a Admin) DeleteOperatorPolicy(ctx context.Context, name string) error {
 }
 
 // Policies lists the policies of the Conn's virtual host by name, operator policies last.
+// Anyone who may list its queues may call it.
 func (a Admin) Policies(ctx context.Context) ([]Policy, error) {
 	response, err := call(ctx, a.conn, readOnly, (*link).ListPolicies, &api.ListPoliciesRequest{})
 	return lists.Map(response.GetPolicies(), func(p *api.Policy) Policy {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/ferrymq/ferry/api"
@@ -72,7 +73,7 @@ func (c *Conn) DeclareQueue(ctx context.Context, name string, opts ...QueueOptio
 			c.temporary.addQueue(q, request.GetSettings())
 		}
 	}), request)
-	return c.Queue(response.GetQueue().GetName()), err
+	return c.Queue(cmp.Or(response.GetQueue().GetName(), name)), err
 }
 
 // Queues lists the virtual host's queues by name.

@@ -23,8 +23,8 @@ type GroupOption interface {
 	applyToGroup(*readSettings)
 }
 
-// A ReaderOption is a setting for [Stream.Read] and [Group.Consume] alike.
-type ReaderOption interface {
+// A ReadOrGroupOption is a setting for [Stream.Read] and [Group.Consume] alike.
+type ReadOrGroupOption interface {
 	ReadOption
 	GroupOption
 }
@@ -83,7 +83,7 @@ func OnlyPartitions(numbers ...int) ReadOption {
 
 // OnMissed calls f when retention has removed messages of a partition before they could be read.
 // Reading carries on from the first that is kept. In a group, f may run beside handlers.
-func OnMissed(f func(partition int, count uint64)) ReaderOption {
+func OnMissed(f func(partition int, count uint64)) ReadOrGroupOption {
 	return readOption(func(s *readSettings) { s.onMissed = f })
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/ferrymq/ferry/client"
 )
@@ -48,10 +47,13 @@ func TestRequestsThatGetNoReply(t *testing.T) {
 	ctx, asker, responder := bounded(t), dial(t, url), dial(t, url)
 	q := declare(t, responder, "q")
 	fails(t, errOf(asker.Queue("missing").Request(ctx, nil)), client.ErrUnroutable)
-	fails(t, errOf(asker.Queue("q").Request(lasting(t, 300*time.Millisecond), nil)), context.DeadlineExceeded, client.ErrOutcomeUnknown)
-	late := get(t, q)
-
 	result := make(chan error)
+	impatient, giveUp := context.WithCancel(ctx)
+	go func() { result <- errOf(asker.Queue("q").Request(impatient, nil)) }()
+	late := get(t, q)
+	giveUp()
+	fails(t, receive(t, result), context.Canceled, client.ErrOutcomeUnknown)
+
 	go func() { result <- errOf(asker.Queue("q").Request(ctx, nil)) }()
 	orphan := get(t, q)
 	ok(t, responder.Reply(ctx, &late.Message, nil)) // It must not pass for the reply to the second.

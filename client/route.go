@@ -39,6 +39,6 @@ func (x Exchange) Trace(ctx context.Context, key string, opts ...PublishOption) 
 	return Route{
 		Exchanges: response.GetExchanges(), Queues: append([]string{}, response.GetQueues()...),
 		QueueCount: int(response.GetQueueCount()), Truncated: response.GetTruncated(),
-		Hops: append([]Hop{}, lists.Map(response.GetHops(), func(h *api.Hop) Hop { return Hop{bindingFromAPI(h.GetBinding()), h.GetAlternate()} })...),
+		Hops: lists.Map(response.GetHops(), func(h *api.Hop) Hop { return Hop{bindingFromAPI(h.GetBinding()), h.GetAlternate()} }),
 	}, err
 }

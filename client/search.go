@@ -14,8 +14,8 @@ type Search struct {
 	AllVHosts bool
 	// Text is a part of the name, in either case.
 	Text string
-	// Pattern is a regular expression for the name. It is not anchored.
-	Pattern string
+	// Regex makes Text a regular expression (RE2, not anchored).
+	Regex bool
 	// Limit is zero for all.
 	Offset, Limit int
 }
@@ -25,8 +25,10 @@ type Listing[T any] struct {
 	Items []T `json:"items"`
 	// Matched counts those on all pages.
 	Matched int `json:"matched"`
-	// Total also counts those that do not match the text or the pattern, or are not stuck.
+	// Total also counts those that do not match the text, or are not stuck.
 	Total int `json:"total"`
+	// SilentNodes did not answer a [ClientSearch] in time, so their items are missing.
+	SilentNodes []string `json:"silent_nodes,omitempty"`
 }
 
 func (s Search) toAPI() (*api.Search, error) {
@@ -34,12 +36,12 @@ func (s Search) toAPI() (*api.Search, error) {
 		return nil, failf(ErrInvalid, "the offset is %d and the limit is %d; give 0 or more for each", s.Offset, s.Limit)
 	}
 	return &api.Search{
-		AllVhosts: s.AllVHosts, Text: s.Text, Pattern: s.Pattern, Offset: uint32(min(s.Offset, math.MaxInt32)), Limit: uint32(min(s.Limit, math.MaxInt32)),
+		AllVhosts: s.AllVHosts, Text: s.Text, Regex: s.Regex, Offset: uint32(min(s.Offset, math.MaxInt32)), Limit: uint32(min(s.Limit, math.MaxInt32)),
 	}, nil
 }
 
 func listingOf[From, To any](items []From, found *api.Found, fromAPI func(From) To) Listing[To] {
-	return Listing[To]{lists.Map(items, fromAPI), int(found.GetMatched()), int(found.GetTotal())}
+	return Listing[To]{lists.Map(items, fromAPI), int(found.GetMatched()), int(found.GetTotal()), found.GetSilentNodes()}
 }
 
 // A QueueOrder is a way to sort queues. All but ByName put the most first. Ties go by virtual host and name.

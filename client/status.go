@@ -32,7 +32,7 @@ func ratesFromAPI(r *api.Rates) Rates {
 	return Rates{r.GetPublished(), r.GetDelivered(), r.GetRedelivered(), r.GetAcknowledged()}
 }
 
-// A StuckReason is why a queue or a stream does not drain. docs/monitoring.md says when each holds.
+// A StuckReason is why a queue or a stream does not drain. The manual's page on monitoring says when each holds.
 type StuckReason string
 
 // The reasons.

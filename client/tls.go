@@ -19,7 +19,7 @@ import (
 
 // TLS gives the settings for a ferrys:// URL, such as certificates that are not in files. The URL's query overrides them.
 func TLS(config *tls.Config) DialOption {
-	return func(t *target) { t.tls.base = config }
+	return DialOption{func(t *target) { t.tls.base = config }}
 }
 
 // tlsSettings is what a ferrys:// URL and the options say.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/metadata"
 
@@ -25,12 +26,14 @@ const (
 // hostForm is a name or an IPv4 address, or an IPv6 address and perhaps its zone.
 var hostForm = regexp.MustCompile(`^([\w.-]+|[[:xdigit:].]*:[[:xdigit:].:]+(%[\w.-]+)?)$`)
 
-// A target is what a URL says.
+// A target is what a URL and the options say.
 type target struct {
 	login
 	addresses []string // Each is host:port.
 	tls       tlsSettings
 	name      string // Of the connection.
+
+	refusalLimit *time.Duration // Nil for none.
 }
 
 // A login without a user is by certificate.
@@ -62,7 +65,7 @@ func parseURL(raw string, options ...DialOption) (target, error) {
 		return target{}, badURL("it must begin with " + scheme + " or " + tlsScheme)
 	}
 	for _, option := range options {
-		option(&t)
+		option.apply(&t)
 	}
 	var err error
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 {

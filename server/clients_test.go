@@ -44,18 +44,18 @@ func TestClientsOfTheWholeCluster(t *testing.T) {
 }
 
 // awaitRows waits until a list, with each row put in words, is as wanted.
-func awaitRows[Row any](t *testing.T, c watched, list func(context.Context, client.ListQuery) (client.Page[Row], error),
-	q client.ListQuery, show func(Row) string, want ...string,
+func awaitRows[Row any](t *testing.T, c watched, list func(context.Context, client.ClientSearch) (client.Listing[Row], error),
+	q client.ClientSearch, show func(Row) string, want ...string,
 ) []Row {
 	t.Helper()
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
 		page := must.Get(list(c.ctx, q))(t)
 		var got []string
-		for _, row := range page.Rows {
+		for _, row := range page.Items {
 			got = append(got, show(row))
 		}
 		if slices.Equal(got, want) && len(page.SilentNodes) == 0 {
-			return page.Rows
+			return page.Items
 		} else if time.Now().After(deadline) {
 			t.Fatalf("%+v gives %q without %q, want %q", q, got, page.SilentNodes, want)
 		}
@@ -91,29 +91,29 @@ func (c watched) amqp(t *testing.T) {
 		must.Get(must.Get(first.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{Body: []byte("some")}))(t).WaitContext(c.ctx))(t)
 	}
 	name := fmt.Sprint(conn.LocalAddr(), " -> ", conn.RemoteAddr())
-	own := client.ListQuery{Connection: name}
-	awaitRows(t, c, admin.Consumers, own, func(c client.ConsumerInfo) string { return c.Tag + " " + consumerInWords(c) },
+	own := client.ClientSearch{Connection: name}
+	awaitRows(t, c, c.conn.SearchConsumers, own, func(c client.ConsumerInfo) string { return c.Tag + " " + consumerInWords(c) },
 		"a jobs/ stream=false channel=1 2 of 2 active=true exclusive=false acks=true",
 		"b log/ stream=true channel=1 1 of 2 active=true exclusive=false acks=true",
 		"c jobs/ stream=false channel=2 0 of 0 active=false exclusive=false acks=true",
 		"d own/ stream=false channel=2 0 of 0 active=true exclusive=true acks=false")
 
 	must.Succeed(t, admin.SetQuota(c.ctx, "/", 1))
-	must.Get(admin.Connections(c.ctx, own))(t) // Its node now knows of the quota.
+	must.Get(c.conn.SearchConnections(c.ctx, own))(t) // Its node now knows of the quota.
 	must.Succeed(t, first.Publish("", "own", false, false, amqp.Publishing{}))
-	awaitRows(t, c, admin.Channels, own, func(c client.ChannelInfo) string {
+	awaitRows(t, c, c.conn.SearchChannels, own, func(c client.ChannelInfo) string {
 		return fmt.Sprint(c.Number, c.Prefetch, c.GlobalPrefetch, c.Unacked, c.Unconfirmed, c.Confirms, c.Transactional, c.Consumers)
 	}, "1 2 0 3 1 true false 2", "2 0 9 0 0 false true 2")
 	inWords := func(c client.ConnectionInfo) string {
 		return fmt.Sprintln(c.ClientName, c.Protocol, c.Node, c.User, c.VHost, c.TLS, c.Channels, c.Consumers, c.Properties["team"], c.Properties["essay"], c.Held)
 	}
 	want := "packer amqp " + c.Nodes[1].Name + " guest / false 2 4 shop null "
-	awaitRows(t, c, admin.Connections, own, inWords, want+"true\n")
+	awaitRows(t, c, c.conn.SearchConnections, own, inWords, want+"true\n")
 	must.Succeed(t, admin.SetQuota(c.ctx, "/", 0))
-	awaitRows(t, c, admin.Connections, own, inWords, want+"false\n")
+	awaitRows(t, c, c.conn.SearchConnections, own, inWords, want+"false\n")
 
 	must.Succeed(t, admin.CloseConnection(c.ctx, name, "stuck worker"))
-	if rows := must.Get(admin.Connections(c.ctx, own))(t).Rows; len(rows) > 0 {
+	if rows := must.Get(c.conn.SearchConnections(c.ctx, own))(t).Items; len(rows) > 0 {
 		t.Errorf("a closed connection is listed: %v", rows)
 	}
 	if why := <-closed; why.Code != 320 || why.Reason != "CONNECTION_FORCED - stuck worker" {
@@ -138,13 +138,13 @@ func (c watched) goClient(t *testing.T) {
 		}, client.Prefetch(5), client.Concurrency(5))
 	}()
 	go func() { _ = stream.Read(c.ctx, ignore) }()
-	own := client.ListQuery{Text: "BILLING", Sort: "queue"}
+	own := client.ClientSearch{Search: client.Search{Text: "BILLING"}, Order: "queue"}
 	rows := []string{"bills/ stream=false channel=0 1 of 5 active=true exclusive=false acks=true", "ledger/ stream=true channel=0 0 of 0 active=true exclusive=false acks=false"}
-	awaitRows(t, c, admin.Consumers, own, consumerInWords, rows...)
+	awaitRows(t, c, c.conn.SearchConsumers, own, consumerInWords, rows...)
 	go func() { _ = stream.Group("audit").Consume(c.ctx, ignore) }()
-	awaitRows(t, c, admin.Consumers, own, consumerInWords, append(rows, "ledger/audit stream=true channel=0 0 of 0 active=true exclusive=false acks=true")...)
+	awaitRows(t, c, c.conn.SearchConsumers, own, consumerInWords, append(rows, "ledger/audit stream=true channel=0 0 of 0 active=true exclusive=false acks=true")...)
 
-	listed := awaitRows(t, c, admin.Connections, client.ListQuery{Protocol: "grpc"}, func(c client.ConnectionInfo) string {
+	listed := awaitRows(t, c, c.conn.SearchConnections, client.ClientSearch{Protocol: "grpc"}, func(c client.ConnectionInfo) string {
 		return fmt.Sprint(c.ClientName, ", ", c.Properties["product"], ", ", c.Consumers)
 	}, "server.test, Ferry Go client, 0", "billing, Ferry Go client, 3")
 	must.Succeed(t, admin.CloseConnection(c.ctx, listed[1].Connection, ""))
@@ -156,7 +156,7 @@ func (c watched) goClient(t *testing.T) {
 	broker := stub(t, c.GRPCAddress(0))
 	kept := subscribe(c.ctx, t, broker, &api.Subscribe{Queue: "own"})
 	ended := subscribe(c.ctx, t, broker, &api.Subscribe{Queue: "own"})
-	pair := awaitRows(t, c, admin.Consumers, client.ListQuery{Queue: "own"}, func(c client.ConsumerInfo) string {
+	pair := awaitRows(t, c, c.conn.SearchConsumers, client.ClientSearch{Queue: "own"}, func(c client.ConsumerInfo) string {
 		return fmt.Sprint(strings.Contains(c.Connection, " #"))
 	}, "false", "true")
 	must.Succeed(t, admin.CloseConnection(c.ctx, pair[1].Connection, "one too many"))
@@ -178,7 +178,7 @@ func (c watched) rocketMQ(t *testing.T) {
 	defer func() { _ = member.Shutdown() }()
 	var rows []client.ConsumerInfo
 	proctest.Await(t, "the client is listed", func() bool {
-		rows = must.Get(admin.Consumers(c.ctx, client.ListQuery{Queue: "orders", Protocol: "rocketmq"}))(t).Rows
+		rows = must.Get(c.conn.SearchConsumers(c.ctx, client.ClientSearch{Queue: "orders", Protocol: "rocketmq"}))(t).Items
 		return len(rows) > 0
 	})
 	if got := consumerInWords(rows[0]); got != "orders/shippers stream=true channel=0 0 of 0 active=true exclusive=false acks=true" ||
@@ -186,7 +186,7 @@ func (c watched) rocketMQ(t *testing.T) {
 		t.Errorf("the consumer is %+v", rows[0])
 	}
 	must.Succeed(t, admin.CloseConnection(c.ctx, rows[0].Connection, ""))
-	awaitRows(t, c, admin.Consumers, client.ListQuery{Connection: rows[0].Connection}, consumerInWords)
+	awaitRows(t, c, c.conn.SearchConsumers, client.ClientSearch{Connection: rows[0].Connection}, consumerInWords)
 }
 
 func (c watched) pagesAndSight(t *testing.T) {
@@ -202,29 +202,33 @@ func (c watched) pagesAndSight(t *testing.T) {
 		must.Get(channel.QueueDeclare("seen", false, false, false, false, nil))(t)
 		must.Get(channel.Consume("seen", "", false, false, false, false, nil))(t)
 	}
-	awaitRows(t, c, admin.Connections, client.ListQuery{User: "ann", Limit: 3}, clientName, "w3", "w1", "w4")
-	paged := client.ListQuery{VHost: "shop", Text: `^w[0-3]$`, Regex: true, Sort: "client", Reverse: true, Offset: 1, Limit: 2}
-	awaitRows(t, c, admin.Connections, paged, clientName, "w2", "w1")
-	if page := must.Get(admin.Connections(c.ctx, paged))(t); len(page.SilentNodes) == 0 && (page.Matched != 4 || page.Total != 6) {
-		t.Errorf("%d of %d match, want 4 of 6", page.Matched, page.Total)
+	awaitRows(t, c, c.conn.SearchConnections, client.ClientSearch{Search: client.Search{AllVHosts: true, Limit: 3}, User: "ann"}, clientName, "w3", "w1", "w4")
+	shop := dial(t, c.URL()+"shop")
+	paged := client.ClientSearch{Search: client.Search{Text: `^w[0-3]$`, Regex: true, Offset: 1, Limit: 2}, Order: "client", Reverse: true}
+	awaitRows(t, c, shop.SearchConnections, paged, clientName, "w2", "w1")
+	if page := must.Get(shop.SearchConnections(c.ctx, paged))(t); len(page.SilentNodes) == 0 && (page.Matched != 4 || page.Total != 7) {
+		t.Errorf("%d of %d match, want 4 of 7", page.Matched, page.Total)
 	}
-	for _, bad := range []client.ListQuery{{Sort: "age"}, {Text: "(", Regex: true}, {Protocol: "mqtt"}, {Offset: -1}, {Offset: 99_999, Limit: 2}} {
-		if _, err := admin.Connections(c.ctx, bad); !errors.Is(err, client.ErrInvalid) {
+	for _, bad := range []client.ClientSearch{
+		{Order: "age"}, {Protocol: "mqtt"}, {Search: client.Search{Text: "(", Regex: true}},
+		{Search: client.Search{Offset: -1}}, {Search: client.Search{Offset: 99_999, Limit: 2}},
+	} {
+		if _, err := c.conn.SearchConnections(c.ctx, bad); !errors.Is(err, client.ErrInvalid) {
 			t.Errorf("%+v gives %v", bad, err)
 		}
 	}
 
-	ann := dial(t, asAnn(c.URL())).Admin()
-	awaitRows(t, c, ann.Connections, client.ListQuery{Sort: "client"}, clientName, "server.test", "w0", "w1", "w2", "w3", "w4")
-	awaitRows(t, c, ann.Channels, client.ListQuery{}, func(c client.ChannelInfo) string { return c.Connection })
-	boss := awaitRows(t, c, ann.Consumers, client.ListQuery{}, func(c client.ConsumerInfo) string { return c.User + " " + c.VHost }, "guest shop")
-	if err := ann.CloseConnection(c.ctx, boss[0].Connection, ""); !errors.Is(err, client.ErrNotFound) {
+	ann, everywhere := dial(t, asAnn(c.URL())), client.Search{AllVHosts: true}
+	awaitRows(t, c, ann.SearchConnections, client.ClientSearch{Search: everywhere, Order: "client"}, clientName, "server.test", "w0", "w1", "w2", "w3", "w4")
+	awaitRows(t, c, ann.SearchChannels, client.ClientSearch{Search: everywhere}, func(c client.ChannelInfo) string { return c.Connection })
+	boss := awaitRows(t, c, ann.SearchConsumers, client.ClientSearch{Search: everywhere}, func(c client.ConsumerInfo) string { return c.User + " " + c.VHost }, "guest shop")
+	if err := ann.Admin().CloseConnection(c.ctx, boss[0].Connection, ""); !errors.Is(err, client.ErrNotFound) {
 		t.Errorf("closing another's connection gives %v", err)
 	}
-	if _, err := ann.CloseUserConnections(c.ctx, "guest", ""); !errors.Is(err, client.ErrForbidden) {
+	if _, err := ann.Admin().CloseUserConnections(c.ctx, "guest", ""); !errors.Is(err, client.ErrForbidden) {
 		t.Errorf("closing all of another's gives %v", err)
 	}
-	if closed := must.Get(ann.CloseUserConnections(c.ctx, "ann", ""))(t); closed != 5 {
+	if closed := must.Get(ann.Admin().CloseUserConnections(c.ctx, "ann", ""))(t); closed != 5 {
 		t.Errorf("%d were closed, want all 5 but the one that asked", closed)
 	}
 }
@@ -236,8 +240,8 @@ func (c watched) frozenNode(t *testing.T) {
 	c.Freeze(frozen)
 	defer c.AwaitReady(frozen)
 	defer c.Thaw(frozen)
-	got := must.Get(asked.ListConnections(c.ctx, &api.ListConnectionsRequest{Query: &api.ClientQuery{Text: "awake"}}))(t)
-	if len(got.GetConnections()) != 1 || !slices.Contains(got.GetListing().GetSilentNodes(), c.Nodes[frozen].Name) {
+	got := must.Get(asked.SearchConnections(c.ctx, &api.SearchConnectionsRequest{Search: &api.Search{Text: "awake"}}))(t)
+	if len(got.GetConnections()) != 1 || !slices.Contains(got.GetFound().GetSilentNodes(), c.Nodes[frozen].Name) {
 		t.Errorf("the list is %v, want one row, and %s named as silent", got, c.Nodes[frozen].Name)
 	}
 }

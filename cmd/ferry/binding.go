@@ -3,14 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A bindable is where a binding leads: a queue or an exchange.
@@ -75,10 +72,4 @@ func parseHeaders(pairs []string) (client.Table, error) {
 		headers[name] = client.Text(value)
 	}
 	return headers, nil
-}
-
-func formatPairs[M ~map[string]V, V any](pairs M) string {
-	return strings.Join(lists.Map(slices.Sorted(maps.Keys(pairs)), func(name string) string {
-		return fmt.Sprintf("%s=%v", name, pairs[name])
-	}), " ")
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 
@@ -14,7 +13,7 @@ import (
 
 func (c *cli) connectionCommand() *cobra.Command {
 	return group("connection", "List and close the connections of every protocol",
-		clientList(c, "connections", "began, channels, consumers", client.Admin.Connections,
+		clientList(c, "connections", "began, channels, consumers", (*client.Conn).SearchConnections,
 			"NAME,CLIENT,PROTOCOL,NODE,USER,VHOST,TLS,BEGAN,HELD,CHANNELS,CONSUMERS", func(i client.ConnectionInfo) []string {
 				return []string{
 					i.Connection, i.ClientName, i.Protocol, i.Node, i.User, i.VHost, yesNo(i.TLS), timestamp(i.Began), yesNo(i.Held),
@@ -27,7 +26,7 @@ func (c *cli) connectionCommand() *cobra.Command {
 
 func (c *cli) channelCommand() *cobra.Command {
 	return group("channel", "List AMQP channels",
-		clientList(c, "channels", "prefetch, unacked, unconfirmed, consumers", client.Admin.Channels,
+		clientList(c, "channels", "prefetch, unacked, unconfirmed, consumers", (*client.Conn).SearchChannels,
 			"CONNECTION,NUMBER,CLIENT,USER,VHOST,MODE,PREFETCH,GLOBAL,UNACKED,UNCONFIRMED,CONSUMERS", func(i client.ChannelInfo) []string {
 				return []string{
 					i.Connection, strconv.Itoa(i.Number), i.ClientName, i.User, i.VHost, channelMode(i),
@@ -39,7 +38,7 @@ func (c *cli) channelCommand() *cobra.Command {
 
 func (c *cli) consumerCommand() *cobra.Command {
 	return group("consumer", "List the consumers of queues and streams",
-		clientList(c, "consumers", "queue, tag, prefetch, unacked", client.Admin.Consumers,
+		clientList(c, "consumers", "queue, tag, prefetch, unacked", (*client.Conn).SearchConsumers,
 			"QUEUE,VHOST,GROUP,TAG,CLIENT,CONNECTION,CHANNEL,PREFETCH,UNACKED,ACTIVE,EXCLUSIVE,ACKS", func(i client.ConsumerInfo) []string {
 				return []string{
 					i.Queue, i.VHost, i.Group, i.Tag, i.ClientName, i.Connection, unlessZero(i.Channel), unlessZero(i.Prefetch), strconv.Itoa(i.Unacked),
@@ -67,44 +66,33 @@ func unlessZero(n int) string {
 }
 
 // clientList makes the command that lists one of the three.
-func clientList[Row any](c *cli, what, sorts string,
-	list func(client.Admin, context.Context, client.ListQuery) (client.Page[Row], error), heading string, row func(Row) []string,
+func clientList[Row any](c *cli, what, orders string,
+	list func(*client.Conn, context.Context, client.ClientSearch) (client.Listing[Row], error), heading string, row func(Row) []string,
 ) *cobra.Command {
-	var q client.ListQuery
-	cmd := &cobra.Command{
-		Use:   "list [TEXT]",
-		Short: "List the cluster's " + what + ", or those with TEXT in a name",
-		Long:  "List the cluster's " + what + ", or those with TEXT in a name. It covers every virtual host, unless --vhost names one.",
-	}
-	flags := cmd.Flags()
-	flags.StringVar(&q.User, "user", "", "only this user's")
-	flags.StringVar(&q.Node, "node", "", "only this node's")
-	flags.StringVar(&q.Protocol, "protocol", "", "only those of grpc, amqp or rocketmq")
-	flags.StringVar(&q.Connection, "connection", "", "only those of the connection with this `name`")
+	var search client.ClientSearch
+	cmd := &cobra.Command{Use: "list", Short: "List " + what + ", in every virtual host that you may see or in --vhost"}
+	flags, names := cmd.Flags(), "the connection's name, its client's or its user's"
 	if what == "consumers" {
-		flags.StringVar(&q.Queue, "queue", "", "only this queue's, or this stream's")
+		names += ", or their queue, group or tag"
+		flags.StringVar(&search.Queue, "queue", "", "only this queue's, or this stream's")
 	}
-	flags.BoolVar(&q.Regex, "regex", false, "take TEXT as a regular expression")
-	flags.StringVar(&q.Sort, "sort", "", "one of "+sorts+", connection, client, node, protocol, user, vhost (default: the oldest connection first)")
-	flags.BoolVar(&q.Reverse, "reverse", false, "reverse the order")
-	flags.IntVar(&q.Offset, "offset", 0, "skip this many")
-	flags.IntVar(&q.Limit, "limit", 0, "show at most this many")
-	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
-		if q.Offset < 0 || q.Limit < 0 {
-			return misuse(cmd, "--offset and --limit cannot be negative")
+	addPageFlags(cmd, &search.Search, names)
+	flags.StringVar(&search.User, "user", "", "only this user's")
+	flags.StringVar(&search.Node, "node", "", "only this node's")
+	flags.StringVar(&search.Protocol, "protocol", "", "only those of grpc, amqp or rocketmq")
+	flags.StringVar(&search.Connection, "connection", "", "only those of the connection with this `name`")
+	flags.StringVar(&search.Order, "sort", "", "the `order`: "+orders+", connection, client, node, protocol, user, vhost (default: the oldest connection first)")
+	flags.BoolVar(&search.Reverse, "reverse", false, "turn the order round")
+	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, _ []string) error {
+		search.AllVHosts = c.vhost == ""
+		found, err := list(conn, ctx, search)
+		if err != nil {
+			return err
 		}
-		q.VHost, q.Text = c.vhost, optional(args, 0)
-		page, err := list(conn.Admin(), ctx, q)
-		if err == nil {
-			err = printList(c, page.Rows, heading, row)
+		if err := printPage(c, found, heading, row); err != nil || len(found.SilentNodes) == 0 {
+			return err
 		}
-		if err == nil && q.Limit == 0 && q.Offset+len(page.Rows) < page.Matched {
-			fmt.Fprintf(os.Stderr, "These are %d of %d; filter the list to see the rest.\n", len(page.Rows), page.Matched)
-		}
-		if err == nil && len(page.SilentNodes) > 0 {
-			return fmt.Errorf("the list lacks the %s of %s, which did not answer; see `ferry cluster status`", what, strings.Join(page.SilentNodes, ", "))
-		}
-		return err
+		return fmt.Errorf("the list lacks the %s of %s, which did not answer; see `ferry cluster status`", what, strings.Join(found.SilentNodes, ", "))
 	})
 	return cmd
 }

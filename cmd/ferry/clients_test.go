@@ -21,6 +21,10 @@ func TestListingAndClosingConnections(t *testing.T) {
 	}
 	sh.prints("[]\n", "channel", "list", "--json")
 	sh.prints("[]\n", "consumer", "list", "--queue", "other", "--json")
+	sh.prints("[]\n", "consumer", "list", "--filter", "other", "--json")
+	if found := decode[[]struct{ Queue string }](sh, "consumer", "list", "--filter", "^JOBS", "--regex", "--vhost", "/"); len(found) != 1 {
+		t.Errorf("got %+v", found)
+	}
 	busiest := decode[[]struct{ Connection string }](sh, "connection", "list", "--sort", "consumers", "--reverse", "--limit", "1")
 	sh.prints("Closed 1 connection.\n", "connection", "close", busiest[0].Connection, "--reason", "enough")
 	proctest.Await(t, "the consumer is back on a new connection", func() bool {

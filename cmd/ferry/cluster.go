@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/lists"
 )
 
 func (c *cli) clusterCommand() *cobra.Command {
@@ -26,7 +25,9 @@ func (c *cli) clusterCommand() *cobra.Command {
 			Short:             "Let a drained node serve again",
 			ValidArgsFunction: c.completeArgs(nodeNames),
 			RunE: func(cmd *cobra.Command, args []string) error {
-				return c.unconnected(cmd.Context(), func(ctx context.Context, url string) error { return client.UndrainNode(ctx, url, args[0]) })
+				return c.reach(cmd.Context(), func(ctx context.Context, url string, option client.DialOption) error {
+					return client.UndrainNode(ctx, url, args[0], option)
+				})
 			},
 		},
 		&cobra.Command{
@@ -51,9 +52,4 @@ func (c *cli) clusterCommand() *cobra.Command {
 		c.verifyCommand(),
 		c.recoverCommand(),
 	)
-}
-
-func nodeNames(ctx context.Context, conn *client.Conn) ([]string, error) {
-	cluster, err := conn.Admin().Cluster(ctx)
-	return lists.Map(cluster.Nodes, func(n client.Node) string { return n.Name }), err
 }

@@ -32,8 +32,8 @@ func (c *cli) clusterStatusCommand() *cobra.Command {
 }
 
 func (c *cli) clusterStatus(ctx context.Context) (cluster client.Cluster, err error) {
-	err = c.unconnected(ctx, func(ctx context.Context, url string) error {
-		cluster, err = client.ClusterStatus(ctx, url)
+	err = c.reach(ctx, func(ctx context.Context, url string, option client.DialOption) error {
+		cluster, err = client.ClusterStatus(ctx, url, option)
 		return err
 	})
 	return cluster, err

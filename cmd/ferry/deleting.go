@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/lists"
 )
 
 // A finder returns client.ErrNotFound if nothing has the name.
@@ -49,9 +48,4 @@ func findStream(ctx context.Context, conn *client.Conn, name string) error {
 func findUser(ctx context.Context, conn *client.Conn, name string) error {
 	_, err := conn.Admin().User(ctx, name)
 	return err
-}
-
-func vhostNames(ctx context.Context, conn *client.Conn) ([]string, error) {
-	vhosts, err := conn.Admin().VHosts(ctx)
-	return lists.Map(vhosts, func(v client.VHost) string { return v.Name }), err
 }

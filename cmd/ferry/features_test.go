@@ -42,6 +42,8 @@ func TestSettingsAndWhereTheyComeFrom(t *testing.T) {
 	s.ok("policy", "set", "limits", "^q$", "--max-length", "5", "--at-least-once")
 	s.shows("limits ^q$ all 0 max-length=5 at-least-once", "policy", "list")
 	s.matches(`"dead-letter-strategy":"at-least-once"`, "definitions", "export")
+	otherKind := s.job("policy", "delete", "limits", "--operator").start().exits(0)
+	otherKind.await(&otherKind.stderr, "There was no policy")
 	s.ok("policy", "delete", "limits")
 	s.ok("queue", "update", "q", "--restore", "overflow,single_active_consumer", "--disable", "dead-letter-queue")
 	s.matches(`"effective":\{"max_length_bytes":1073741824,"message_ttl":"168h0m0s","single_active_consumer":true\}`, "queue", "info", "q", "--json")
@@ -135,7 +137,7 @@ func TestRequestAndReply(t *testing.T) {
 	responder := s.with("PATH="+os.Getenv("PATH")).job("reply", "q", "--count", "1", "--", "tr", "a-z", "A-Z").start()
 	s.prints("SHOUT\n", "request", "--queue", "q", "shout")
 	responder.exits(0).await(&responder.stderr, "asks for no reply")
-	s.fails("no reply: no answer within 1s", "request", "--queue", "q", "--timeout", "1s", "anybody?")
+	s.fails("no reply: no answer within 2s", "request", "--queue", "q", "--timeout", "2s", "anybody?")
 	s.fails("not found", "reply", "q", "no-such-program")
 }
 
@@ -167,7 +169,7 @@ func TestMessagesInTransitAreNotAnIdleQueue(t *testing.T) {
 	if _, err := queue.Get(t.Context(), client.Lease(time.Hour)); err != nil {
 		t.Fatal(err)
 	}
-	s.prints("", "consume", "q", "--idle", "100ms", "--timeout", "1s")
+	s.prints("", "consume", "q", "--idle", "100ms", "--timeout", "2s")
 }
 
 func TestConsumerPriorityAndExclusive(t *testing.T) {

@@ -31,6 +31,14 @@ func (l *limits) check(cmd *cobra.Command) error {
 	return checkCount(cmd, l.count)
 }
 
+// checkCount judges the value of --count, whose absence means no limit.
+func checkCount(cmd *cobra.Command, count int) error {
+	if cmd.Flags().Changed("count") && count < 1 {
+		return fmt.Errorf("--count is %d; give 1 or more", count)
+	}
+	return nil
+}
+
 // errFinished is why following stops when nothing is wrong.
 var errFinished = errors.New("finished")
 

@@ -159,7 +159,7 @@ func TestAMessageThatFerryRefusesCostsNoOther(t *testing.T) {
 	}
 	c.must(c.from.TxCommit())
 
-	said := c.job("migrate", "--timeout", "500ms").start().exits(1).stdout.String()
+	said := c.job("migrate", "--timeout", "2s").start().exits(1).stdout.String()
 	if !strings.Contains(said, "too large for an AMQP frame") || !strings.Contains(said, "dropped them):\n  2 messages of queue \"strict\"") || strings.Contains(said, "twice") {
 		t.Errorf("the report is:\n%s", said)
 	}

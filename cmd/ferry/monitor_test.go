@@ -27,7 +27,7 @@ func TestAnOperatorSeesWhatIsStuck(t *testing.T) {
 	for want, args := range map[string][]string{
 		"[orders.eu mail orders.asia]": {"--stuck", "--sort", "Depth"},
 		"[orders.eu orders.asia]":      {"--filter", "ORDERS.", "--reverse"},
-		"[idle log]":                   {"--filter", "^[il]", "--regex", "--streams"},
+		"[idle log]":                   {"--filter", "^[iL]", "--regex", "--streams"},
 		"[mail]":                       {"--offset", "1", "--limit", "1", "--all-vhosts"},
 	} {
 		found := decode[[]client.QueueStatus](s, append([]string{"queue", "list"}, args...)...)

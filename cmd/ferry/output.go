@@ -5,8 +5,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,6 +17,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/ferrymq/ferry/internal/lists"
 )
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
@@ -142,4 +146,10 @@ func showProgress(busy bool, status func() string) (stop func()) {
 		close(stopped)
 		showing.Wait()
 	}
+}
+
+func formatPairs[K ~string, V any](pairs map[K]V) string {
+	return strings.Join(lists.Map(slices.Sorted(maps.Keys(pairs)), func(name K) string {
+		return fmt.Sprintf("%s=%v", name, pairs[name])
+	}), " ")
 }

@@ -3,11 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/lists"
 )
 
 func (c *cli) policyCommand() *cobra.Command {
@@ -40,7 +40,14 @@ func (c *cli) policyCommand() *cobra.Command {
 func (c *cli) policyDeleteCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "delete POLICY", Short: "Delete a policy", ValidArgsFunction: c.completeArgs(policyNames)}
 	operator := cmd.Flags().Bool("operator", false, "delete the operator policy of that name")
-	cmd.RunE = c.run(deleting("policy", among(policyNames), func(ctx context.Context, conn *client.Conn, args []string) error {
+	find := func(ctx context.Context, conn *client.Conn, name string) error {
+		policies, err := conn.Admin().Policies(ctx)
+		if err == nil && !slices.ContainsFunc(policies, func(p client.Policy) bool { return p.Name == name && p.Operator == *operator }) {
+			return client.ErrNotFound
+		}
+		return err
+	}
+	cmd.RunE = c.run(deleting("policy", find, func(ctx context.Context, conn *client.Conn, args []string) error {
 		if *operator {
 			return conn.Admin().DeleteOperatorPolicy(ctx, args[0])
 		}
@@ -69,9 +76,4 @@ Of several policies that match, only the one with the highest priority applies.`
 		return conn.Admin().SetPolicy(ctx, policy)
 	})
 	return cmd
-}
-
-func policyNames(ctx context.Context, conn *client.Conn) ([]string, error) {
-	policies, err := conn.Admin().Policies(ctx)
-	return lists.Map(policies, func(p client.Policy) string { return p.Name }), err
 }

@@ -15,7 +15,13 @@ func (c *cli) queueCommand() *cobra.Command {
 	queue := func(conn *client.Conn, name string) bindable { return conn.Queue(name) }
 	return group("queue", "Declare, change, bind, inspect and delete queues",
 		c.queueDeclareCommand(),
-		c.queueUpdateCommand(),
+		updateCommand(c, forQueues, (*client.Conn).Queue, &cobra.Command{
+			Use:   "update QUEUE",
+			Short: "Change a running queue's settings; applications may go on declaring it as it was",
+			Example: `  ferry queue update orders --max-length-bytes 1GiB --overflow reject-publish
+  ferry queue update orders --disable message-ttl --restore max-length-bytes,overflow`,
+			ValidArgsFunction: c.completeArgs(queueNames),
+		}),
 		c.bindCommand("bind QUEUE EXCHANGE [KEY]", "Have an exchange route to a queue", queueNames, queue, bindable.Bind),
 		c.bindCommand("unbind QUEUE EXCHANGE [KEY]", "Remove a binding to a queue", queueNames, queue, bindable.Unbind),
 		c.queueListCommand(),
@@ -78,25 +84,6 @@ func (c *cli) queueDeclareCommand() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) queueUpdateCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "update QUEUE",
-		Short: "Change a running queue's settings; applications may go on declaring it as it was",
-		Example: `  ferry queue update orders --max-length-bytes 1GiB --overflow reject-publish
-  ferry queue update orders --disable message-ttl --restore max-length-bytes,overflow`,
-		ValidArgsFunction: c.completeArgs(queueNames),
-	}
-	given := addChangeFlags(cmd, forQueues)
-	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
-		changes, err := given()
-		if err != nil {
-			return err
-		}
-		return conn.Queue(args[0]).Update(ctx, changes...)
-	})
-	return cmd
-}
-
 // onQueue makes a command that takes a queue and has no result.
 func (c *cli) onQueue(name, short string, act func(client.Queue, context.Context) error) *cobra.Command {
 	return &cobra.Command{
@@ -141,12 +128,4 @@ func (c *cli) printDiscarded(count int, err error) error {
 		return err
 	}
 	return c.print(map[string]int{"discarded": count}, "Discarded "+counted(count, "message")+".")
-}
-
-// when is a list of value alone if wanted, and otherwise empty.
-func when[T any](wanted bool, value T) []T {
-	if wanted {
-		return []T{value}
-	}
-	return nil
 }

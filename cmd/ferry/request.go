@@ -31,13 +31,13 @@ Its body is the argument, or else all of standard input.`,
 			if err != nil {
 				return err
 			}
-			return c.request(cmd.Context(), args, func(ctx context.Context, conn *client.Conn, _ []string) error {
+			return c.request(cmd.Context(), args, tellingHolds(func(ctx context.Context, conn *client.Conn, _ []string) error {
 				reply, err := conn.Exchange(to.exchange).Request(ctx, to.key, body, to.options...)
 				if err == nil {
 					_, err = c.messageWriter()(reply)
 				}
 				return err
-			})
+			}))
 		},
 	}
 	c.addMessageFlags(cmd, &message)

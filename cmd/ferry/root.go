@@ -89,6 +89,14 @@ func optional(args []string, i int) string {
 	return ""
 }
 
+// when is a list of value alone if wanted, and otherwise empty.
+func when[T any](wanted bool, value T) []T {
+	if wanted {
+		return []T{value}
+	}
+	return nil
+}
+
 // withoutClientFlags is for a command that is no client. It keeps their flags out of its help,
 // and refuses those that would seem to aim it at a cluster.
 func withoutClientFlags(cmd *cobra.Command) *cobra.Command {

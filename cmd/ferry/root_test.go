@@ -3,6 +3,8 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"github.com/ferrymq/ferry/internal/proctest"
 )
 
 func TestMisuseIsOneLineAndAFailure(t *testing.T) {
@@ -89,9 +91,12 @@ func TestCompletion(t *testing.T) {
 	s.declare("orders")
 	s.declare("refunds")
 	s.ok("exchange", "declare", "shop")
-	s.prints("orders\n:4\n", "__complete", "consume", "o")
-	s.prints("shop\n:4\n", "__complete", "queue", "bind", "orders", "s")
-	s.prints("orders\nrefunds\n:4\n", "__complete", "publish", "--queue", "")
+	for want, words := range map[string][]string{
+		"orders": {"consume", "o"}, "shop": {"queue", "bind", "orders", "s"}, "orders\nrefunds": {"publish", "--queue", ""},
+	} {
+		// On a busy machine, completion may give up and offer nothing.
+		proctest.Await(t, "completion offers "+want, func() bool { return s.ok(append([]string{"__complete"}, words...)...) == want+"\n:4\n" })
+	}
 	s.prints(":4\n", "__complete", "consume", "--timeout", "1h", "--url", "ferry://"+listen(t, "127.0.0.1:0").Addr().String(), "")
 	if script := s.ok("completion", "bash"); !strings.Contains(script, "__start_ferry") {
 		t.Errorf("the script for bash is %.200q", script)

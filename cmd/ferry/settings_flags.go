@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -99,9 +100,13 @@ func addSettingFlags(cmd *cobra.Command, of kinds) *client.Settings {
 	return &settings
 }
 
-// addChangeFlags adds the flags of an update: those of the settings, --disable and --restore.
-// The function that it returns gives the changes, or an error if there are none.
-func addChangeFlags(cmd *cobra.Command, of kinds) func() ([]client.Change, error) {
+// An updatable is a queue or a stream.
+type updatable interface {
+	Update(context.Context, ...client.Change) error
+}
+
+// updateCommand has cmd change settings, by their own flags, --disable and --restore.
+func updateCommand[T updatable](c *cli, of kinds, handle func(*client.Conn, string) T, cmd *cobra.Command) *cobra.Command {
 	settings := addSettingFlags(cmd, of)
 	var known []string
 	for _, flag := range allSettingFlags {
@@ -122,12 +127,14 @@ func addChangeFlags(cmd *cobra.Command, of kinds) func() ([]client.Change, error
 	}
 	add("disable", client.Disable, "switch these `settings` off, whatever the declaration and the policy say")
 	add("restore", client.Restore, "hand these `settings` back to the declaration and the policy")
-	return func() ([]client.Change, error) {
+	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
 		if len(*settings)+len(changes) == 0 {
-			return nil, misuse(cmd, "there is nothing to change; give a setting, --disable or --restore")
+			return misuse(cmd, "there is nothing to change; give a setting, --disable or --restore")
 		}
-		return append(lists.Map(*settings, func(s client.Setting) client.Change { return s }), changes...), nil
-	}
+		set := lists.Map(*settings, func(s client.Setting) client.Change { return s })
+		return handle(conn, args[0]).Update(ctx, append(set, changes...)...)
+	})
+	return cmd
 }
 
 func settingsOfFlag(name string) []client.SettingName {

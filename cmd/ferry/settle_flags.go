@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -55,12 +54,4 @@ func (s settleFlags) of(d *client.Delivery) func(context.Context) error {
 		return func(ctx context.Context) error { return d.RetryAfter(ctx, *s.retryAfter) }
 	}
 	return d.Ack
-}
-
-// checkCount judges the value of --count, whose absence means no limit.
-func checkCount(cmd *cobra.Command, count int) error {
-	if cmd.Flags().Changed("count") && count < 1 {
-		return fmt.Errorf("--count is %d; give 1 or more", count)
-	}
-	return nil
 }

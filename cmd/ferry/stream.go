@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/lists"
 )
 
 func (c *cli) streamCommand() *cobra.Command {
@@ -15,7 +14,12 @@ func (c *cli) streamCommand() *cobra.Command {
 	return group("stream", "Declare, read, change, bind, inspect and delete streams",
 		c.streamDeclareCommand(),
 		c.streamReadCommand(),
-		c.streamUpdateCommand(),
+		updateCommand(c, forStreams, (*client.Conn).Stream, &cobra.Command{
+			Use:               "update STREAM",
+			Short:             "Change a running stream's settings; applications may go on declaring it as it was",
+			Example:           "  ferry stream update events --max-age 30d --disable max-length-bytes",
+			ValidArgsFunction: c.completeArgs(streamNames),
+		}),
 		c.bindCommand("bind STREAM EXCHANGE [KEY]", "Have an exchange route to a stream", streamNames, stream, bindable.Bind),
 		c.bindCommand("unbind STREAM EXCHANGE [KEY]", "Remove a binding to a stream", streamNames, stream, bindable.Unbind),
 		&cobra.Command{
@@ -69,24 +73,6 @@ func (c *cli) streamDeclareCommand() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) streamUpdateCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:               "update STREAM",
-		Short:             "Change a running stream's settings; applications may go on declaring it as it was",
-		Example:           "  ferry stream update events --max-age 30d --disable max-length-bytes",
-		ValidArgsFunction: c.completeArgs(streamNames),
-	}
-	given := addChangeFlags(cmd, forStreams)
-	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
-		changes, err := given()
-		if err != nil {
-			return err
-		}
-		return conn.Stream(args[0]).Update(ctx, changes...)
-	})
-	return cmd
-}
-
 func (c *cli) showStream(ctx context.Context, conn *client.Conn, args []string) error {
 	info, err := conn.Stream(args[0]).Info(ctx)
 	if err != nil {
@@ -110,9 +96,4 @@ func (c *cli) printStreams(streams ...client.StreamInfo) error {
 	return printList(c, streams, "NAME,PARTITIONS,MESSAGES,SIZE,GROUPS", func(s client.StreamInfo) []string {
 		return []string{s.Name, fmt.Sprint(len(s.Partitions)), fmt.Sprint(s.Messages), formatSize(s.Bytes), fmt.Sprint(s.Groups)}
 	})
-}
-
-func streamNames(ctx context.Context, conn *client.Conn) ([]string, error) {
-	streams, err := conn.Streams(ctx)
-	return lists.Map(streams, func(s client.StreamInfo) string { return s.Name }), err
 }

@@ -76,13 +76,13 @@ func (c *cli) txPrepareCommand() *cobra.Command {
 				return err
 			}
 			options := append(when(id != "", client.TransactionID(client.TxID(id))), when(checkAfter != 0, client.CheckAfter(checkAfter))...)
-			return c.request(cmd.Context(), args, func(ctx context.Context, conn *client.Conn, _ []string) error {
+			return c.request(cmd.Context(), args, tellingHolds(func(ctx context.Context, conn *client.Conn, _ []string) error {
 				id, err := to.gather(conn, bodies).Prepare(ctx, producers, options...)
 				if err != nil {
 					return err
 				}
 				return c.print(map[string]client.TxID{"id": id}, string(id))
-			})
+			}))
 		},
 	}
 	c.addMessageFlags(cmd, &message)

@@ -165,3 +165,23 @@ func (v numberValue[T]) Set(text string) error {
 	}
 	return nil
 }
+
+// formatAge keeps two units at most, and is empty for no age.
+func formatAge(age time.Duration) string {
+	switch {
+	case age == 0:
+		return ""
+	case age >= day:
+		age = age.Truncate(time.Hour)
+	case age >= time.Hour:
+		age = age.Truncate(time.Minute)
+	}
+	return formatDuration(age.Truncate(time.Second))
+}
+
+func formatRate(rate float64) string {
+	if rate > 0 && rate < 10 {
+		return fmt.Sprintf("%.1f", rate)
+	}
+	return fmt.Sprintf("%.0f", rate)
+}

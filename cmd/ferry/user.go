@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -17,7 +16,7 @@ import (
 func (c *cli) userCommand() *cobra.Command {
 	return group("user", "Manage users and their permissions",
 		c.userAddCommand(),
-		c.withPassword(&cobra.Command{Use: "passwd USER", Short: "Change a user's password"},
+		c.askingForPassword(&cobra.Command{Use: "passwd USER", Short: "Change a user's password"},
 			func(ctx context.Context, conn *client.Conn, user, password string, hash *client.PasswordHash) error {
 				if hash != nil {
 					return conn.Admin().SetPasswordHash(ctx, user, *hash)
@@ -35,7 +34,7 @@ func (c *cli) userCommand() *cobra.Command {
 			Example: "  ferry user limit shop max-connections 100\n  ferry user limit shop max-channels off",
 		}, client.Admin.LimitUser),
 		c.userKeyCommand(),
-		c.userShowCommand(),
+		c.userInfoCommand(),
 		c.userHashCommand(),
 		&cobra.Command{
 			Use:   "revoke USER",
@@ -57,7 +56,7 @@ func (c *cli) userCommand() *cobra.Command {
 					return err
 				}
 				return printList(c, users, "NAME,TAGS,PERMISSIONS,LIMITS", func(u client.User) []string {
-					return []string{u.Name, strings.Join(u.Tags, ","), strings.Join(lists.Map(u.Permissions, formatPermissions), "; "), formatLimits(u.Limits)}
+					return []string{u.Name, strings.Join(u.Tags, ","), strings.Join(lists.Map(u.Permissions, formatPermissions), "; "), formatPairs(u.Limits)}
 				})
 			}),
 		},
@@ -71,14 +70,10 @@ func (c *cli) userCommand() *cobra.Command {
 	)
 }
 
-func formatPermissions(p client.Permissions) string {
-	return fmt.Sprintf("%s configure='%s' write='%s' read='%s'", p.VHost, p.Configure, p.Write, p.Read)
-}
-
 func (c *cli) userAddCommand() *cobra.Command {
 	var administrator bool
 	var tagList string
-	cmd := c.withPassword(&cobra.Command{Use: "add USER", Short: "Create a user, with no permissions"},
+	cmd := c.askingForPassword(&cobra.Command{Use: "add USER", Short: "Create a user, with no permissions"},
 		func(ctx context.Context, conn *client.Conn, user, password string, hash *client.PasswordHash) (err error) {
 			tags := splitTags(tagList)
 			if administrator && !slices.Contains(tags, client.Administrator) {
@@ -103,8 +98,8 @@ func (c *cli) userAddCommand() *cobra.Command {
 // A passwordAction is given a hash, which may be that of no password, or else a password.
 type passwordAction func(ctx context.Context, conn *client.Conn, user, password string, hash *client.PasswordHash) error
 
-// withPassword has cmd ask for a password before it connects, so that typing does not count against --timeout.
-func (c *cli) withPassword(cmd *cobra.Command, act passwordAction) *cobra.Command {
+// askingForPassword has cmd ask for a password before it connects, so that typing does not count against --timeout.
+func (c *cli) askingForPassword(cmd *cobra.Command, act passwordAction) *cobra.Command {
 	fromStdin := cmd.Flags().Bool("password-stdin", false, "read the password from standard input, as is done whenever that is no terminal")
 	algorithm := cmd.Flags().String("hashed", "", "read a password_hash in place of the password, made with this `algorithm`, such as rabbit_password_hashing_sha256")
 	none := cmd.Flags().Bool("no-password", false, "leave the user with no password, to log in by certificate or access key")
@@ -128,33 +123,77 @@ func (c *cli) withPassword(cmd *cobra.Command, act passwordAction) *cobra.Comman
 	return cmd
 }
 
-func (c *cli) userGrantCommand() *cobra.Command {
-	var permissions client.Permissions
-	var all bool
-	cmd := &cobra.Command{
-		Use:   "grant USER",
-		Short: "Replace a user's permissions on the virtual host",
-		Long: `Replace a user's permissions on the virtual host that --vhost or the URL names.
-Each is a regular expression, not anchored, on the names of queues and exchanges. One that is left out allows nothing.
-The default exchange, through which --queue publishes, is called amq.default here.`,
-		Example: `  ferry user grant alice --all
-  ferry user grant billing --vhost shop --write '^invoices$' --read '^orders\.'`,
-		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) (err error) {
-			if all == (permissions != client.Permissions{}) {
-				return errors.New("say what to allow: either --all, or any of --configure, --write and --read")
-			}
-			if all {
-				permissions = client.Permissions{Configure: ".*", Write: ".*", Read: ".*"}
-			}
-			if permissions.VHost, err = c.currentVHost(); err != nil {
+// retag changes one tag, and keeps the rest.
+func (c *cli) retag(use, short string, administrator bool) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short,
+		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+			user, err := conn.Admin().User(ctx, args[0])
+			if err != nil {
 				return err
 			}
-			return conn.Admin().Grant(ctx, args[0], permissions)
+			tags := slices.DeleteFunc(user.Tags, func(tag string) bool { return tag == client.Administrator })
+			if administrator {
+				tags = slices.Insert(tags, 0, client.Administrator)
+			}
+			return conn.Admin().SetTags(ctx, args[0], tags...)
 		}),
 	}
-	cmd.Flags().BoolVar(&all, "all", false, "allow everything in the virtual host")
-	cmd.Flags().StringVar(&permissions.Configure, "configure", "", "a `pattern` of what the user may declare and delete")
-	cmd.Flags().StringVar(&permissions.Write, "write", "", "a `pattern` of what the user may publish to, and bind as a target")
-	cmd.Flags().StringVar(&permissions.Read, "read", "", "a `pattern` of what the user may consume and purge, and bind as a source")
-	return cmd
+}
+
+func (c *cli) userTagsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "tags USER TAGS",
+		Short: "Replace a user's tags",
+		Long: `Replace a user's tags, with commas between them. Any text is kept, and these have a meaning:
+  management     may use the HTTP API and the console
+  policymaker    also manages the policies of their own virtual hosts
+  monitoring     also sees every virtual host, connection and node
+  administrator  all of these, and manages users, virtual hosts and the cluster
+  impersonator   may publish with another user's id; no other tag includes it`,
+		Example: `  ferry user tags alice monitoring,policymaker
+  ferry user tags alice ''`,
+		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+			return conn.Admin().SetTags(ctx, args[0], splitTags(args[1])...)
+		}),
+	}
+}
+
+func splitTags(text string) []string {
+	return slices.DeleteFunc(lists.Map(strings.Split(text, ","), strings.TrimSpace), func(tag string) bool { return tag == "" })
+}
+
+func (c *cli) userInfoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "info [USER]",
+		Short: "Show a user's tags, permissions and limits, or your own",
+		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+			u, err := conn.Admin().User(ctx, optional(args, 0))
+			if err != nil {
+				return err
+			}
+			lines := []string{"name:        " + u.Name, "tags:        " + strings.Join(u.Tags, ","), "limits:      " + formatPairs(u.Limits)}
+			for _, p := range u.Permissions {
+				lines = append(lines, "permissions: "+formatPermissions(p))
+			}
+			for _, p := range u.TopicPermissions {
+				lines = append(lines, fmt.Sprintf("topics:      %s %s write='%s' read='%s'", p.VHost, p.Exchange, p.Write, p.Read))
+			}
+			return c.print(u, lines...)
+		}),
+	}
+}
+
+func (c *cli) userHashCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "hash USER",
+		Short: "Print the hash of a user's password, as --hashed takes it",
+		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
+			hash, err := conn.Admin().PasswordHash(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return c.print(hash, "algorithm: "+hash.Algorithm, "hash:      "+hash.Hash)
+		}),
+	}
 }

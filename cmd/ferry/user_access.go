@@ -4,89 +4,45 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/lists"
 )
 
-// retag changes one tag, and keeps the rest.
-func (c *cli) retag(use, short string, administrator bool) *cobra.Command {
-	return &cobra.Command{
-		Use: use, Short: short,
-		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
-			user, err := conn.Admin().User(ctx, args[0])
-			if err != nil {
+func (c *cli) userGrantCommand() *cobra.Command {
+	var permissions client.Permissions
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "grant USER",
+		Short: "Replace a user's permissions on the virtual host",
+		Long: `Replace a user's permissions on the virtual host that --vhost or the URL names.
+Each is a regular expression, not anchored, on the names of queues and exchanges. One that is left out allows nothing.
+The default exchange, through which --queue publishes, is called amq.default here.`,
+		Example: `  ferry user grant alice --all
+  ferry user grant billing --vhost shop --write '^invoices$' --read '^orders\.'`,
+		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) (err error) {
+			if all == (permissions != client.Permissions{}) {
+				return errors.New("say what to allow: either --all, or any of --configure, --write and --read")
+			}
+			if all {
+				permissions = client.Permissions{Configure: ".*", Write: ".*", Read: ".*"}
+			}
+			if permissions.VHost, err = c.currentVHost(); err != nil {
 				return err
 			}
-			tags := slices.DeleteFunc(user.Tags, func(tag string) bool { return tag == client.Administrator })
-			if administrator {
-				tags = slices.Insert(tags, 0, client.Administrator)
-			}
-			return conn.Admin().SetTags(ctx, args[0], tags...)
+			return conn.Admin().Grant(ctx, args[0], permissions)
 		}),
 	}
+	cmd.Flags().BoolVar(&all, "all", false, "allow everything in the virtual host")
+	cmd.Flags().StringVar(&permissions.Configure, "configure", "", "a `pattern` of what the user may declare and delete")
+	cmd.Flags().StringVar(&permissions.Write, "write", "", "a `pattern` of what the user may publish to, and bind as a target")
+	cmd.Flags().StringVar(&permissions.Read, "read", "", "a `pattern` of what the user may consume and purge, and bind as a source")
+	return cmd
 }
 
-func (c *cli) userTagsCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "tags USER TAGS",
-		Short: "Replace a user's tags",
-		Long: `Replace a user's tags, with commas between them. Any text is kept, and these have a meaning:
-  management     may use the HTTP API and the console
-  policymaker    also manages the policies of their own virtual hosts
-  monitoring     also sees every virtual host, connection and node
-  administrator  all of these, and manages users, virtual hosts and the cluster
-  impersonator   may publish with another user's id; no other tag includes it`,
-		Example: `  ferry user tags alice monitoring,policymaker
-  ferry user tags alice ''`,
-		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
-			return conn.Admin().SetTags(ctx, args[0], splitTags(args[1])...)
-		}),
-	}
-}
-
-func splitTags(text string) []string {
-	return slices.DeleteFunc(lists.Map(strings.Split(text, ","), strings.TrimSpace), func(tag string) bool { return tag == "" })
-}
-
-func (c *cli) userShowCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "show [USER]",
-		Short: "Show a user's tags, permissions and limits, or your own",
-		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
-			u, err := conn.Admin().User(ctx, optional(args, 0))
-			if err != nil {
-				return err
-			}
-			lines := []string{"name:        " + u.Name, "tags:        " + strings.Join(u.Tags, ","), "limits:      " + formatLimits(u.Limits)}
-			for _, p := range u.Permissions {
-				lines = append(lines, "permissions: "+formatPermissions(p))
-			}
-			for _, p := range u.TopicPermissions {
-				lines = append(lines, fmt.Sprintf("topics:      %s %s write='%s' read='%s'", p.VHost, p.Exchange, p.Write, p.Read))
-			}
-			return c.print(u, lines...)
-		}),
-	}
-}
-
-func (c *cli) userHashCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "hash USER",
-		Short: "Print the hash of a user's password, as --hashed takes it",
-		RunE: c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
-			hash, err := conn.Admin().PasswordHash(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return c.print(hash, "algorithm: "+hash.Algorithm, "hash:      "+hash.Hash)
-		}),
-	}
+func formatPermissions(p client.Permissions) string {
+	return fmt.Sprintf("%s configure='%s' write='%s' read='%s'", p.VHost, p.Configure, p.Write, p.Read)
 }
 
 func (c *cli) userGrantTopicCommand() *cobra.Command {
@@ -130,22 +86,13 @@ func (c *cli) userClearTopicCommand() *cobra.Command {
 // limitCommand sets a limit of a user or of a virtual host.
 func (c *cli) limitCommand(cmd *cobra.Command, set func(client.Admin, context.Context, string, client.Limit, int64) error) *cobra.Command {
 	cmd.RunE = c.run(func(ctx context.Context, conn *client.Conn, args []string) error {
-		value, err := strconv.ParseInt(args[2], 10, 64)
+		value, err := parseCount(args[2])
 		if args[2] == "off" {
 			value = client.NoLimit
 		} else if err != nil {
 			return fmt.Errorf("the limit is %q; give a whole number, or off for none", args[2])
 		}
-		return set(conn.Admin(), ctx, args[0], client.Limit(args[1]), value)
+		return set(conn.Admin(), ctx, args[0], client.Limit(args[1]), int64(value))
 	})
 	return cmd
-}
-
-func formatLimits(limits map[client.Limit]int64) string {
-	var pairs []string
-	for limit, value := range limits {
-		pairs = append(pairs, fmt.Sprint(limit, "=", value))
-	}
-	slices.Sort(pairs)
-	return strings.Join(pairs, " ")
 }

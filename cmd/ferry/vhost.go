@@ -49,7 +49,7 @@ func (c *cli) vhostCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return printList(c, vhosts, "NAME,STORED,QUOTA,QUEUES,DELAYED,UNDECIDED,PARKED,DISCARDED,LIMITS,DEFAULT TYPE,TAGS,DESCRIPTION", func(v client.VHost) []string {
+				return printList(c, vhosts, "NAME,STORED,QUOTA,QUEUES,DELAYED,UNDECIDED,PARKED,DISCARDED,LIMITS,DEFAULT-TYPE,TAGS,DESCRIPTION", func(v client.VHost) []string {
 					maps.DeleteFunc(v.Discarded, func(_ string, count uint64) bool { return count == 0 })
 					var quota string
 					if v.QuotaBytes != 0 {
@@ -58,7 +58,7 @@ func (c *cli) vhostCommand() *cobra.Command {
 					return []string{
 						v.Name, formatSize(v.StoredBytes), quota,
 						fmt.Sprint(v.Queues), fmt.Sprint(v.Delayed), fmt.Sprint(v.Undecided), fmt.Sprint(v.Parked), formatPairs(v.Discarded),
-						formatLimits(v.Limits), v.DefaultQueueType, strings.Join(v.Tags, ","), v.Description,
+						formatPairs(v.Limits), v.DefaultQueueType, strings.Join(v.Tags, ","), v.Description,
 					}
 				})
 			}),

@@ -61,7 +61,7 @@ func rpcs() []rpc {
 		{reflection, schema, `{"list_services":""}`},
 		{"grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", schema, `{"list_services":""}`},
 
-		{"Broker/Connect", anyUser, `{}`}, // Each call that uses the connection names its own virtual host.
+		{"Broker/Connect", anyUser, `{}`}, // The calls that use the connection need the permissions.
 		{"Broker/Publish", may(write), toQueue},
 		{"Broker/Publish", may(write), toExchange},
 		{"Broker/Publish", may(write), `{"queue":"$QUEUE","message":{},"delay":"60s"}`},
@@ -123,9 +123,9 @@ func rpcs() []rpc {
 		{"Monitor/SearchGroups", observer.toSee("$GROUP"), everywhere},
 		{"Monitor/TraceRoute", observer, toExchange},
 
-		{"Clients/ListConnections", monitors.toSee("$CLIENT"), `{}`},
-		{"Clients/ListChannels", monitors.toSee("$CLIENT"), `{}`},
-		{"Clients/ListConsumers", observer.toSee("$CLIENT"), `{}`},
+		{"Clients/SearchConnections", monitors.toSee("$CLIENT"), everywhere},
+		{"Clients/SearchChannels", monitors.toSee("$CLIENT"), everywhere},
+		{"Clients/SearchConsumers", observer.toSee("$CLIENT"), everywhere},
 		{"Clients/CloseConnections", administrators, `{"connection":"$CONNECTION"}`},
 		{"Clients/CloseConnections", administrators, `{"user":"$CLIENT"}`},
 

@@ -40,6 +40,7 @@ type bridged struct {
 func (s *Server) register(unguarded grpc.ServiceDesc, implementation any) {
 	service := guard(unguarded, s.node)
 	s.grpc.RegisterService(service, implementation)
+	s.services = append(s.services, service.ServiceName)
 	described, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service.ServiceName))
 	add := func(name string, serve func(*jsonCall) error) {
 		method := described.(protoreflect.ServiceDescriptor).Methods().ByName(protoreflect.Name(name))

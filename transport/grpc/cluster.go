@@ -15,7 +15,7 @@ func (a *admin) GetCluster(ctx context.Context, _ *api.GetClusterRequest) (*api.
 	}
 	cluster := a.node.Status(ctx)
 	if cluster.Alarm != "" {
-		cluster.Alarm = a.node.Held(ctx.Value(callerKey{}).(fsm.Caller)) // With the queues that this caller may know of.
+		cluster.Alarm = a.node.Held(callerOf(ctx)) // With the queues that this caller may know of.
 	}
 	return &api.GetClusterResponse{
 		Leader: cluster.Leader, Version: uint32(cluster.Version), Alarm: asText(cluster.Alarm), AmqpPort: uint32(a.node.AMQPPort()),

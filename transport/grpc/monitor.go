@@ -19,7 +19,11 @@ type monitor struct {
 }
 
 func fromSearch(s *api.Search) fsm.Search {
-	return fsm.Search{AllVHosts: s.GetAllVhosts(), Text: s.GetText(), Pattern: s.GetPattern(), Offset: int(s.GetOffset()), Limit: int(s.GetLimit())}
+	search := fsm.Search{AllVHosts: s.GetAllVhosts(), Text: s.GetText(), Offset: int(s.GetOffset()), Limit: int(s.GetLimit())}
+	if s.GetRegex() {
+		search.Text, search.Pattern = "", "(?i)"+search.Text
+	}
+	return search
 }
 
 func toFound[T any](l fsm.Listing[T]) *api.Found {
@@ -94,11 +98,7 @@ func (m *monitor) GetOverview(ctx context.Context, req *api.GetOverviewRequest) 
 	if err != nil {
 		return nil, err
 	}
-	vhost := c.caller.VHost
-	if req.GetAllVhosts() {
-		vhost = ""
-	}
-	clients, err := c.session.CountClients(ctx, c.caller, vhost)
+	clients, err := c.session.CountClients(ctx, c.caller, c.vhostUnless(req.GetAllVhosts()))
 	return &api.GetOverviewResponse{
 		Summary: toSummary(o.Summary), Vhosts: lists.Map(o.VHosts, toSummary), Connections: uint64(clients.Connections), Channels: uint64(clients.Channels),
 		History: lists.Map(o.History[max(len(o.History)-int(req.GetHistorySeconds()), 0):], func(s fsm.Sample) *api.Sample {

@@ -40,10 +40,11 @@ func streamWindowOf(n *node.Node) int { return max(int(n.Memory().Scaled(streamW
 
 // A Server serves the gRPC API for one node.
 type Server struct {
-	grpc    *grpc.Server
-	node    *node.Node
-	health  *health.Server
-	bridged map[string]bridged // By service and method.
+	grpc     *grpc.Server
+	node     *node.Node
+	health   *health.Server
+	bridged  map[string]bridged // By service and method.
+	services []string           // Those whose health is reported, with "" for the whole server.
 }
 
 // broker and admin implement the services of those names.
@@ -61,7 +62,7 @@ type (
 
 // New returns a server that is not yet listening.
 func New(n *node.Node, gate *secure.Gate) *Server {
-	s := &Server{node: n, health: health.NewServer(), bridged: map[string]bridged{}, grpc: grpc.NewServer(
+	s := &Server{node: n, health: health.NewServer(), bridged: map[string]bridged{}, services: []string{""}, grpc: grpc.NewServer(
 		grpc.Creds(withSockets{insecure.NewCredentials(), gate}),
 		grpc.ForceServerCodecV2(codec{}),
 		grpc.MaxRecvMsgSize(api.MaxRequestBytes),
@@ -108,10 +109,7 @@ func (s *Server) reportHealth() {
 	if s.node.Ready() != nil {
 		status = healthpb.HealthCheckResponse_NOT_SERVING
 	}
-	for _, service := range []string{
-		"", api.Broker_ServiceDesc.ServiceName, api.Admin_ServiceDesc.ServiceName, api.Streams_ServiceDesc.ServiceName,
-		api.Clients_ServiceDesc.ServiceName, api.Monitor_ServiceDesc.ServiceName,
-	} {
+	for _, service := range s.services {
 		s.health.SetServingStatus(service, status)
 	}
 }

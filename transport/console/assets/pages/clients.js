@@ -15,13 +15,13 @@ import { go, href, pageSize } from '../view.js';
 const protocols = { grpc: 'gRPC', amqp: 'AMQP', rocketmq: 'RocketMQ' };
 
 /** @param {View} view */
-const queryOf = ({ params: { vhost, protocol, sort }, search: { text, offset, limit } }) =>
-  ({ vhost, protocol, sort, text, offset, limit, reverse: ['began', 'consumers', 'unacked'].includes(sort ?? '') });
+const requestOf = ({ params: { protocol, sort }, search }) =>
+  ({ search, filter: { protocol }, order: sort, reverse: ['began', 'consumers', 'unacked'].includes(sort ?? '') });
 
 /** @param {View} view @param {string} label */
 const filters = (view, label) => [searchBox(view.params, label), switcher('protocol', view.params.protocol, [['all', 'All'], ...Object.entries(protocols)])];
 
-/** @param {Api.ClientListing} listing */
+/** @param {Api.Found} found */
 const gaps = ({ silentNodes }) => h('div', { class: 'stack' }, silentNodes.length > 0 && banner(`The clients of ${silentNodes.join(', ')} are missing, for want of an answer in time.`, 'warn'));
 
 /** @param {Api.ClientOrigin} origin */
@@ -32,9 +32,9 @@ function client({ connection, clientName }) {
 
 /** @type {Page} */
 export async function connectionsPage(view) {
-  const { connections, listing } = await call('', 'Clients/ListConnections', { query: queryOf(view) });
+  const { connections, found } = await call(view.vhost, 'Clients/SearchConnections', requestOf(view));
   return [
-    heading('Connections', `${count(listing.matched)} open, on all nodes.`), gaps(listing),
+    heading('Connections', `${count(found.matched)} open, on all nodes.`), gaps(found),
     card('', filters(view, 'Search by name, address or user'),
       table(connections, noMatch(view, empty('No client is connected', 'Those of gRPC, AMQP and RocketMQ all show here.')), [
         { title: 'Client', sort: 'client', cell: c => client(c.origin) },
@@ -45,15 +45,15 @@ export async function connectionsPage(view) {
         { title: 'Opened', sort: 'began', cell: c => moment(c.began), style: 'number minor' },
         { title: '', cell: c => button('Close', () => close(c.origin), 'plain danger'), style: 'actions' },
       ], view.params.sort),
-      pager(view, listing.matched)),
+      pager(view, found.matched)),
   ];
 }
 
 /** @type {Page} */
 export async function connectionPage(view) {
-  const query = { connection: view.params.name, limit: pageSize };
+  const request = { search: { allVhosts: true, limit: pageSize }, filter: { connection: view.params.name } };
   const [{ connections: [c] }, { channels }, { consumers }] = await Promise.all([
-    call('', 'Clients/ListConnections', { query }), call('', 'Clients/ListChannels', { query }), call('', 'Clients/ListConsumers', { query }),
+    call('', 'Clients/SearchConnections', request), call('', 'Clients/SearchChannels', request), call('', 'Clients/SearchConsumers', request),
   ]);
   if (!c) throw new Refusal('That connection has closed.', 404);
   const properties = Object.entries(c.properties);
@@ -78,11 +78,11 @@ export async function connectionPage(view) {
 /** @type {Page} */
 export async function consumersPage(view) {
   const sort = view.params.sort ?? 'unacked';
-  const { consumers, listing } = await call('', 'Clients/ListConsumers', { query: queryOf({ ...view, params: { ...view.params, sort } }) });
+  const { consumers, found } = await call(view.vhost, 'Clients/SearchConsumers', requestOf({ ...view, params: { ...view.params, sort } }));
   return [
-    heading('Consumers', 'Of queues and streams, with those that hold the most first.'), gaps(listing),
+    heading('Consumers', 'Of queues and streams, with those that hold the most first.'), gaps(found),
     card('', filters(view, 'Search by queue, client or tag'),
-      consumerTable(consumers, noMatch(view, empty('Nobody is consuming', 'Consumers of queues, and readers of streams, show here.')), true), pager(view, listing.matched)),
+      consumerTable(consumers, noMatch(view, empty('Nobody is consuming', 'Consumers of queues, and readers of streams, show here.')), true), pager(view, found.matched)),
   ];
 }
 

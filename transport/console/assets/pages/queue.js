@@ -69,9 +69,9 @@ export async function queuePage(view) {
 /** @type {Tab} */
 async function activity(view, { vhost, queue }) {
   const { offset, limit } = view.search;
-  const { consumers, listing } = await call('', 'Clients/ListConsumers', { query: { vhost, queue: queue.name, offset, limit } });
+  const { consumers, found } = await call(vhost, 'Clients/SearchConsumers', { search: { offset, limit }, filter: { queue: queue.name } });
   return card('Consumers', false,
-    consumerTable(consumers, empty('It has no consumers', 'Messages wait until one comes.'), false), pager(view, listing.matched));
+    consumerTable(consumers, empty('It has no consumers', 'Messages wait until one comes.'), false), pager(view, found.matched));
 }
 
 /** @type {Tab} */
