@@ -25,6 +25,9 @@ const (
 	lastRoundPause  = time.Second
 )
 
+// errRefused stands in for gRPC's wordy error.
+var errRefused = failf(ErrUnavailable, "connection refused")
+
 // A dialer knows a cluster's addresses, and finds a node that serves.
 type dialer struct {
 	given        []string
@@ -111,7 +114,11 @@ func (d *dialer) search(ctx, lifetime context.Context, greet func(l *link, patie
 				l.close()
 				err = l.tls.explain(err)
 			}
-			onlyRefused = onlyRefused && l != nil && l.refused.Load()
+			if l != nil && l.refused.Load() {
+				err = errRefused
+			} else {
+				onlyRefused = false
+			}
 			if ctx.Err() != nil {
 				break
 			}
