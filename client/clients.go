@@ -7,12 +7,12 @@ import (
 	"github.com/ferrymq/ferry/api"
 )
 
-// A ClientSearch finds connections, channels or consumers, on every node. Its text is looked for in the connection's name,
+// A ConnectionSearch finds connections, or their channels or consumers, on every node. Its text is looked for in the connection's name,
 // its client's name and its user, and in a consumer's queue, group and tag. Pages reach the first 100,000.
 //
 // Administrators and users tagged monitoring see all. Others see their own connections and channels, and the consumers
 // of the virtual hosts on which they have permissions.
-type ClientSearch struct {
+type ConnectionSearch struct {
 	Search
 	// Each of these that is given must match exactly. Protocol is "grpc", "amqp" or "rocketmq", and Queue is for consumers.
 	User, Node, Protocol, Connection, Queue string
@@ -22,7 +22,7 @@ type ClientSearch struct {
 	Reverse bool
 }
 
-func (s ClientSearch) filter() *api.ClientFilter {
+func (s ConnectionSearch) filter() *api.ClientFilter {
 	return &api.ClientFilter{User: s.User, Node: s.Node, Protocol: s.Protocol, Connection: s.Connection, Queue: s.Queue}
 }
 
@@ -89,7 +89,7 @@ type ConsumerInfo struct {
 }
 
 // SearchConnections lists a page of connections. Its further orders are "began", "channels" and "consumers".
-func (c *Conn) SearchConnections(ctx context.Context, s ClientSearch) (Listing[ConnectionInfo], error) {
+func (c *Conn) SearchConnections(ctx context.Context, s ConnectionSearch) (Listing[ConnectionInfo], error) {
 	search, err := s.toAPI()
 	if err != nil {
 		return Listing[ConnectionInfo]{}, err
@@ -104,7 +104,7 @@ func (c *Conn) SearchConnections(ctx context.Context, s ClientSearch) (Listing[C
 }
 
 // SearchChannels lists a page of AMQP channels. Its further orders are "prefetch", "unacked", "unconfirmed" and "consumers".
-func (c *Conn) SearchChannels(ctx context.Context, s ClientSearch) (Listing[ChannelInfo], error) {
+func (c *Conn) SearchChannels(ctx context.Context, s ConnectionSearch) (Listing[ChannelInfo], error) {
 	search, err := s.toAPI()
 	if err != nil {
 		return Listing[ChannelInfo]{}, err
@@ -120,7 +120,7 @@ func (c *Conn) SearchChannels(ctx context.Context, s ClientSearch) (Listing[Chan
 }
 
 // SearchConsumers lists a page of consumers. Its further orders are "queue", "tag", "prefetch" and "unacked".
-func (c *Conn) SearchConsumers(ctx context.Context, s ClientSearch) (Listing[ConsumerInfo], error) {
+func (c *Conn) SearchConsumers(ctx context.Context, s ConnectionSearch) (Listing[ConsumerInfo], error) {
 	search, err := s.toAPI()
 	if err != nil {
 		return Listing[ConsumerInfo]{}, err

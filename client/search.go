@@ -27,7 +27,7 @@ type Listing[T any] struct {
 	Matched int `json:"matched"`
 	// Total also counts those that do not match the text, or are not stuck.
 	Total int `json:"total"`
-	// SilentNodes did not answer a [ClientSearch] in time, so their items are missing.
+	// SilentNodes did not answer a [ConnectionSearch] in time, so their items are missing.
 	SilentNodes []string `json:"silent_nodes,omitempty"`
 }
 

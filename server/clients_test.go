@@ -44,8 +44,8 @@ func TestClientsOfTheWholeCluster(t *testing.T) {
 }
 
 // awaitRows waits until a list, with each row put in words, is as wanted.
-func awaitRows[Row any](t *testing.T, c watched, list func(context.Context, client.ClientSearch) (client.Listing[Row], error),
-	q client.ClientSearch, show func(Row) string, want ...string,
+func awaitRows[Row any](t *testing.T, c watched, list func(context.Context, client.ConnectionSearch) (client.Listing[Row], error),
+	q client.ConnectionSearch, show func(Row) string, want ...string,
 ) []Row {
 	t.Helper()
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
@@ -91,7 +91,7 @@ func (c watched) amqp(t *testing.T) {
 		must.Get(must.Get(first.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{Body: []byte("some")}))(t).WaitContext(c.ctx))(t)
 	}
 	name := fmt.Sprint(conn.LocalAddr(), " -> ", conn.RemoteAddr())
-	own := client.ClientSearch{Connection: name}
+	own := client.ConnectionSearch{Connection: name}
 	awaitRows(t, c, c.conn.SearchConsumers, own, func(c client.ConsumerInfo) string { return c.Tag + " " + consumerInWords(c) },
 		"a jobs/ stream=false channel=1 2 of 2 active=true exclusive=false acks=true",
 		"b log/ stream=true channel=1 1 of 2 active=true exclusive=false acks=true",
@@ -138,13 +138,13 @@ func (c watched) goClient(t *testing.T) {
 		}, client.Prefetch(5), client.Concurrency(5))
 	}()
 	go func() { _ = stream.Read(c.ctx, ignore) }()
-	own := client.ClientSearch{Search: client.Search{Text: "BILLING"}, Order: "queue"}
+	own := client.ConnectionSearch{Search: client.Search{Text: "BILLING"}, Order: "queue"}
 	rows := []string{"bills/ stream=false channel=0 1 of 5 active=true exclusive=false acks=true", "ledger/ stream=true channel=0 0 of 0 active=true exclusive=false acks=false"}
 	awaitRows(t, c, c.conn.SearchConsumers, own, consumerInWords, rows...)
 	go func() { _ = stream.Group("audit").Consume(c.ctx, ignore) }()
 	awaitRows(t, c, c.conn.SearchConsumers, own, consumerInWords, append(rows, "ledger/audit stream=true channel=0 0 of 0 active=true exclusive=false acks=true")...)
 
-	listed := awaitRows(t, c, c.conn.SearchConnections, client.ClientSearch{Protocol: "grpc"}, func(c client.ConnectionInfo) string {
+	listed := awaitRows(t, c, c.conn.SearchConnections, client.ConnectionSearch{Protocol: "grpc"}, func(c client.ConnectionInfo) string {
 		return fmt.Sprint(c.ClientName, ", ", c.Properties["product"], ", ", c.Consumers)
 	}, "server.test, Ferry Go client, 0", "billing, Ferry Go client, 3")
 	must.Succeed(t, admin.CloseConnection(c.ctx, listed[1].Connection, ""))
@@ -156,7 +156,7 @@ func (c watched) goClient(t *testing.T) {
 	broker := stub(t, c.GRPCAddress(0))
 	kept := subscribe(c.ctx, t, broker, &api.Subscribe{Queue: "own"})
 	ended := subscribe(c.ctx, t, broker, &api.Subscribe{Queue: "own"})
-	pair := awaitRows(t, c, c.conn.SearchConsumers, client.ClientSearch{Queue: "own"}, func(c client.ConsumerInfo) string {
+	pair := awaitRows(t, c, c.conn.SearchConsumers, client.ConnectionSearch{Queue: "own"}, func(c client.ConsumerInfo) string {
 		return fmt.Sprint(strings.Contains(c.Connection, " #"))
 	}, "false", "true")
 	must.Succeed(t, admin.CloseConnection(c.ctx, pair[1].Connection, "one too many"))
@@ -178,7 +178,7 @@ func (c watched) rocketMQ(t *testing.T) {
 	defer func() { _ = member.Shutdown() }()
 	var rows []client.ConsumerInfo
 	proctest.Await(t, "the client is listed", func() bool {
-		rows = must.Get(c.conn.SearchConsumers(c.ctx, client.ClientSearch{Queue: "orders", Protocol: "rocketmq"}))(t).Items
+		rows = must.Get(c.conn.SearchConsumers(c.ctx, client.ConnectionSearch{Queue: "orders", Protocol: "rocketmq"}))(t).Items
 		return len(rows) > 0
 	})
 	if got := consumerInWords(rows[0]); got != "orders/shippers stream=true channel=0 0 of 0 active=true exclusive=false acks=true" ||
@@ -186,7 +186,7 @@ func (c watched) rocketMQ(t *testing.T) {
 		t.Errorf("the consumer is %+v", rows[0])
 	}
 	must.Succeed(t, admin.CloseConnection(c.ctx, rows[0].Connection, ""))
-	awaitRows(t, c, c.conn.SearchConsumers, client.ClientSearch{Connection: rows[0].Connection}, consumerInWords)
+	awaitRows(t, c, c.conn.SearchConsumers, client.ConnectionSearch{Connection: rows[0].Connection}, consumerInWords)
 }
 
 func (c watched) pagesAndSight(t *testing.T) {
@@ -202,14 +202,14 @@ func (c watched) pagesAndSight(t *testing.T) {
 		must.Get(channel.QueueDeclare("seen", false, false, false, false, nil))(t)
 		must.Get(channel.Consume("seen", "", false, false, false, false, nil))(t)
 	}
-	awaitRows(t, c, c.conn.SearchConnections, client.ClientSearch{Search: client.Search{AllVHosts: true, Limit: 3}, User: "ann"}, clientName, "w3", "w1", "w4")
+	awaitRows(t, c, c.conn.SearchConnections, client.ConnectionSearch{Search: client.Search{AllVHosts: true, Limit: 3}, User: "ann"}, clientName, "w3", "w1", "w4")
 	shop := dial(t, c.URL()+"shop")
-	paged := client.ClientSearch{Search: client.Search{Text: `^w[0-3]$`, Regex: true, Offset: 1, Limit: 2}, Order: "client", Reverse: true}
+	paged := client.ConnectionSearch{Search: client.Search{Text: `^w[0-3]$`, Regex: true, Offset: 1, Limit: 2}, Order: "client", Reverse: true}
 	awaitRows(t, c, shop.SearchConnections, paged, clientName, "w2", "w1")
 	if page := must.Get(shop.SearchConnections(c.ctx, paged))(t); len(page.SilentNodes) == 0 && (page.Matched != 4 || page.Total != 7) {
 		t.Errorf("%d of %d match, want 4 of 7", page.Matched, page.Total)
 	}
-	for _, bad := range []client.ClientSearch{
+	for _, bad := range []client.ConnectionSearch{
 		{Order: "age"}, {Protocol: "mqtt"}, {Search: client.Search{Text: "(", Regex: true}},
 		{Search: client.Search{Offset: -1}}, {Search: client.Search{Offset: 99_999, Limit: 2}},
 	} {
@@ -219,9 +219,9 @@ func (c watched) pagesAndSight(t *testing.T) {
 	}
 
 	ann, everywhere := dial(t, asAnn(c.URL())), client.Search{AllVHosts: true}
-	awaitRows(t, c, ann.SearchConnections, client.ClientSearch{Search: everywhere, Order: "client"}, clientName, "server.test", "w0", "w1", "w2", "w3", "w4")
-	awaitRows(t, c, ann.SearchChannels, client.ClientSearch{Search: everywhere}, func(c client.ChannelInfo) string { return c.Connection })
-	boss := awaitRows(t, c, ann.SearchConsumers, client.ClientSearch{Search: everywhere}, func(c client.ConsumerInfo) string { return c.User + " " + c.VHost }, "guest shop")
+	awaitRows(t, c, ann.SearchConnections, client.ConnectionSearch{Search: everywhere, Order: "client"}, clientName, "server.test", "w0", "w1", "w2", "w3", "w4")
+	awaitRows(t, c, ann.SearchChannels, client.ConnectionSearch{Search: everywhere}, func(c client.ChannelInfo) string { return c.Connection })
+	boss := awaitRows(t, c, ann.SearchConsumers, client.ConnectionSearch{Search: everywhere}, func(c client.ConsumerInfo) string { return c.User + " " + c.VHost }, "guest shop")
 	if err := ann.Admin().CloseConnection(c.ctx, boss[0].Connection, ""); !errors.Is(err, client.ErrNotFound) {
 		t.Errorf("closing another's connection gives %v", err)
 	}

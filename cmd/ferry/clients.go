@@ -67,9 +67,9 @@ func unlessZero(n int) string {
 
 // clientList makes the command that lists one of the three.
 func clientList[Row any](c *cli, what, orders string,
-	list func(*client.Conn, context.Context, client.ClientSearch) (client.Listing[Row], error), heading string, row func(Row) []string,
+	list func(*client.Conn, context.Context, client.ConnectionSearch) (client.Listing[Row], error), heading string, row func(Row) []string,
 ) *cobra.Command {
-	var search client.ClientSearch
+	var search client.ConnectionSearch
 	cmd := &cobra.Command{Use: "list", Short: "List " + what + ", in every virtual host that you may see or in --vhost"}
 	flags, names := cmd.Flags(), "the connection's name, its client's or its user's"
 	if what == "consumers" {
