@@ -39,18 +39,21 @@ func measureMachine(l *lab.Lab) (m machine, err error) {
 	m.loopbackCPU, errs[0] = streamCost(false)
 	m.encryptedCPU, errs[1] = streamCost(true)
 	m.hop, errs[2] = hopTime()
-	files := make([]disk.File, l.Nodes)
-	for i := range files {
-		if files[i], err = (disk.OS{}).Create(l.Path(fmt.Sprint("probe", i))); err != nil {
+	paths := make([]string, l.Nodes)
+	for i := range paths {
+		paths[i] = l.Path(fmt.Sprint("probe", i))
+		if err := disk.WriteFile(disk.OS{}, paths[i], nil); err != nil {
 			return m, err
 		}
-		defer files[i].Close() //nolint:errcheck // It is scrap.
 	}
-	if err := writeTogether(files, probeFile, probeBlock); err != nil {
+	if err := writeTogether(paths, 1); err != nil {
 		return m, err
 	}
-	m.syncedCPU, m.syncedTime, errs[3] = costOfAByte(func() error { return writeTogether(files, probeBlocks, probeBlock) })
-	m.sync, errs[4] = medianTime(func() error { return writeTogether(files[:1], 1, os.Getpagesize()) })
+	m.syncedCPU, m.syncedTime, errs[3] = costOfAByte(func() error { return writeTogether(paths, probeBlocks/probeFile) })
+	errs[4] = appendTo(paths[0], func(a disk.Appender) (err error) {
+		m.sync, err = medianTime(func() error { return a.Append(randomBlock[:os.Getpagesize()]) })
+		return err
+	})
 	return m, errors.Join(errs[:]...)
 }
 
@@ -60,13 +63,27 @@ var randomBlock = func() []byte {
 	return block
 }()
 
-func writeTogether(files []disk.File, blocks, size int) error {
+// appendTo writes as the log does while consumers keep up.
+func appendTo(path string, write func(disk.Appender) error) error {
+	appender, err := disk.OS{}.Append(path, 0, disk.Uncached)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(appender), appender.Close())
+}
+
+func writeTogether(paths []string, passes int) error {
+	fill := func(a disk.Appender) (err error) {
+		for i := 0; i < probeFile && err == nil; i++ {
+			err = a.Append(randomBlock)
+		}
+		return err
+	}
 	var writers errgroup.Group
-	for _, file := range files {
+	for _, path := range paths {
 		writers.Go(func() (err error) {
-			for i := 0; i < blocks && err == nil; i++ {
-				_, err = file.WriteAt(randomBlock[:size], int64(i%probeFile*size))
-				err = errors.Join(err, file.Sync())
+			for i := 0; i < passes && err == nil; i++ {
+				err = appendTo(path, fill)
 			}
 			return err
 		})

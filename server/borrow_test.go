@@ -29,6 +29,10 @@ func (g garbling) Open(path string) (disk.File, error) {
 	return garblingFile{file, g}, err
 }
 
+func (g garbling) Append(path string, offset int64, _ disk.Caching) (disk.Appender, error) {
+	return disk.AppendTo(g, path, offset)
+}
+
 func (f garblingFile) WriteAt(data []byte, offset int64) (int, error) {
 	if bytes.Contains(data, f.text) && f.armed.Swap(false) {
 		data = bytes.ReplaceAll(data, f.text, bytes.ToUpper(f.text))

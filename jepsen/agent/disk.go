@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -189,6 +190,19 @@ func (d *Disk) Open(path string) (disk.File, error) {
 		return nil, err
 	}
 	return &file{f, d, d.tree.adopt(path)}, nil
+}
+
+// Append implements disk.FS.
+func (d *Disk) Append(path string, offset int64, caching disk.Caching) (disk.Appender, error) {
+	f, err := d.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	inner, err := d.FS.Append(path, offset, caching)
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return &appender{inner, f.(*file), offset}, nil
 }
 
 // MakeFolder implements disk.FS.

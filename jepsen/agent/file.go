@@ -71,6 +71,27 @@ func (f *file) Truncate(to int64) error {
 
 func (f *file) Sync() error { return f.disk.sync(f.inode, f.path(), f.File.Sync) }
 
+// An appender's bytes can be undone until Append returns, as a write's can until its sync.
+type appender struct {
+	inner  disk.Appender
+	file   *file
+	offset int64
+}
+
+func (a *appender) Append(parts ...[]byte) error {
+	from, f := a.offset, a.file
+	for _, part := range parts {
+		a.offset += int64(len(part))
+	}
+	plan := func(size int64) (_, _, _ int64) { return from, a.offset, max(size, a.offset) }
+	if err := f.write("write", plan, func() error { return a.inner.Append(parts...) }); err != nil {
+		return err
+	}
+	return f.disk.sync(f.inode, f.path(), func() error { return nil })
+}
+
+func (a *appender) Close() error { return errors.Join(a.inner.Close(), a.file.Close()) }
+
 // undoWrites decides each unsynced sector by itself, so writes are dropped, torn and reordered.
 func (n *inode) undoWrites(survives func() bool) (lostSectors int) {
 	if len(n.overwrites) == 0 || !exists(n.path()) {

@@ -20,8 +20,8 @@ type Bug struct {
 var All = []Bug{
 	{
 		"no-fsync", "Appends to the log are not synced",
-		"node/logstore/tail.go", "\tif err := t.file.Sync(); err != nil {\n",
-		"return nil",
+		"node/logstore/tail.go", "\tif err := t.appender.Append(t.parts...); err != nil {\n",
+		"if true { return t.add(slices.Concat(t.parts...)) }",
 	},
 	{
 		"early-confirm", "A publish is confirmed before it is committed",

@@ -16,6 +16,8 @@ type FS interface {
 	Create(path string) (File, error)
 	// Open opens an existing file for reading and writing.
 	Open(path string) (File, error)
+	// Append opens an existing file for durable writes from offset on.
+	Append(path string, offset int64, caching Caching) (Appender, error)
 	// MakeFolder makes a folder that only its owner can enter, and any missing parents.
 	MakeFolder(path string) error
 	// List returns what a folder holds, sorted by name.

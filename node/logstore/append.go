@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-
-	"github.com/ferrymq/ferry/message"
 )
 
 // StoreLog is StoreLogs for one entry.
@@ -68,18 +66,11 @@ func (s *Store) append(entries []*raft.Log, size int64) error {
 			return err
 		}
 	}
-	buf := t.buf[:0]
-	t.added = t.added[:0]
-	for _, entry := range entries {
-		ref := message.Ref{Index: entry.Index, Size: uint32(len(entry.Data))}
-		t.added = append(t.added, location{ref, t.end + int64(len(buf))})
-		buf = appendRecord(buf, t.salt, record{Ref: ref, term: entry.Term, kind: entry.Type, write: t.end}, entry.Data)
-	}
-	if int64(cap(buf)) <= s.cache.maxBytes {
-		t.buf = buf
-	}
 	began := time.Now()
-	if err := t.write(buf); err != nil {
+	if err := t.write(entries); err != nil {
+		return err
+	}
+	if err := t.markEnd(s.segmentBytes); err != nil {
 		return err
 	}
 	if s.onAppend != nil {

@@ -177,9 +177,7 @@ func (w *workload) append(count int) {
 	entries := w.grow(w.random, count, w.term)
 	w.most = slices.Clone(w.entries)
 	must(w.t, w.store.StoreLogs(entries))
-	if w.settle(); w.last()%3 == 0 {
-		must(w.t, w.store.MarkEnd())
-	}
+	w.settle()
 }
 
 func (w *workload) deleteSuffix() {

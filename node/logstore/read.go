@@ -88,6 +88,7 @@ func (s *Store) Read(ref message.Ref) ([]byte, error) {
 		return cached.data[ref.Offset:end(ref):end(ref)], nil
 	}
 
+	s.readFromDisk.Store(true)
 	var data []byte
 	err := s.readDisk(ref, func(file *reader, at location) error {
 		data = make([]byte, ref.Size)

@@ -65,8 +65,12 @@ type record struct {
 	checksum    uint32
 }
 
-// appendRecord appends a header and data. It fills in the size and the checksum.
 func appendRecord(buf []byte, s salt, r record, data []byte) []byte {
+	return append(appendHeader(buf, s, r, data), data...)
+}
+
+// appendHeader fills in the size and the checksum of the data that is to follow.
+func appendHeader(buf []byte, s salt, r record, data []byte) []byte {
 	start := len(buf)
 	buf = le.AppendUint64(buf, uint64(s))
 	buf = le.AppendUint64(buf, uint64(r.write))
@@ -76,7 +80,7 @@ func appendRecord(buf []byte, s salt, r record, data []byte) []byte {
 	buf = le.AppendUint32(buf, uint32(len(data)))
 	buf = append(buf, byte(r.kind))
 	buf = le.AppendUint32(buf, checksum(data))
-	return append(appendChecksum(buf, start), data...)
+	return appendChecksum(buf, start)
 }
 
 // appendEndMark appends a record of no entry. It shows that all before its position was written in full.

@@ -98,10 +98,10 @@ func TestOnlyAWriteThatWasNeverSyncedCanBeTorn(t *testing.T) {
 }
 
 func TestLosingTheLastBlockIsDamage(t *testing.T) {
-	for name, mark := range map[string]func(*Store) error{"running": (*Store).MarkEnd, "stopped": (*Store).Close} {
+	for name, then := range map[string]func(*Store) error{"running": func(*Store) error { return nil }, "stopped": (*Store).Close} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorkload(t, 1)
-			must(t, errors.Join(w.store.StoreLog(sized(1, 600)), w.store.StoreLog(sized(2, 8)), mark(w.store)))
+			must(t, errors.Join(w.store.StoreLog(sized(1, 600)), w.store.StoreLog(sized(2, 8)), then(w.store)))
 			sound, tail := w.files.Clone(), w.paths(tailFile)[0]
 			overwrite(t, w.files, tail, 512, make([]byte, 512))
 			_, err := openStore(w.files, Position{})
@@ -117,7 +117,7 @@ func TestDroppedEntriesDoNotRevive(t *testing.T) {
 	for name, drop := range map[string]func(*testing.T, *workload){
 		"torn": func(t *testing.T, w *workload) {
 			w.files = w.files.Clone()
-			flip(t, w.files, w.paths(tailFile)[0], w.store.tail.end) // The end mark.
+			flip(t, w.files, w.paths(tailFile)[0], testSegmentBytes-1) // The end mark.
 			flip(t, w.files, w.paths(tailFile)[0], fileHeaderBytes+recordHeaderBytes)
 			w.open()
 		},

@@ -45,7 +45,7 @@ type Options struct {
 	FS disk.FS
 	// SegmentBytes is the size of a segment, 64 MiB if zero. Half as much is cached in memory.
 	SegmentBytes int64
-	// MaxCacheBytes, unless it is zero, bounds that cache and the buffer that is kept for writing.
+	// MaxCacheBytes, unless it is zero, bounds that cache.
 	MaxCacheBytes int64
 	// Snapshot is the newest durable snapshot, or zero.
 	Snapshot Position
@@ -71,6 +71,7 @@ type Store struct {
 	fileNumber   atomic.Uint64 // The highest that a file has been given.
 	failure      atomic.Pointer[error]
 	early        atomic.Pointer[earlyEntry] // The one after last, from StoreAhead until it is durable.
+	readFromDisk atomic.Bool                // A message has been, since the tail was started.
 	openFiles    openFiles
 
 	// The three locks are taken in the order that they stand in.
@@ -124,7 +125,7 @@ func Open(dir string, opts Options) (*Store, error) {
 
 // Close waits for writes that are under way, and releases the files.
 func (s *Store) Close() error {
-	// If the write of an entry stored ahead fails, the end mark must not vouch for it. The failure is reported as any other.
+	// If the write of an entry stored ahead fails, no later sync may hide that. The failure is reported as any other.
 	_ = s.AwaitDurable(context.Background(), math.MaxUint64)
 	healthy := s.failure.CompareAndSwap(nil, &ErrClosed)
 	s.collectMu.Lock()
@@ -139,7 +140,7 @@ func (s *Store) Close() error {
 	s.abandonStaging()
 	var err error
 	if healthy {
-		err = errors.Join(s.markEnd(), s.tail.file.Sync())
+		err = s.tail.file.Sync() // For the end mark.
 	}
 	return errors.Join(err, s.tail.close())
 }

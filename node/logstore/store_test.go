@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -14,6 +15,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/message"
+	"github.com/ferrymq/ferry/node/disk"
 	"github.com/ferrymq/ferry/node/disk/disktest"
 )
 
@@ -70,6 +72,31 @@ func TestAppendIsOneWriteOneSyncAndAnEndMark(t *testing.T) {
 	}
 	if got := w.store.Written(); got != 3*(100+recordHeaderBytes) || len(w.store.Stored()) != 1 {
 		t.Errorf("%d bytes written, %d signals", got, len(w.store.Stored()))
+	}
+}
+
+// cachingDisk notes how each tail is opened.
+type cachingDisk struct {
+	disk.FS
+	asked []disk.Caching
+}
+
+func (d *cachingDisk) Append(path string, offset int64, caching disk.Caching) (disk.Appender, error) {
+	d.asked = append(d.asked, caching)
+	return d.FS.Append(path, offset, caching)
+}
+
+func TestASegmentIsCachedOnlyAfterAReadFromDisk(t *testing.T) {
+	files := &cachingDisk{FS: disktest.New()}
+	s, err := Open("/messages", Options{FS: files, SegmentBytes: testSegmentBytes})
+	must(t, err)
+	for last, read := range []uint64{1, 2, 1, 4, 5} { // Each entry fills a segment, and memory holds only the newest.
+		must(t, s.StoreLog(sized(uint64(last)+1, testSegmentBytes)))
+		_, err := s.Read(message.Ref{Index: read, Size: 1})
+		must(t, err)
+	}
+	if want := []disk.Caching{disk.Uncached, disk.Uncached, disk.Uncached, disk.Cached, disk.Uncached}; !slices.Equal(files.asked, want) {
+		t.Errorf("got %v, want %v", files.asked, want)
 	}
 }
 
@@ -248,7 +275,7 @@ func TestOpenFilesAreBounded(t *testing.T) {
 		must(t, w.store.StoreLog(w.entries[w.last()-1]))
 	}
 	must(t, errors.Join(w.check(w.store), w.check(w.store)))
-	if n := w.files.OpenFiles(); n > maxOpenFiles+1 {
+	if n := w.files.OpenFiles(); n > maxOpenFiles+2 { // The tail is open for its entries, and for its end mark.
 		t.Errorf("%d files are open", n)
 	}
 	must(t, w.store.Close())

@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/hashicorp/raft"
+
+	"github.com/ferrymq/ferry/message"
 	"github.com/ferrymq/ferry/node/disk"
 )
 
@@ -69,45 +72,46 @@ func (d *draft) close() error {
 // The tail is the segment that takes appends.
 type tail struct {
 	draft
-	reader    *reader
-	marked    int64  // The store's count of bytes at the last MarkEnd.
-	buf, mark []byte // These are reused by each append.
-	added     []location
+	appender disk.Appender
+	reader   *reader
+
+	// These are reused by each append.
+	headers []byte
+	parts   [][]byte
+	added   []location
 }
 
-// write returns once buf is durable. The end mark that follows keeps damage to buf from being taken for a torn write.
-// It gets no sync of its own, and the next write replaces it.
-func (t *tail) write(buf []byte) error {
-	if err := t.add(buf); err != nil {
+// write returns once the entries are durable.
+func (t *tail) write(entries []*raft.Log) error {
+	end := t.end
+	t.headers, t.parts, t.added = slices.Grow(t.headers[:0], len(entries)*recordHeaderBytes), t.parts[:0], t.added[:0]
+	for _, entry := range entries {
+		at := location{message.Ref{Index: entry.Index, Size: uint32(len(entry.Data))}, end}
+		t.headers = appendHeader(t.headers, t.salt, record{Ref: at.Ref, term: entry.Term, kind: entry.Type, write: t.end}, entry.Data)
+		t.parts = append(t.parts, t.headers[len(t.headers)-recordHeaderBytes:], entry.Data)
+		t.added, end = append(t.added, at), at.end()
+	}
+	defer clear(t.parts)
+	if err := t.appender.Append(t.parts...); err != nil {
 		return err
 	}
-	if err := t.file.Sync(); err != nil {
-		return err
-	}
-	t.mark = appendEndMark(t.mark[:0], t.salt, t.end)
-	_, err := t.file.WriteAt(t.mark, t.end)
+	t.end = end
+	return nil
+}
+
+// markEnd keeps damage to the last write from being taken for a torn one. The mark gets no sync of its own.
+// It lies at the far end of the file, so that it is not lost with the block of the last entries.
+func (t *tail) markEnd(segmentBytes int64) error {
+	t.headers = appendEndMark(t.headers[:0], t.salt, t.end)
+	_, err := t.file.WriteAt(t.headers, max(segmentBytes-recordHeaderBytes, t.end))
 	return err
 }
 
-// MarkEnd repeats the end mark at the far end of the newest file, if it has moved. The first is usually in
-// the same block of the disk as the last entries, and would be lost with them. This one gets no sync either.
-func (s *Store) MarkEnd() error {
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
-	if s.failed() != nil {
-		return nil
+func (t *tail) close() (err error) {
+	if t.appender != nil {
+		err, t.appender = t.appender.Close(), nil
 	}
-	return s.writeInTime(s.markEnd)
-}
-
-func (s *Store) markEnd() error {
-	t, far := &s.tail, s.segmentBytes-recordHeaderBytes
-	if t.end == fileHeaderBytes || t.marked == s.Written() || far < t.end+recordHeaderBytes {
-		return nil
-	}
-	t.marked = s.Written()
-	_, err := t.file.WriteAt(appendEndMark(nil, t.salt, t.end), far)
-	return err
+	return errors.Join(err, t.draft.close())
 }
 
 // startTail makes the log go on in a new file at index first, and drops any entries from there on.
@@ -129,6 +133,10 @@ func (s *Store) startTail(first uint64) error {
 		return err
 	}
 	s.tail.draft, s.tail.reader = d, seg.reader
+	// Consumers that keep up are served from memory. Those that have lagged may well want these entries from the file.
+	if s.tail.appender, err = s.fs.Append(seg.path, d.end, disk.Caching(s.readFromDisk.Swap(false))); err != nil {
+		return err
+	}
 
 	s.mu.Lock()
 	segments, overlapped := endBefore(s.segments, first)

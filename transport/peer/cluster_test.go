@@ -388,6 +388,10 @@ func (d *slowDisk) Open(path string) (disk.File, error) {
 	return slowFile{file, d}, err
 }
 
+func (d *slowDisk) Append(path string, offset int64, _ disk.Caching) (disk.Appender, error) {
+	return disk.AppendTo(d, path, offset)
+}
+
 type slowFile struct {
 	disk.File
 	disk *slowDisk

@@ -153,6 +153,11 @@ func (f *FS) Open(path string) (opened disk.File, err error) {
 	return opened, err
 }
 
+// Append implements disk.FS.
+func (f *FS) Append(path string, offset int64, _ disk.Caching) (disk.Appender, error) {
+	return disk.AppendTo(f, path, offset)
+}
+
 // MakeFolder implements disk.FS.
 func (f *FS) MakeFolder(path string) error {
 	return f.do(MakeFolder, path, func() error {
