@@ -86,8 +86,9 @@ type Pending struct {
 	part   partOfBatch
 	pass   *pass
 	// onAnswer runs in the apply loop, before any effect that follows the answer.
-	onAnswer func(fsm.Result)
-	audit    func(fsm.Result)
+	onAnswer  func(fsm.Result)
+	audit     func(fsm.Result)
+	onFailure func(error)
 }
 
 // Wait returns the command's result. If ctx ends first, the command may still take effect.
@@ -100,11 +101,26 @@ func (p *Pending) Wait(ctx context.Context) (fsm.Result, error) {
 	}
 }
 
+// IsAnswered reports whether Wait would return at once.
+func (p *Pending) IsAnswered() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // Submit validates a command and sends it to the log, after all that were submitted before. The command is encoded by the
 // time it returns. One that carries messages waits while the node has too many unconfirmed, or publishers are held.
 // If it is still held just before ctx's deadline, it is refused as fsm.Held.
 func (s *Session) Submit(ctx context.Context, caller fsm.Caller, cmd fsm.Command) (*Pending, error) {
 	return s.submit(ctx, caller, cmd, nil)
+}
+
+// Post is Submit for a caller that has no goroutine to wait with. If the command fails, onFailure is called, and must not block.
+func (s *Session) Post(ctx context.Context, caller fsm.Caller, cmd fsm.Command, onFailure func(error)) (*Pending, error) {
+	return s.submitAs(ctx, caller, cmd, &Pending{onFailure: onFailure}, false)
 }
 
 // Do submits a command and waits for its result.
@@ -230,6 +246,9 @@ func (s *Session) act(effects *fsm.Effects) {
 func (s *Session) answer(p *Pending, result fsm.Result) {
 	if p.result = p.part.extend(result); p.onAnswer != nil && result.Err == nil {
 		p.onAnswer(result)
+	}
+	if p.onFailure != nil && result.Err != nil {
+		p.onFailure(result.Err)
 	}
 	if p.audit != nil {
 		p.audit(result)

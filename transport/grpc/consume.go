@@ -5,9 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/fsm"
@@ -75,7 +74,6 @@ func (b *broker) Consume(stream api.Broker_ConsumeServer) error {
 
 // takeRequests ends the call at the first failure, unless deliveries should go on without it: the client has closed
 // its side without a stop, as grpcurl does, or the consumer has ended and the mailbox will say why.
-// Each answer has a goroutine of its own, so an idle consumer has none for them.
 func (s *subscription) takeRequests(ctx context.Context, end func(error)) {
 	var first sync.Once
 	fail := func(err error) {
@@ -85,25 +83,30 @@ func (s *subscription) takeRequests(ctx context.Context, end func(error)) {
 			}
 		})
 	}
-	var answers errgroup.Group
-	answers.SetLimit(pipelineDepth)
+	var unanswered []*node.Pending // They report their own failures, and are answered in order.
+	awaitUpTo := func(count int) {
+		if count > 0 {
+			_, _ = unanswered[count-1].Wait(ctx)
+			unanswered = slices.Delete(unanswered, 0, count)
+		}
+	}
 	for ctx.Err() == nil {
-		pending, err := s.submitRequest(ctx)
+		cmd, err := s.nextRequest()
+		var pending *node.Pending
+		if err == nil {
+			pending, err = s.session.Post(ctx, s.caller, cmd, fail)
+		}
 		if err != nil {
-			_ = answers.Wait() // They report their own failures.
+			awaitUpTo(len(unanswered))
 			fail(err)
 			return
 		}
-		answers.Go(func() error {
-			if _, err := pending.Wait(ctx); err != nil {
-				fail(err)
-			}
-			return nil
-		})
+		unanswered = append(slices.DeleteFunc(unanswered, (*node.Pending).IsAnswered), pending)
+		awaitUpTo(len(unanswered) - pipelineDepth)
 	}
 }
 
-func (s *subscription) submitRequest(ctx context.Context) (*node.Pending, error) {
+func (s *subscription) nextRequest() (fsm.Command, error) {
 	req, err := s.stream.Recv()
 	switch {
 	case errors.Is(err, io.EOF) && s.stopped:
@@ -111,12 +114,12 @@ func (s *subscription) submitRequest(ctx context.Context) (*node.Pending, error)
 	case err != nil:
 		return nil, err
 	case req.GetSettle() != nil:
-		return s.session.Submit(ctx, s.caller, fromSettlement(s.mailbox.ID, req.GetSettle()))
+		return fromSettlement(s.mailbox.ID, req.GetSettle()), nil
 	case req.GetExtend() != nil:
-		return s.session.Submit(ctx, s.caller, &fsm.Extend{Consumer: s.mailbox.ID})
+		return &fsm.Extend{Consumer: s.mailbox.ID}, nil
 	case req.GetStop() != nil:
 		s.stopped = true
-		return s.session.Submit(ctx, s.caller, &fsm.StopConsumer{Consumer: s.mailbox.ID})
+		return &fsm.StopConsumer{Consumer: s.mailbox.ID}, nil
 	}
 	return nil, fsm.Refuse(fsm.Invalid, "after the first, a request of Consume must be a settle, an extend or a stop")
 }
