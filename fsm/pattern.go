@@ -106,5 +106,8 @@ func isOneBranch(text string) bool {
 
 // MatchString reports whether the pattern matches any part of the name.
 func (p *Pattern) MatchString(name string) bool {
+	if p.wanted.String() == ".*" { // Nearly every permission, which is checked for each command on each node.
+		return true
+	}
 	return p.wanted.MatchString(name) && (p.excluded == nil || !p.excluded.MatchString(name))
 }
