@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"hash/crc32"
-	mathrand "math/rand/v2"
 	"time"
 )
 
@@ -30,8 +29,10 @@ func microseconds(d time.Duration) uint32 { return uint32(d.Microseconds()) }
 // bodies is a pool of random bytes. Copying from it costs far less than making new ones for each message.
 type bodies []byte
 
+const poolBytes = 4<<20 - 1 // Odd, so that a second pass starts at other places.
+
 func newBodies(size int) bodies {
-	pool := make(bodies, size+4<<20)
+	pool := make(bodies, size+poolBytes)
 	_, _ = rand.Read(pool) // It never fails.
 	return pool
 }
@@ -39,7 +40,9 @@ func newBodies(size int) bodies {
 func (pool bodies) fill(body []byte, s stamp) {
 	binary.BigEndian.PutUint64(body[4:], uint64(s.publisher)<<numberBits|uint64(s.number))
 	binary.BigEndian.PutUint32(body[12:], s.sent)
-	copy(body[headerSize:], pool[mathrand.N(len(pool)-len(body)):])
+	// In order, since a random place would cost a short message a miss of the cache. Each publisher starts at its own.
+	start := (int64(s.publisher)*poolBytes/7 + s.number*int64(len(body))) % poolBytes
+	copy(body[headerSize:], pool[start:])
 	binary.BigEndian.PutUint32(body, crc32.Checksum(body[4:], castagnoli))
 }
 
