@@ -129,7 +129,7 @@ func (r *Reader) poll(ctx context.Context, steer func(*fsm.State) error) (runs [
 			return nil, err
 		}
 		// A message that has left the disk since the scan has left the stream too, as the next scan will show.
-		if runs, err = r.load(r.session.node); fsm.CodeOf(err) != fsm.Unavailable {
+		if runs, err = r.load(r.session.node); fsm.CodeOf(err) != fsm.Unavailable || ctx.Err() != nil {
 			return runs, err
 		}
 	}
