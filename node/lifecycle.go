@@ -127,7 +127,7 @@ func (s *Session) watch() {
 		if err == nil {
 			err = errors.New("this node fell behind or was silent")
 		}
-		s.node.logger.Warn("closing clients' connections until this node has caught up", "because", err)
+		s.node.logger.Warn("closing clients' connections until this node has caught up", "cause", err)
 	}
 }
 

@@ -21,7 +21,7 @@ func (n *Node) Welcome(socket net.Conn) error {
 		return nil
 	}
 	err := n.errCrowded()
-	n.WarnOfLogin(n.logger, "client", socket.RemoteAddr().String(), "because", err.Error())
+	n.WarnOfLogin(n.logger, "client", socket.RemoteAddr().String(), "cause", err.Error())
 	return err
 }
 

@@ -31,7 +31,7 @@ var (
 // Login checks a user's password, for every protocol. It works without a majority, on the users that this node knows.
 func (n *Node) Login(ctx context.Context, user, password string, from netip.Addr) error {
 	if user == Guest && !from.Unmap().IsLoopback() {
-		n.WarnOfLogin(n.logger, "user", Guest, "client", from, "because", "guest is for loopback")
+		n.WarnOfLogin(n.logger, "user", Guest, "client", from, "cause", "guest is for loopback")
 		return fsm.Refuse(fsm.Unauthenticated, "guest may log in only from the node's own machine; create another user with `ferry user add`")
 	}
 	if CheckPassword(password) != nil {

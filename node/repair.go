@@ -64,7 +64,7 @@ func (n *Node) repairDamage(ctx context.Context) error {
 			pause = firstRepairPause
 		} else {
 			if pause == repairPatience && err != nil {
-				n.logger.Error("cannot repair a damaged file, and will keep trying", "file", waiting[0].Err, "because", err, "remedy", noCopyRemedy)
+				n.logger.Error("cannot repair a damaged file, and will keep trying", "file", waiting[0].Err, "cause", err, "remedy", noCopyRemedy)
 			}
 			again, pause = time.After(pause), min(2*pause, maxRepairPause)
 		}

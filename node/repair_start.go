@@ -43,7 +43,7 @@ func (n *Node) awaitSoundStorage(ctx context.Context) error {
 		if !reported && time.Since(began) > repairPatience {
 			reported = true
 			n.logger.Error("cannot repair a damaged file, and will keep trying", "file", damage,
-				"because", "the other nodes have no leader", "remedy", noMajorityRemedy)
+				"cause", "the other nodes have no leader", "remedy", noMajorityRemedy)
 		}
 		if !wake.Sleep(ctx, vouchPause) {
 			return ctx.Err()

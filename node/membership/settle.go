@@ -47,7 +47,7 @@ func (g *Gossip) Settle(ctx context.Context) (founders []fsm.NodeID, err error) 
 			continue
 		case step.waiting != logged && time.Since(began) > settlePatient:
 			logged = step.waiting
-			g.config.Logger.Warn("waiting to form or join a cluster", "because", logged)
+			g.config.Logger.Warn("waiting to form or join a cluster", "cause", logged)
 		}
 		if !wake.Sleep(ctx, settlePoll) {
 			return nil, ctx.Err()

@@ -230,7 +230,7 @@ func (ch *channel) fail(err error, cause method) {
 	if !ch.closed {
 		ch.release()
 		ch.out.reply(func(e *encoder) { e.method(ch.number, channelClose, func(e *encoder) { e.close(why, cause) }) })
-		ch.logger.Debug("closed an AMQP channel", "because", why.Error())
+		ch.logger.Debug("closed an AMQP channel", "cause", why.Error())
 	}
 }
 

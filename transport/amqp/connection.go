@@ -214,7 +214,7 @@ func (c *connection) sayGoodbye(written <-chan struct{}) {
 	case why != nil:
 		c.send(0, connectionClose, func(e *encoder) { e.close(why, blame.cause) })
 		if why.code != connectionForced && !c.loginRefused {
-			c.logger.Warn("closed an AMQP connection", "because", why.Error())
+			c.logger.Warn("closed an AMQP connection", "cause", why.Error())
 		}
 	}
 	c.finishWriting()

@@ -128,7 +128,7 @@ func (c *connection) logIn(d *decoder) error {
 func (c *connection) identify(mechanism, response string) (user string, err error) {
 	if mechanism == "EXTERNAL" { // As in RabbitMQ, the response does not count.
 		if user, err = c.node.LoginByCertificate(c.ctx, secure.State(c.socket)); err != nil {
-			c.node.WarnOfLogin(c.logger, "because", err.Error())
+			c.node.WarnOfLogin(c.logger, "cause", err.Error())
 		}
 		return user, err
 	}

@@ -43,7 +43,7 @@ const maxNamed = 1000
 // LogIgnored is for an import whose report nobody reads.
 func (r Report) LogIgnored(logger *slog.Logger) {
 	for _, ignored := range r.Ignored {
-		logger.Warn("an import has ignored some definitions", "because", ignored.Reason, "count", ignored.Count, "names", strings.Join(ignored.Names, ", "))
+		logger.Warn("an import has ignored some definitions", "cause", ignored.Reason, "count", ignored.Count, "names", strings.Join(ignored.Names, ", "))
 	}
 }
 

@@ -98,7 +98,7 @@ func (c *connection) serve() {
 	// Java 4.x fails its waiting requests on a reset, but sits out their timeouts after an orderly close.
 	c.linger(0)
 	if err := c.readAll(); errors.Is(err, errMalformed) {
-		c.logger.Warn("closed a connection", "because", err.Error())
+		c.logger.Warn("closed a connection", "cause", err.Error())
 	}
 	if c.ctx.Err() == nil {
 		c.linger(-1)

@@ -56,9 +56,9 @@ func (c *connection) refuse(out *frames, a asker, err error) {
 	unheard := a.oneway || a.misreadsErrors()
 	switch code := fsm.CodeOf(err); {
 	case !a.oneway && code == fsm.Unavailable && c.ctx.Err() != nil: // Clients often leave with a request under way.
-		c.logger.Debug("dropped a request", "request_code", int(a.code), "because", err.Error())
+		c.logger.Debug("dropped a request", "request_code", int(a.code), "cause", err.Error())
 	case code == fsm.Unauthenticated:
-		c.node.WarnOfLogin(c.logger, "request_code", int(a.code), "because", err.Error())
+		c.node.WarnOfLogin(c.logger, "request_code", int(a.code), "cause", err.Error())
 	case unheard || a.code == heartbeat || status == unsupported || status == noPermission:
 		c.warnOnce(a.code, status, err)
 	}
@@ -80,6 +80,6 @@ func (c *connection) warnOnce(code requestCode, status status, err error) {
 	defer c.mu.Unlock()
 	if w := (warning{code, status}); !c.warned[w] && len(c.warned) < maxWarnings && c.served.Err() == nil {
 		c.warned[w] = true
-		c.logger.Warn("refused a request", "request_code", int(code), "because", err.Error())
+		c.logger.Warn("refused a request", "request_code", int(code), "cause", err.Error())
 	}
 }
