@@ -37,7 +37,7 @@ func (c *client) stop() { _, _ = c.cmd.Process.Kill(), c.cmd.Wait() } // Its res
 
 func (c *client) contender(name, nameServers string, w workload, size int) lab.Contender {
 	return lab.Contender{Name: name, Run: func(_ context.Context, duration time.Duration) (result lab.Round, err error) {
-		if _, err = fmt.Fprintln(c.requests, nameServers, w.threads, w.unconfirmed, w.batch, size, duration.Milliseconds()); err == nil {
+		if _, err = fmt.Fprintln(c.requests, nameServers, w.kind, w.threads, w.unconfirmed, w.batch, size, duration.Milliseconds()); err == nil {
 			err = c.results.Decode(&result)
 		}
 		if err != nil {

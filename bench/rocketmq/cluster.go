@@ -49,6 +49,7 @@ func (j jvm) options(name, heap string) []string {
 var brokerSettings = []string{
 	"brokerName=dledger", "brokerIP1=127.0.0.1", "brokerIP2=127.0.0.1", "enableDLegerCommitLog=true", "dLegerGroup=dledger",
 	"enableBatchPush=true", "brokerFastFailureEnable=false", "timerWheelEnable=false", "messageIndexEnable=false",
+	"enableScheduleAsyncDeliver=true",
 }
 
 // startCluster starts a name server and three brokers in one DLedger group, and returns the name server's address.

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,9 +19,15 @@ import (
 	"github.com/ferrymq/ferry/internal/lab"
 )
 
+// A kind of send is named as in java/Load.java.
+type kind string
+
+const plain, transactional, delayed kind = "PLAIN", "TRANSACTIONAL", "DELAYED"
+
 // A workload is how each of the three producers sends.
 type workload struct {
 	name    string
+	kind    kind
 	threads int
 	// unconfirmed is the most asynchronous sends that a thread has under way. With none, it sends synchronously.
 	unconfirmed int
@@ -28,10 +35,14 @@ type workload struct {
 }
 
 var workloads = []workload{
-	{name: "asynchronous", threads: 1, unconfirmed: 500, batch: 1},
-	{name: "synchronous", threads: 16, batch: 1},
-	{name: "batched", threads: 4, batch: 100},
+	{name: "asynchronous", kind: plain, threads: 1, unconfirmed: 500, batch: 1},
+	{name: "synchronous", kind: plain, threads: 16, batch: 1},
+	{name: "batched", kind: plain, threads: 4, batch: 100},
+	{name: "transactional", kind: transactional, threads: 16, batch: 1},
+	{name: "delayed", kind: delayed, threads: 1, unconfirmed: 500, batch: 1},
 }
+
+const workloadNames = "asynchronous, synchronous, batched, transactional or delayed"
 
 // The sizes of a body: its header, and what keeps a batch under 4 MiB.
 const minSize, maxSize = 16, 32 << 10
@@ -40,7 +51,7 @@ type settings struct {
 	rounds   lab.Rounds
 	size     int
 	duration time.Duration
-	only     string
+	only     []string
 	extra    []string
 	folder   string
 }
@@ -50,29 +61,31 @@ func main() {
 	s.rounds.AddFlags()
 	pflag.IntVar(&s.size, "size", 1024, "the bytes in each body")
 	pflag.DurationVar(&s.duration, "duration", 5*time.Second, "how long to send in each round")
-	pflag.StringVar(&s.only, "only", "", "run one `workload`: asynchronous, synchronous or batched")
+	pflag.StringSliceVar(&s.only, "only", nil, "run these `workloads`, with commas between: "+workloadNames)
 	pflag.StringArrayVar(&s.extra, "set", nil, "add a `name=value` to RocketMQ's broker.conf")
 	lab.AddFolderFlag(&s.folder)
 	pflag.Parse()
 	lab.Main(func(ctx context.Context) error { return compare(ctx, s) })
 }
 
-func (s settings) chosen() ([]workload, error) {
+func (s settings) chosen() (chosen []workload, _ error) {
 	if s.size < minSize || s.size > maxSize {
 		return nil, fmt.Errorf("--size is %d; give a number from %d to %d", s.size, minSize, maxSize)
 	}
 	if s.duration < time.Millisecond {
 		return nil, fmt.Errorf("--duration is %s; give a longer one, such as 5s", s.duration)
 	}
-	if s.only == "" {
+	if len(s.only) == 0 {
 		return workloads, nil
 	}
-	for _, w := range workloads {
-		if w.name == s.only {
-			return []workload{w}, nil
+	for _, name := range s.only {
+		i := slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("--only has %q; give %s", name, workloadNames)
 		}
+		chosen = append(chosen, workloads[i])
 	}
-	return nil, fmt.Errorf("--only is %q; give asynchronous, synchronous or batched", s.only)
+	return chosen, nil
 }
 
 func compare(ctx context.Context, s settings) (err error) {

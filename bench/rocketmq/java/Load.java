@@ -18,22 +18,50 @@ import java.util.zip.CRC32C;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
-import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.client.producer.LocalTransactionState;
 import org.apache.rocketmq.client.producer.SendCallback;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.client.producer.SendStatus;
+import org.apache.rocketmq.client.producer.TransactionListener;
+import org.apache.rocketmq.client.producer.TransactionMQProducer;
 import org.apache.rocketmq.common.message.Message;
+import org.apache.rocketmq.common.message.MessageExt;
 
 /**
  * Drives one topic of a cluster with three producers and a group of three push consumers. Each line of input asks for a run:
- * "NAME_SERVERS THREADS UNCONFIRMED BATCH SIZE MILLISECONDS". The answer is a line of JSON, as `ferry bench` prints.
+ * "NAME_SERVERS KIND THREADS UNCONFIRMED BATCH SIZE MILLISECONDS". The answer is a line of JSON, as `ferry bench` prints.
  */
 public final class Load {
     private static final String TOPIC = "load";
-    private static final int CLIENTS = 3, QUEUES = 6, BACKLOG = 10_000, PATIENCE_SECONDS = 60;
+    private static final int CLIENTS = 3, QUEUES = 6, PATIENCE_SECONDS = 60;
     private static final AtomicInteger INSTANCES = new AtomicInteger();
 
-    private final List<DefaultMQProducer> producers = new ArrayList<>();
+    private enum Kind {
+        PLAIN(10_000),
+        TRANSACTIONAL(10_000),
+        DELAYED(100_000); // Each waits for a second, so the backlog is also the most that can pass in one.
+
+        /** How far the producers may run ahead of the consumers. */
+        final int backlog;
+
+        Kind(int backlog) {
+            this.backlog = backlog;
+        }
+    }
+
+    private static final class AlwaysCommit implements TransactionListener {
+        @Override
+        public LocalTransactionState executeLocalTransaction(Message message, Object argument) {
+            return LocalTransactionState.COMMIT_MESSAGE;
+        }
+
+        @Override
+        public LocalTransactionState checkLocalTransaction(MessageExt message) {
+            return LocalTransactionState.COMMIT_MESSAGE;
+        }
+    }
+
+    private final List<TransactionMQProducer> producers = new ArrayList<>();
     private volatile Run run;
 
     public static void main(String[] args) {
@@ -45,7 +73,7 @@ public final class Load {
                     clusters.put(nameServers, new Load(nameServers));
                 }
                 Load load = clusters.get(nameServers);
-                load.run = new Run(input.nextInt(), input.nextInt(), input.nextInt(), input.nextInt());
+                load.run = new Run(Kind.valueOf(input.next()), input.nextInt(), input.nextInt(), input.nextInt(), input.nextInt());
                 System.out.println(load.run.execute(load.producers, input.nextInt()));
             }
         } catch (Exception failure) {
@@ -63,10 +91,11 @@ public final class Load {
     @SuppressWarnings("deprecation")
     private Load(String nameServers) throws Exception {
         for (int i = 0; i < CLIENTS; i++) {
-            var producer = new DefaultMQProducer("producers");
+            var producer = new TransactionMQProducer("producers");
             producer.setNamesrvAddr(nameServers);
             producer.setInstanceName("client-" + INSTANCES.incrementAndGet());
             producer.setSendMsgTimeout(PATIENCE_SECONDS * 1000);
+            producer.setTransactionListener(new AlwaysCommit());
             producer.start();
             producers.add(producer);
         }
@@ -114,16 +143,20 @@ public final class Load {
     private static final class Run {
         private static final int HEADER = 16;
 
+        private final long created = System.nanoTime();
+        private final Kind kind;
         private final int threads, unconfirmed, batch, size;
         private final byte[] random;
-        private final Semaphore backlog = new Semaphore(BACKLOG);
+        private final Semaphore backlog;
         private final AtomicInteger published = new AtomicInteger();
         private final BitSet seen = new BitSet();
         private int[] latencies = new int[1 << 20]; // In microseconds.
         private int delivered, duplicated, corrupt;
 
         /** Each producer has the threads. With no unconfirmed sends allowed, they send synchronously. */
-        Run(int threads, int unconfirmed, int batch, int size) {
+        Run(Kind kind, int threads, int unconfirmed, int batch, int size) {
+            this.kind = kind;
+            this.backlog = new Semaphore(kind.backlog);
             this.threads = threads;
             this.unconfirmed = unconfirmed;
             this.batch = batch;
@@ -131,7 +164,7 @@ public final class Load {
             new Random().nextBytes(random = new byte[size + (4 << 20)]);
         }
 
-        String execute(List<DefaultMQProducer> producers, long millis) throws Exception {
+        String execute(List<TransactionMQProducer> producers, long millis) throws Exception {
             long start = System.nanoTime();
             var senders = new ArrayList<Callable<Void>>();
             for (var producer : producers) {
@@ -144,12 +177,16 @@ public final class Load {
                 sender.get();
             }
             pool.shutdown();
-            backlog.tryAcquire(BACKLOG, PATIENCE_SECONDS, SECONDS); // What has not come by then is reported as missing.
+            for (int free = 0; free < kind.backlog; free++) {
+                if (!backlog.tryAcquire(PATIENCE_SECONDS, SECONDS)) {
+                    break; // What has not come is reported as missing.
+                }
+            }
             return result((System.nanoTime() - start) / 1e9);
         }
 
         /** Sends until the deadline, and returns once all is confirmed. */
-        private Void send(DefaultMQProducer producer, long deadline) throws Exception {
+        private Void send(TransactionMQProducer producer, long deadline) throws Exception {
             var window = new Semaphore(unconfirmed);
             var callback = new SendCallback() {
                 @Override
@@ -167,6 +204,8 @@ public final class Load {
                 if (unconfirmed > 0) {
                     window.acquire();
                     producer.send(message(), callback);
+                } else if (kind == Kind.TRANSACTIONAL) {
+                    requireStored(producer.sendMessageInTransaction(message(), null));
                 } else if (batch == 1) {
                     requireStored(producer.send(message()));
                 } else {
@@ -188,7 +227,11 @@ public final class Load {
         private Message message() {
             var body = ByteBuffer.allocate(size).putInt(0).putInt(published.getAndIncrement()).putLong(System.nanoTime());
             body.put(random, ThreadLocalRandom.current().nextInt(random.length - size), size - HEADER);
-            return new Message(TOPIC, body.putInt(0, checksum(body.array())).array());
+            var message = new Message(TOPIC, body.putInt(0, checksum(body.array())).array());
+            if (kind == Kind.DELAYED) {
+                message.setDelayTimeLevel(1);
+            }
+            return message;
         }
 
         private static int checksum(byte[] body) {
@@ -201,8 +244,10 @@ public final class Load {
             var body = ByteBuffer.wrap(bytes);
             if (bytes.length != size || body.getInt(0) != checksum(bytes)) {
                 corrupt++;
-            } else if (seen.get(body.getInt(4))) {
+            } else if (body.getLong(8) < created || seen.get(body.getInt(4))) { // A late check may commit an earlier run's message again.
                 duplicated++;
+            } else if (kind == Kind.DELAYED && System.nanoTime() - body.getLong(8) < 900_000_000) {
+                fail(new IllegalStateException("a delayed message came early"));
             } else {
                 seen.set(body.getInt(4));
                 if (delivered == latencies.length) {
