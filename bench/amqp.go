@@ -16,6 +16,13 @@ import (
 type amqpCluster struct {
 	urls []string
 	kind kind
+	// Ferry's queues heed priorities only with x-max-priority, which RabbitMQ's quorum queues refuse.
+	needsMaxPriority bool
+}
+
+func (c amqpCluster) ofKind(k kind) load.Broker {
+	c.kind = k
+	return c
 }
 
 // A link is a connection with one channel.
@@ -48,7 +55,7 @@ func (c amqpCluster) Declare(ctx context.Context, layout load.Layout) (err error
 	}
 	for i := 0; i < len(layout.Queues) && err == nil; i++ {
 		link, name := links[i%len(links)], layout.Queues[i]
-		if err = c.kind.declare(link.Channel, name); err == nil && layout.FanOut {
+		if err = c.declareQueue(link.Channel, name); err == nil && layout.FanOut {
 			err = link.QueueBind(name, "", layout.Name, false, nil)
 		}
 	}
@@ -60,7 +67,7 @@ func (c amqpCluster) Delete(ctx context.Context, layout load.Layout) (left int, 
 	defer hangUp()
 	link, err := c.open(ctx, 0)
 	for i, count := 0, 0; i < len(layout.Queues) && err == nil; i++ {
-		count, err = c.kind.delete(link.Channel, layout.Queues[i])
+		count, err = c.deleteQueue(link.Channel, layout.Queues[i])
 		left += count
 	}
 	if err == nil && layout.FanOut {
@@ -74,7 +81,10 @@ func (c amqpCluster) Publisher(ctx context.Context, layout load.Layout, number i
 	if err != nil {
 		return nil, err
 	}
-	p := &amqpPublisher{link: link, kind: c.kind}
+	p := &amqpPublisher{link: link, kind: c.kind, headers: amqp.Table{}}
+	for name, value := range c.kind.headers {
+		p.headers[name] = value
+	}
 	if layout.FanOut {
 		p.exchange = layout.Name
 	}
@@ -84,13 +94,13 @@ func (c amqpCluster) Publisher(ctx context.Context, layout load.Layout, number i
 type amqpPublisher struct {
 	link
 	kind     kind
+	headers  amqp.Table
 	exchange string
 	sent     int
 }
 
 func (p *amqpPublisher) Publish(_ context.Context, queue string, body []byte) (load.Confirmation, error) {
-	p.sent++
-	key, message := p.kind.message(queue, body, p.sent)
+	key, message := p.next(queue, body)
 	confirmation, err := p.PublishWithDeferredConfirm(p.exchange, key, false, false, message)
 	return amqpConfirmation{confirmation}, err
 }
@@ -117,7 +127,7 @@ func (c amqpCluster) Consume(ctx context.Context, _ load.Layout, consumer load.C
 	if err := link.Qos(consumer.Prefetch, 0, false); err != nil {
 		return err
 	}
-	deliveries, err := link.Consume(consumer.Queue, "", false, false, false, false, c.kind.consumerArguments())
+	deliveries, err := link.Consume(consumer.Queue, "", false, false, false, false, c.consumerArguments())
 	if err != nil {
 		return err
 	}
@@ -128,7 +138,9 @@ func (c amqpCluster) Consume(ctx context.Context, _ load.Layout, consumer load.C
 			if !open {
 				return fmt.Errorf("the broker ended consumer %d", consumer.Number)
 			}
-			consumer.Handle(delivery.Body, delivery.Redelivered)
+			if !c.kind.filtered || delivery.Headers[labelHeader] == wanted { // RabbitMQ's filter lets others through.
+				consumer.Handle(delivery.Body, delivery.Redelivered)
+			}
 			err = delivery.Ack(false)
 		case <-ctx.Done():
 			return link.Close()

@@ -34,6 +34,7 @@ const (
 // A broker is a running cluster, with one way of driving it.
 type broker struct {
 	load.Broker
+	ofKind    func(kind) load.Broker
 	name      string
 	door      door
 	processes []*lab.Process
@@ -71,17 +72,19 @@ func startBrokers(ctx context.Context, l *lab.Lab, program string, wanted *regex
 		rabbit, err = l.StartRabbitMQ(ctx, slices.ContainsFunc(chosen, func(w workload) bool { return w.needsHTTP }))
 		overAMQP := amqpCluster{urls: rabbit.AMQPURLs}
 		brokers = append(brokers, &broker{
-			Broker: overAMQP, name: rabbitQuorum, door: amqpDoor, processes: rabbit.Processes, peer: true,
+			Broker: overAMQP, ofKind: overAMQP.ofKind, name: rabbitQuorum, door: amqpDoor, processes: rabbit.Processes, peer: true,
 			amqp: overAMQP, httpURLs: rabbit.HTTPURLs, ready: lab.RabbitReady,
 			leader: func(context.Context) (int, error) { return 0, nil }, // A run's first queue is declared there.
 		})
 	}
-	needsNATS := l.PEMFile == "" && slices.ContainsFunc(chosen, func(w workload) bool { return w.goesThrough(natsDoor) })
+	needsNATS := slices.ContainsFunc(chosen, func(w workload) bool { return w.goesThrough(natsDoor) })
 	for _, nats := range [][2]string{{natsSynced, natsSyncsAlways}, {natsUnsynced, natsSyncsByDefault}} {
 		if name, sync := nats[0], nats[1]; needsNATS && isWanted(name) {
 			var servers natsServers
 			servers, err = startNATS(ctx, l, cache, sync)
-			brokers = append(brokers, &broker{Broker: servers.natsCluster, name: name, door: natsDoor, processes: servers.processes, peer: name == natsSynced})
+			brokers = append(brokers, &broker{
+				Broker: servers.natsCluster, ofKind: servers.ofKind, name: name, door: natsDoor, processes: servers.processes, peer: name == natsSynced,
+			})
 		}
 	}
 	if brokers = slices.DeleteFunc(brokers, func(b *broker) bool { return !wanted.MatchString(b.name) }); len(brokers) == 0 && err == nil {
@@ -105,11 +108,12 @@ func startFerry(ctx context.Context, l *lab.Lab, program string) (_ []*broker, e
 		}
 		return node, err
 	}
-	overAMQP := amqpCluster{urls: ferry.AMQPURLs}
+	overAMQP := amqpCluster{urls: ferry.AMQPURLs, needsMaxPriority: true}
+	ofKind := func(k kind) load.Broker { return ferryOfKind{ferry.Ferry, k} }
 	return []*broker{
-		{Broker: ferry, name: ferryNative, door: ferryDoor, processes: ferry.Processes, program: program, ferryURLs: ferry.NodeURLs},
+		{Broker: ferry, ofKind: ofKind, name: ferryNative, door: ferryDoor, processes: ferry.Processes, program: program, ferryURLs: ferry.NodeURLs},
 		{
-			Broker: overAMQP, name: ferryAMQP, door: amqpDoor, processes: ferry.Processes,
+			Broker: overAMQP, ofKind: overAMQP.ofKind, name: ferryAMQP, door: amqpDoor, processes: ferry.Processes,
 			amqp: overAMQP, httpURLs: ferry.HTTPURLs, leader: leader, ready: lab.FerryReady,
 		},
 	}, err

@@ -81,7 +81,7 @@ func amqpChurn(temporary bool) func(worker) (step, error) {
 		if temporary {
 			_, err = l.QueueDeclare(name, false, false, true, false, nil)
 		} else {
-			err = kind{}.declare(l.Channel, name)
+			err = amqpCluster{}.declareQueue(l.Channel, name)
 		}
 		if err == nil {
 			err = l.QueueBind(name, name, "amq.direct", false, nil)

@@ -36,7 +36,7 @@ func main() {
 	pflag.StringVar(&s.only, "only", "", "a regular expression that picks workloads by name")
 	pflag.StringVar(&s.brokers, "brokers", "", "a regular expression that picks brokers by name")
 	pflag.IntVar(&s.nodes, "nodes", lab.Nodes, "how many nodes each broker has")
-	pflag.BoolVar(&s.tls, "tls", false, "have clients use TLS, which leaves out NATS, plain stubs and HTTP")
+	pflag.BoolVar(&s.tls, "tls", false, "have clients use TLS, which leaves out plain stubs and HTTP")
 	pflag.StringVar(&s.chart, "chart", "", "an SVG file to draw the rates in")
 	lab.AddFerryFlag(&s.program)
 	lab.AddFolderFlag(&s.folder)
@@ -111,7 +111,7 @@ func (c *comparison) run(ctx context.Context, w workload) error {
 	if err != nil {
 		return err
 	}
-	standings, err := rounds.Measure(ctx, c.duration, contenders...)
+	standings, err := rounds.Measure(ctx, max(c.duration, w.shortest), contenders...)
 	after, uncounted := c.ferryTerm()
 	if err = errors.Join(err, uncounted); err == nil && w.outage == nil && after > 0 {
 		c.verdicts.noteElections(w, after-before)

@@ -14,10 +14,23 @@ import (
 
 // natsCluster drives JetStream, given as a URL for each node. A queue is a work-queue stream with one durable consumer.
 // A fan-out is one stream with a durable consumer for each queue, so NATS too stores each body once.
-type natsCluster []string
+type natsCluster struct {
+	urls    []string
+	options []nats.Option
+	headers nats.Header
+}
 
-func (urls natsCluster) open(number int) (jetstream.JetStream, error) {
-	conn, err := nats.Connect(urls[number%len(urls)], nats.DontRandomize())
+// ofKind heeds only the headers.
+func (c natsCluster) ofKind(k kind) load.Broker {
+	c.headers = nats.Header{}
+	for name, value := range k.headers {
+		c.headers.Set(name, value)
+	}
+	return c
+}
+
+func (c natsCluster) open(number int) (jetstream.JetStream, error) {
+	conn, err := nats.Connect(c.urls[number%len(c.urls)], c.options...)
 	if err != nil {
 		return nil, err
 	}
@@ -32,14 +45,14 @@ func streamOf(layout load.Layout, queue string) string {
 	return queue
 }
 
-func (urls natsCluster) Declare(ctx context.Context, layout load.Layout) error {
-	js, err := urls.open(0)
+func (c natsCluster) Declare(ctx context.Context, layout load.Layout) error {
+	js, err := c.open(0)
 	if err != nil {
 		return err
 	}
 	defer js.Conn().Close()
 	for i := 0; i < len(layout.Queues) && err == nil; i++ {
-		stream := jetstream.StreamConfig{Name: streamOf(layout, layout.Queues[i]), Retention: jetstream.WorkQueuePolicy, Replicas: len(urls)}
+		stream := jetstream.StreamConfig{Name: streamOf(layout, layout.Queues[i]), Retention: jetstream.WorkQueuePolicy, Replicas: len(c.urls)}
 		if layout.FanOut {
 			stream.Retention = jetstream.InterestPolicy
 		}
@@ -53,8 +66,8 @@ func (urls natsCluster) Declare(ctx context.Context, layout load.Layout) error {
 // natsSettleTime is how long acknowledgements, which get no answer, may take to empty a stream.
 const natsSettleTime = 5 * time.Second
 
-func (urls natsCluster) Delete(ctx context.Context, layout load.Layout) (left int, _ error) {
-	js, err := urls.open(0)
+func (c natsCluster) Delete(ctx context.Context, layout load.Layout) (left int, _ error) {
+	js, err := c.open(0)
 	if err != nil {
 		return 0, err
 	}
@@ -79,18 +92,20 @@ func (urls natsCluster) Delete(ctx context.Context, layout load.Layout) (left in
 	return left, nil
 }
 
-func (urls natsCluster) Publisher(_ context.Context, layout load.Layout, number int) (load.Publisher, error) {
-	js, err := urls.open(number)
-	return natsPublisher{js, layout}, err
+func (c natsCluster) Publisher(_ context.Context, layout load.Layout, number int) (load.Publisher, error) {
+	js, err := c.open(number)
+	return natsPublisher{js, layout, c.headers}, err
 }
 
 type natsPublisher struct {
-	js     jetstream.JetStream
-	layout load.Layout
+	js      jetstream.JetStream
+	layout  load.Layout
+	headers nats.Header
 }
 
 func (p natsPublisher) Publish(_ context.Context, queue string, body []byte) (load.Confirmation, error) {
-	future, err := p.js.PublishAsync(streamOf(p.layout, queue), bytes.Clone(body)) // It keeps the body for a retry.
+	// It keeps the body for a retry.
+	future, err := p.js.PublishMsgAsync(&nats.Msg{Subject: streamOf(p.layout, queue), Header: p.headers, Data: bytes.Clone(body)})
 	return natsConfirmation{future}, err
 }
 
@@ -112,8 +127,8 @@ func (c natsConfirmation) Wait(ctx context.Context) error {
 	}
 }
 
-func (urls natsCluster) Consume(ctx context.Context, layout load.Layout, consumer load.Consumer) error {
-	js, err := urls.open(consumer.Number)
+func (c natsCluster) Consume(ctx context.Context, layout load.Layout, consumer load.Consumer) error {
+	js, err := c.open(consumer.Number)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/ferrymq/ferry/internal/lab"
 )
 
@@ -34,6 +36,11 @@ func startNATS(ctx context.Context, l *lab.Lab, cache, sync string) (servers nat
 	if err != nil {
 		return servers, err
 	}
+	var tls string
+	if servers.options = []nats.Option{nats.DontRandomize()}; l.PEMFile != "" {
+		tls = fmt.Sprintf("tls { cert_file: %q, key_file: %[1]q }\n", l.PEMFile)
+		servers.options = append(servers.options, nats.RootCAs(l.PEMFile))
+	}
 	routes := "nats://127.0.0.1:" + strings.Join(ports[nodes:], ", nats://127.0.0.1:")
 	for i := range nodes {
 		name := fmt.Sprint("nats-", sync, "-", i+1)
@@ -41,14 +48,14 @@ func startNATS(ctx context.Context, l *lab.Lab, cache, sync string) (servers nat
 		if nodes > 1 {
 			config += fmt.Sprintf("cluster { name: bench, listen: 127.0.0.1:%s, routes: [%s] }\n", ports[nodes+i], routes)
 		}
-		if err := os.WriteFile(l.Path(name+".conf"), []byte(config), 0o600); err != nil {
+		if err := os.WriteFile(l.Path(name+".conf"), []byte(config+tls), 0o600); err != nil {
 			return servers, err
 		}
 		p, err := l.Start(name, nil, program, "-c", l.Path(name+".conf"))
 		if err != nil {
 			return servers, err
 		}
-		servers.processes, servers.natsCluster = append(servers.processes, p), append(servers.natsCluster, "nats://127.0.0.1:"+ports[i])
+		servers.processes, servers.urls = append(servers.processes, p), append(servers.urls, "nats://127.0.0.1:"+ports[i])
 	}
 	if nodes == 1 {
 		return servers, lab.AwaitLog(ctx, servers.processes, "Server is ready")

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"time"
+
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/lab"
 	"github.com/ferrymq/ferry/internal/load"
@@ -18,6 +20,9 @@ func shape(size, publishers, unconfirmed, consumers, prefetch int, changes ...fu
 func queueEach(s *load.Shape) { s.Queues = s.Consumers }
 func fanOut(s *load.Shape)    { s.FanOut = true }
 func trickle(s *load.Shape)   { s.Rate = 150 }
+
+// trickleTime gives a trickle 1,500 samples, so that 15 lie past its 99th percentile.
+const trickleTime = 10 * time.Second
 
 func wait(name string, of func(lab.Round) float64) lab.Figure {
 	return lab.Figure{Name: name, Format: "%.2f ms", Of: of, IsWait: true}
@@ -43,7 +48,7 @@ var mainSuite = []workload{
 	{name: "fair dispatch", shape: shape(1024, 3, 100, 30, 1), figures: rate, overAMQP: 2, natively: 2},
 	{name: "fan-out", shape: shape(1024, 3, 200, 10, 500, queueEach, fanOut), figures: rate, overAMQP: 3, natively: 6},
 	{name: "100 queues", shape: shape(1024, 3, 500, 100, 100, queueEach), figures: rate, overAMQP: 10, natively: 20},
-	{name: "150 a second", shape: shape(1024, 3, 500, 3, 500, trickle), figures: latency, overAMQP: 2},
+	{name: "150 a second", shape: shape(1024, 3, 500, 3, 500, trickle), shortest: trickleTime, figures: latency, overAMQP: 2},
 	{name: "half of RabbitMQ's rate", shape: shape(1024, 3, 500, 3, 500), figures: latency, overAMQP: 2, halfOfRabbitMQ: true},
 	{name: "leader killed", shape: shape(1024, 2, 10_000, 2, 500, trickle), figures: pause, overAMQP: 5, outage: &kill},
 	{name: "leader frozen", shape: shape(1024, 2, 10_000, 2, 500, trickle), figures: pause, overAMQP: 10, outage: &freeze},
@@ -72,9 +77,10 @@ var shapesSuite = []workload{
 	ahead(workload{name: "1 MiB bodies", shape: shape(1<<20, 3, 4, 3, 4, func(s *load.Shape) { s.Backlog = 100 })}),
 	ahead(workload{name: "50 headers", shape: shape(1024, 3, 500, 3, 500), kind: &kind{headers: manyHeaders(50, 40)}}),
 	ahead(workload{name: "priorities", shape: shape(1024, 3, 500, 3, 500), kind: &kind{priorities: 10}}),
-	ahead(workload{name: "delayed by a TTL", shape: shape(1024, 3, 500, 3, 500), kind: &kind{delayed: true}}),
+	ahead(workload{name: "delayed", shape: shape(1024, 3, 500, 3, 500), kind: &kind{delay: 20 * time.Millisecond}}),
 	ahead(workload{name: "stream", shape: shape(1024, 3, 500, 1, 1000), kind: &kind{stream: true}}),
-	ahead(workload{name: "quiet beside a flood", shape: shape(1024, 3, 500, 3, 500, trickle), besideFlood: true, figures: latency}),
+	ahead(workload{name: "filtered stream", shape: shape(1024, 3, wantedRun, 1, 1000), kind: &kind{stream: true, filtered: true}}),
+	ahead(workload{name: "quiet beside a flood", shape: shape(1024, 3, 500, 3, 500, trickle), shortest: trickleTime, besideFlood: true, figures: latency}),
 	errandOf("transactions of 10", transactionSize, ferryTransaction, amqpTransaction),
 	errandOf("publish, get and ack", 0, ferryGet, amqpGet),
 	errandOf("a connection for each publish", 1, ferryConnectionPerSend, amqpConnectionPerSend),

@@ -10,15 +10,16 @@ import (
 
 // A workload is one row of the comparison.
 type workload struct {
-	name    string
-	shape   load.Shape
-	figures []lab.Figure
+	name     string
+	shape    load.Shape
+	figures  []lab.Figure
+	shortest time.Duration // Of a round, whatever --duration says.
 	// How many times better than the best peer Ferry should be. Zero for no target.
 	overAMQP, natively float64
 
 	halfOfRabbitMQ bool    // Its rate is half of what RabbitMQ has reached in the first workload.
 	outage         *outage // It befalls the leader.
-	kind           *kind   // It is for AMQP alone.
+	kind           *kind
 	errand         *errand // It takes the place of the shape.
 	besideFlood    bool
 	needsHTTP      bool
@@ -26,10 +27,13 @@ type workload struct {
 }
 
 func (w workload) goesThrough(d door) bool {
-	if w.errand != nil {
+	switch {
+	case w.errand != nil:
 		return w.errand.by[d] != nil
+	case w.outage != nil:
+		return d == amqpDoor
 	}
-	return d == amqpDoor || w.outage == nil && w.kind == nil
+	return d != natsDoor || w.kind == nil || w.kind.headers != nil
 }
 
 // run is one round on one broker.
@@ -43,7 +47,9 @@ func (w workload) run(ctx context.Context, l *lab.Lab, b *broker, duration time.
 	case w.besideFlood:
 		return besideFlood(ctx, b, w.shape)
 	case w.kind != nil:
-		driver = amqpCluster{b.amqp.urls, *w.kind}
+		if driver = b.ofKind(*w.kind); w.kind.filtered {
+			driver = diluted{driver}
+		}
 	}
 	result, err := load.Run(ctx, driver, w.shape, meter.Report)
 	return lab.Round{Result: result, Cost: meter.Cost()}, err

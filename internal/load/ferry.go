@@ -43,7 +43,7 @@ func (f Ferry) Delete(ctx context.Context, layout Layout) (left int, err error) 
 
 // Publisher implements [Broker].
 func (f Ferry) Publisher(ctx context.Context, layout Layout, number int) (Publisher, error) {
-	conn, err := f.dial(ctx, number)
+	conn, err := f.Dial(ctx, number)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (f Ferry) Publisher(ctx context.Context, layout Layout, number int) (Publis
 
 // Consume implements [Broker].
 func (f Ferry) Consume(ctx context.Context, _ Layout, consumer Consumer) error {
-	conn, err := f.dial(ctx, consumer.Number)
+	conn, err := f.Dial(ctx, consumer.Number)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,8 @@ func (f Ferry) Consume(ctx context.Context, _ Layout, consumer Consumer) error {
 	}, client.Prefetch(consumer.Prefetch), client.OnSubscribed(consumer.Subscribed))
 }
 
-func (f Ferry) dial(ctx context.Context, number int) (*client.Conn, error) {
+// Dial connects a publisher or consumer to its node.
+func (f Ferry) Dial(ctx context.Context, number int) (*client.Conn, error) {
 	return client.Dial(ctx, f.NodeURLs[number%len(f.NodeURLs)])
 }
 
