@@ -37,7 +37,7 @@ type Entry struct {
 	Size int64
 }
 
-// A File is safe for concurrent use. Its bytes and size are durable only after Sync.
+// A File is safe for concurrent use, and may be renamed or removed while it is open. Its bytes and size are durable only after Sync.
 type File interface {
 	io.ReaderAt
 	io.WriterAt
@@ -68,7 +68,7 @@ func (OS) Create(path string) (File, error) { return open(path, os.O_CREATE|os.O
 func (OS) Open(path string) (File, error) { return open(path, 0) }
 
 func open(path string, flags int) (File, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|flags, 0o600)
+	file, err := openFile(path, os.O_RDWR|flags, 0o600)
 	if err != nil {
 		return nil, err
 	}
