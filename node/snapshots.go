@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -41,7 +42,7 @@ func (n *Node) takeSnapshots(ctx context.Context) error {
 		hurried := n.alarm.lowDisk.Load()
 		k.taking.hurried, k.collecting.hurried = hurried, hurried
 		n.storage.log.SetTight(hurried)
-		if err := k.tend(); err != nil || !hurried {
+		if err := errors.Join(n.storage.log.SyncMark(), k.tend()); err != nil || !hurried {
 			return err
 		}
 		return n.storage.log.DropSpares()

@@ -138,15 +138,15 @@ func (d *Disk) change(op, path string, do func() error) error {
 	return err
 }
 
-// sync makes durable what n had when the call began.
-func (d *Disk) sync(n *inode, path string, flush func() error) error {
+// sync makes durable what begin picks of n when the call begins.
+func (d *Disk) sync(n *inode, path string, begin func() (settle func()), flush func() error) error {
 	var settle func()
 	if err := d.change("sync", path, func() error {
 		if d.orders.FailSync {
 			d.witness.bite(Bite{d.orders.Fault, n.undoWrites(func() bool { return false }), "a sync drops its writes"})
 			return syscall.EIO
 		}
-		settle = n.beginSync()
+		settle = begin()
 		return nil
 	}); err != nil {
 		return err
@@ -234,7 +234,7 @@ func (d *Disk) SyncFolder(path string) error {
 	if n == nil {
 		return d.FS.SyncFolder(path)
 	}
-	return d.sync(n, path, func() error { return d.FS.SyncFolder(path) })
+	return d.sync(n, path, n.beginSync, func() error { return d.FS.SyncFolder(path) })
 }
 
 // Space implements disk.FS.

@@ -69,9 +69,9 @@ func (f *file) Truncate(to int64) error {
 	return f.write("truncate", func(size int64) (_, _, _ int64) { return to, max(size, to), to }, func() error { return f.File.Truncate(to) })
 }
 
-func (f *file) Sync() error { return f.disk.sync(f.inode, f.path(), f.File.Sync) }
+func (f *file) Sync() error { return f.disk.sync(f.inode, f.path(), f.inode.beginSync, f.File.Sync) }
 
-// An appender's bytes can be undone until Append returns, as a write's can until its sync.
+// An appender's bytes can be undone until Append returns, as a write's can until its sync. Those of other writes stay so.
 type appender struct {
 	inner  disk.Appender
 	file   *file
@@ -84,10 +84,24 @@ func (a *appender) Append(parts ...[]byte) error {
 		a.offset += int64(len(part))
 	}
 	plan := func(size int64) (_, _, _ int64) { return from, a.offset, max(size, a.offset) }
-	if err := f.write("write", plan, func() error { return a.inner.Append(parts...) }); err != nil {
+	var settle func()
+	if err := f.write("write", plan, func() error {
+		settle = f.inode.beginSyncOfLast()
+		return a.inner.Append(parts...)
+	}); err != nil {
 		return err
 	}
-	return f.disk.sync(f.inode, f.path(), func() error { return nil })
+	return f.disk.sync(f.inode, f.path(), func() func() { return settle }, func() error { return nil })
+}
+
+// beginSyncOfLast is beginSync for a file's last write alone.
+func (n *inode) beginSyncOfLast() (settle func()) {
+	last := n.synced + len(n.overwrites) - 1
+	return func() {
+		if last >= n.synced {
+			n.overwrites[last-n.synced] = overwrite{}
+		}
+	}
 }
 
 func (a *appender) Close() error { return errors.Join(a.inner.Close(), a.file.Close()) }

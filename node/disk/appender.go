@@ -1,10 +1,6 @@
 package disk
 
-import (
-	"io"
-	"slices"
-	"unsafe"
-)
+import "io"
 
 // An Appender writes to a file in order. It may put zeros in the rest of the last block that it reaches.
 type Appender interface {
@@ -22,16 +18,21 @@ const (
 	Uncached Caching = false
 )
 
-// maxKeptBuffer is above all but the appends of outsize messages.
-const maxKeptBuffer = 6 << 20
+const (
+	// BlockBytes is the most to which an append is padded.
+	BlockBytes = 4096
+	// bufferBytes is the most for one write. Only outsize messages, and followers that catch up, take more than one.
+	bufferBytes = 4 << 20
+)
 
 type appender struct {
-	io.Closer
 	write      func(blocks []byte, offset int64) error
+	close      func() error
 	blockBytes int
 
-	buf    []byte // It starts with what has been written of the last block.
-	offset int64  // Of that block.
+	buf    []byte
+	filled int
+	offset int64 // Where in the file buf starts.
 }
 
 // AppendTo is FS.Append by way of Open, WriteAt and Sync.
@@ -40,41 +41,40 @@ func AppendTo(files FS, path string, offset int64) (Appender, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &appender{Closer: file, blockBytes: 1, offset: offset, write: func(data []byte, offset int64) error {
+	write := func(data []byte, offset int64) error {
 		if _, err := file.WriteAt(data, offset); err != nil {
 			return err
 		}
 		return file.Sync()
-	}}, nil
+	}
+	return &appender{write: write, close: file.Close, blockBytes: 1, buf: make([]byte, bufferBytes), offset: offset}, nil
 }
 
 func (a *appender) Append(parts ...[]byte) error {
-	size := len(a.buf)
 	for _, part := range parts {
-		size += len(part)
+		for len(part) > 0 {
+			if a.filled == len(a.buf) {
+				if err := a.flush(); err != nil {
+					return err
+				}
+			}
+			n := copy(a.buf[a.filled:], part)
+			a.filled, part = a.filled+n, part[n:]
+		}
 	}
-	buf, padded := a.buf, (size+a.blockBytes-1)/a.blockBytes*a.blockBytes
-	if cap(buf) < padded {
-		buf = append(aligned(padded+padded/4, a.blockBytes), buf...)
-	}
-	for _, part := range parts {
-		buf = append(buf, part...)
-	}
-	clear(buf[size:padded])
-	if err := a.write(buf[:padded], a.offset); err != nil {
+	return a.flush()
+}
+
+// flush keeps the start of a block that is not full, which the next write repeats.
+func (a *appender) flush() error {
+	begun, padded := a.filled%a.blockBytes, (a.filled+a.blockBytes-1)/a.blockBytes*a.blockBytes
+	clear(a.buf[a.filled:padded])
+	if err := a.write(a.buf[:padded], a.offset); err != nil {
 		return err
 	}
-	whole := size - size%a.blockBytes
-	if cap(buf) <= maxKeptBuffer {
-		a.buf = buf
-	}
-	a.buf, a.offset = append(a.buf[:0], buf[whole:]...), a.offset+int64(whole)
+	a.offset += int64(a.filled - begun)
+	a.filled = copy(a.buf, a.buf[a.filled-begun:a.filled])
 	return nil
 }
 
-// aligned returns an empty buffer with room for size bytes, at an address that is a multiple of blockBytes.
-func aligned(size, blockBytes int) []byte {
-	buf := slices.Grow([]byte{}, size+blockBytes)
-	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(buf))) % uintptr(blockBytes))
-	return buf[skip:skip]
-}
+func (a *appender) Close() error { return a.close() }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestAppendsAreReadBackAndChangeNothingBeforeThemOrPastTheirBlock(t *testing.T) {
-	const fileBytes, blockBytes = 16 << 20, 4096
+	const fileBytes, blockBytes = 16 << 20, disk.BlockBytes
 	for _, caching := range []disk.Caching{disk.Cached, disk.Uncached} {
 		random, path := rand.NewChaCha8([32]byte{}), filepath.Join(t.TempDir(), "file")
 		want := bytes.Repeat([]byte("old "), fileBytes/4)
@@ -24,7 +24,7 @@ func TestAppendsAreReadBackAndChangeNothingBeforeThemOrPastTheirBlock(t *testing
 		if err != nil {
 			t.Fatal(err)
 		}
-		// These end inside a block and at its end, span many, and outgrow the buffer that is kept.
+		// These end inside a block and at its end, span many, and outgrow the buffer.
 		for _, size := range []int{1, 100, blockBytes - 125, blockBytes, 5, 100_000, 7<<20 + 3, 9} {
 			added := want[end : end+size]
 			_, _ = random.Read(added) // It never fails.

@@ -55,7 +55,7 @@ func (s *Store) store(entries []*raft.Log) error {
 
 func (s *Store) append(entries []*raft.Log, size int64) error {
 	t := &s.tail
-	room := size + recordHeaderBytes // With the end mark.
+	room := size + markRoom(s.segmentBytes)
 	if t.end > fileHeaderBytes && t.end+room > s.segmentBytes {
 		if err := s.startTail(entries[0].Index); err != nil {
 			return err
@@ -67,10 +67,7 @@ func (s *Store) append(entries []*raft.Log, size int64) error {
 		}
 	}
 	began := time.Now()
-	if err := t.write(entries); err != nil {
-		return err
-	}
-	if err := t.markEnd(s.segmentBytes); err != nil {
+	if err := t.write(entries, s.segmentBytes); err != nil {
 		return err
 	}
 	if s.onAppend != nil {
@@ -88,7 +85,7 @@ func (s *Store) append(entries []*raft.Log, size int64) error {
 	}
 	s.last += uint64(len(entries))
 	seg := &s.segments[len(s.segments)-1]
-	seg.size = max(seg.size, t.end+recordHeaderBytes)
+	seg.size = max(seg.size, t.end+markRoom(s.segmentBytes))
 	return nil
 }
 

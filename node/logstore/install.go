@@ -199,7 +199,7 @@ func (s *Store) FinishInstall(snapshot Position) error {
 
 // switchLog needs all three locks.
 func (s *Store) switchLog() error {
-	if err := s.tail.close(); err != nil {
+	if err := s.closeTail(); err != nil {
 		return err
 	}
 	if err := s.moveInstall(); err != nil {

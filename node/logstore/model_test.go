@@ -177,7 +177,9 @@ func (w *workload) append(count int) {
 	entries := w.grow(w.random, count, w.term)
 	w.most = slices.Clone(w.entries)
 	must(w.t, w.store.StoreLogs(entries))
-	w.settle()
+	if w.settle(); w.last()%3 == 0 {
+		must(w.t, w.store.SyncMark())
+	}
 }
 
 func (w *workload) deleteSuffix() {

@@ -88,7 +88,6 @@ func (s *Store) Read(ref message.Ref) ([]byte, error) {
 		return cached.data[ref.Offset:end(ref):end(ref)], nil
 	}
 
-	s.readFromDisk.Store(true)
 	var data []byte
 	err := s.readDisk(ref, func(file *reader, at location) error {
 		data = make([]byte, ref.Size)
@@ -130,6 +129,7 @@ func (s *Store) readRecord(ref message.Ref, buf *[]byte) (r record, data []byte,
 
 // readDisk calls read with the file and the record that hold ref.
 func (s *Store) readDisk(ref message.Ref, read func(*reader, location) error) error {
+	s.readFromDisk.Store(true)
 	for {
 		s.mu.RLock()
 		seg, found := findSegment(s.segments, ref.Index)

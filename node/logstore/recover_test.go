@@ -113,6 +113,18 @@ func TestLosingTheLastBlockIsDamage(t *testing.T) {
 	}
 }
 
+func TestLosingThePowerAndTheLastBlockIsDamageOnceTheMarkIsSynced(t *testing.T) {
+	w := newWorkload(t, 1)
+	must(t, errors.Join(w.store.StoreLog(sized(1, 600)), w.store.StoreLog(sized(2, 8)), w.store.SyncMark()))
+	tail := w.paths(tailFile)[0]
+	for range 20 {
+		files := w.files.Crash(w.random)
+		overwrite(t, files, tail, 512, make([]byte, 512))
+		_, err := openStore(files, Position{})
+		wantDamage(t, err, tail)
+	}
+}
+
 func TestDroppedEntriesDoNotRevive(t *testing.T) {
 	for name, drop := range map[string]func(*testing.T, *workload){
 		"torn": func(t *testing.T, w *workload) {

@@ -71,10 +71,10 @@ type Store struct {
 	fileNumber   atomic.Uint64 // The highest that a file has been given.
 	failure      atomic.Pointer[error]
 	early        atomic.Pointer[earlyEntry] // The one after last, from StoreAhead until it is durable.
-	readFromDisk atomic.Bool                // A message has been, since the tail was started.
+	readFromDisk atomic.Bool                // Something has been, since the tail was started.
 	openFiles    openFiles
 
-	// The three locks are taken in the order that they stand in.
+	// The locks are taken in the order that they stand in.
 
 	collectMu sync.Mutex // Held throughout a collection.
 	collected uint64     // What only earlier snapshots refer to may be gone.
@@ -86,6 +86,8 @@ type Store struct {
 	tail     tail
 	staging  *staging
 	installs []Position // Sealed, but not finished.
+
+	markMu sync.Mutex // Keeps the tail open while its end mark is synced.
 
 	mu          sync.RWMutex // Never held while waiting for the disk, except to replace the whole log.
 	segments    []segment    // In order of index. The last is the tail.
@@ -116,7 +118,7 @@ func Open(dir string, opts Options) (*Store, error) {
 	}
 	s.cache = newCache(min(s.segmentBytes/2, cmp.Or(opts.MaxCacheBytes, s.segmentBytes)))
 	if err := s.recover(opts.DropAboveSnapshot); err != nil {
-		_ = s.tail.close()
+		_ = s.closeTail()
 		return nil, fmt.Errorf("open the message log: %w", err)
 	}
 	s.onFailure = opts.OnFailure
@@ -142,7 +144,7 @@ func (s *Store) Close() error {
 	if healthy {
 		err = s.tail.file.Sync() // For the end mark.
 	}
-	return errors.Join(err, s.tail.close())
+	return errors.Join(err, s.closeTail())
 }
 
 // Snapshot returns the newest durable snapshot that the store knows of.

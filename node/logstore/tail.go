@@ -72,8 +72,9 @@ func (d *draft) close() error {
 // The tail is the segment that takes appends.
 type tail struct {
 	draft
-	appender disk.Appender
-	reader   *reader
+	appender     disk.Appender
+	reader       *reader
+	markUnsynced bool
 
 	// These are reused by each append.
 	headers []byte
@@ -81,8 +82,8 @@ type tail struct {
 	added   []location
 }
 
-// write returns once the entries are durable.
-func (t *tail) write(entries []*raft.Log) error {
+// write returns once the entries are durable, and the end mark says so.
+func (t *tail) write(entries []*raft.Log, segmentBytes int64) error {
 	end := t.end
 	t.headers, t.parts, t.added = slices.Grow(t.headers[:0], len(entries)*recordHeaderBytes), t.parts[:0], t.added[:0]
 	for _, entry := range entries {
@@ -96,29 +97,25 @@ func (t *tail) write(entries []*raft.Log) error {
 		return err
 	}
 	t.end = end
-	return nil
+	return t.markEnd(segmentBytes)
 }
 
-// markEnd keeps damage to the last write from being taken for a torn one. The mark gets no sync of its own.
-// It lies at the far end of the file, so that it is not lost with the block of the last entries.
-func (t *tail) markEnd(segmentBytes int64) error {
-	t.headers = appendEndMark(t.headers[:0], t.salt, t.end)
-	_, err := t.file.WriteAt(t.headers, max(segmentBytes-recordHeaderBytes, t.end))
-	return err
-}
-
-func (t *tail) close() (err error) {
+func (s *Store) closeTail() (err error) {
+	s.markMu.Lock()
+	defer s.markMu.Unlock()
+	t := &s.tail
 	if t.appender != nil {
-		err, t.appender = t.appender.Close(), nil
+		err = t.appender.Close()
 	}
-	return errors.Join(err, t.draft.close())
+	t.appender, t.markUnsynced = nil, false
+	return errors.Join(err, t.close())
 }
 
 // startTail makes the log go on in a new file at index first, and drops any entries from there on.
 // It serves a full segment, a truncation and recovery alike. Naming the new file decides the matter:
 // after a crash, recovery finishes the rest. No file is appended to again, so dropped records never revive.
 func (s *Store) startTail(first uint64) error {
-	if err := s.tail.close(); err != nil {
+	if err := s.closeTail(); err != nil {
 		return err
 	}
 	d, err := s.blankSegment()
@@ -133,7 +130,7 @@ func (s *Store) startTail(first uint64) error {
 		return err
 	}
 	s.tail.draft, s.tail.reader = d, seg.reader
-	// Consumers that keep up are served from memory. Those that have lagged may well want these entries from the file.
+	// Consumers and followers that keep up are served from memory. Those that have lagged may well want these entries from the file.
 	if s.tail.appender, err = s.fs.Append(seg.path, d.end, disk.Caching(s.readFromDisk.Swap(false))); err != nil {
 		return err
 	}

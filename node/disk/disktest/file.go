@@ -97,3 +97,18 @@ func (f *file) Close() error {
 	f.fs.openFiles--
 	return nil
 }
+
+// An appender's sync covers its own write and no other, as on Linux.
+type appender struct {
+	*file
+	offset int
+}
+
+func (a *appender) Append(parts ...[]byte) error {
+	w := write{offset: a.offset, data: slices.Concat(parts...)}
+	if err := a.write(Write, w); err != nil {
+		return err
+	}
+	a.offset += len(w.data)
+	return a.do(Sync, func(n *node) { n.syncedData = w.apply(n.syncedData) })
+}

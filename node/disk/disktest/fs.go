@@ -155,7 +155,11 @@ func (f *FS) Open(path string) (opened disk.File, err error) {
 
 // Append implements disk.FS.
 func (f *FS) Append(path string, offset int64, _ disk.Caching) (disk.Appender, error) {
-	return disk.AppendTo(f, path, offset)
+	opened, err := f.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return &appender{opened.(*file), int(offset)}, nil
 }
 
 // MakeFolder implements disk.FS.
