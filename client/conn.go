@@ -57,6 +57,11 @@ func GiveUpIfRefused(d time.Duration) DialOption {
 	return DialOption{func(t *target) { t.refusalLimit = &d }}
 }
 
+// GiveUpAfter has [Dial] try an unreachable cluster for d, rather than 10 seconds.
+func GiveUpAfter(d time.Duration) DialOption {
+	return DialOption{func(t *target) { t.limit = d }}
+}
+
 // Dial connects to the cluster at a URL such as ferry://user:password@host1,host2:7682/vhost, and learns the other
 // nodes' addresses from it. An empty URL means [DefaultURL].
 //

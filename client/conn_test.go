@@ -41,6 +41,9 @@ func TestDialGivesUpOnAnUnreachableClusterAndNamesIt(t *testing.T) {
 	_, err := client.Dial(ctx, url)
 	fails(t, err, client.ErrUnavailable)
 	ok(t, ctx.Err())
+	brief := lasting(t, 9*time.Second) // Less than Dial's own limit.
+	fails(t, errOf(client.Dial(brief, url, client.GiveUpAfter(time.Millisecond))), client.ErrUnavailable)
+	ok(t, brief.Err())
 	if !strings.Contains(err.Error(), a) || !strings.Contains(err.Error(), b) {
 		t.Fatalf("the error does not name both addresses: %v", err)
 	}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -32,6 +33,7 @@ var errRefused = failf(ErrUnavailable, "connection refused")
 type dialer struct {
 	given        []string
 	tls          tlsSettings
+	limit        time.Duration
 	refusalLimit *time.Duration
 	// These are the searcher's.
 	loaded  *tls.Config // What the files last held that was usable.
@@ -44,7 +46,7 @@ type dialer struct {
 }
 
 func (t *target) dialer() *dialer {
-	return &dialer{given: t.addresses, tls: t.tls, refusalLimit: t.refusalLimit}
+	return &dialer{given: t.addresses, tls: t.tls, limit: cmp.Or(t.limit, dialLimit), refusalLimit: t.refusalLimit}
 }
 
 func (d *dialer) learn(addresses []string) {
@@ -150,7 +152,7 @@ func (d *dialer) handshaker(address string) *handshaker {
 
 // searchBriefly is search for a cluster that was never reached, where waiting long would only hide a wrong URL.
 func (d *dialer) searchBriefly(ctx, lifetime context.Context, greet func(*link, time.Duration) error) (*link, error) {
-	brief, cancel := context.WithTimeout(ctx, dialLimit)
+	brief, cancel := context.WithTimeout(ctx, d.limit)
 	defer cancel()
 	l, err := d.search(brief, lifetime, greet)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {

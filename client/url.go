@@ -33,6 +33,7 @@ type target struct {
 	tls       tlsSettings
 	name      string // Of the connection.
 
+	limit        time.Duration  // Zero for the usual one.
 	refusalLimit *time.Duration // Nil for none.
 }
 

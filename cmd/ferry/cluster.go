@@ -25,8 +25,8 @@ func (c *cli) clusterCommand() *cobra.Command {
 			Short:             "Let a drained node serve again",
 			ValidArgsFunction: c.completeArgs(nodeNames),
 			RunE: func(cmd *cobra.Command, args []string) error {
-				return c.reach(cmd.Context(), func(ctx context.Context, url string, option client.DialOption) error {
-					return client.UndrainNode(ctx, url, args[0], option)
+				return c.reach(cmd.Context(), func(ctx context.Context, url string, options ...client.DialOption) error {
+					return client.UndrainNode(ctx, url, args[0], options...)
 				})
 			},
 		},

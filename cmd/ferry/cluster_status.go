@@ -32,8 +32,8 @@ func (c *cli) clusterStatusCommand() *cobra.Command {
 }
 
 func (c *cli) clusterStatus(ctx context.Context) (cluster client.Cluster, err error) {
-	err = c.reach(ctx, func(ctx context.Context, url string, option client.DialOption) error {
-		cluster, err = client.ClusterStatus(ctx, url, option)
+	err = c.reach(ctx, func(ctx context.Context, url string, options ...client.DialOption) error {
+		cluster, err = client.ClusterStatus(ctx, url, options...)
 		return err
 	})
 	return cluster, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"regexp"
 	"strings"
@@ -41,8 +42,8 @@ type action func(ctx context.Context, conn *client.Conn, args []string) error
 // connect runs an action that may go on for any length of time.
 func (c *cli) connect(ctx context.Context, args []string, act action) error {
 	var conn *client.Conn
-	if err := c.reach(ctx, func(ctx context.Context, url string, option client.DialOption) (err error) {
-		conn, err = client.Dial(ctx, url, option)
+	if err := c.reach(ctx, func(ctx context.Context, url string, options ...client.DialOption) (err error) {
+		conn, err = client.Dial(ctx, url, options...)
 		return err
 	}); err != nil {
 		return err
@@ -62,11 +63,13 @@ func (c *cli) request(ctx context.Context, args []string, act action) error {
 
 // reach gives --timeout to a call that looks for a node, or a fifth of that while nothing listens at any address.
 // A cluster that has just been started opens its ports well within that.
-func (c *cli) reach(ctx context.Context, call func(ctx context.Context, url string, option client.DialOption) error) error {
+func (c *cli) reach(ctx context.Context, call func(ctx context.Context, url string, options ...client.DialOption) error) error {
 	if err := c.findPassword(ctx); err != nil {
 		return err
 	}
-	err := c.within(ctx, func(ctx context.Context) error { return call(ctx, c.target(), client.GiveUpIfRefused(c.timeout/5)) })
+	err := c.within(ctx, func(ctx context.Context) error {
+		return call(ctx, c.target(), client.GiveUpAfter(math.MaxInt64), client.GiveUpIfRefused(c.timeout/5)) // The context has the limit.
+	})
 	if errors.Is(err, client.ErrUnavailable) {
 		return fmt.Errorf("%w (the URL is FERRY_URL or --url, and `ferry dev` starts a cluster)", err)
 	}
