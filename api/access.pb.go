@@ -437,7 +437,7 @@ func (*GrantTopicResponse) Descriptor() ([]byte, []int) {
 }
 
 // Names a user and an exchange.
-type RevokeTopicRequest struct {
+type ClearTopicRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
 	Vhost string                 `protobuf:"bytes,2,opt,name=vhost,proto3" json:"vhost,omitempty"`
@@ -447,20 +447,20 @@ type RevokeTopicRequest struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *RevokeTopicRequest) Reset() {
-	*x = RevokeTopicRequest{}
+func (x *ClearTopicRequest) Reset() {
+	*x = ClearTopicRequest{}
 	mi := &file_ferry_v1_access_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *RevokeTopicRequest) String() string {
+func (x *ClearTopicRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*RevokeTopicRequest) ProtoMessage() {}
+func (*ClearTopicRequest) ProtoMessage() {}
 
-func (x *RevokeTopicRequest) ProtoReflect() protoreflect.Message {
+func (x *ClearTopicRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_ferry_v1_access_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -472,26 +472,26 @@ func (x *RevokeTopicRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use RevokeTopicRequest.ProtoReflect.Descriptor instead.
-func (*RevokeTopicRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use ClearTopicRequest.ProtoReflect.Descriptor instead.
+func (*ClearTopicRequest) Descriptor() ([]byte, []int) {
 	return file_ferry_v1_access_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *RevokeTopicRequest) GetUser() string {
+func (x *ClearTopicRequest) GetUser() string {
 	if x != nil {
 		return x.User
 	}
 	return ""
 }
 
-func (x *RevokeTopicRequest) GetVhost() string {
+func (x *ClearTopicRequest) GetVhost() string {
 	if x != nil {
 		return x.Vhost
 	}
 	return ""
 }
 
-func (x *RevokeTopicRequest) GetExchange() string {
+func (x *ClearTopicRequest) GetExchange() string {
 	if x != nil {
 		return x.Exchange
 	}
@@ -499,26 +499,26 @@ func (x *RevokeTopicRequest) GetExchange() string {
 }
 
 // The user's keys are no longer restricted there.
-type RevokeTopicResponse struct {
+type ClearTopicResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *RevokeTopicResponse) Reset() {
-	*x = RevokeTopicResponse{}
+func (x *ClearTopicResponse) Reset() {
+	*x = ClearTopicResponse{}
 	mi := &file_ferry_v1_access_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *RevokeTopicResponse) String() string {
+func (x *ClearTopicResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*RevokeTopicResponse) ProtoMessage() {}
+func (*ClearTopicResponse) ProtoMessage() {}
 
-func (x *RevokeTopicResponse) ProtoReflect() protoreflect.Message {
+func (x *ClearTopicResponse) ProtoReflect() protoreflect.Message {
 	mi := &file_ferry_v1_access_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -530,8 +530,8 @@ func (x *RevokeTopicResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use RevokeTopicResponse.ProtoReflect.Descriptor instead.
-func (*RevokeTopicResponse) Descriptor() ([]byte, []int) {
+// Deprecated: Use ClearTopicResponse.ProtoReflect.Descriptor instead.
+func (*ClearTopicResponse) Descriptor() ([]byte, []int) {
 	return file_ferry_v1_access_proto_rawDescGZIP(), []int{9}
 }
 
@@ -669,12 +669,12 @@ const file_ferry_v1_access_proto_rawDesc = "" +
 	"\x11GrantTopicRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12<\n" +
 	"\vpermissions\x18\x02 \x01(\v2\x1a.ferry.v1.TopicPermissionsR\vpermissions\"\x14\n" +
-	"\x12GrantTopicResponse\"Z\n" +
-	"\x12RevokeTopicRequest\x12\x12\n" +
+	"\x12GrantTopicResponse\"Y\n" +
+	"\x11ClearTopicRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05vhost\x18\x02 \x01(\tR\x05vhost\x12\x1a\n" +
-	"\bexchange\x18\x03 \x01(\tR\bexchange\"\x15\n" +
-	"\x13RevokeTopicResponse\"g\n" +
+	"\bexchange\x18\x03 \x01(\tR\bexchange\"\x14\n" +
+	"\x12ClearTopicResponse\"g\n" +
 	"\x0fSetLimitRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05vhost\x18\x02 \x01(\tR\x05vhost\x12\x14\n" +
@@ -696,18 +696,18 @@ func file_ferry_v1_access_proto_rawDescGZIP() []byte {
 
 var file_ferry_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_ferry_v1_access_proto_goTypes = []any{
-	(*Permissions)(nil),         // 0: ferry.v1.Permissions
-	(*GrantRequest)(nil),        // 1: ferry.v1.GrantRequest
-	(*GrantResponse)(nil),       // 2: ferry.v1.GrantResponse
-	(*RevokeRequest)(nil),       // 3: ferry.v1.RevokeRequest
-	(*RevokeResponse)(nil),      // 4: ferry.v1.RevokeResponse
-	(*TopicPermissions)(nil),    // 5: ferry.v1.TopicPermissions
-	(*GrantTopicRequest)(nil),   // 6: ferry.v1.GrantTopicRequest
-	(*GrantTopicResponse)(nil),  // 7: ferry.v1.GrantTopicResponse
-	(*RevokeTopicRequest)(nil),  // 8: ferry.v1.RevokeTopicRequest
-	(*RevokeTopicResponse)(nil), // 9: ferry.v1.RevokeTopicResponse
-	(*SetLimitRequest)(nil),     // 10: ferry.v1.SetLimitRequest
-	(*SetLimitResponse)(nil),    // 11: ferry.v1.SetLimitResponse
+	(*Permissions)(nil),        // 0: ferry.v1.Permissions
+	(*GrantRequest)(nil),       // 1: ferry.v1.GrantRequest
+	(*GrantResponse)(nil),      // 2: ferry.v1.GrantResponse
+	(*RevokeRequest)(nil),      // 3: ferry.v1.RevokeRequest
+	(*RevokeResponse)(nil),     // 4: ferry.v1.RevokeResponse
+	(*TopicPermissions)(nil),   // 5: ferry.v1.TopicPermissions
+	(*GrantTopicRequest)(nil),  // 6: ferry.v1.GrantTopicRequest
+	(*GrantTopicResponse)(nil), // 7: ferry.v1.GrantTopicResponse
+	(*ClearTopicRequest)(nil),  // 8: ferry.v1.ClearTopicRequest
+	(*ClearTopicResponse)(nil), // 9: ferry.v1.ClearTopicResponse
+	(*SetLimitRequest)(nil),    // 10: ferry.v1.SetLimitRequest
+	(*SetLimitResponse)(nil),   // 11: ferry.v1.SetLimitResponse
 }
 var file_ferry_v1_access_proto_depIdxs = []int32{
 	0, // 0: ferry.v1.GrantRequest.permissions:type_name -> ferry.v1.Permissions

@@ -24,7 +24,7 @@ var File_ferry_v1_admin_proto protoreflect.FileDescriptor
 
 const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14ferry/v1/admin.proto\x12\bferry.v1\x1a\x15ferry/v1/access.proto\x1a\x19ferry/v1/access_key.proto\x1a\x15ferry/v1/backup.proto\x1a\x16ferry/v1/cluster.proto\x1a\x1aferry/v1/definitions.proto\x1a\x15ferry/v1/digest.proto\x1a\x15ferry/v1/parked.proto\x1a\x17ferry/v1/settings.proto\x1a\x13ferry/v1/user.proto\x1a\x14ferry/v1/vhost.proto2\xc1\x13\n" +
+	"\x14ferry/v1/admin.proto\x12\bferry.v1\x1a\x15ferry/v1/access.proto\x1a\x19ferry/v1/access_key.proto\x1a\x15ferry/v1/backup.proto\x1a\x16ferry/v1/cluster.proto\x1a\x1aferry/v1/definitions.proto\x1a\x15ferry/v1/digest.proto\x1a\x15ferry/v1/parked.proto\x1a\x17ferry/v1/settings.proto\x1a\x13ferry/v1/user.proto\x1a\x14ferry/v1/vhost.proto2\xbe\x13\n" +
 	"\x05Admin\x12G\n" +
 	"\n" +
 	"GetCluster\x12\x1b.ferry.v1.GetClusterRequest\x1a\x1c.ferry.v1.GetClusterResponse\x12G\n" +
@@ -54,8 +54,9 @@ const file_ferry_v1_admin_proto_rawDesc = "" +
 	"\x05Grant\x12\x16.ferry.v1.GrantRequest\x1a\x17.ferry.v1.GrantResponse\x12;\n" +
 	"\x06Revoke\x12\x17.ferry.v1.RevokeRequest\x1a\x18.ferry.v1.RevokeResponse\x12G\n" +
 	"\n" +
-	"GrantTopic\x12\x1b.ferry.v1.GrantTopicRequest\x1a\x1c.ferry.v1.GrantTopicResponse\x12J\n" +
-	"\vRevokeTopic\x12\x1c.ferry.v1.RevokeTopicRequest\x1a\x1d.ferry.v1.RevokeTopicResponse\x12A\n" +
+	"GrantTopic\x12\x1b.ferry.v1.GrantTopicRequest\x1a\x1c.ferry.v1.GrantTopicResponse\x12G\n" +
+	"\n" +
+	"ClearTopic\x12\x1b.ferry.v1.ClearTopicRequest\x1a\x1c.ferry.v1.ClearTopicResponse\x12A\n" +
 	"\bSetLimit\x12\x19.ferry.v1.SetLimitRequest\x1a\x1a.ferry.v1.SetLimitResponse\x12V\n" +
 	"\x0fCreateAccessKey\x12 .ferry.v1.CreateAccessKeyRequest\x1a!.ferry.v1.CreateAccessKeyResponse\x12V\n" +
 	"\x0fDeleteAccessKey\x12 .ferry.v1.DeleteAccessKeyRequest\x1a!.ferry.v1.DeleteAccessKeyResponse\x12S\n" +
@@ -91,7 +92,7 @@ var file_ferry_v1_admin_proto_goTypes = []any{
 	(*GrantRequest)(nil),              // 19: ferry.v1.GrantRequest
 	(*RevokeRequest)(nil),             // 20: ferry.v1.RevokeRequest
 	(*GrantTopicRequest)(nil),         // 21: ferry.v1.GrantTopicRequest
-	(*RevokeTopicRequest)(nil),        // 22: ferry.v1.RevokeTopicRequest
+	(*ClearTopicRequest)(nil),         // 22: ferry.v1.ClearTopicRequest
 	(*SetLimitRequest)(nil),           // 23: ferry.v1.SetLimitRequest
 	(*CreateAccessKeyRequest)(nil),    // 24: ferry.v1.CreateAccessKeyRequest
 	(*DeleteAccessKeyRequest)(nil),    // 25: ferry.v1.DeleteAccessKeyRequest
@@ -124,7 +125,7 @@ var file_ferry_v1_admin_proto_goTypes = []any{
 	(*GrantResponse)(nil),             // 52: ferry.v1.GrantResponse
 	(*RevokeResponse)(nil),            // 53: ferry.v1.RevokeResponse
 	(*GrantTopicResponse)(nil),        // 54: ferry.v1.GrantTopicResponse
-	(*RevokeTopicResponse)(nil),       // 55: ferry.v1.RevokeTopicResponse
+	(*ClearTopicResponse)(nil),        // 55: ferry.v1.ClearTopicResponse
 	(*SetLimitResponse)(nil),          // 56: ferry.v1.SetLimitResponse
 	(*CreateAccessKeyResponse)(nil),   // 57: ferry.v1.CreateAccessKeyResponse
 	(*DeleteAccessKeyResponse)(nil),   // 58: ferry.v1.DeleteAccessKeyResponse
@@ -159,7 +160,7 @@ var file_ferry_v1_admin_proto_depIdxs = []int32{
 	19, // 19: ferry.v1.Admin.Grant:input_type -> ferry.v1.GrantRequest
 	20, // 20: ferry.v1.Admin.Revoke:input_type -> ferry.v1.RevokeRequest
 	21, // 21: ferry.v1.Admin.GrantTopic:input_type -> ferry.v1.GrantTopicRequest
-	22, // 22: ferry.v1.Admin.RevokeTopic:input_type -> ferry.v1.RevokeTopicRequest
+	22, // 22: ferry.v1.Admin.ClearTopic:input_type -> ferry.v1.ClearTopicRequest
 	23, // 23: ferry.v1.Admin.SetLimit:input_type -> ferry.v1.SetLimitRequest
 	24, // 24: ferry.v1.Admin.CreateAccessKey:input_type -> ferry.v1.CreateAccessKeyRequest
 	25, // 25: ferry.v1.Admin.DeleteAccessKey:input_type -> ferry.v1.DeleteAccessKeyRequest
@@ -192,7 +193,7 @@ var file_ferry_v1_admin_proto_depIdxs = []int32{
 	52, // 52: ferry.v1.Admin.Grant:output_type -> ferry.v1.GrantResponse
 	53, // 53: ferry.v1.Admin.Revoke:output_type -> ferry.v1.RevokeResponse
 	54, // 54: ferry.v1.Admin.GrantTopic:output_type -> ferry.v1.GrantTopicResponse
-	55, // 55: ferry.v1.Admin.RevokeTopic:output_type -> ferry.v1.RevokeTopicResponse
+	55, // 55: ferry.v1.Admin.ClearTopic:output_type -> ferry.v1.ClearTopicResponse
 	56, // 56: ferry.v1.Admin.SetLimit:output_type -> ferry.v1.SetLimitResponse
 	57, // 57: ferry.v1.Admin.CreateAccessKey:output_type -> ferry.v1.CreateAccessKeyResponse
 	58, // 58: ferry.v1.Admin.DeleteAccessKey:output_type -> ferry.v1.DeleteAccessKeyResponse

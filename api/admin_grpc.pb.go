@@ -41,7 +41,7 @@ const (
 	Admin_Grant_FullMethodName             = "/ferry.v1.Admin/Grant"
 	Admin_Revoke_FullMethodName            = "/ferry.v1.Admin/Revoke"
 	Admin_GrantTopic_FullMethodName        = "/ferry.v1.Admin/GrantTopic"
-	Admin_RevokeTopic_FullMethodName       = "/ferry.v1.Admin/RevokeTopic"
+	Admin_ClearTopic_FullMethodName        = "/ferry.v1.Admin/ClearTopic"
 	Admin_SetLimit_FullMethodName          = "/ferry.v1.Admin/SetLimit"
 	Admin_CreateAccessKey_FullMethodName   = "/ferry.v1.Admin/CreateAccessKey"
 	Admin_DeleteAccessKey_FullMethodName   = "/ferry.v1.Admin/DeleteAccessKey"
@@ -107,7 +107,7 @@ type AdminClient interface {
 	// Replaces a user's topic permissions on one exchange.
 	GrantTopic(ctx context.Context, in *GrantTopicRequest, opts ...grpc.CallOption) (*GrantTopicResponse, error)
 	// Removes topic permissions, which lifts their restriction.
-	RevokeTopic(ctx context.Context, in *RevokeTopicRequest, opts ...grpc.CallOption) (*RevokeTopicResponse, error)
+	ClearTopic(ctx context.Context, in *ClearTopicRequest, opts ...grpc.CallOption) (*ClearTopicResponse, error)
 	// Sets or lifts a limit of a user or a virtual host. What would pass it is TOO_LARGE.
 	SetLimit(ctx context.Context, in *SetLimitRequest, opts ...grpc.CallOption) (*SetLimitResponse, error)
 	// Creates an access key. An id that is taken, with another user or secret, is a CONFLICT.
@@ -380,10 +380,10 @@ func (c *adminClient) GrantTopic(ctx context.Context, in *GrantTopicRequest, opt
 	return out, nil
 }
 
-func (c *adminClient) RevokeTopic(ctx context.Context, in *RevokeTopicRequest, opts ...grpc.CallOption) (*RevokeTopicResponse, error) {
+func (c *adminClient) ClearTopic(ctx context.Context, in *ClearTopicRequest, opts ...grpc.CallOption) (*ClearTopicResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(RevokeTopicResponse)
-	err := c.cc.Invoke(ctx, Admin_RevokeTopic_FullMethodName, in, out, cOpts...)
+	out := new(ClearTopicResponse)
+	err := c.cc.Invoke(ctx, Admin_ClearTopic_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -543,7 +543,7 @@ type AdminServer interface {
 	// Replaces a user's topic permissions on one exchange.
 	GrantTopic(context.Context, *GrantTopicRequest) (*GrantTopicResponse, error)
 	// Removes topic permissions, which lifts their restriction.
-	RevokeTopic(context.Context, *RevokeTopicRequest) (*RevokeTopicResponse, error)
+	ClearTopic(context.Context, *ClearTopicRequest) (*ClearTopicResponse, error)
 	// Sets or lifts a limit of a user or a virtual host. What would pass it is TOO_LARGE.
 	SetLimit(context.Context, *SetLimitRequest) (*SetLimitResponse, error)
 	// Creates an access key. An id that is taken, with another user or secret, is a CONFLICT.
@@ -641,8 +641,8 @@ func (UnimplementedAdminServer) Revoke(context.Context, *RevokeRequest) (*Revoke
 func (UnimplementedAdminServer) GrantTopic(context.Context, *GrantTopicRequest) (*GrantTopicResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GrantTopic not implemented")
 }
-func (UnimplementedAdminServer) RevokeTopic(context.Context, *RevokeTopicRequest) (*RevokeTopicResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method RevokeTopic not implemented")
+func (UnimplementedAdminServer) ClearTopic(context.Context, *ClearTopicRequest) (*ClearTopicResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ClearTopic not implemented")
 }
 func (UnimplementedAdminServer) SetLimit(context.Context, *SetLimitRequest) (*SetLimitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetLimit not implemented")
@@ -1066,20 +1066,20 @@ func _Admin_GrantTopic_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
-func _Admin_RevokeTopic_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(RevokeTopicRequest)
+func _Admin_ClearTopic_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ClearTopicRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(AdminServer).RevokeTopic(ctx, in)
+		return srv.(AdminServer).ClearTopic(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: Admin_RevokeTopic_FullMethodName,
+		FullMethod: Admin_ClearTopic_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(AdminServer).RevokeTopic(ctx, req.(*RevokeTopicRequest))
+		return srv.(AdminServer).ClearTopic(ctx, req.(*ClearTopicRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1348,8 +1348,8 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_GrantTopic_Handler,
 		},
 		{
-			MethodName: "RevokeTopic",
-			Handler:    _Admin_RevokeTopic_Handler,
+			MethodName: "ClearTopic",
+			Handler:    _Admin_ClearTopic_Handler,
 		},
 		{
 			MethodName: "SetLimit",

@@ -53,9 +53,9 @@ func (a Admin) GrantTopic(ctx context.Context, user string, p TopicPermissions) 
 	return err
 }
 
-// RevokeTopic removes a user's topic permissions on an exchange, or with none named, on all of a virtual host's.
+// ClearTopic removes a user's topic permissions on an exchange, or with none named, on all of a virtual host's.
 // The user may then use any key there.
-func (a Admin) RevokeTopic(ctx context.Context, user, vhost, exchange string) error {
-	_, err := call(ctx, a.conn, idempotent, (*link).RevokeTopic, &api.RevokeTopicRequest{User: user, Vhost: vhost, Exchange: exchange})
+func (a Admin) ClearTopic(ctx context.Context, user, vhost, exchange string) error {
+	_, err := call(ctx, a.conn, idempotent, (*link).ClearTopic, &api.ClearTopicRequest{User: user, Vhost: vhost, Exchange: exchange})
 	return err
 }

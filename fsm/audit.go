@@ -90,7 +90,7 @@ func (cmd *GrantTopic) audit(Caller) Change {
 	return Changed("granted topic permissions", "user", cmd.User, "vhost", cmd.VHost, "exchange", cmd.Exchange, "write", cmd.Write, "read", cmd.Read)
 }
 
-func (cmd *RevokeTopic) audit(Caller) Change {
+func (cmd *ClearTopic) audit(Caller) Change {
 	return Changed("cleared topic permissions", "user", cmd.User, "vhost", cmd.VHost, "exchange", cmd.Exchange)
 }
 

@@ -140,7 +140,7 @@ var kinds = []kindInfo{
 	command[PutUser](administrators),
 	command[PutVHost](administrators),
 	command[GrantTopic](administrators),
-	command[RevokeTopic](administrators),
+	command[ClearTopic](administrators),
 	command[SetLimit](administrators),
 	command[CountChannels](users),
 	command[SendAway](nodes),

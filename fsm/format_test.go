@@ -38,7 +38,7 @@ func TestStoredNumbersStay(t *testing.T) {
 		67: &LimitUnacked{},
 		68: &ParkLost{},
 		69: &CloseConnections{},
-		70: &PutUser{}, 71: &PutVHost{}, 72: &GrantTopic{}, 73: &RevokeTopic{}, 74: &SetLimit{}, 75: &CountChannels{},
+		70: &PutUser{}, 71: &PutVHost{}, 72: &GrantTopic{}, 73: &ClearTopic{}, 74: &SetLimit{}, 75: &CountChannels{},
 		76: &SendAway{},
 		77: &SetClusterName{},
 		78: &Import{}, 79: &Preload{}, 80: &MoveIn{},

@@ -145,8 +145,8 @@ func (g generator) fill(cmd Command) {
 		*cmd = PutVHost{g.vhost(), VHostMetadata{g.key(), some(g, 2, g.key), pick(g, "", "quorum")}}
 	case *GrantTopic:
 		*cmd = GrantTopic{g.user(), TopicPermissions{g.vhost(), g.exchange(), pick(g, ".*", "^a", "{username}", "("), pick(g, ".*", "")}}
-	case *RevokeTopic:
-		*cmd = RevokeTopic{g.user(), g.vhost(), pick(g, "", g.exchange())}
+	case *ClearTopic:
+		*cmd = ClearTopic{g.user(), g.vhost(), pick(g, "", g.exchange())}
 	case *SetClusterName:
 		cmd.Name = g.group()
 	case *SetLimit:

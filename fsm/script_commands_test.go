@@ -35,8 +35,8 @@ func (s *script) command(verb string, l *line, from *client) (Command, func(Resu
 		return &PutVHost{l.word(), VHostMetadata{l.option("description"), strings.Fields(l.option("tag")), l.option("type")}}, nil
 	case "grant-topic":
 		return &GrantTopic{l.word(), TopicPermissions{l.word(), l.word(), l.option("write"), l.option("read")}}, nil
-	case "revoke-topic":
-		return &RevokeTopic{l.word(), l.word(), l.word()}, nil
+	case "clear-topic":
+		return &ClearTopic{l.word(), l.word(), l.word()}, nil
 	case "limit":
 		cmd := &SetLimit{User: l.option("user"), VHost: l.option("of"), Limit: Limit(l.word()), Value: -1}
 		if !l.flag("off") {

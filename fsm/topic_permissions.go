@@ -126,22 +126,22 @@ func (cmd *GrantTopic) apply(c *call) error {
 	return err
 }
 
-// RevokeTopic removes a user's topic permissions on an exchange, or with none named, on all of a virtual host's.
+// ClearTopic removes a user's topic permissions on an exchange, or with none named, on all of a virtual host's.
 // That lifts their restriction.
-type RevokeTopic struct{ User, VHost, Exchange string }
+type ClearTopic struct{ User, VHost, Exchange string }
 
 // Validate implements Command.
-func (cmd *RevokeTopic) Validate() error {
+func (cmd *ClearTopic) Validate() error {
 	return cmp.Or(checkName("user name", cmd.User), checkName("virtual host name", cmd.VHost), checkLength("exchange name", cmd.Exchange, message.MaxNameBytes))
 }
 
-func (cmd *RevokeTopic) code(c *wire.Coder) {
+func (cmd *ClearTopic) code(c *wire.Coder) {
 	wire.String(c, &cmd.User)
 	wire.String(c, &cmd.VHost)
 	wire.String(c, &cmd.Exchange)
 }
 
-func (cmd *RevokeTopic) apply(c *call) error {
+func (cmd *ClearTopic) apply(c *call) error {
 	u, err := c.findUserAndVHost(cmd.User, cmd.VHost)
 	if err == nil {
 		u.dropTopicGrants(cmd.VHost, cmd.Exchange)

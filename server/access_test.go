@@ -155,7 +155,7 @@ func testTopicPermissions(t *testing.T, _ *proctest.Cluster, u tenant) {
 	wantReply(t, receive(t, "the close", closed), amqp.AccessRefused, `write access to topic "other"`)
 	wantReply(t, must.Get(conn.Channel())(t).QueueBind("q", "a", "amq.topic", false, nil), amqp.AccessRefused, `read access to topic "a"`)
 
-	must.Succeed(t, u.admin.RevokeTopic(ctx, u.name, u.name, ""))
+	must.Succeed(t, u.admin.ClearTopic(ctx, u.name, u.name, ""))
 	must.Succeed(t, topic.Publish(ctx, "other", nil))
 	if got := must.Get(must.Get(conn.Channel())(t).QueueDeclarePassive("q", true, false, false, false, nil))(t).Messages; got != 3 {
 		t.Errorf("the queue has %d messages, want 3", got)

@@ -78,7 +78,7 @@ func (c *cli) userClearTopicCommand() *cobra.Command {
 			if len(args) > 1 && args[1] == "" { // As from a variable that was not set.
 				return errors.New("the exchange's name is empty; give one, or leave it out to mean all")
 			}
-			return conn.Admin().RevokeTopic(ctx, args[0], vhost, optional(args, 1))
+			return conn.Admin().ClearTopic(ctx, args[0], vhost, optional(args, 1))
 		}),
 	}
 }

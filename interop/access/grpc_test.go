@@ -157,7 +157,7 @@ func rpcs() []rpc {
 		{"Admin/Grant", administrators, `{"user":"$CALLER","permissions":{"vhost":"$VHOST"}}`},
 		{"Admin/Revoke", administrators, `{"user":"$USER","vhost":"$VHOST"}`},
 		{"Admin/GrantTopic", administrators, `{"user":"$USER","permissions":{"vhost":"$VHOST","exchange":"$EXCHANGE"}}`},
-		{"Admin/RevokeTopic", administrators, `{"user":"$USER","vhost":"$VHOST"}`},
+		{"Admin/ClearTopic", administrators, `{"user":"$USER","vhost":"$VHOST"}`},
 		{"Admin/SetLimit", administrators, `{"user":"$CALLER","limit":"$LIMIT","value":-1}`},
 		{"Admin/CreateAccessKey", administrators, `{"key":{"id":"$NEW","user":"$CALLER"},"secret":"another"}`},
 		{"Admin/DeleteAccessKey", administrators, `{"id":"$USER"}`},

@@ -36,9 +36,9 @@ func (a *admin) GrantTopic(ctx context.Context, req *api.GrantTopicRequest) (*ap
 	return &api.GrantTopicResponse{}, err
 }
 
-func (a *admin) RevokeTopic(ctx context.Context, req *api.RevokeTopicRequest) (*api.RevokeTopicResponse, error) {
-	_, err := do(ctx, a.node, &fsm.RevokeTopic{User: req.GetUser(), VHost: req.GetVhost(), Exchange: req.GetExchange()})
-	return &api.RevokeTopicResponse{}, err
+func (a *admin) ClearTopic(ctx context.Context, req *api.ClearTopicRequest) (*api.ClearTopicResponse, error) {
+	_, err := do(ctx, a.node, &fsm.ClearTopic{User: req.GetUser(), VHost: req.GetVhost(), Exchange: req.GetExchange()})
+	return &api.ClearTopicResponse{}, err
 }
 
 func (a *admin) SetLimit(ctx context.Context, req *api.SetLimitRequest) (*api.SetLimitResponse, error) {

@@ -73,5 +73,5 @@ func (c *call) deletePermission() error {
 }
 
 func (c *call) deleteTopicPermissions() error {
-	return c.change(&fsm.RevokeTopic{User: c.names["user"], VHost: c.caller.VHost, Exchange: c.names["exchange"]}, errorOf(topicPermissions.find(c)))
+	return c.change(&fsm.ClearTopic{User: c.names["user"], VHost: c.caller.VHost, Exchange: c.names["exchange"]}, errorOf(topicPermissions.find(c)))
 }

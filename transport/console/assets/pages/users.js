@@ -47,7 +47,7 @@ function permissions({ name: user, permissions, topicPermissions }) {
   const lines = [
     ...permissions.map(({ vhost, ...patterns }) => line(vhost, patterns, 'Their connections to it are ended.', () => call('', 'Admin/Revoke', { user, vhost }))),
     ...topicPermissions.map(({ vhost, exchange, ...patterns }) =>
-      line(`keys of ${exchange} in ${vhost}`, patterns, 'They may then use any key there.', () => call('', 'Admin/RevokeTopic', { user, vhost, exchange }))),
+      line(`keys of ${exchange} in ${vhost}`, patterns, 'They may then use any key there.', () => call('', 'Admin/ClearTopic', { user, vhost, exchange }))),
   ];
   return lines.length ? lines : h('span', { class: 'muted' }, 'No virtual host');
 }
