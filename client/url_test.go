@@ -9,19 +9,19 @@ import (
 )
 
 var goodURLs = map[string]target{
-	"":                                   {login{"guest", "guest", "/"}, []string{"localhost:7672"}, tlsSettings{}, "", nil},
-	"ferry://a":                          {login{"guest", "guest", "/"}, []string{"a:7672"}, tlsSettings{}, "", nil},
-	" FERRY://a/\r\n":                    {login{"guest", "guest", "/"}, []string{"a:7672"}, tlsSettings{}, "", nil},
-	"ferry://u:p@a, b:7682/shop":         {login{"u", "p", "shop"}, []string{"a:7672", "b:7682"}, tlsSettings{}, "", nil},
-	"ferry://u%40x:p%2F%25+@a/%2F":       {login{"u@x", "p/%+", "/"}, []string{"a:7672"}, tlsSettings{}, "", nil},
-	"ferry://u:p@:#?,@a/caf%C3%A9%40":    {login{"u", "p@:#?,", "café@"}, []string{"a:7672"}, tlsSettings{}, "", nil},
-	"ferry://[::1],[fe80::1%25eth0]:1/v": {login{"guest", "guest", "v"}, []string{"[::1]:7672", "[fe80::1%eth0]:1"}, tlsSettings{}, "", nil},
-	"FERRYS://a":                         {login{"guest", "guest", "/"}, []string{"a:7672"}, tlsSettings{on: true}, "", nil},
+	"":                                   {login{"guest", "guest", "/"}, []string{"localhost:7672"}, tlsSettings{}, "", 0, nil},
+	"ferry://a":                          {login{"guest", "guest", "/"}, []string{"a:7672"}, tlsSettings{}, "", 0, nil},
+	" FERRY://a/\r\n":                    {login{"guest", "guest", "/"}, []string{"a:7672"}, tlsSettings{}, "", 0, nil},
+	"ferry://u:p@a, b:7682/shop":         {login{"u", "p", "shop"}, []string{"a:7672", "b:7682"}, tlsSettings{}, "", 0, nil},
+	"ferry://u%40x:p%2F%25+@a/%2F":       {login{"u@x", "p/%+", "/"}, []string{"a:7672"}, tlsSettings{}, "", 0, nil},
+	"ferry://u:p@:#?,@a/caf%C3%A9%40":    {login{"u", "p@:#?,", "café@"}, []string{"a:7672"}, tlsSettings{}, "", 0, nil},
+	"ferry://[::1],[fe80::1%25eth0]:1/v": {login{"guest", "guest", "v"}, []string{"[::1]:7672", "[fe80::1%eth0]:1"}, tlsSettings{}, "", 0, nil},
+	"FERRYS://a":                         {login{"guest", "guest", "/"}, []string{"a:7672"}, tlsSettings{on: true}, "", 0, nil},
 
 	"ferrys://u:p?@a?cacertfile=/c+a%40.pem&server_name_indication=b": {
-		login{"u", "p?", "/"}, []string{"a:7672"}, tlsSettings{on: true, caFile: "/c+a@.pem", serverName: "b"}, "", nil,
+		login{"u", "p?", "/"}, []string{"a:7672"}, tlsSettings{on: true, caFile: "/c+a@.pem", serverName: "b"}, "", 0, nil,
 	},
-	"ferrys://a/v?certfile=c&keyfile=k": {login{"", "", "v"}, []string{"a:7672"}, tlsSettings{on: true, certFile: "c", keyFile: "k"}, "", nil},
+	"ferrys://a/v?certfile=c&keyfile=k": {login{"", "", "v"}, []string{"a:7672"}, tlsSettings{on: true, certFile: "c", keyFile: "k"}, "", 0, nil},
 }
 
 var badURLs = map[string]string{
