@@ -24,7 +24,7 @@ func (c *cli) recoverCommand() *cobra.Command {
 		Long: `Make a stopped node a new cluster of one, with all that its data folder holds.
 
 Use it only when a majority of the nodes is lost for good. It says what may be lost, and asks.`,
-		Example: "  ferry cluster recover --data /var/lib/ferry",
+		Example: "  ferry cluster recover --data /var/lib/ferry/data",
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&config.DataDir, "data", config.DataDir, "the node's data folder (FERRY_DATA)")

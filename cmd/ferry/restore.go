@@ -22,7 +22,7 @@ func (c *cli) restoreCommand() *cobra.Command {
 		Long: `Fill an empty data folder from a backup, which is read from standard input if FILE is -.
 
 Then start the node with ferry serve, and start any others with empty data folders and --join.`,
-		Example:           "  ferry restore monday.ferry --name n1 --data /var/lib/ferry\n  ferry restore monday.ferry --check",
+		Example:           "  ferry restore monday.ferry --name n1 --data /var/lib/ferry/data\n  ferry restore monday.ferry --check",
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 	}
 	flags := cmd.Flags()
