@@ -39,6 +39,7 @@ antiAffinity: required
 env: {}
 
 service:
+  # Any other type opens every client port beyond the cluster, so set tls.secretName too.
   type: ClusterIP
   annotations: {}
 
