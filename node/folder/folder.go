@@ -115,11 +115,30 @@ func (f *Folder) create(name string) error {
 	if _, err := f.files.List(f.MessagesDir()); !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("it has messages, but %w; %s", errNoRecord, Remedy)
 	}
+	if near := f.findNeighbour(); near != "" {
+		return fmt.Errorf("it has no node's data, but %s has; give --data that folder, or for a new node one that is neither in it nor around it", near)
+	}
 	id := fsm.NodeID(name + "/" + strings.ToLower(rand.Text()[:12]))
 	if err := f.Update(func(r *Record) { *r = Record{Format: Format, ID: id} }); err != nil {
 		return err
 	}
 	return errors.Join(f.files.SyncFolder(f.dir), f.files.SyncFolder(filepath.Join(f.dir, "..")))
+}
+
+// findNeighbour returns a data folder just above or below this one. A path that is one level out would found an empty cluster.
+func (f *Folder) findNeighbour() string {
+	near := []string{filepath.Join(f.dir, "..")}
+	inside, _ := f.files.List(f.dir) // What cannot be read is not this user's node.
+	for _, entry := range inside {
+		near = append(near, filepath.Join(f.dir, entry.Name))
+	}
+	for _, dir := range near {
+		if record, err := f.files.Open(filepath.Join(dir, recordFiles[0])); err == nil {
+			_ = record.Close()
+			return dir
+		}
+	}
+	return ""
 }
 
 // Name returns the name in a node's id.

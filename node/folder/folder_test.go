@@ -44,6 +44,14 @@ func TestASecondOpenIsRefused(t *testing.T) {
 	open(t, first.Dir(), "n1")
 }
 
+func TestAPathThatIsOneLevelOutIsRefused(t *testing.T) {
+	above := t.TempDir()
+	used := open(t, filepath.Join(above, "data"), "n1").Dir()
+	wantRefusal(t, above, "n1", "but "+used+" has")
+	wantRefusal(t, filepath.Join(used, "data"), "n1", "but "+used+" has")
+	open(t, filepath.Join(above, "beside"), "n2")
+}
+
 func TestANewerFormatIsRefused(t *testing.T) {
 	f := open(t, t.TempDir(), "n1")
 	text := []byte(`{"Format": 2, "ID": {"changed": "shape"}}`)
