@@ -16,17 +16,10 @@ const searchLimit = time.Minute
 // Linearizable takes each partition of the history as a queue of its own, on which each process does one thing at a time.
 // With hiddenGets, the client repeats a get whose answer is lost, so a message may have been delivered to nobody with no sign of it.
 func Linearizable(hiddenGets bool) Checker {
-	model := porcupine.Model{
-		Init:  func() any { return []item(nil) },
-		Equal: func(a, b any) bool { return slices.Equal(a.([]item), b.([]item)) },
-		Step: func(state, input, _ any) (bool, any) {
-			return step(slices.Clone(state.([]item)), input.(call), hiddenGets)
-		},
-	}
 	return Checker{"linearizable", "Publish, get, ack and requeue are linearizable", func(l *ledger, v *Verdict) {
 		queues := operations(l)
 		for _, queue := range slices.Sorted(maps.Keys(queues)) {
-			switch porcupine.CheckOperationsTimeout(model, queues[queue], searchLimit) {
+			switch search(queues[queue], hiddenGets) {
 			case porcupine.Ok:
 			case porcupine.Illegal:
 				v.violate("no order of the %d calls on queue %d explains their answers", len(queues[queue]), queue)
@@ -37,87 +30,83 @@ func Linearizable(hiddenGets bool) Checker {
 	}}
 }
 
+// search looks for the order in which the fewest failed gets took a message. With more to spare, more wrong guesses would last until the queue is emptied.
+func search(ops []porcupine.Operation, hiddenGets bool) porcupine.CheckResult {
+	start, failed := modelQueue{}, 0
+	for _, op := range ops {
+		if c := op.Input.(call); c.request == history.Send {
+			start.unsent = append(start.unsent, c.deliveries.firstAnswered)
+		} else if c.answer.Kind == history.Fail {
+			failed++
+		}
+	}
+	slices.Sort(start.unsent)
+	result, deadline := porcupine.Illegal, time.Now().Add(searchLimit)
+	for ; start.mayTake <= failed && result == porcupine.Illegal; start.mayTake++ {
+		result = porcupine.CheckOperationsTimeout(queueModel(start, hiddenGets), ops, max(time.Until(deadline), 1))
+	}
+	return result
+}
+
 // A call is a request with its answer.
 type call struct {
 	request history.Kind
 	answer  history.Event
-	// unseen says of a publish that its message was first delivered to nobody.
-	unseen bool
+	// deliveries are those of a publish's message.
+	deliveries deliveries
 	// holds says of a delivery that its settlement was confirmed.
 	holds bool
 }
 
-func operations(l *ledger) map[uint16][]porcupine.Operation {
-	seenFresh, until := map[history.ID]bool{}, surelyHeld(l.events)
-	for _, e := range l.events {
-		if e.Kind == history.Deliver && !e.Marked {
-			seenFresh[e.ID] = true
-		}
-	}
-	queues, asked := map[uint16][]porcupine.Operation{}, map[history.Process]history.Event{}
-	for i, e := range l.events {
+// deliveries sums up the gets that returned one message.
+type deliveries struct {
+	firstAsked, firstAnswered time.Duration
+	// unseen says that all were marked, so the message was first delivered to nobody.
+	unseen bool
+}
+
+// eachAnswer calls visit with every answer's place in the history, and the request that it answers.
+func eachAnswer(events []history.Event, visit func(at int, request, answer history.Event)) {
+	asked := map[history.Process]history.Event{}
+	for i, e := range events {
 		if e.Kind == history.Send || e.Kind == history.Get || e.Kind == history.Settle || e.Kind == history.HandBack {
 			asked[e.Process] = e
-			continue
+		} else {
+			visit(i, asked[e.Process], e)
 		}
-		request, received := asked[e.Process], l.fates[e.ID].received
-		op := porcupine.Operation{Input: call{request.Kind, e, received && !seenFresh[e.ID], until[i] > 0}, Call: int64(request.Time), Return: int64(e.Time)}
+	}
+}
+
+func deliveriesByMessage(events []history.Event) map[history.ID]deliveries {
+	all := map[history.ID]deliveries{}
+	eachAnswer(events, func(_ int, request, e history.Event) {
+		switch d, seen := all[e.ID]; {
+		case e.Kind == history.Deliver && !seen:
+			all[e.ID] = deliveries{request.Time, e.Time, e.Marked}
+		case e.Kind == history.Deliver:
+			all[e.ID] = deliveries{min(d.firstAsked, request.Time), d.firstAnswered, d.unseen && e.Marked}
+		}
+	})
+	return all
+}
+
+func operations(l *ledger) map[uint16][]porcupine.Operation {
+	queues, delivered, until := map[uint16][]porcupine.Operation{}, deliveriesByMessage(l.events), surelyHeld(l.events)
+	eachAnswer(l.events, func(at int, request, e history.Event) {
+		d, received := delivered[e.ID]
+		if !received {
+			d = deliveries{firstAsked: math.MaxInt64, firstAnswered: math.MaxInt64}
+		}
+		op := porcupine.Operation{Input: call{request.Kind, e, d, until[at] > 0}, Call: int64(request.Time), Return: int64(e.Time)}
 		switch {
 		case e.Kind == history.Refuse, e.Kind == history.Void, e.Kind == history.Doubt && !received, e.Kind == history.Fail && request.Kind != history.Get:
-			continue // Nothing shows that it took effect.
-		case e.Kind == history.Doubt, e.Kind == history.Fail:
+			return // Nothing shows that it took effect.
+		case e.Kind == history.Doubt:
 			op.Return = math.MaxInt64 // It may take effect at any later time.
+		case e.Kind == history.Fail:
+			op.Return = op.Call // So may this, but the model keeps it until it is needed.
 		}
 		queues[request.Partition] = append(queues[request.Partition], op)
-	}
+	})
 	return queues
-}
-
-// An item is a message in the model's queue. It keeps its place until it is acknowledged.
-type item struct {
-	id       history.ID
-	standing standing
-	marked   bool // How it comes next.
-	unseen   bool
-}
-
-type standing uint8
-
-const (
-	owed   standing = iota // No get may pass it by.
-	held                   // No get may take it.
-	adrift                 // It may be held, or back in its place, at any time.
-)
-
-func step(queue []item, c call, hiddenGets bool) (legal bool, after []item) {
-	at := slices.IndexFunc(queue, func(i item) bool { return i.id == c.answer.ID })
-	head := slices.IndexFunc(queue, func(i item) bool { return i.standing == owed })
-	switch {
-	case c.request == history.Send && c.unseen && hiddenGets:
-		return true, append(queue, item{id: c.answer.ID, standing: adrift, marked: true})
-	case c.request == history.Send:
-		return true, append(queue, item{id: c.answer.ID, unseen: c.unseen})
-	case c.answer.Kind == history.Empty:
-		return head < 0, queue
-	case c.answer.Kind == history.Fail:
-		// The get may have taken the head, which then came back with or without a mark.
-		if head >= 0 {
-			queue[head].standing, queue[head].marked = adrift, queue[head].marked || queue[head].unseen
-		}
-		return true, queue
-	case at < 0:
-		return false, queue
-	case c.answer.Kind == history.Ack:
-		return true, slices.Delete(queue, at, at+1)
-	case c.answer.Kind == history.Requeue:
-		if queue[at].standing = owed; hiddenGets {
-			queue[at].standing = adrift
-		}
-		return true, queue
-	}
-	legal = (head < 0 || head >= at) && queue[at].standing != held && c.answer.Marked == queue[at].marked
-	if queue[at].standing, queue[at].marked = adrift, true; c.holds {
-		queue[at].standing = held
-	}
-	return legal, queue
 }
