@@ -99,7 +99,7 @@ func (n *Node) Start() {
 			return err
 		}
 		for _, duty := range []func(context.Context) error{
-			n.consensus.followLeadership, n.propose, n.runSessions, n.takeSnapshots,
+			n.consensus.followLeadership, n.propose, n.runSessions, n.takeSnapshots, n.syncEndMark,
 			n.fireTimers, n.forwardDeadLetters, n.expireSessions, n.manageMembers, n.logCatchUp, n.watchResources,
 			n.repairDamage, n.replaceDamagedSnapshots, n.scrub,
 		} {

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -42,7 +41,7 @@ func (n *Node) takeSnapshots(ctx context.Context) error {
 		hurried := n.alarm.lowDisk.Load()
 		k.taking.hurried, k.collecting.hurried = hurried, hurried
 		n.storage.log.SetTight(hurried)
-		if err := errors.Join(n.storage.log.SyncMark(), k.tend()); err != nil || !hurried {
+		if err := k.tend(); err != nil || !hurried {
 			return err
 		}
 		return n.storage.log.DropSpares()

@@ -1,8 +1,10 @@
 package node
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -11,6 +13,8 @@ import (
 	"github.com/ferrymq/ferry/node/logstore"
 	"github.com/ferrymq/ferry/node/snapstore"
 )
+
+const endMarkInterval = 100 * time.Millisecond
 
 // storage is the log and its one snapshot.
 type storage struct {
@@ -49,6 +53,11 @@ func (s *storage) close() (err error) {
 		err = s.log.Close()
 	}
 	return err
+}
+
+// syncEndMark is a duty of its own, so that no long collection holds it up.
+func (n *Node) syncEndMark(ctx context.Context) error {
+	return every(ctx, endMarkInterval, n.storage.log.SyncMark)
 }
 
 // checkLogIsKept notes that the node has a log, and fails if it once had one and now has none.

@@ -18,6 +18,7 @@ import (
 	"github.com/ferrymq/ferry/metrics"
 	"github.com/ferrymq/ferry/node"
 	"github.com/ferrymq/ferry/node/disk"
+	"github.com/ferrymq/ferry/node/logstore"
 )
 
 // Config is a node's settings. Start from Defaults. A port of 0 takes any that is free.
@@ -70,7 +71,7 @@ func Defaults() Config {
 		DataDir: "ferry-data", FS: disk.OS{}, Bind: "127.0.0.1",
 		GRPCPort: api.DefaultPort, AMQPPort: 5672, RocketMQPort: 9876, HTTPPort: 15672, PeerPort: 7673, GossipPort: defaultGossipPort,
 		AMQPSPort: 5671, TLS: secure.Config{PlaintextFrom: loopback}, RocketMQUnsignedFrom: slices.Clone(loopback),
-		SegmentBytes: 64 << 20, Logger: slog.Default(), MetricsQueues: metrics.DefaultQueues,
+		SegmentBytes: logstore.DefaultSegmentBytes, Logger: slog.Default(), MetricsQueues: metrics.DefaultQueues,
 	}
 }
 

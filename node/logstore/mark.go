@@ -5,9 +5,9 @@ import "github.com/ferrymq/ferry/node/disk"
 // The end mark says how far the tail is durable, which keeps damage to its last writes from being taken for a torn one.
 // It ends the file, in a block of its own, so that it is not lost with theirs.
 
-// markRoom is the part of a segment that entries leave free. Tiny segments cannot spare a block.
+// markRoom is the part of a segment that entries leave free: the mark, and a block before it unless the segment is tiny.
 func markRoom(segmentBytes int64) int64 {
-	return max(recordHeaderBytes, min(disk.BlockBytes, segmentBytes/16))
+	return min(disk.BlockBytes, segmentBytes/16) + recordHeaderBytes
 }
 
 // markEnd does not wait for the disk.

@@ -113,6 +113,22 @@ func TestLosingTheLastBlockIsDamage(t *testing.T) {
 	}
 }
 
+func TestAnOutsizeEntrySharesNoBlockWithTheMark(t *testing.T) {
+	const segmentBytes, lastBlock = 16 * disk.BlockBytes, 17 * disk.BlockBytes
+	for _, intoBlock := range []int{1, recordHeaderBytes - 1, recordHeaderBytes, disk.BlockBytes} {
+		w := &workload{t: t, files: disktest.New()}
+		options := Options{FS: w.files, SegmentBytes: segmentBytes}
+		var err error
+		w.store, err = Open(testFolder, options)
+		must(t, err)
+		must(t, w.store.StoreLog(sized(1, lastBlock+intoBlock-fileHeaderBytes-recordHeaderBytes)))
+		tail := w.paths(tailFile)[0]
+		overwrite(t, w.files, tail, lastBlock, make([]byte, disk.BlockBytes))
+		_, err = Open(testFolder, options)
+		wantDamage(t, err, tail)
+	}
+}
+
 func TestLosingThePowerAndTheLastBlockIsDamageOnceTheMarkIsSynced(t *testing.T) {
 	w := newWorkload(t, 1)
 	must(t, errors.Join(w.store.StoreLog(sized(1, 600)), w.store.StoreLog(sized(2, 8)), w.store.SyncMark()))

@@ -20,13 +20,15 @@ import (
 	"github.com/ferrymq/ferry/node/disk"
 )
 
+// DefaultSegmentBytes is the size of a segment unless told otherwise.
+const DefaultSegmentBytes = 64 << 20
+
 const (
-	defaultSegmentBytes = 64 << 20
-	maxEntryBytes       = 1 << 30          // Far above any real entry. It keeps offsets within 32 bits.
-	maxWriteTime        = 10 * time.Second // A leader with a hung disk would otherwise keep its lease for ever.
-	maxOpenFiles        = 64
-	maxSpares           = 4
-	chunkBytes          = 1 << 20
+	maxEntryBytes = 1 << 30          // Far above any real entry. It keeps offsets within 32 bits.
+	maxWriteTime  = 10 * time.Second // A leader with a hung disk would otherwise keep its lease for ever.
+	maxOpenFiles  = 64
+	maxSpares     = 4
+	chunkBytes    = 1 << 20
 )
 
 var (
@@ -43,7 +45,7 @@ type Position struct{ Index, Term uint64 }
 type Options struct {
 	// FS is the file system. Nil means the real one.
 	FS disk.FS
-	// SegmentBytes is the size of a segment, 64 MiB if zero. Half as much is cached in memory.
+	// SegmentBytes is the size of a segment, DefaultSegmentBytes if zero. Half as much is cached in memory.
 	SegmentBytes int64
 	// MaxCacheBytes, unless it is zero, bounds that cache.
 	MaxCacheBytes int64
@@ -109,7 +111,7 @@ func Open(dir string, opts Options) (*Store, error) {
 	s := &Store{
 		fs:           cmp.Or[disk.FS](opts.FS, disk.OS{}),
 		root:         filepath.Clean(dir),
-		segmentBytes: cmp.Or(opts.SegmentBytes, defaultSegmentBytes),
+		segmentBytes: cmp.Or(opts.SegmentBytes, DefaultSegmentBytes),
 		stored:       wake.New(),
 		onAppend:     opts.OnAppend,
 		damageFound:  wake.New(),

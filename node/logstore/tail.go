@@ -82,7 +82,7 @@ type tail struct {
 	added   []location
 }
 
-// write returns once the entries are durable, and the end mark says so.
+// write returns once the entries are durable. It then moves the end mark, which SyncMark makes durable.
 func (t *tail) write(entries []*raft.Log, segmentBytes int64) error {
 	end := t.end
 	t.headers, t.parts, t.added = slices.Grow(t.headers[:0], len(entries)*recordHeaderBytes), t.parts[:0], t.added[:0]
