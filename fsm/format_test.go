@@ -2,9 +2,12 @@ package fsm
 
 import (
 	"bytes"
+	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"hash/crc32"
 	"math"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -134,6 +137,38 @@ func TestEveryFieldOfEveryCommandIsStored(t *testing.T) {
 			t.Errorf("read %#v (%v), want %#v", got, r.Err(), want)
 		}
 	}
+}
+
+// A row's bytes are as a release stored them, and never change. Its JSON follows a field that is added or renamed.
+func TestStoredCommandsKeepTheirMeaning(t *testing.T) {
+	table, err := os.ReadFile("testdata/commands.tsv")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows := strings.Split(strings.TrimSpace(string(table)), "\n")
+	for number, info := range kinds {
+		cmd := info.make()
+		if number >= len(rows) {
+			fillFields(reflect.ValueOf(cmd).Elem(), new(uint8))
+			w := wire.Writer(nil)
+			cmd.code(&w)
+			t.Errorf("add a row:\n%s", commandRow(t, cmd, w.Written()))
+			continue
+		}
+		stored, err := hex.DecodeString(strings.Split(rows[number], "\t")[1])
+		r := wire.Reader(stored)
+		if cmd.code(&r); err != nil || r.Err() != nil || r.More() || commandRow(t, cmd, stored) != rows[number] {
+			t.Errorf("read (%v, %v)\n%s\nwant\n%s", err, r.Err(), commandRow(t, cmd, stored), rows[number])
+		}
+	}
+}
+
+func commandRow(t *testing.T, cmd Command, stored []byte) string {
+	fields, err := json.Marshal(cmd)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return fmt.Sprintf("%s\t%x\t%s", reflect.TypeOf(cmd).Elem().Name(), stored, fields)
 }
 
 func TestAtomicIsStoredInAMessagesPlace(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 )
 
 // Limits that clients meet. docs/limits.md lists them.
+// Those that Apply reads, here and below, decide replicated state, so a change of one is a change of the cluster's version.
 const (
 	// MaxBatchMessages bounds the work of one command.
 	MaxBatchMessages = 10_000

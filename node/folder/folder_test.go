@@ -188,3 +188,20 @@ func TestFilesArePrivate(t *testing.T) {
 		}
 	}
 }
+
+func TestARecordOfFormat1IsRead(t *testing.T) {
+	t.Parallel()
+	dir, text := t.TempDir(), []byte(`{"Format":1,"ID":"a-1","Epoch":2,"Cluster":"c","Founders":["a-1"],"HasLog":true,
+		"Peers":{"b-1":{"Link":"b:1","Gossip":"b:2"}},"History":{"Version":1,"Removed":["d-1"],"Former":["e"]},
+		"Term":3,"Vote":{"Term":4,"Candidate":"b-1"},"Abstains":true,"Restoring":true,"Restored":true}`)
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "node.1"), append(checksumLine(text), text...), 0o600))
+	want := Record{
+		Format: 1, ID: "a-1", Epoch: 2, Cluster: "c", Founders: []fsm.NodeID{"a-1"}, HasLog: true,
+		Peers:   map[fsm.NodeID]Addresses{"b-1": {Link: "b:1", Gossip: "b:2"}},
+		History: History{Version: 1, Removed: []fsm.NodeID{"d-1"}, Former: []string{"e"}},
+		Term:    3, Vote: Vote{Term: 4, Candidate: "b-1"}, Abstains: true, Restoring: true, Restored: true,
+	}
+	if got, err := (&Folder{files: disk.OS{}, dir: dir}).readRecord(); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("read %+v (%v), want %+v", got, err, want)
+	}
+}
