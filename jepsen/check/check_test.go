@@ -67,6 +67,7 @@ func TestEachCheckerTellsBrokenHistoriesFromSoundOnes(t *testing.T) {
 		"get; deliver 1; send 1; confirm 1",
 		"send 1; refuse 1; get; deliver 1",
 		two + "B get; B fail; get; empty; get; deliver 1; get; deliver 2",
+		two + "get; deliver 2; B get; B fail; get; deliver 1",
 	}
 	needHiddenGets := []string{
 		one + "get; deliver 1 marked",

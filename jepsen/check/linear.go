@@ -30,7 +30,8 @@ func Linearizable(hiddenGets bool) Checker {
 	}}
 }
 
-// search looks for the order in which the fewest failed gets took a message. With more to spare, more wrong guesses would last until the queue is emptied.
+// search looks for the order in which the fewest failed gets took a message.
+// Each one that may have would excuse a wrong guess at the order of two publishes, and so multiply the search.
 func search(ops []porcupine.Operation, hiddenGets bool) porcupine.CheckResult {
 	start, failed := modelQueue{}, 0
 	for _, op := range ops {

@@ -42,7 +42,7 @@ type modelQueue struct {
 	failed int
 	// mayTake is how many more of them may have taken a message.
 	mayTake int
-	// unsent has the first delivery's time for each publish to come, in order.
+	// unsent has the first delivery's time for each publish to come, earliest first.
 	unsent []time.Duration
 }
 
@@ -59,7 +59,7 @@ type item struct {
 type standing uint8
 
 const (
-	owed   standing = iota // No get may pass it by.
+	owed   standing = iota // No get may pass it by, unless a failed one took it.
 	held                   // No get may take it.
 	adrift                 // It may be held, or back in its place, at any time.
 )
