@@ -13,15 +13,24 @@ import (
 	"testing/fstest"
 )
 
-// archive writes a folder with the binary and its papers: as a zip file for Windows, and otherwise as a tarball.
+// archive writes a folder with the binary, its papers and the manual: as a zip file for Windows, and otherwise as a tarball.
 func (b binary) archive(folder string) error {
-	files := fstest.MapFS{b.name(): {Mode: fs.ModeDir | 0o755, ModTime: b.committed}}
-	for path, mode := range map[string]fs.FileMode{b.path: 0o755, "LICENSE": 0o644, "README.md": 0o644, "CHANGELOG.md": 0o644} {
+	inFolder := &fstest.MapFile{Mode: fs.ModeDir | 0o755, ModTime: b.committed}
+	files := fstest.MapFS{b.name(): inFolder, b.name() + "/docs": inFolder}
+	manual, err := filepath.Glob("docs/*.*")
+	if err != nil {
+		return err
+	}
+	for _, path := range append(manual, "LICENSE", "README.md", "CHANGELOG.md", b.path) {
 		content, err := os.ReadFile(path)
 		if err != nil {
 			return err
 		}
-		files[b.name()+"/"+filepath.Base(path)] = &fstest.MapFile{Data: content, Mode: mode, ModTime: b.committed}
+		inside, mode := filepath.ToSlash(path), fs.FileMode(0o644)
+		if path == b.path {
+			inside, mode = filepath.Base(path), 0o755
+		}
+		files[b.name()+"/"+inside] = &fstest.MapFile{Data: content, Mode: mode, ModTime: b.committed}
 	}
 	extension, write := ".tar.gz", writeTarball
 	if b.os == "windows" {

@@ -80,6 +80,7 @@ func TestPackages(t *testing.T) {
 		}
 		must.Succeed(t, file.Close())
 		contains(t, run(t, unpacked, "cat", name+"/LICENSE"), "Apache License")
+		contains(t, run(t, unpacked, "cat", name+"/docs/install.md"), "ferry version")
 		contains(t, run(t, unpacked, program, "version"), version)
 		runsACluster(t, program)
 	})
