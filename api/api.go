@@ -19,3 +19,7 @@ const DefaultPort = 7672
 
 // MaxRequestBytes bounds one encoded request. It leaves room around the largest message.
 const MaxRequestBytes = 20 << 20
+
+// MaxRequestParts bounds the protobuf messages inside one request. Each takes as little as two bytes on the wire,
+// and a hundred times that once decoded.
+const MaxRequestParts = 1 << 20

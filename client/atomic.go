@@ -118,8 +118,8 @@ func (a *Atomic) send(ctx context.Context) (Confirmation, error) {
 	request := &api.PublishRequest{Atomic: &api.Atomic{Publishes: a.publishes, Settles: a.settles}}
 	if size := proto.Size(request); size > maxAtomicBytes {
 		return Confirmation{}, failf(ErrTooLarge, "the atomic commit has %d bytes, and the limit is 20 MiB; split it", size)
-	} else if size > 2*maxParts && countParts(request.ProtoReflect())+2 > maxParts { // With itself and the sequence.
-		return Confirmation{}, failf(ErrTooLarge, "the atomic commit has over %d parts (messages, headers and values); split it", maxParts)
+	} else if size > 2*api.MaxRequestParts && countParts(request.ProtoReflect())+2 > api.MaxRequestParts { // With itself and the sequence.
+		return Confirmation{}, failf(ErrTooLarge, "the atomic commit has over %d parts (messages, headers and values); split it", api.MaxRequestParts)
 	}
 	return a.conn.publisher.add(ctx, request)
 }

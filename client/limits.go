@@ -17,9 +17,6 @@ const (
 	maxNameBytes   = 255
 )
 
-// maxParts is the API's limit on the protobuf messages inside one request. Each takes two bytes at least.
-const maxParts = 1 << 20
-
 func checkPublish(r *api.PublishRequest) error {
 	m := r.GetMessage()
 	if len(m.GetBody()) > maxBodyBytes {

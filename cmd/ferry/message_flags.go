@@ -12,9 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/message"
 )
 
-const maxBodyBytes = 16 << 20
+const maxBodyBytes = message.MaxBodyBytes
 
 // messageFlags describe a message and where it goes, for publish, request and tx prepare.
 type messageFlags struct {

@@ -10,7 +10,9 @@ import (
 	"os"
 	"sync/atomic"
 
+	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/fsm"
 )
 
 var errLinesWithBody = errors.New("--lines reads standard input, so it takes no argument; use < FILE or a pipe")
@@ -30,8 +32,8 @@ func (c *cli) publishAtomically(ctx context.Context, to envelope) error {
 
 // The limits of an atomic commit, which bound what readLines holds in memory.
 const (
-	maxAtomicLines = 10_000
-	maxAtomicBytes = 20 << 20
+	maxAtomicLines = fsm.MaxBatchMessages
+	maxAtomicBytes = api.MaxRequestBytes
 )
 
 // readLines takes all the lines of standard input, for one atomic commit.

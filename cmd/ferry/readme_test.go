@@ -37,7 +37,8 @@ func TestTheREADMEsCommands(t *testing.T) {
 		script.WriteString(strings.ReplaceAll(goCommand.ReplaceAllString(block[1], ""), "PID", fmt.Sprint(dev.awaitPID(leader))))
 	}
 	sh := exec.CommandContext(t.Context(), "sh", "-exc", script.String())
-	sh.Env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "FERRY_URL=" + s.url}
+	firstNode, _, _ := strings.Cut(s.url, ",") // The README sets no URL, so its reader has only this one.
+	sh.Env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "FERRY_URL=" + firstNode}
 	printed, err := sh.CombinedOutput()
 	if err != nil || !regexp.MustCompile(`(?s)\none order\na second later\n.*\nFaults +0 missing, 0 corrupt,`).Match(printed) {
 		t.Errorf("%v:\n%s", err, printed)

@@ -80,7 +80,7 @@ func TestPasswordsAreNeverPrinted(t *testing.T) {
 
 func TestVersion(t *testing.T) {
 	s := withoutBroker(t)
-	version := decode[build](s, "version").Version
+	version := decode[build](s, "version").Release
 	if out := s.ok("version"); version == "" || !strings.HasPrefix(out, "ferry "+version) {
 		t.Errorf("got %q, and %q in JSON", out, version)
 	}

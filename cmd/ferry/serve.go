@@ -74,7 +74,7 @@ Secrets are never arguments. Give them in FERRY_CLUSTER_SECRET and FERRY_ADMIN_P
 	numberVar(flags, &config.PeerPort, "peer-port", config.PeerPort, "the port for replication between nodes")
 	numberVar(flags, &config.GossipPort, "gossip-port", config.GossipPort, "the port, TCP and UDP, on which nodes find each other")
 	numberVar(flags, &config.SegmentBytes, "segment-bytes", config.SegmentBytes, "the size of each file of the log")
-	flags.Func("disk-free-limit", "hold publishers while less than this `size` is free (default: 256MiB, two segments and 5% of the node's data)",
+	flags.Func("disk-free-limit", "hold publishers while less than this `size` is free (default: 256MiB, two segments, the snapshot and 5% of the log)",
 		func(text string) (err error) {
 			config.DiskFreeLimit, err = parseSize(text)
 			return err
@@ -167,7 +167,7 @@ func (f *serveFlags) serve(ctx context.Context, node *server.Server) error {
 		select {
 		case <-ready:
 			f.config.Logger.Info("ready", "grpc", node.GRPCAddress(), "amqp", node.AMQPAddress(), "rocketmq", node.RocketMQAddress(),
-				"http", node.HTTPAddress(), "tls", node.AMQPSAddress() != "", "version", server.Release(), "memory_limit", formatSize(f.config.MemoryLimit))
+				"http", node.HTTPAddress(), "tls", node.AMQPSAddress() != "", "release", server.Release(), "memory_limit", formatSize(f.config.MemoryLimit))
 			ready = nil
 		case <-node.Failed():
 			cause := node.Err()

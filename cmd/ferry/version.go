@@ -14,7 +14,7 @@ import (
 
 // A build is what the Go toolchain stamped on this program, and what data and clusters it can work with.
 type build struct {
-	Version       string      `json:"version"`
+	Release       string      `json:"release"`
 	Commit        string      `json:"commit"` // Empty if it was not built in a clone.
 	Dirty         bool        `json:"dirty"`
 	Go            string      `json:"go"`
@@ -26,7 +26,7 @@ type build struct {
 
 func thisBuild() build {
 	b := build{
-		Version: server.Release(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
+		Release: server.Release(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
 		Format: folder.Format, OldestVersion: fsm.OldestVersion, NewestVersion: fsm.NewestVersion,
 	}
 	if info, ok := debug.ReadBuildInfo(); ok {
@@ -59,7 +59,7 @@ func (c *cli) versionCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			b := thisBuild()
 			return c.print(b,
-				fmt.Sprintf("ferry %s (%s, %s)", b.Version, b.Go, b.Platform),
+				fmt.Sprintf("ferry %s (%s, %s)", b.Release, b.Go, b.Platform),
 				"commit: "+b.source(),
 				fmt.Sprint("data format: ", b.Format),
 				fmt.Sprintf("cluster versions: %d to %d", b.OldestVersion, b.NewestVersion))

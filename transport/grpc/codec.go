@@ -8,16 +8,12 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/ferrymq/ferry/api"
 	"github.com/ferrymq/ferry/internal/bufpool"
 )
 
-const (
-	// maxParts bounds the protobuf messages inside one request. Each takes as little as two bytes on the wire,
-	// and a hundred times that once decoded.
-	maxParts = 1 << 20
-	// maxNesting is well above what the deepest headers need, so that those get the clearer refusal.
-	maxNesting = 200
-)
+// maxNesting is well above what the deepest headers need, so that those get the clearer refusal.
+const maxNesting = 200
 
 // codec is protobuf with cheaper buffers, and with a bound on what a request may cost to decode.
 type codec struct{}
@@ -61,15 +57,15 @@ func (codec) Unmarshal(data mem.BufferSlice, v any) error {
 
 func unmarshal(encoded []byte, v any) error {
 	m := v.(proto.Message)
-	if len(encoded) > 2*maxParts && countParts(encoded, m.ProtoReflect().Descriptor(), maxNesting) > maxParts {
-		return fmt.Errorf("the request has over %d parts (messages, headers and values); send less at once", maxParts)
+	if len(encoded) > 2*api.MaxRequestParts && countParts(encoded, m.ProtoReflect().Descriptor(), maxNesting) > api.MaxRequestParts {
+		return fmt.Errorf("the request has over %d parts (messages, headers and values); send less at once", api.MaxRequestParts)
 	}
 	return proto.UnmarshalOptions{RecursionLimit: maxNesting, DiscardUnknown: true}.Unmarshal(encoded, m)
 }
 
 // countParts stops at anything malformed or too deep, which decoding then refuses.
 func countParts(encoded []byte, of protoreflect.MessageDescriptor, depth int) (parts int) {
-	for len(encoded) > 0 && depth > 0 && parts <= maxParts {
+	for len(encoded) > 0 && depth > 0 && parts <= api.MaxRequestParts {
 		number, wireType, size := protowire.ConsumeField(encoded)
 		if size < 0 {
 			break
