@@ -172,7 +172,8 @@ func (d *smallDisk) Create(path string) (disk.File, error) {
 func TestPublishingStopsBeforeTheDiskFillsAndResumesWhenItDrains(t *testing.T) {
 	t.Parallel()
 	small := &smallDisk{}
-	small.size.Store(300 << 20) // Less than 40 MiB above the default limit.
+	// The alarm ends with 291 MiB free. The rest is for the two newest segments, which always stay, and which one large write can stretch.
+	small.size.Store(320 << 20)
 	plan, _ := startInProcess(t, 3, func(i int, c *server.Config) {
 		if c.DiskFreeLimit = 0; i == 2 {
 			small.dir, c.FS = c.DataDir, small
