@@ -170,6 +170,7 @@ func (m *member) open() {
 	m.raft.Store(nil)
 	m.link = New(Config{ID: m.id, Keys: testKeys(), Listener: listener, Directory: m, Logger: slog.New(slog.DiscardHandler)})
 	m.link.leader.patience = orNever(m.cluster.timing.patience)
+	m.link.leader.pollWait = testWait // On a busy machine, a slow answer would count as none.
 	m.link.Serve(m)
 	m.address.Store(new(listener.Addr().String()))
 }

@@ -32,6 +32,7 @@ const unknownLeader fsm.NodeID = "unknown"
 // leaderWatch is what this node knows of the leader that last called it.
 type leaderWatch struct {
 	patience time.Duration // How long the leader may be silent.
+	pollWait time.Duration // How long a poll or a probe waits for its answer.
 	hungUp   wake.Signal   // A connection from the leader has closed.
 
 	mu        sync.Mutex
@@ -154,7 +155,7 @@ func (l *Link) probeLeader() {
 	}
 	ctx, cancel := context.WithCancel(l.ctx)
 	defer cancel()
-	if _, err := l.remote(leader).dial(ctx, pollTimeout); err != nil && !isTimeout(err) {
+	if _, err := l.remote(leader).dial(ctx, l.leader.pollWait); err != nil && !isTimeout(err) {
 		l.leader.noteGone(term)
 	}
 }
@@ -172,7 +173,7 @@ func (l *Link) isChosen(leader fsm.NodeID) bool {
 	for i, id := range voters {
 		if id != leader && id != l.config.ID {
 			calls.Go(func() {
-				if l.remote(id).call(request{kind: kindPoll, timeout: pollTimeout}, opinions[i].code) != nil {
+				if l.remote(id).call(request{kind: kindPoll, timeout: l.leader.pollWait}, opinions[i].code) != nil {
 					opinions[i] = opinion{}
 				}
 			})

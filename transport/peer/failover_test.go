@@ -28,15 +28,6 @@ func (c *cluster) wantSuccessor(want *member, oldTerm uint64) {
 	c.agree(append([]*member{want}, survivors...)...)
 }
 
-// warmUp opens the connections that a poll uses, so that a busy machine's handshakes do not outlast it.
-func (c *cluster) warmUp() {
-	for _, from := range c.members[1:] {
-		for _, to := range c.members[1:] {
-			must.Succeed(c.t, from.link.remote(to.id).call(request{kind: kindPoll, timeout: testWait}, nil))
-		}
-	}
-}
-
 func TestALostLeaderIsReplacedWithoutRaftsTimeouts(t *testing.T) {
 	for _, size := range []int{3, 5} {
 		for _, loss := range []struct {
@@ -50,7 +41,6 @@ func TestALostLeaderIsReplacedWithoutRaftsTimeouts(t *testing.T) {
 			t.Run(fmt.Sprint(loss.name, " among ", size), func(t *testing.T) {
 				c := newCluster(t, size, loss.timing)
 				term := c.members[0].Raft().CurrentTerm()
-				c.warmUp()
 				loss.lose(c, c.members[0])
 				c.wantSuccessor(c.members[1], term)
 			})
@@ -75,7 +65,6 @@ func TestOnlyTheBestLogStands(t *testing.T) {
 			c := newCluster(t, size, watchful)
 			leader, best := c.members[0], c.members[size-1]
 			term := leader.Raft().CurrentTerm()
-			c.warmUp()
 			// The others miss an entry, and so come to suspect the leader before the best one does.
 			for _, other := range c.members[1 : size-1] {
 				c.cable(leader, other).silence()
@@ -97,7 +86,6 @@ func TestNobodyStandsWhileABetterCandidatesRequestsAreOnTheirWay(t *testing.T) {
 	c := newCluster(t, 5, timing{})
 	leader, candidate, others := c.members[0], c.members[1], c.members[2:]
 	term := leader.Raft().CurrentTerm()
-	c.warmUp()
 	for _, m := range c.members {
 		c.cable(candidate, m).silence()
 	}

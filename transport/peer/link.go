@@ -77,7 +77,7 @@ var _ node.Link = (*Link)(nil)
 // New returns a link that does nothing until Serve.
 func New(config Config) *Link {
 	l := &Link{config: config, rpcs: make(chan raft.RPC, raftQueue)}
-	l.leader = leaderWatch{patience: suspiciousSilence, hungUp: wake.New()}
+	l.leader = leaderWatch{patience: suspiciousSilence, pollWait: pollTimeout, hungUp: wake.New()}
 	l.remotes.Store(&map[fsm.NodeID]*remote{})
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l
