@@ -167,7 +167,7 @@ func (a *archive) delayed(v *vhost) {
 		a.state.setFirstDelayed(v, delayedAt(first))
 	}
 	a.rows(&v.delayed.byDue, func(r run, visit func(message.Ref)) {
-		for c := (cursor{coded: r.coded}); c.next(); {
+		for c := r.cursor(); c.next(); {
 			visit(delayedAt(c.at).Ref)
 		}
 	})

@@ -62,23 +62,25 @@ func (r *run) code(c *wire.Coder) {
 
 // A cursor stands on a row of a run, which lies in its bytes from start to end.
 type cursor struct {
-	coded        []byte
+	reader       wire.Coder
 	previous, at row
 	start, end   int
 }
 
+// cursor stands before the first row.
+func (r run) cursor() cursor { return cursor{reader: wire.Reader(r.coded)} }
+
 // next reports false, and stands on no bytes, after the last row.
 func (c *cursor) next() bool {
 	c.previous, c.start = c.at, c.end
-	coder := wire.Reader(c.coded[c.start:])
-	c.at.codeAfter(&coder, c.previous)
-	c.end += coder.Offset()
+	c.at.codeAfter(&c.reader, c.previous)
+	c.end = c.reader.Offset()
 	return c.end > c.start
 }
 
 // seek stands on the first row that is not before like.
 func (r run) seek(like row) cursor {
-	c := cursor{coded: r.coded}
+	c := r.cursor()
 	for c.next() {
 		if !c.at.before(like) {
 			break
@@ -128,7 +130,7 @@ func (all *rows) add(added row) {
 	}
 	c := r.seek(added)
 	if r = all.splice(r, c, added, c.at); len(r.coded) > runBytes+maxRowBytes {
-		for c = (cursor{coded: r.coded}); c.start < len(r.coded)/2; {
+		for c = r.cursor(); c.start < len(r.coded)/2; {
 			c.next()
 		}
 		all.runs.add(all.copyOf(c.previous, r.coded[:c.start], c.start))
@@ -161,7 +163,7 @@ func (all *rows) get(like row) (row, bool) {
 
 func (all *rows) first() (row, bool) {
 	r, _ := all.runs.first()
-	c := cursor{coded: r.coded}
+	c := r.cursor()
 	found := c.next()
 	return c.at, found
 }
