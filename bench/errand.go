@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -32,6 +33,8 @@ type worker struct {
 	number int
 	queue  string // All workers share it.
 	body   []byte
+	// finishing waits for what the workers' last steps leave under way.
+	finishing *[]step
 }
 
 func (w worker) pick(urls []string) string { return urls[w.number%len(urls)] }
@@ -53,14 +56,15 @@ func (e *errand) repeat(ctx context.Context, w worker, duration time.Duration) (
 	_, _ = rand.Read(w.body) // It never fails.
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	var workers *errgroup.Group
-	workers, w.ctx = errgroup.WithContext(ctx)
+	var finishing []step
+	w.ctx, w.finishing = ctx, &finishing
 	ready := make([]step, errandWorkers)
 	for w.number = range ready {
 		if ready[w.number], err = e.by[w.broker.door](w); err != nil {
 			return 0, 0, err
 		}
 	}
+	var workers errgroup.Group
 	var done atomic.Int64
 	began := time.Now()
 	for _, step := range ready {
@@ -72,5 +76,8 @@ func (e *errand) repeat(ctx context.Context, w worker, duration time.Duration) (
 		})
 	}
 	err = workers.Wait()
+	for _, finish := range finishing {
+		err = cmp.Or(err, finish())
+	}
 	return done.Load(), time.Since(began), err
 }

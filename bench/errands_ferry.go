@@ -28,12 +28,32 @@ func withConn(do func(worker, *client.Conn) error) func(worker) (step, error) {
 	}
 }
 
+func publishAndGet(w worker, conn *client.Conn) (*client.Delivery, error) {
+	if err := conn.Queue(w.queue).Publish(w.ctx, w.body); err != nil {
+		return nil, err
+	}
+	return conn.Queue(w.queue).Get(w.ctx)
+}
+
+// ferryGetWithoutWait does not wait for its ack, as AMQP cannot. The next step finds the answer there.
+func ferryGetWithoutWait(w worker) (step, error) {
+	acked := &client.Confirmation{}
+	awaitAck := func() error { return acked.Wait(w.ctx) }
+	*w.finishing = append(*w.finishing, awaitAck)
+	return withConn(func(w worker, conn *client.Conn) error {
+		delivery, err := publishAndGet(w, conn)
+		if err = errors.Join(err, awaitAck()); err == nil {
+			commit := conn.Atomic()
+			commit.Ack(delivery)
+			acked = commit.CommitAsync(w.ctx)
+		}
+		return err
+	})(w)
+}
+
 var (
 	ferryGet = withConn(func(w worker, conn *client.Conn) error {
-		if err := conn.Queue(w.queue).Publish(w.ctx, w.body); err != nil {
-			return err
-		}
-		delivery, err := conn.Queue(w.queue).Get(w.ctx)
+		delivery, err := publishAndGet(w, conn)
 		if err != nil {
 			return err
 		}
